@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from hyperkernels.estimators.learner import KernelLearner
     from hyperkernels.estimators.persistence import load
     from hyperkernels.estimators.regressor import HyperkernelRegressor
-    from hyperkernels.runtime.errors import InputError
+    from hyperkernels.runtime.errors import InputError, InputWarning
 
 __version__ = "0.1.0"
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "HyperkernelDetector",
     "HyperkernelRegressor",
     "InputError",
+    "InputWarning",
     "KernelLearner",
     "load",
 ]
@@ -27,6 +28,7 @@ _HOMES = {
     "HyperkernelDetector": "estimators.detector",
     "HyperkernelRegressor": "estimators.regressor",
     "InputError": "runtime.errors",
+    "InputWarning": "runtime.errors",
     "KernelLearner": "estimators.learner",
     "load": "estimators.persistence",
 }

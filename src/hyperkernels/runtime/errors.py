@@ -1,4 +1,4 @@
-"""The errors that a user can mend."""
+"""The errors and warnings that a user can mend."""
 
 from importlib import import_module
 from types import ModuleType
@@ -6,6 +6,10 @@ from types import ModuleType
 
 class InputError(ValueError):
     """A mistake in the data, an option or a file. The message is one line: cause, then cure."""
+
+
+class InputWarning(UserWarning):
+    """The data were used, but perhaps not as they were meant. The message says where, and why."""
 
 
 class MissingExtraError(ImportError):
