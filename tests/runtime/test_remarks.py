@@ -6,12 +6,16 @@ from hyperkernels.runtime.threads import parallel_map
 
 
 def test_a_concern_gives_one_warning_with_every_column_and_its_first_cell():
-    with pytest.warns(InputWarning) as caught, gathering_remarks():
+    @gathering_remarks()
+    def read():
         remark("odd: {}; mend", "a", row=3, value="x", count=2)
         with gathering_remarks():
             parallel_map(lambda row: remark("odd: {}; mend", "a", row=row), [8, 9])
         remark("odd: {}; mend", "b{}", row=5, value=-999)
         remark("empty: {}", "c")
+
+    with pytest.warns(InputWarning) as caught:
+        read()
     assert [str(each.message) for each in caught] == [
         "odd: 'a' ('x' in row 3 and 3 more), 'b{}' (-999 in row 5); mend",
         "empty: 'c'",
