@@ -1,69 +1,99 @@
-"""Write small model files in the current format, and their answers. Old files are never touched."""
+"""Write small model files and pickles in the current format, and their answers.
 
+Files and answers that are there already are never touched.
+"""
+
+import gzip
+import io
 import json
+import pickle
+import tempfile
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
+import subjects
+from questions import answers_of, opened, table_of
 
-from hyperkernels import (
-    HyperkernelClassifier,
-    HyperkernelDetector,
-    HyperkernelRegressor,
-    KernelLearner,
-    design,
-    families,
-    kernels,
-    svm,
-)
+from hyperkernels.cli import main
 from hyperkernels.storage.archive import FORMAT_VERSION
 
-METHODS = ("predict", "predict_proba", "predict_interval", "decision_function", "transform")
+# By name: the options of `fit`, and of `predict`.
+COMMANDS = {
+    "command-regressor": (["--target", "price", "--drop", "band"], ["--interval", "0.8"]),
+    "command-classifier": (["--target", "band", "--drop", "price"], ["--proba"]),
+}
 
 
-def fitted_models():
-    """Each model by name, with the rows to ask it about."""
-    random = np.random.default_rng(0)
-    x = random.normal(size=(1100, 2))
-    y, labels = np.exp(np.sin(4 * x[:, 0]) + x[:, 1] / 2), np.array(list("abc"))[(x > 0).sum(1)]
-    table = pd.DataFrame({"size": x[:, 0], "speed": x[:, 1], "kind": np.where(y > 1, "u", "v")})
-    table["day"] = (np.datetime64("2024-01-01") + random.integers(900, size=1100)).astype(str)
-    few, numbers = table[:30], pd.DataFrame(x, columns=["size", "speed"])
-    views = [kernels.OnColumns(kernels.Gaussian(), [0]), 2 * kernels.Polynomial() + 1]
-    series = {"expansion": "series", "max_terms": 4}
-    models = {
-        "regressor": (HyperkernelRegressor(), few, y),
-        "classifier": (HyperkernelClassifier(), few, labels),
-        "detector": (HyperkernelDetector(), few, y),
-        "large classifier": (HyperkernelClassifier(memory_limit="1MB"), numbers, y > 1),
-        "learner": (KernelLearner(n_components=4), few, y),
-        "family": (KernelLearner(hyperkernel=families.Harmonic(), n_components=4), few, y),
-        "svc": (svm.HyperSVC(), numbers[:30], labels),
-        "nu svc": (
-            svm.HyperNuSVC(hyperkernel=families.Explicit(views), **series),
-            numbers[:30],
-            y > 1,
-        ),
-        "lagrangian": (svm.HyperLagrangianSVC(**series), numbers[:30], labels),
-        "svr": (svm.HyperNuSVR(hyperkernel=families.TranslationInvariant()), numbers[:30], y),
-        "one class": (
-            svm.HyperOneClassSVM(hyperkernel=families.PowerSeries("exp")),
-            numbers[:30],
-            y,
-        ),
-        "designed regressor": (design.DesignedKernelRegressor(design.Ramps()), numbers[:30], y),
-        "designed classifier": (design.DesignedKernelClassifier(), numbers[:30], labels),
-    }
-    for name, (model, rows, targets) in models.items():
-        yield name.replace(" ", "-"), model.fit(rows, targets[: len(rows)]), table[list(rows)][-3:]
+class Folder:
+    def __init__(self, path):
+        path.mkdir(exist_ok=True)
+        self.path, self.record = path, path / "answers.json"
+        self.kept = {"tables": subjects.new_rows(), "cases": {}, "commands": {}}
+        if self.record.exists():
+            self.kept = json.loads(self.record.read_text())
+
+    def keep(self, name, subject, table, *suffixes):
+        """Write `subject` as it is, and only then ask it, since answering may fill its caches."""
+        if name in self.kept["cases"]:
+            return
+        files = [name + suffix for suffix in suffixes]
+        for file in files:
+            _write(subject, self.path / file)
+        answers = answers_of(subject, table_of(self.kept["tables"][table]))
+        self.kept["cases"][name] = {"files": files, "table": table, "answers": answers}
+
+    def keep_fitted(self, models, *suffixes):
+        for name, (model, table, *data) in models.items():
+            path = self.path / f"{name}.npz"
+            model = opened(path) if path.exists() else subjects.fitted(model, table, *data)
+            self.keep(name, model, table, *suffixes)
+
+    def keep_command(self, name, fit_options, predict_options, scratch):
+        if name in self.kept["commands"]:
+            return
+        model, old, new, out = self.path / f"{name}.npz", *(scratch / f"{k}.csv" for k in "abc")
+        old.write_text(subjects.sales(np.arange(40)))
+        new.write_text(text := subjects.sales(np.arange(1094, 1100)))
+        assert main(["fit", str(old), "--id", "ref", "-o", str(model), *fit_options]) == 0
+        assert main(["predict", str(model), str(new), "-o", str(out), *predict_options]) == 0
+        command = {"input": text, "options": predict_options, "output": out.read_text()}
+        self.kept["commands"][name] = command
+        cells = pd.read_csv(io.StringIO(text), sep=";", dtype=str)[["area", "kind", "sold"]]
+        self.kept["tables"].setdefault("sales", {"columns": cells.to_dict("list"), "types": {}})
+        self.keep(name, opened(model), "sales", ".npz", ".pkl.gz")
+
+
+def _write(subject, path):
+    if path.exists():
+        return
+    if path.suffix == ".npz":
+        subject.save(path)
+    elif path.suffix == ".gz":
+        path.write_bytes(gzip.compress(pickle.dumps(subject), mtime=0))
+    else:
+        joblib.dump(subject, path)
+
+
+def write(folder):
+    models = subjects.default_models() | subjects.learners() | subjects.machines()
+    folder.keep_fitted(models | subjects.designed_models(), ".npz", ".pkl.gz")
+    folder.keep_fitted(subjects.models_with_code(), ".pkl.gz")
+    for name in "regressor-raw", "classifier-raw", "detector-raw", "learner-classes", "svc":
+        model, table = subjects.fitted(*models[name]), models[name][1]
+        folder.keep(f"{name}-kernel", model.kernel_, table, ".pkl.gz")
+        answers_of(model, table_of(folder.kept["tables"][table]))
+        folder.keep(f"{name}-used", model, table, ".pkl.gz")
+    weighted = subjects.fitted(*models["regressor"], sample_weight=1 + np.arange(30) % 3)
+    folder.keep("regressor-weighted", weighted, "table", ".npz", ".pkl.gz", ".joblib")
+    for name, part in subjects.parts().items():
+        folder.keep(name, part, "array", ".pkl.gz")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, options in COMMANDS.items():
+            folder.keep_command(name, *options, Path(scratch))
+    folder.record.write_text(json.dumps(folder.kept, separators=(",", ":")) + "\n")
 
 
 if __name__ == "__main__":
-    folder = Path(__file__).parent / f"version-{FORMAT_VERSION}"
-    folder.mkdir()
-    expected = {}
-    for name, model, rows in fitted_models():
-        model.save(folder / f"{name}.npz")
-        answers = {m: getattr(model, m)(rows).tolist() for m in METHODS if hasattr(model, m)}
-        expected[name] = {"rows": rows.to_dict("list"), "answers": answers}
-    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+    write(Folder(Path(__file__).parent / f"version-{FORMAT_VERSION}"))
