@@ -1,3 +1,6 @@
+import os
+import pickle
+import signal
 import subprocess
 import sys
 
@@ -5,6 +8,7 @@ import pytest
 
 from hyperkernels import __version__
 from hyperkernels.cli import demo
+from hyperkernels.estimators import persistence
 
 
 def test_help_names_the_commands_and_imports_nothing_heavy():
@@ -39,6 +43,21 @@ def test_version_and_no_command(run):
 )
 def test_a_mistake_is_one_line(run, arguments, cause):
     assert cause in run(*arguments.split()).mistake
+
+
+def test_a_file_that_ends_too_soon_is_one_line(run, monkeypatch):
+    monkeypatch.setattr(persistence, "load", lambda path: pickle.loads(b""))
+    assert "cut short" in run("predict", "m.npz", "a.csv").mistake
+
+
+def test_termination_removes_the_copy_of_standard_input(tmp_path):
+    command = [sys.executable, "-m", "hyperkernels.cli", "fit", "-", "-t", "y"]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as process:
+        process.stdin.write(b"1,2\n" * 2**18)  # more than a pipe holds, so the copy has begun
+        assert list(tmp_path.iterdir())
+        process.terminate()
+    assert (process.returncode, list(tmp_path.iterdir())) == (-signal.SIGTERM, [])
 
 
 def test_demo_prints_measured_errors_and_times(run, monkeypatch):

@@ -1,5 +1,9 @@
+import errno
 import os
+import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -35,6 +39,37 @@ def test_an_interruption_leaves_only_the_old_file(old):
         write(old, KeyboardInterrupt)
     assert old.read_text() == "old"
     assert list(old.parent.iterdir()) == [old]
+
+
+def test_termination_leaves_only_the_old_file_and_still_ends_the_process(old):
+    code = """
+import signal, sys
+from hyperkernels.storage.atomic import replacing
+try:
+    with replacing(sys.argv[1]):
+        signal.raise_signal(signal.SIGTERM)
+except BaseException:
+    pass
+"""
+    assert subprocess.call([sys.executable, "-c", code, old]) == -signal.SIGTERM
+    assert (old.read_text(), list(old.parent.iterdir())) == ("old", [old])
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_DFL, signal.SIG_IGN, print])
+def test_a_programs_own_handling_of_signals_is_kept(old, handler):
+    usual = signal.signal(signal.SIGTERM, handler)
+    try:
+        with replacing(old):
+            assert (signal.getsignal(signal.SIGTERM) == handler) == (handler != signal.SIG_DFL)
+        assert signal.getsignal(signal.SIGTERM) == handler
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def test_a_full_disk_names_the_file(old):
+    with pytest.raises(OSError, match=old.name) as failure:
+        write(old, OSError(errno.ENOSPC, "No space left on device"))
+    assert failure.value.filename == str(old)
 
 
 def test_a_link_is_written_through(old):

@@ -1,7 +1,8 @@
 """The list of commands, and what becomes of their errors."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -15,6 +16,7 @@ from hyperkernels.cli.explain import explain
 from hyperkernels.cli.fit import fit
 from hyperkernels.cli.predict import predict
 from hyperkernels.runtime.errors import InputError, MissingExtraError
+from hyperkernels.runtime.signals import unwinding_on_termination
 
 MISTAKE = 2  # the exit status
 
@@ -37,6 +39,7 @@ def _hyperkernels(
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Learn the kernel: classifiers, regressors and novelty detectors for raw tables."""
+    context.with_resource(_reporting_early_ends())
     if version:
         show(f"hyperkernels {__version__}")
         raise typer.Exit
@@ -44,10 +47,19 @@ def _hyperkernels(
         show(context.get_help())
 
 
+@contextmanager
+def _reporting_early_ends() -> Iterator[None]:
+    """Typer would take an EOFError for Ctrl-D at a prompt, and abort."""
+    try:
+        yield
+    except EOFError as error:
+        raise InputError(f"a file is cut short ({error}); copy it again") from None
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line, and status 2."""
     try:
-        with warnings.catch_warnings():
+        with unwinding_on_termination(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             command = typer.main.get_command(app)
             status = command.main(arguments, "hyperkernels", standalone_mode=False)

@@ -19,10 +19,18 @@ def note(text: str) -> None:
 
 
 def _write(text: str, stream: TextIO) -> None:
-    # A file's text must not steer the terminal, nor fail on one that lacks its letters.
-    plain = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-    encoding = stream.encoding or "utf-8"
+    plain = "\n".join(map(printable, text.split("\n")))
+    encoding = stream.encoding or "utf-8"  # which may lack a file's letters
     print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, so that it cannot steer a terminal."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:

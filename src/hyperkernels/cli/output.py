@@ -1,30 +1,43 @@
 """Writing results as CSV that is safe to open in a spreadsheet."""
 
 import csv
+import io
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, BinaryIO
 
+from hyperkernels.cli.console import printable
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.storage.atomic import replacing
+from hyperkernels.storage.atomic import naming_if_full, replacing
 
 _OTHER_FORMATS = {".gz", ".json", ".parquet", ".pdf", ".png", ".svg", ".xls", ".xlsx", ".zip"}
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
-_HARMLESS = re.compile(r"\s*[-+]?((\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?%?)?\s*")
+_HARMLESS = re.compile(r"\s*+[-+]?((\d[\d,]*+\.?\d*+|\.\d++)([eE][-+]?\d++)?%?)?\s*+")
+# The writer quotes a cell that holds any of these. Some spreadsheets split at ";" or a tab.
+_LINE_END = "\r\n;\t"
+_STANDARD_STREAM = Path("-")
+
+
+def is_piped(output: Path | None) -> bool:
+    """Whether a CSV goes to standard output."""
+    return output is None or output == _STANDARD_STREAM
 
 
 def check_output(output: Path | None, *inputs: Path, written_as: str | None = None) -> None:
     """Refuse, before any work, a path that cannot or must not be written."""
-    if output is None:
+    if output is None or (is_piped(output) and written_as == "CSV"):
         return
+    if is_piped(output):
+        raise InputError("only CSV goes to standard output; pass the name of a file to --output")
     if output.is_dir():
         raise InputError(f"{output} is a folder; pass the name of a file to --output")
-    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
+    if output.is_file() and any(_is_read_from(output, path) for path in inputs):
         raise InputError(f"{output} is an input, and would be lost; pass another --output")
     if written_as and output.suffix.lower() in _OTHER_FORMATS:
         raise InputError(
@@ -37,28 +50,50 @@ def check_output(output: Path | None, *inputs: Path, written_as: str | None = No
         )
 
 
+def _is_read_from(file: Path, source: Path) -> bool:
+    if source == _STANDARD_STREAM:
+        try:
+            return os.path.samestat(file.stat(), os.fstat(sys.stdin.fileno()))
+        except io.UnsupportedOperation:  # a stream in memory
+            return False
+    parts = source.rglob("[!._]*") if source.is_dir() else [source]  # as Arrow lists a folder
+    return any(part.exists() and file.samefile(part) for part in parts)
+
+
 @contextmanager
 def writing_csv(output: Path | None, header: Sequence[str]) -> Iterator[Callable[..., None]]:
     """Yields a function that appends rows, given one sequence or array for each column.
 
     The text is UTF-8. `output` is replaced only at the end; None or "-" is standard output.
     """
-    piped = output is None or output == Path("-")
-    with nullcontext(sys.stdout.buffer) if piped else replacing(output or "") as file:
-        waiting = [[as_inert_text(name) for name in header]]
+    with _standard_output() if is_piped(output) else replacing(output or "") as file:
+        shown = partial(_shown, on_terminal=file.isatty())
+        waiting = [list(map(shown, header))]
 
         def write(*columns: Any) -> None:
-            # Told to end lines in "\n", the writer would leave a "\r" in a cell unquoted.
             lines: list[str] = []
-            writer = csv.writer(SimpleNamespace(write=lines.append))
+            writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator=_LINE_END)
             writer.writerows(waiting)
-            writer.writerows(zip(*map(_cells, columns), strict=True))
+            writer.writerows(zip(*(_cells(column, shown) for column in columns), strict=True))
             waiting.clear()  # the header waits for the first rows, so an early error prints nothing
-            file.write("".join([line[:-2] + "\n" for line in lines]).encode())
+            text = "".join([line.removesuffix(_LINE_END) + "\n" for line in lines])
+            unwritten = memoryview(text.encode())
+            while unwritten:  # an unbuffered stream may take only a part
+                unwritten = unwritten[file.write(unwritten) :]
             file.flush()
 
         yield write
         write()
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    with naming_if_full("standard output"):
+        yield sys.stdout.buffer
+
+
+def _shown(text: str, *, on_terminal: bool) -> str:
+    return printable(as_inert_text(text)) if on_terminal else as_inert_text(text)
 
 
 def as_inert_text(text: str) -> str:
@@ -66,9 +101,9 @@ def as_inert_text(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
-def _cells(column: Any) -> list[Any]:
+def _cells(column: Any, shown: Callable[[str], str]) -> list[Any]:
     cells = column.tolist() if hasattr(column, "tolist") else list(column)
     if hasattr(column, "dtype") and column.dtype.kind in "biuf":
         return cells
-    inert = {cell: as_inert_text(cell) for cell in set(cells) if isinstance(cell, str)}
+    inert = {cell: shown(cell) for cell in set(cells) if isinstance(cell, str)}
     return list(map(inert.get, cells, cells))

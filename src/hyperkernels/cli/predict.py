@@ -1,15 +1,19 @@
 """`hyperkernels predict`."""
 
+import warnings
 from collections.abc import Callable
+from contextvars import Context
 from typing import Annotated, Any
 
 from typer import Option
 
 from hyperkernels.cli import options
 from hyperkernels.cli.console import progress_bars
-from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.errors import InputError, InputWarning
 
 Columns = tuple[list[str], Callable[[Any], list[Any]]]  # names, and their values for some rows
+
+_CELLS_WRITTEN = 2**19  # at a time; each takes some 100 bytes on its way to text
 
 
 def predict(
@@ -29,12 +33,14 @@ def predict(
     sheet: options.Sheet = None,
 ) -> None:
     """Predict each row of a table, as CSV."""
-    from hyperkernels.cli.output import check_output, writing_csv
+    from hyperkernels.cli.output import check_output, is_piped, writing_csv
     from hyperkernels.cli.reading import reading_for
     from hyperkernels.estimators.classifier import HyperkernelClassifier
     from hyperkernels.estimators.persistence import load
     from hyperkernels.estimators.regressor import HyperkernelRegressor
     from hyperkernels.runtime.progress import stage
+    from hyperkernels.runtime.remarks import gathering_remarks
+    from hyperkernels.runtime.threads import slices
     from hyperkernels.tables.files.source import FileOptions
 
     check_output(output, model, file, written_as="CSV")
@@ -50,13 +56,15 @@ def predict(
         )
     reading = FileOptions(encoding, sep, decimal, date_order, sheet)
     with (
-        progress_bars(beside_rows=output is None),
+        gathering_remarks(),
+        progress_bars(beside_rows=is_piped(output)),
         stage("Predicting"),
         reading_for(fitted.encoder_, file, reading, ids=ids, optional_ids=fitted._id_names) as rows,
         writing_csv(output, [*names, *map(str, rows.id_names)]) as write,
     ):
         for table, carried in rows.chunks:
-            write(*answer(table), *carried)
+            for part in slices(len(table), max(1, _CELLS_WRITTEN // len(names))):
+                write(*answer(table.take(part)), *(cells[part] for cells in carried))
 
 
 def _classes(model: Any, proba: bool, interval: float | None) -> Columns:
@@ -84,8 +92,14 @@ def _numbers(model: Any, proba: bool, interval: float | None) -> Columns:
     def answer(table: Any) -> list[Any]:
         values = [model.predict(table)]
         if interval is not None:
-            bounds = model.predict_interval(table, coverage=interval)
+            bounds = _unremarked(lambda: model.predict_interval(table, coverage=interval))
             values += [bounds[..., 0], bounds[..., 1]]
         return [column for value in values for column in value.reshape(len(table), -1).T]
 
     return [part + suffix for part in parts for suffix in suffixes], answer
+
+
+def _unremarked(work: Callable[[], Any]) -> Any:
+    """For a second pass over rows: outside the scope that counts their remarks, and silently."""
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
+        return Context().run(work)
