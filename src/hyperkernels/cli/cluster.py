@@ -17,7 +17,7 @@ from hyperkernels.recipes.partitions import located
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.opening import is_parquet, open_table
-from hyperkernels.tables.files.parquet import parquet_dataset
+from hyperkernels.tables.files.parquet import folder_keys, parquet_dataset, parquet_format
 from hyperkernels.tables.files.source import counted
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.limits import MAX_CLASSES
@@ -62,13 +62,12 @@ def _examples(path: Path, names: Sequence[Name], roles: Roles, task: Task | None
     frames = import_extra("dask.dataframe", extra="dask")
     used, aims, carried, forced, kept = ([names[j] for j in role] for role in roles)
     whole = frames.read_parquet(
-        path.resolve(), columns=[*used, *aims], index=False, parquet_file_extension=None
+        path.resolve(),
+        columns=[*used, *aims],
+        index=False,
+        parquet_file_extension=None,
+        dataset=_dask_options(path.resolve()),
     )
-    # Dask makes a category of a number in a folder's name, such as year=2020.
-    counts = [
-        field.name for field in parquet_dataset(path).schema if pa.types.is_integer(field.type)
-    ]
-    whole = whole.astype({n: float for n in used if n in counts and whole.dtypes[n] == "category"})
     known = whole.dropna(subset=aims)
     with stage("Reading the targets"):
         task, labels = _task_and_labels(known[aims], task)
@@ -84,6 +83,13 @@ def _examples(path: Path, names: Sequence[Name], roles: Roles, task: Task | None
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
     ids = Table(carried, [], range(0))
     return Examples(known[used], ids, forced, kept, aims, targets, task, sizes)
+
+
+def _dask_options(path: Path) -> dict[str, Any]:
+    """Dask heeds the format, and the types of the folders' keys, only given a schema of keys."""
+    schema = parquet_dataset(path).schema
+    keys = pa.schema(map(schema.field, folder_keys(path)))
+    return {"format": parquet_format(), "partitioning": {"flavor": "hive", "schema": keys}}
 
 
 def _task_and_labels(targets: Any, task: Task | None) -> tuple[Task, dict[Any, Any]]:

@@ -1,9 +1,11 @@
 """Parquet: one file, or a folder of partitions. Its columns come typed."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.dataset
@@ -16,17 +18,70 @@ from hyperkernels.tables.table import Table
 
 _CHUNK_CELLS = 2**21
 _UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
+# These keep superseded files beside the current ones, and only their logs tell which is which.
+_VERSIONED_TABLES = {
+    "a Delta": "_delta_log",
+    "an Iceberg": "metadata/[v0-9]*.metadata.json",
+    "a Hudi": ".hoodie",
+    "a Paimon": "snapshot/snapshot-[0-9]*",
+}
 
 
 def parquet_dataset(path: Path) -> pyarrow.dataset.Dataset:
-    """With types that suit every file: one may have only gaps, or only whole numbers."""
-    opened = partial(pyarrow.dataset.dataset, path, format="parquet", partitioning="hive")
+    """With types that suit every file: one may have only missing values, or only whole numbers."""
+    opened = partial(
+        pyarrow.dataset.dataset,
+        parquet_files(path),
+        format=parquet_format(),
+        partitioning="hive" if folder_keys(path) else None,
+        partition_base_dir=path.as_posix(),
+    )
     first = opened()
     schemas = [first.schema, *(part.physical_schema for part in first.get_fragments())]
     return opened(schema=pa.unify_schemas(schemas, promote_options="permissive"))
 
 
+def parquet_files(path: Path) -> list[str]:
+    """The files in the order of their numbers: part.2 comes before part.10."""
+    files = pyarrow.dataset.dataset(path, pa.schema([]), "parquet").files
+    return sorted(files, key=_natural_order)
+
+
+def parquet_format() -> pyarrow.dataset.ParquetFileFormat:
+    """Spark's INT96 timestamps reach years that Arrow's default, nanoseconds, does not."""
+    options = pyarrow.dataset.ParquetReadOptions(coerce_int96_timestamp_unit="us")
+    return pyarrow.dataset.ParquetFileFormat(read_options=options)
+
+
+def folder_keys(path: Path) -> list[str]:
+    """The columns to read from names such as year=2024.
+
+    Polars keeps them in the files too, where they have their true types; then there are none.
+    """
+    plain = pyarrow.dataset.dataset(path, format="parquet")
+    folders = [folder for file in plain.files for folder in Path(file).relative_to(path).parts[:-1]]
+    keys = dict.fromkeys(unquote(folder.partition("=")[0]) for folder in folders if "=" in folder)
+    return [] if keys.keys() <= set(plain.schema.names) else list(keys)
+
+
+def _natural_order(file: str) -> list[str | int]:
+    return [int(piece) if k % 2 else piece for k, piece in enumerate(re.split(r"([0-9]+)", file))]
+
+
+def _refuse_versioned_table(path: Path, request: Request) -> None:
+    inner = {folder for file in parquet_files(path.resolve()) for folder in Path(file).parents}
+    for folder in sorted({path.resolve(), *inner}):
+        for kind, mark in _VERSIONED_TABLES.items():
+            if any(folder.glob(mark)):
+                raise InputError(
+                    f"{request.label} holds files of {kind} table, which may include deleted and "
+                    "superseded rows; export the table's current rows as plain Parquet"
+                )
+
+
 def open_parquet(path: Path, request: Request) -> Source:
+    if path.is_dir():
+        _refuse_versioned_table(path, request)
     with _readable(request):
         dataset = parquet_dataset(path)
         n_rows = dataset.count_rows()
