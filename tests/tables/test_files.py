@@ -1,3 +1,4 @@
+import csv
 import datetime as dt
 import gzip
 import io
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -90,11 +92,17 @@ SAME_AS_CLEAN = {
     "a separator ends the header": CLEAN.replace("day", "day,"),
     "two files joined": CLEAN.replace("\n2,", "\n\ufeffsize,city,day\n2,"),
     "totals": CLEAN + "Total,,\n",
+    "totals over notes": CLEAN + "Total,,\n\nSource: the shop,,\nChecked:,yes,\n",
+    "notes that name a column": "Sales,,\n,,\nMeasure:,size,\nUnit:,m,\n,,\n" + CLEAN,
+    "notes without colons": "Measure,size,\nUnit,m,\n" + CLEAN,
+    "UTF-32": CLEAN.encode("utf-32"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip of UTF-16": gzip.compress(CLEAN.encode("utf-16")),
     "Parquet": FRAME.set_axis([7, 3, 5]).to_parquet(),
     "xlsx": workbook(data=SHEET),
     "xlsx, indented under a title": workbook(data=[["Sales"], [], *([None, *r] for r in SHEET)]),
+    "xlsx, with a far stray cell": workbook(data=[*SHEET, *[[]] * 500, [None] * 9 + ["x"]]),
     "xlsx, with its header again": workbook(data=[*SHEET[:2], SHEET[0], *SHEET[2:]]),
     "xlsx, on its second sheet": workbook(notes=[["Read me"], ["first"]], data=SHEET),
 }
@@ -163,6 +171,56 @@ def test_a_row_that_only_resembles_the_header_is_data(read):
     assert read("size,b\nsize,c\nlarge,b\n")["b"] == ["c", "b"]
 
 
+@pytest.mark.parametrize(
+    "notes", ["Sales,,\n,,\nSite:,North,\nPeriod:,Spring,\n,,\n", "Site,North,\n\n"]
+)
+def test_notes_are_not_the_header_where_no_name_is_expected(read, notes):
+    assert read(notes + CLEAN, expected=()) == VALUES
+
+
+def test_notes_may_be_as_wide_as_the_table(read):
+    assert read("Measure:,size\nsize,b\n1,x\n") == {"size": [1], "b": ["x"]}
+
+
+@pytest.mark.parametrize("header", [",a,b\n", ",a,b\n\n", "row:,a,b\n"])
+def test_a_header_over_rows_of_words_is_no_note(read, header):
+    columns = read(header + "p,x,y\n\nq,u,v\n", expected=())
+    assert (columns["a"], columns["b"]) == (["x", "u"], ["y", "v"])
+
+
+def test_totals_are_found_wherever_a_chunk_ends(read, monkeypatch):
+    text = "b,size\n" + "x,1\n" * 60 + "Total,60\nSource: the shop,\nAll in metres,\n"
+    for size in range(245, 285, 4):
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", size)
+        assert read(text)["size"] == [1] * 60
+
+
+def test_a_row_that_holds_only_its_index_is_data(read):
+    assert read(",size,b\n0,1,x\n1,,\n2,3,y\n")["size"] == [1, None, 3]
+
+
+def test_a_cell_is_limited_only_by_its_row(read):
+    limit = csv.field_size_limit()
+    for cell in ("z" * (limit + 1), "z, y; " * limit + "z"):
+        text = pd.DataFrame({"size": [1, 2], "b": [cell, "x"], "c": [3, 4]}).to_csv(index=False)
+        assert read(text) == {"size": [1, 2], "b": [cell, "x"], "c": [3, 4]}
+    assert csv.field_size_limit() == limit
+
+
+def test_text_has_offsets_that_reach_past_two_gibibytes(tmp_path):
+    (tmp_path / "data").write_text("a,b\nx,y\n")
+    with open_table(tmp_path / "data") as source:
+        assert source.read([0]).columns[0].type == pa.large_string()
+
+
+def test_advice_on_an_encoding_leaves_out_the_one_that_failed(read):
+    with pytest.raises(InputError, match="--encoding") as refusal:
+        read("size\nチューブ\n".encode("shift_jis"), encoding="windows-1252")
+    advice = str(refusal.value).partition("--encoding")[2]
+    assert "1252" not in advice
+    assert "shift_jis" in advice
+
+
 def test_a_level_called_total_is_data(read):
     assert len(read("kind,size\nTotal,1\nPartial,2\nTotal,3\n")["size"]) == 3
 
@@ -226,7 +284,7 @@ def test_a_stray_cell_in_a_sheets_far_corner_is_refused_before_the_grid_is_alloc
 
 
 def test_too_many_columns_are_refused_at_the_header(read):
-    with pytest.raises(InputError, match="100,001 columns"):
+    with pytest.raises(InputError, match=r"^the table has 100,001 columns"):
         read(",".join(f"c{j}" for j in range(limits.MAX_COLUMNS + 1)) + "\n", sep=",")
 
 

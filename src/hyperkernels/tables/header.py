@@ -1,5 +1,6 @@
 """Column names: looking them up, and finding the row of a file that holds them."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -15,6 +16,7 @@ Selection: TypeAlias = Name | Iterable[Name] | None
 
 HEADER_ROWS = 100  # the header is looked for among this many first rows
 _NAMES_SHOWN = 8
+_VALUE = re.compile(r"(?!\s*(19|20)\d\d\s*$)\W*+\d[\W\d]*+$")  # a number or date; a year is a name
 
 
 class Header:
@@ -91,9 +93,9 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[Name]) -> in
     """The place of the header among the first rows of a file; None if they are all empty.
 
     It is the first of the rows with the most `expected` names that is, unlike a title, more than
-    half as full as the fullest row.
+    half as full as the fullest row, and is not a note above a later one of them.
     """
-    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
+    filled = [_n_filled(row) for row in rows]
     fullest = max(filled, default=0)
     if fullest == 0:
         return None
@@ -101,8 +103,37 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[Name]) -> in
     best, best_rank = 0, (-1, False)
     for place, row in enumerate(rows):
         rank = len(wanted.intersection(map(_loosely, row))), 2 * filled[place] > fullest
-        if rank > best_rank:
+        if rank > best_rank or (
+            rank == best_rank and _are_notes(rows[best:place], rows[place:], named=rank[0] > 0)
+        ):
             best, best_rank = place, rank
-        if rank == (len(wanted), True):
+        if best_rank == (len(wanted), True) and filled[best] == fullest and not _is_key(rows[best]):
             break
     return best
+
+
+def _are_notes(above: Sequence[Sequence[str]], table: Sequence[Sequence[str]], named: bool) -> bool:
+    """Whether the rows `above` are notes, and the first row of `table` is the header.
+
+    One sign is not enough: a header may lack a name, end in a colon, or have an empty row under it.
+    """
+    header = table[0]
+    if _is_key(header) or any(map(_VALUE.match, header)):
+        return False
+    width = _n_filled(header[1:])  # an index has no name
+    if not all(_is_key(row) or _n_filled(row[1:]) < max(width, 1) for row in above):
+        return False
+    keyed, narrower = _is_key(above[0]), _n_filled(above[0][1:]) < width
+    set_apart = _n_filled(above[-1]) == 0
+    over_values = (named or keyed) and any(_VALUE.match(x) for row in table[1:2] for x in row)
+    return keyed + narrower + set_apart + over_values >= 2
+
+
+def _is_key(row: Sequence[str]) -> bool:
+    """Whether the row reads as "Site:", "North" does."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    return bool(cells) and cells[0].endswith(":") and not (len(cells) > 1 and cells[1][-1] == ":")
+
+
+def _n_filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())

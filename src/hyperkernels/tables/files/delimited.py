@@ -1,12 +1,12 @@
 """CSV and its kin. chardet names the encoding, CleverCSV the separator, and Arrow splits cells."""
 
 import codecs
-import csv
 import io
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from statistics import mode
@@ -19,6 +19,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.storage.atomic import naming_if_full
+from hyperkernels.tables.cells import TEXT
+from hyperkernels.tables.files import quotes
 from hyperkernels.tables.files.grid import grid_source, locate_header
 from hyperkernels.tables.files.source import Request, Source, counted
 from hyperkernels.tables.header import HEADER_ROWS
@@ -26,9 +29,11 @@ from hyperkernels.tables.table import Table
 
 # A few accented letters cannot tell the legacy encodings apart, so only the commonest competes.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ADVISED_ENCODINGS = ("cp1252", "cp1250", "cp1251", "shift_jis", "gb18030")
 SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"  # for a file of one column
 _CODE_FENCE = "`"  # closes a table that was copied from Markdown
+_QUOTING = 'remove the quote, or write it twice in a quoted cell, as in "5"" pipe"'
 
 BLOCK_BYTES = 2**22  # a chunk of the file; the header, and any one row, must fit in it
 _COLUMNS_A_BLOCK, _MAX_BLOCKS = 1000, 8  # wide files take larger chunks, as each column costs time
@@ -53,11 +58,15 @@ def open_delimited(
         raise InputError(f"{encoding!r} is no encoding; try utf-8, cp1252 or utf-16") from None
 
     sep = request.options.sep or _separator(head, request)
-    rows, lines = _first_rows(head, sep, request)
+    rows, lines = _first_rows(head, sep)
+    check_quotes = cache(partial(_check_quotes, path, compression, sep, request))
+    if lines and lines[-1] > len(rows):
+        check_quotes()
     place = locate_header(rows, request)
     labels = _as_wide_as_the_rows(rows[place], rows[place + 1 :])
     with pa.input_stream(path, compression) as stream:
-        splitter = _Splitter(request, sep, len(labels), lines[place], f'{sep} "' in head)
+        splitter = _Splitter(request, sep, labels, lines[place], f'{sep} "' in head, check_quotes)
+        splitter.check_header(rows[place + 1 :], place + 1)
         source = grid_source(labels, splitter.chunks(stream), request)
         n_blocks = 0 if compression else path.stat().st_size // BLOCK_BYTES
         yield replace(source, likely_rows=n_blocks * head.count("\n"))
@@ -79,6 +88,7 @@ def _encoding(head: bytes, request: Request) -> str:
 
 def _in_utf8(path: Path, compression: str | None, encoding: str, copy: Path) -> Path:
     with (
+        naming_if_full(copy),
         io.TextIOWrapper(pa.input_stream(path, compression), encoding, newline="") as text,
         copy.open("w", encoding="utf-8", newline="") as file,
     ):
@@ -87,8 +97,11 @@ def _in_utf8(path: Path, compression: str | None, encoding: str, copy: Path) -> 
 
 
 def _not_in(encoding: str, request: Request) -> InputError:
+    failed = codecs.lookup(encoding).name
+    others = [name for name in _ADVISED_ENCODINGS if codecs.lookup(name).name != failed]
     return InputError(
-        f"{request.label} is not all {encoding} text; pass its --encoding, such as cp1252"
+        f"{request.label} is not all {encoding} text; "
+        f"pass its --encoding, such as {', '.join(others[:-1])} or {others[-1]}"
     )
 
 
@@ -102,16 +115,14 @@ def _separator(head: str, request: Request) -> str:
     return (dialect and dialect.delimiter) or _NO_SEPARATOR
 
 
-def _first_rows(head: str, sep: str, request: Request) -> tuple[list[list[str]], list[int]]:
+def _first_rows(head: str, sep: str) -> tuple[list[list[str]], list[int]]:
     """The rows among which the header is, and the line on which each ends."""
-    reader = csv.reader(io.StringIO(head, newline=None), delimiter=sep, skipinitialspace=sep != " ")
     rows, lines = [], []
-    try:
+    text = io.StringIO(head, newline=None)
+    with quotes.csv_reader(text, sep, len(head), strict=False) as reader:
         for row in islice(reader, HEADER_ROWS):
             rows.append(row)
             lines.append(reader.line_num)
-    except csv.Error:
-        raise _unclosed_quote(len(rows) + 1, request) from None
     return rows, lines
 
 
@@ -124,6 +135,17 @@ def _as_wide_as_the_rows(labels: list[str], rows: list[list[str]]) -> list[str]:
     return labels[:width] + [""] * (width - shared)
 
 
+def _check_quotes(path: Path, compression: str | None, sep: str, request: Request) -> None:
+    """Arrow has no strict mode, so a file with cells of several lines is read once by Python's."""
+    with io.TextIOWrapper(pa.input_stream(path, compression), "utf-8-sig", "replace") as text:
+        row = quotes.first_unclosed(text, sep, 2 * BLOCK_BYTES * _MAX_BLOCKS)
+    if row is not None:
+        raise InputError(
+            f"row {row} of {request.label} opens a quote that never closes at the end of a cell; "
+            + _QUOTING
+        )
+
+
 def _unclosed_quote(row: int, request: Request) -> InputError:
     return InputError(
         f"row {row} of {request.label} has an overlong cell, or opens a quote that never closes; "
@@ -132,24 +154,42 @@ def _unclosed_quote(row: int, request: Request) -> InputError:
 
 
 class _Splitter:
-    """The rows under a header of `width` cells, as text, with their numbers in the file."""
+    """The rows under the header `labels`, as text, with their numbers in the file."""
 
     def __init__(
-        self, request: Request, sep: str, width: int, header_line: int, spaced_quotes: bool
+        self,
+        request: Request,
+        sep: str,
+        labels: Sequence[str],
+        header_line: int,
+        spaced_quotes: bool,
+        check_quotes: Callable[[], None],
     ) -> None:
-        self._request, self._sep, self._width = request, sep, width
+        self._request, self._sep, self._width = request, sep, len(labels)
+        self._labels, self._check_quotes = labels, check_quotes
         self._spaced_quotes = spaced_quotes
         self._header_line = self._last_row = header_line
         self._blank_rows: list[int] = []
         self._ragged: InputError | None = None
 
+    def check_header(self, below: Sequence[Sequence[str]], number: int) -> None:
+        """Refuse a header, in row `number`, that has swallowed the first rows."""
+        if any("\n" in label for label in self._labels):
+            rows = [self._labels, *(row for row in below if len(row) == self._width)]
+            columns = [pa.array(cells, TEXT) for cells in zip(*rows, strict=True)]
+            if len(rows) > 1 and quotes.first_swallowing(columns, self._sep) == 0:
+                raise self._swallowed_rows(number)
+
     def chunks(self, stream: pa.NativeFile) -> Iterator[Table]:
-        names, last_cell = range(self._width), ""
+        names = range(self._width)
         try:
             for batch in self._batches(stream):
                 columns = [pa.chunked_array([self._unquoted(cells)]) for cells in batch.columns]
                 numbers = self._row_numbers(len(batch))
-                last_cell = (columns[-1][-1].as_py() or "") if len(batch) else last_cell
+                if any(map(quotes.has_line_ends, batch.columns)):
+                    self._check_quotes()
+                    if (row := quotes.first_swallowing(batch.columns, self._sep)) is not None:
+                        raise self._swallowed_rows(numbers[row])
                 yield Table(names, columns, numbers, doubts_points=self._sep == ";")
         except pa.ArrowInvalid as error:
             if self._ragged is not None:
@@ -160,9 +200,12 @@ class _Splitter:
                 raise _unclosed_quote(self._last_row + 1, self._request) from None
             if "Empty CSV" not in str(error) and "skip initial" not in str(error):
                 raise
-        # Arrow lets an open quote take in the rest of the file.
-        if self._sep in last_cell.partition("\n")[2] and last_cell.endswith("\n"):
-            raise _unclosed_quote(self._last_row, self._request)
+
+    def _swallowed_rows(self, row: int) -> InputError:
+        return InputError(
+            f"a quote in row {row} of {self._request.label} takes the rows under it into one cell; "
+            + _QUOTING
+        )
 
     def _batches(self, stream: pa.NativeFile) -> Iterator[pa.RecordBatch]:
         names = [str(j) for j in range(self._width)]
@@ -181,7 +224,7 @@ class _Splitter:
                 invalid_row_handler=self._on_ragged_row,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
+                column_types=dict.fromkeys(names, TEXT),  # whose offsets reach past 2 GiB
                 null_values=[""],
                 strings_can_be_null=True,
                 # Alone on its line, "" is how a gap is told from an empty row.
@@ -193,10 +236,12 @@ class _Splitter:
         if not row.text.replace(self._sep, "").strip().strip(_CODE_FENCE):
             self._blank_rows.append(row.number)
             return "skip"
+        cure = f"mend the row {row.text[:60]!r}, or pass --sep"
+        if len(row.text.splitlines()) > 1:
+            cure = f"it opens a quote that never closes on its line: {_QUOTING}"
         self._ragged = InputError(
             f"row {row.number} of {self._request.label} has {counted(row.actual_columns, 'cell')} "
-            f"and the header has {row.expected_columns}; mend the row {row.text[:60]!r}, "
-            "or pass --sep"
+            f"and the header has {row.expected_columns}; {cure}"
         )
         return "error"
 

@@ -12,12 +12,13 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import as_mask, as_text, is_blank
 from hyperkernels.tables.files.source import Request, Source, counted
 from hyperkernels.tables.header import Header, check_unique, count_matches, find_header
-from hyperkernels.tables.limits import check_shape
+from hyperkernels.tables.limits import check_width
 from hyperkernels.tables.table import Table
 
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
-_NUMBER = re.compile(r"-?\d*\.?\d+([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"-?(\d*+\.)?\d++([eE][-+]?\d+)?")
+_LAST_ROWS = 20  # totals, and the notes under them, are looked for among these
 
 
 def locate_header(rows: Sequence[Sequence[str]], request: Request) -> int:
@@ -26,7 +27,7 @@ def locate_header(rows: Sequence[Sequence[str]], request: Request) -> int:
     if place is None:
         raise InputError(f"{request.label} is empty; give a file with a header and rows")
     labels = [cell.strip() for cell in rows[place]]
-    check_shape(1, len(labels))
+    check_width(len(labels))
     positions = ([str(first + j) for j in range(len(labels))] for first in (0, 1))
     numbers = all(map(_NUMBER.fullmatch, labels)) and labels not in positions
     if not count_matches(labels, request.expected):
@@ -63,30 +64,50 @@ def grid_source(labels: Sequence[str], chunks: Iterator[Table], request: Request
 
 
 def _data_rows(chunks: Iterator[Table], labels: Sequence[str], request: Request) -> Iterator[Table]:
-    """The chunks without their empty rows, repeats of the header, or a last row of totals."""
+    """The chunks without their empty rows, repeats of the header, or the totals that end them."""
     held, n_rows = None, 0
     first = last = 0
+    named = [j for j, label in enumerate(labels) if label]
     for chunk in chunks:
-        if len(chunk := _without(chunk, chunk.blank_rows())):
+        chunk = _without(chunk, chunk.blank_rows())
+        if len(strays := _strays(chunk, named)):
+            others = f" and {len(strays) - 1:,} more" * (len(strays) > 1)
+            row = chunk.row_numbers[strays[0]]
+            request.note(f"Passed over row {row}{others}, with cells only outside the table.")
+        if len(chunk := _without(chunk, strays)):
             if held is None:
                 first = chunk.row_numbers[0]
-            else:
-                yield held
             last, n_rows = chunk.row_numbers[-1], n_rows + len(chunk)
             for row in (repeats := _repeats_of(labels, chunk)):
                 request.note(f"Passed over row {chunk.row_numbers[row]}, which repeats the header.")
-            held = _without(chunk, repeats)
+            chunk = _without(chunk, repeats)
+            if held is not None and len(chunk) < _LAST_ROWS:
+                chunk = Table.concatenate([held, chunk])
+            elif held is not None:
+                yield held
+            held = chunk
     if n_empty := 0 if held is None else last - first + 1 - n_rows:
         request.note(f"Passed over {counted(n_empty, 'empty row')}.")
     if held is not None:
-        if len(held) > 2 and _ends_in_totals(held):
-            request.note(f"Passed over row {last}, which holds totals.")
-            held = held.take(slice(-1))
+        if (row := _row_of_totals(held)) is not None:
+            under = len(held) - row - 1
+            notes = f", and {counted(under, 'note')} under it" * (under > 0)
+            request.note(f"Passed over row {held.row_numbers[row]}, which holds totals{notes}.")
+            held = held.take(slice(row))
         yield held
 
 
 def _without(chunk: Table, rows: Indices) -> Table:
     return chunk.take(np.delete(np.arange(len(chunk)), rows)) if len(rows) else chunk
+
+
+def _strays(chunk: Table, named: Sequence[int]) -> Indices:
+    """The rows with cells only in unnamed columns that, unlike an index, the data leave empty."""
+    unnamed = sorted(set(range(chunk.shape[1])).difference(named))
+    if not unnamed or len(rows := chunk.select(named).blank_rows()) in (0, len(chunk)):
+        return np.arange(0)
+    in_use = [j for j in unnamed if not np.delete(is_blank(chunk.columns[j]), rows).all()]
+    return chunk.select([*named, *in_use]).blank_rows()
 
 
 def _repeats_of(labels: Sequence[str], chunk: Table) -> Indices:
@@ -101,13 +122,24 @@ def _repeats_of(labels: Sequence[str], chunk: Table) -> Indices:
     return rows
 
 
-def _ends_in_totals(chunk: Table) -> bool:
-    """Whether the last row is "Total", where no row above says so, and then no other text."""
-    ends = [(as_text(cells[-1:])[0].as_py() or "").strip() for cells in chunk.columns]
-    words = [j for j, text in enumerate(ends) if any(map(str.isalpha, text))]
-    return (
-        len(words) == 1
-        and not any(ends[: words[0]])
-        and _TOTAL.fullmatch(ends[words[0]]) is not None
-        and ends[words[0]] not in as_text(chunk.columns[words[0]][:-1]).to_pylist()
-    )
+def _row_of_totals(chunk: Table) -> int | None:
+    """The place of a row that is "Total" and then no other text, with only notes under it.
+
+    Its word, like a note's, must be new to the column: a level may be called "Total".
+    """
+    for row in range(len(chunk) - 1, max(1, len(chunk) - _LAST_ROWS - 1), -1):
+        texts = [
+            (as_text(cells[row : row + 1])[0].as_py() or "").strip() for cells in chunk.columns
+        ]
+        filled = [j for j, text in enumerate(texts) if text]
+        words = [j for j in filled if any(map(str.isalpha, texts[j]))]
+        if not words or words[0] != filled[0]:
+            return None
+        word, above = texts[words[0]], chunk.columns[words[0]][:row]
+        is_total = len(words) == 1 and _TOTAL.fullmatch(word) is not None
+        is_note = len(filled) == 1 < len(texts) or (len(filled) == 2 and word.endswith(":"))
+        if not (is_total or is_note) or as_mask(pc.equal(as_text(above), word)).any():
+            return None
+        if is_total:
+            return row
+    return None

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.storage.atomic import naming_if_full
 from hyperkernels.tables.files.source import FileOptions, Note, Request, Source
 from hyperkernels.tables.header import Name
 
@@ -65,7 +66,7 @@ def is_parquet(path: Path) -> bool:
 def _copy_of_pipe(path: Path, copy: Path) -> Path:
     """The readers look at a file's start more than once, which a pipe does not allow."""
     opened = nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb")
-    with opened as pipe, copy.open("wb") as file:
+    with naming_if_full(copy), opened as pipe, copy.open("wb") as file:
         shutil.copyfileobj(pipe, file)
     return copy
 

@@ -4,7 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import cell_text, from_numpy
@@ -19,18 +25,21 @@ def open_workbook(path: Path, request: Request) -> Source:
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        grid = _cells(book, _choose_sheet(book, request))
+        sheet = book.get_sheet_by_name(_choose_sheet(book, request))
     except CalamineError as error:
         raise InputError(
             f"{request.label} is not a readable spreadsheet ({error}); "
             "save it again as xlsx or CSV, or unpack it if it is a zip archive"
         ) from None
-    head = _as_text(grid[:HEADER_ROWS])
+    head = _head(sheet)
     place = locate_header(head, request)
-    body = np.array(grid, dtype=object)[place + 1 :]
+    rows = _filled_rows(sheet, place + 1)
+    body = np.full((len(rows), len(head[place])), "", object)
+    if rows:  # they start at the first column that holds anything
+        body[:, -sheet.width :] = list(rows.values())
     body[body == ""] = None
     columns = list(map(from_numpy, body.T, head[place]))
-    table = Table(range(len(columns)), columns, range(place + 2, len(grid) + 1))
+    table = Table(range(len(columns)), columns, np.fromiter(rows, np.intp))
     return grid_source(head[place], iter([table]), request)
 
 
@@ -51,7 +60,7 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> str:
         return visible[0]
 
     def matches(name: str) -> int:
-        head = _as_text(_cells(book, name, HEADER_ROWS))
+        head = _head(book.get_sheet_by_name(name))
         return max((count_matches(row, request.expected) for row in head), default=-1)
 
     chosen = max(visible, key=matches)
@@ -59,9 +68,12 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> str:
     return chosen
 
 
-def _cells(book: CalamineWorkbook, sheet: str, n_rows: int | None = None) -> list[list[Any]]:
-    return book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, nrows=n_rows)
-
-
-def _as_text(rows: list[list[Any]]) -> list[list[str]]:
+def _head(sheet: CalamineSheet) -> list[list[str]]:
+    rows = sheet.to_python(skip_empty_area=False, nrows=HEADER_ROWS)
     return [[cell_text(cell, j) or "" for j, cell in enumerate(row)] for row in rows]
+
+
+def _filled_rows(sheet: CalamineSheet, after: int) -> dict[int, list[Any]]:
+    """By number. Empty rows are never held, as one stray cell can put a million above it."""
+    empty = [""] * sheet.width
+    return {n: row for n, row in enumerate(sheet.iter_rows(), 1) if n > after and row != empty}

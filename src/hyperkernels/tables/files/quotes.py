@@ -1,0 +1,128 @@
+"""Telling a cell of several lines from rows that a stray quote has swallowed."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hyperkernels.runtime.arrays import Mask
+from hyperkernels.tables.cells import as_mask
+
+_LINE_END = r"\r\n|\r|\n"
+_NUMERIC = re.compile(r"^\W*\d")  # dates and amounts too
+_MISSING = re.compile(r"\W*+(na|n/a|nan|null|none)?\s*", re.IGNORECASE)
+
+
+@contextmanager
+def csv_reader(lines: Iterable[str], sep: str, longest: int, *, strict: bool) -> Iterator[Any]:
+    """Python's reader, for cells of up to `longest` characters."""
+    usual = csv.field_size_limit(longest)
+    try:
+        yield csv.reader(lines, delimiter=sep, skipinitialspace=sep != " ", strict=strict)
+    finally:
+        csv.field_size_limit(usual)
+
+
+def first_unclosed(lines: Iterable[str], sep: str, longest: int) -> int | None:
+    """The number of the first row whose quote runs past its line, and ends no cell."""
+    with csv_reader(lines, sep, longest, strict=True) as reader:
+        row = 0
+        while True:
+            row, first_line = row + 1, reader.line_num + 1
+            try:
+                if next(reader, None) is None:
+                    return None
+            except csv.Error:
+                if reader.line_num > first_line:  # within one line, as in `"Big" Joe`, none is lost
+                    return row
+
+
+def has_line_ends(cells: pa.Array) -> bool:
+    """Searches the column's bytes at once, which is far quicker than asking each cell."""
+    text = bytes(cells.buffers()[2] or b"") if len(cells) else b""
+    return b"\n" in text or b"\r" in text
+
+
+def first_swallowing(columns: Sequence[pa.Array], sep: str) -> int | None:
+    """The place of the first row with a cell that holds lines shaped like the table's rows."""
+    table = [_Column(cells) for cells in columns]
+    # A space after the separator marks prose, unless the table's own cells start with one.
+    spaced = any(as_mask(pc.starts_with(cells, " ")).mean() > 0.1 for cells in columns[1:])
+    found = [
+        _first_in_column(table, j, sep, spaced)
+        for j, cells in enumerate(columns)
+        if has_line_ends(cells)
+    ]
+    return min((row for row in found if row is not None), default=None)
+
+
+class _Column:
+    """What a column's cells of one line look like."""
+
+    def __init__(self, cells: pa.Array) -> None:
+        self.cells = cells
+
+    @cached_property
+    def multiline(self) -> Mask:
+        return as_mask(pc.match_substring_regex(self.cells, _LINE_END))
+
+    @cached_property
+    def values(self) -> set[str]:
+        return set(self.cells.filter(~self.multiline).drop_null().unique().to_pylist())
+
+    @cached_property
+    def numeric(self) -> bool:
+        filled = [value for value in self.values if not _MISSING.fullmatch(value)]
+        return 2 * sum(_NUMERIC.match(value) is not None for value in filled) > len(filled)
+
+    def could_hold(self, text: str) -> bool:
+        if not self.numeric or text in self.values:
+            return True
+        return bool(_NUMERIC.match(text) or _MISSING.fullmatch(text))
+
+
+def _first_in_column(table: Sequence[_Column], j: int, sep: str, spaced: bool) -> int | None:
+    column, width = table[j], len(table)
+    rows = np.flatnonzero(column.multiline)
+    cells = column.cells.take(rows)
+    separators = np.asarray(pc.count_substring(cells, sep))
+    if not spaced:
+        separators = separators - np.asarray(pc.count_substring(cells, sep + " "))
+    suspect = separators >= width - 1
+    evidence = np.zeros(len(rows), int)
+    evidence[suspect] = [
+        _evidence(re.split(_LINE_END, text), table, j, sep, spaced)
+        for text in cells.filter(suspect).to_pylist()
+    ]
+    # Among many real cells of several lines, one will match a single column by chance.
+    swallowing = evidence >= (1 if evidence.all() else 2)
+    return int(rows[swallowing.argmax()]) if swallowing.any() else None
+
+
+def _evidence(lines: list[str], table: Sequence[_Column], j: int, sep: str, spaced: bool) -> int:
+    """How many cells of other rows these lines of a cell in column `j` seem to hold.
+
+    It is 0 unless most lines are shaped like rows. The first would be the end of a row, from
+    column `j` on, and the last the start of another, up to it.
+    """
+    width = len(table)
+    if width == 1:  # any line has the shape, so it must also be what the column holds
+        (column,) = table
+        fits = [column.could_hold(x) if column.numeric else x in column.values for x in lines if x]
+        return sum(fits) if sum(fits) > 1 and 2 * sum(fits) >= len(fits) else 0
+    spans = [range(j, width), *[range(width)] * (len(lines) - 2), range(j + 1)]
+    filled = [(x, span) for x, span in zip(lines, spans, strict=True) if x or len(span) == 1]
+    shaped = [
+        span
+        for line, span in filled
+        if len(pieces := line.split(sep)) == len(span)
+        and (spaced or sep + " " not in line)
+        and all(k == j or table[k].could_hold(x) for k, x in zip(span, pieces, strict=True))
+    ]
+    return sum(len(span) - 1 for span in shaped) if 2 * len(shaped) > len(filled) else 0
