@@ -2,6 +2,7 @@
 
 import os
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -165,3 +166,36 @@ def test_the_cluster_reads_parquet_as_one_machine_does(client, tmp_path, capsys)
         said.append(capsys.readouterr().out)
     assert said[0] == said[1]
     assert "from 86 rows\nNumbers: a, b, year" in said[0]
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_partitions_with_different_levels_are_still_categories(ordered):
+    whole = NEW[:60].assign(shop=np.repeat([101, 205, 309, 412], 15))
+    kind = {"shop": pd.CategoricalDtype(ordered=ordered)}
+    frames = whole.astype(kind), dd.from_pandas(whole, npartitions=3).astype(kind)
+    with dask.config.set(scheduler="synchronous"):
+        local, spread = (HyperkernelRegressor().fit(f[["a", "shop"]], f["y"]) for f in frames)
+    assert spread.columns_ == local.columns_
+    assert_allclose(*(model.predict(whole[["a", "shop"]]) for model in (spread, local)))
+
+
+def test_only_the_columns_that_are_used_are_read():
+    def read(start, columns=None):
+        os.environ["COLUMNS_READ"] += " ".join(columns or NEW.columns) + " "
+        return NEW[columns or NEW.columns][start : start + 20]
+
+    with pytest.MonkeyPatch.context() as patch, dask.config.set(scheduler="synchronous"):
+        patch.setenv("COLUMNS_READ", "")  # a task may work on a copy of its closure
+        frame = dd.from_map(read, [0, 20, 40], meta=NEW[:0])
+        HyperkernelRegressor().fit(frame[["a"]], frame["y"]).predict(frame[["a"]]).compute()
+        asked = set(os.environ["COLUMNS_READ"].split())
+    assert asked == {"a", "y"}
+
+
+def test_rows_keep_their_targets_through_a_filter_and_a_shuffle():
+    frame = dd.from_pandas(NEW[:90], npartitions=3)
+    frame = frame[frame["b"] > -0.8].shuffle("truth", ignore_index=True, shuffle_method="tasks")
+    whole = NEW[:90].query("b > -0.8")
+    with dask.config.set(scheduler="threads"):
+        spread, local = (HyperkernelRegressor().fit(f[FEATURES], f["y"]) for f in (frame, whole))
+    assert_allclose(spread.predict(whole[FEATURES]), local.predict(whole[FEATURES]))

@@ -56,3 +56,10 @@ def test_an_awkward_file_gives_the_clean_files_scores(run, houses):
     )
     assert scores(awkward) == scores(clean)
     assert "Left out 1 row without a target." in awkward.err
+
+
+def test_warnings_speak_of_the_whole_file_and_not_of_its_folds(run, houses):
+    houses.loc[[5, 6, 7], "area"], houses.loc[9, "district"] = -999, "east"
+    houses.to_csv("houses.csv", index=False)
+    (line,) = run("evaluate", "houses.csv", "-t", "price", "--folds", 2).err.splitlines()
+    assert "'area' (-999 in row 7 and 2 more)" in line

@@ -73,13 +73,13 @@ def test_levels_and_labels_that_are_probably_one_are_named(run, houses):
     houses.loc[0, ["district", "dear"]] = "NORTH", "yes."
     save(houses)
     notes = run(*DEAR).err
-    assert "Column 'district' has both 'NORTH' and 'north', which are kept apart" in notes
-    assert "Column 'dear' has both 'yes' and 'yes.'" in notes
+    assert "kept apart: 'district' ('NORTH' in row 2, beside 'north')" in notes
+    assert "'dear' ('yes.' in row 2, beside 'yes')" in notes
 
 
 def test_numbers_spoilt_by_many_remarks_are_named_unless_declared_categories(run, houses):
     save(houses.assign(noise=[f"{k % 30}.5" if k % 4 else f"note {k}" for k in range(80)]))
-    assert "'noise' is mostly numbers, but is read as text for cells such as 'note 0'" in (
+    assert "read as categories because of other cells: 'noise' ('note 0' in row 2)" in (
         run(*PRICE).err
     )
     assert "mostly numbers" not in run(*PRICE, "--categorical", "noise").err

@@ -110,14 +110,14 @@ def test_probabilities_labels_that_stay_text_and_a_remembered_id(run, houses):
 def test_unseen_levels_are_told_and_no_rows_give_a_header(run, houses, prices):
     outcome = predict(run, houses[:2].assign(district="east"))
     assert len(outcome.frame) == 2
-    assert "district (2 rows, such as 'east')" in outcome.err
+    assert "'district' ('east' in row 2 and 1 more)" in outcome.err
     assert predict(run, houses[:0]).out == "prediction\n"
 
 
 def test_a_row_with_nothing_for_the_model_is_predicted_and_told(run, houses, prices):
     outcome = predict(run, pd.concat([pd.DataFrame({"area": ["-"], "price": ["$"]}), houses]))
     assert_allclose(outcome.frame["prediction"][1:], prices)
-    assert "Row 2: every column that the model uses is empty." in outcome.err
+    assert "every column that the model uses is empty in row 2\n" in outcome.err
 
 
 def test_a_model_without_names_takes_columns_in_order(run, houses):
@@ -137,3 +137,9 @@ def test_mistakes_are_one_line_and_leave_the_old_output(run, houses, prices):
     faulty = houses.assign(area=[*houses["area"][:-1], "big"])
     assert "row 81 of column 'area' holds 'big'" in predict(run, faulty, "-o", "out.csv").mistake
     assert Path("out.csv").read_text() == "old"
+
+
+def test_a_warning_counts_each_row_once_when_intervals_are_asked_for_too(run, houses, prices):
+    outcome = predict(run, houses[:3].assign(district="east"), "--interval", 0.9)
+    (line,) = outcome.err.splitlines()
+    assert "'district' ('east' in row 2 and 2 more)" in line

@@ -97,3 +97,17 @@ def test_a_table_past_a_limit_is_refused_before_any_allocation(x, fault):
         assert tracemalloc.get_traced_memory()[1] < 10**6
     finally:
         tracemalloc.stop()
+
+
+def test_one_long_cell_in_a_list_does_not_widen_the_others():
+    rows = [[k % 5, f"k{k % 3}"] for k in range(100)]
+    labels = [f"class {k % 2}" for k in range(100)]
+    assert HyperkernelClassifier().fit(rows, labels).classes_.dtype.kind == "U"
+    rows[7][1] = labels[7] = "z" * 200_000
+    tracemalloc.start()
+    try:
+        predicted = HyperkernelClassifier().fit(rows, labels).predict(rows)
+        assert tracemalloc.get_traced_memory()[1] < 40e6  # 100 such cells take 80 MB
+    finally:
+        tracemalloc.stop()
+    assert set(predicted) <= set(labels)

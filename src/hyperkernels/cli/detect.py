@@ -1,6 +1,7 @@
 """`hyperkernels detect`."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from hyperkernels.cli import options
 from hyperkernels.cli.console import note, progress_bars
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
+from hyperkernels.runtime.remarks import gathering_remarks
 
 _HEADER = ["score", "novel", "unusual_columns"]
 _CHUNK_ROWS = 50_000
@@ -52,7 +54,7 @@ def detect(
         raise InputError("standard input can be read only once; name a file for --reference")
     check_output(output, file, reference or file, written_as="CSV")
     reading = FileOptions(encoding, sep, decimal, date_order, sheet)
-    with progress_bars(beside_rows=output is None):
+    with gathering_remarks(), progress_bars(beside_rows=output is None):
         normal = read_examples(
             reference or file,
             reading,
@@ -82,8 +84,9 @@ def _own_chunks(examples: Any) -> Iterator[tuple[Any, list[Any]]]:
     from hyperkernels.cli.reading import ids_as_text
     from hyperkernels.runtime.threads import slices
 
-    for chunk in slices(len(examples.features), _CHUNK_ROWS):
-        yield examples.features.take(chunk), ids_as_text(examples.ids.take(chunk))
+    features = replace(examples.features, checked=True)
+    for chunk in slices(len(features), _CHUNK_ROWS):
+        yield features.take(chunk), ids_as_text(examples.ids.take(chunk))
 
 
 def _write_scores(
@@ -101,7 +104,8 @@ def _write_scores(
             scores = model.score_samples(table)
             novel, names = scores < model.offset_, np.full(len(table), "", object)
             if novel.any():
-                unusual = model.unusual_columns(table.take(np.flatnonzero(novel)))
+                flagged = replace(table.take(np.flatnonzero(novel)), checked=True)
+                unusual = model.unusual_columns(flagged)
                 names[novel] = ["; ".join(map(str, columns)) for columns in unusual]
             write(scores, novel.astype(int), names, *carried)
             n_rows, n_novel = n_rows + len(table), n_novel + int(novel.sum())

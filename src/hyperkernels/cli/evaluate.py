@@ -7,6 +7,7 @@ from typer import Option
 from hyperkernels.cli import options
 from hyperkernels.cli.console import progress_bars, show, show_table
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
+from hyperkernels.runtime.remarks import gathering_remarks
 
 
 def evaluate(
@@ -32,7 +33,7 @@ def evaluate(
     from hyperkernels.cli.scoring import cross_validate, score_tables
     from hyperkernels.tables.files.source import FileOptions
 
-    with progress_bars():
+    with gathering_remarks(), progress_bars():
         examples = read_examples(
             file,
             FileOptions(encoding, sep, decimal, date_order, sheet),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from hyperkernels.cli.console import listed, note
-from hyperkernels.cli.remarks import Surprises, note_doubtful_levels, note_lookalikes
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
+from hyperkernels.runtime.remarks import gathering_remarks, warn
 from hyperkernels.tables.cells import as_text
 from hyperkernels.tables.encoder import Encoder
 from hyperkernels.tables.files.opening import open_table
 from hyperkernels.tables.files.source import FileOptions, Source, counted
 from hyperkernels.tables.header import Header, Name
+from hyperkernels.tables.names import are_positions, are_text, spelled, warn_of_other_names
 from hyperkernels.tables.parsing import infer_columns, with_cells, with_conventions
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.targets import Task, targets_in_file
@@ -76,6 +77,7 @@ class Roles(NamedTuple):
         return cls(used, aims, carried, forced, kept)
 
 
+@gathering_remarks()
 def read_examples(
     path: Path,
     options: FileOptions,
@@ -105,17 +107,14 @@ def read_examples(
         if n_unknown := int((~known).sum()):
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
             table = table.take(np.flatnonzero(known))
-        if values.dtype == object:
-            note_lookalikes(table.names[-1], list(set(values)), as_written=True)
     features, carried_ids = table.select(range(n_used)), table.select(range(n_used, n_others))
     with stage("Typing the columns"):
         typed = infer_columns(features, levels)
-        note_doubtful_levels(features, typed, levels)
         features = with_cells(features, typed)
     del table, typed
     pa.default_memory_pool().release_unused()  # the text, which the fit needs the room of
     return Examples(
-        features=features,
+        features=replace(features, target_names=[source.names[j] for j in aims]),
         ids=carried_ids,
         categorical=[source.names[j] for j in forced],
         keep=[source.names[j] for j in kept],
@@ -145,8 +144,9 @@ def reading_for(
 ) -> Iterator[NewRows]:
     """Open a file, and match its columns to a model's by name. Memory does not grow with it."""
     names = [encoder.columns[j].name for j in encoder.used]
-    expected = [name for name in (*names, *(ids or ())) if isinstance(name, str)]
-    with open_table(path, options, expected=expected, note=note) as source:
+    unnamed = are_positions([column.name for column in encoder.columns])
+    expected = [*map(spelled, () if unnamed else names), *(ids or ())]
+    with gathering_remarks(), open_table(path, options, expected=expected, note=note) as source:
         wanted = ids or [name for name in optional_ids or () if name in source.header]
         carried = source.header.positions(wanted)
         chunks = _chunks(source, encoder, _match(source, encoder), carried)
@@ -161,16 +161,28 @@ def ids_as_text(ids: Table) -> list[list[str | None]]:
 def _match(source: Source, encoder: Encoder) -> list[int]:
     """Where the file has the columns that the model uses."""
     columns = encoder.columns
-    if isinstance(columns[0].name, int):
+    every = [column.name for column in columns]
+    if are_positions(every):
         if len(source.names) != len(columns):
             raise InputError(
                 f"the model's {len(columns)} columns have no names, and {source.request.label} has "
                 f"{len(source.names)}; give it exactly the model's columns, in their order"
             )
+        numbered = list(map(str, every))
+        if list(source.names) != numbered and set(source.names) == set(numbered):
+            warn(
+                f"the columns of {source.request.label} are numbered out of order, and the model's "
+                "have no names, so they are taken as they stand; give them in the order of the fit"
+            )
         return encoder.used
-    names = [columns[j].name for j in encoder.used]
+    written = [str(name) if str(name) in source.header else spelled(name) for name in every]
+    names = [written[j] for j in encoder.used]
+    strange = not are_text(every) and not any(name in source.header for name in written)
+    if strange and len(source.names) == len(columns):
+        warn_of_other_names(written[0])
+        return encoder.used
     if missing := [name for name in names if name not in source.header]:
-        known = Header([column.name for column in columns])
+        known = Header(written)
         nearest = Header([name for name in source.names if name not in known]).nearest(missing[0])
         cure = f"it has {listed(map(repr, source.names))}"
         if nearest is not None:
@@ -185,11 +197,9 @@ def _match(source: Source, encoder: Encoder) -> list[int]:
 def _chunks(
     source: Source, encoder: Encoder, positions: list[int], carried: list[int]
 ) -> Iterator[tuple[Table, list[list[str | None]]]]:
-    surprises = Surprises(encoder.features)
     for chunk in source.chunks([*positions, *carried]):
         used = chunk.select(range(len(positions)))
         typed = encoder.typed(used)
-        surprises.count(used, typed)
         cells = dict(zip(encoder.used, with_cells(used, typed).columns, strict=True))
         gaps = pa.chunked_array([pa.nulls(len(chunk), pa.string())])
         table = Table(
@@ -198,4 +208,3 @@ def _chunks(
             chunk.row_numbers,
         )
         yield table, ids_as_text(chunk.select(range(len(positions), chunk.shape[1])))
-    surprises.tell()

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ from hyperkernels.cli.reading import Examples
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
+from hyperkernels.runtime.remarks import overlapping_remarks
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.encoder import Column, Encoder
 from hyperkernels.tables.features import Levels
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.targets import class_targets
+from hyperkernels.tables.training import prepare
 
 _LEAST_PROBABILITY = 1e-15  # keeps the log loss finite where a fold lacks a class
 
@@ -34,6 +37,16 @@ def cross_validate(
     table, n_rows = examples.features, len(examples.features)
     if n_rows < folds:
         raise InputError(f"{folds} folds need as many rows, and there are {n_rows}; lower --folds")
+    # The whole table is checked, once. A level that only one fold has is nobody's mistake.
+    with using_threads():
+        prepare(
+            table,
+            examples.targets,
+            task=examples.task,
+            categorical=model.categorical,
+            keep=model.keep,
+        )
+    table = replace(table, checked=True)
     classifies = examples.task == "classification"
     truth = _truth(examples)
     fold_of = _deal(truth.argmax(axis=1) if classifies else np.zeros(n_rows, np.intp), folds)
@@ -43,7 +56,8 @@ def cross_validate(
         for fold in range(folds):
             train, test = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
             known, new = table.take(train), table.take(test)
-            fitted = clone(model).fit(known, examples.targets[train])
+            with overlapping_remarks():
+                fitted = clone(model).fit(known, examples.targets[train])
             present = truth[train].any(axis=0) | (not classifies)
             cells = np.ix_(test, np.flatnonzero(present))
             answer = fitted.predict_proba(new) if classifies else fitted.predict(new)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.estimators.tabular import TableKernel, TabularEstimator
 from hyperkernels.kernels.learned import LearnedKernel
@@ -16,6 +16,7 @@ from hyperkernels.recipes.partitions import Partitions, is_partitioned, located,
 from hyperkernels.recipes.settings import Settings
 from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress
+from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.rows import Layout, Rows
 from hyperkernels.tables.targets import Task
@@ -38,7 +39,7 @@ class DefaultEstimator(TabularEstimator):
         """Threads and progress for a fit. One that fails or is interrupted changes nothing."""
         settings, before = self._settings(), dict(vars(self))
         try:
-            with using_threads(self.n_jobs), showing_progress(self.verbose):
+            with gathering_remarks(), using_threads(self.n_jobs), showing_progress(self.verbose):
                 yield settings
         except BaseException:
             self.__dict__ = before
@@ -64,22 +65,27 @@ class DefaultEstimator(TabularEstimator):
         weights = None if sample_weight is None else sample.weights
         with located("a random sample of the partitions"):
             training = self._prepare(
-                sample.frame, sample.y, weights, task=task, whole_rows=partitions.counts.total()
+                sample.frame,
+                sample.y,
+                weights,
+                task=task,
+                whole_rows=partitions.counts.total(),
+                row_numbers=sample.positions,
             )
         return partitions.represented_by(training, sample)
 
     def _adopt(self, kernel: LearnedKernel, training: Training) -> None:
-        self.kernel_ = TableKernel(self.encoder_, kernel)
+        self.kernel_ = TableKernel(self.encoder_, kernel, self._named)
         rows = training.rows[:_IMPORTANCE_ROWS]
         self.feature_importances_ = kernel.importances(rows, self.encoder_.layout)
 
     def _answer(self, X: Any, answer: Callable[[Rows], NDArray[Any]]) -> Any:
         """`answer` for every row of `X`, a chunk at a time; for a Dask frame, a lazy Dask array."""
         if not is_partitioned(X):
-            with using_threads(self.n_jobs):
+            with gathering_remarks(), using_threads(self.n_jobs):
                 return np.concatenate([answer(rows) for rows in self._encode_in_chunks(X)])
         check_is_fitted(self)
-        validate_data(self, pd.DataFrame(columns=X.columns), reset=False, skip_check_array=True)
+        self._check_frame(pd.DataFrame(columns=X.columns), reset=False)
         with using_threads(self.n_jobs):
             example = answer(_zero_row(self.encoder_.layout))
         return map_partitions(X, lambda part: self._answer(part, answer), example[:0])

@@ -1,32 +1,34 @@
 """What the estimators that take raw tables share."""
 
-import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, parse_size
+from hyperkernels.runtime.remarks import gathering_remarks, tallying, warn
 from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.encoder import Column, Encoder
+from hyperkernels.tables.expectations import Expectations, Surprises
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_dense_size, check_shape
+from hyperkernels.tables.names import are_text, match_names, plain_name
 from hyperkernels.tables.rows import Rows
-from hyperkernels.tables.table import Table, is_frame
+from hyperkernels.tables.table import Table, as_array, is_frame
 from hyperkernels.tables.targets import Task
-from hyperkernels.tables.training import Training, prepare
+from hyperkernels.tables.training import Training, prepare, target_names
 
 _CHUNK_CELLS = 2**21  # 32 MB once encoded
 
@@ -40,6 +42,8 @@ class TabularEstimator(SaveMixin, BaseEstimator):
     # What `hyperkernels predict` calls the targets, and the columns that it copies to its output.
     _target_names: list[Any]
     _id_names: list[Any]
+    _expectations: Expectations | None = None
+    _named = False  # whether a frame gave the names, which are otherwise text or mere positions
 
     @property
     def columns_(self) -> tuple[Column, ...]:
@@ -55,6 +59,7 @@ class TabularEstimator(SaveMixin, BaseEstimator):
         *,
         task: Task | None = None,
         whole_rows: int | None = None,
+        row_numbers: Indices | None = None,
     ) -> Training:
         """Validate the arguments of `fit`, fix the column types, and return what to learn from."""
         if task is not None and y is None:
@@ -63,13 +68,16 @@ class TabularEstimator(SaveMixin, BaseEstimator):
             )
         if sparse.issparse(y):
             y = y.toarray()
+        label_names: tuple[Any, ...] = ()
         if task == "classification":
-            y = _labels(y)
+            label_names, y = tuple(target_names(y, 1)), _labels(y)
         if len(shape := getattr(X, "shape", ())) == 2:
             check_shape(*shape)
         table = self._table(X, reset=True)
+        if row_numbers is not None:
+            table = replace(table, row_numbers=row_numbers)
         training = prepare(
-            table,
+            replace(table, target_names=table.target_names or label_names),
             y,
             sample_weight,
             task=task,
@@ -78,7 +86,8 @@ class TabularEstimator(SaveMixin, BaseEstimator):
             trends=task is not None,  # else every later row would be novel
             whole_rows=whole_rows,
         )
-        self.encoder_ = training.encoder
+        self.encoder_, self._expectations = training.encoder, training.expectations
+        self._named = is_frame(X)
         if not isinstance(X, Table):  # the commands pass tables, and say this in their own words
             _warn_of_identifiers(self.columns_)
         n_targets = training.targets.shape[1] if task == "regression" else 1
@@ -86,25 +95,51 @@ class TabularEstimator(SaveMixin, BaseEstimator):
         self._id_names = []
         return training
 
-    def _encode(self, X: Any) -> Rows:
-        """Validate new rows against the fit, and encode them."""
-        check_is_fitted(self)
-        return self.encoder_.encode(self._table(X, reset=False))
-
     def _encode_in_chunks(self, X: Any) -> Iterator[Rows]:
-        """`_encode`, a bounded number of consecutive rows at a time; at least one chunk."""
+        """New rows, encoded a bounded number at a time, in order; at least one chunk."""
         check_is_fitted(self)
         table = self._table(X, reset=False)
-        values, rows = self.encoder_.read(table), range(len(table))
+        values, rows = self._read(table), range(len(table))
         chunks = slices(len(table), max(1024, _CHUNK_CELLS // len(table.names)))
         return (self.encoder_.assemble(values, rows[chunk]) for chunk in chunks)
 
+    def _read(self, table: Table) -> list[NDArray[Any]]:
+        """The values of the used columns of new rows, with remarks on what is suspicious."""
+        encoder = self.encoder_
+        typed = encoder.typed(table.select(encoder.used))
+        values = encoder.values(typed)
+
+        def start() -> Surprises:  # a new level is just what a detector is asked to find
+            return Surprises(encoder, self._expectations, levels=not isinstance(self, OutlierMixin))
+
+        if not table.checked:
+            with tallying(encoder, start) as surprises:
+                surprises.count(table, typed, values)
+        return values
+
     def _table(self, X: Any, *, reset: bool) -> Table:
         table = as_table(X, getattr(self, "memory_limit", DEFAULT_MEMORY_LIMIT))
-        validate_data(
-            self, X if is_frame(X) else _header(table), reset=reset, skip_check_array=True
-        )
+        if is_frame(X):
+            self._check_frame(X, reset=reset)
+        else:
+            named = reset or hasattr(self, "feature_names_in_")
+            validate_data(self, _header(table, named), reset=reset, skip_check_array=True)
         return table
+
+    def _check_frame(self, frame: Any, *, reset: bool) -> None:
+        """scikit-learn's rule for names, also for those that it ignores as they are not text."""
+        labels = frame.column_names if isinstance(frame, pa.Table) else list(frame.columns)
+        text = are_text(labels)
+        if not reset and self._named and not (text and hasattr(self, "feature_names_in_")):
+            names = [column.name for column in self.encoder_.columns]
+            places = match_names(names, list(map(plain_name, labels))) or []
+            if moved := [names[j] for j, place in enumerate(places) if place != j]:
+                raise InputError(
+                    f"the column {moved[0]!r} is not where it was at fit; "
+                    "give the columns of the fit, in the same order"
+                )
+        stand_in = frame if text else np.empty((1, len(labels)))
+        validate_data(self, stand_in, reset=reset, skip_check_array=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -123,12 +158,15 @@ class TableKernel:
 
     encoder: Encoder
     kernel: Kernel
+    named: bool = False  # whether a frame gave the names
 
+    @gathering_remarks()
     def __call__(self, rows: Any, other_rows: Any = None) -> Matrix:
         """The Gram matrix of `rows` against `other_rows`, or against themselves; shape (n, m)."""
         same = other_rows is None or other_rows is rows
         return self.kernel(self._encode(rows), None if same else self._encode(other_rows))
 
+    @gathering_remarks()
     def diag(self, rows: Any) -> Vector:
         """k(x, x) for each row; shape (n,)."""
         return self.kernel.diag(self._encode(rows))
@@ -139,8 +177,10 @@ class TableKernel:
     def _encode(self, x: Any) -> Rows:
         table = as_table(x)
         names = [column.name for column in self.encoder.columns]
-        if isinstance(names[0], str) and isinstance(table.names[0], str):
+        if are_text(names) and are_text(table.names):
             table = table.select(table.positions(names))
+        elif self.named and is_frame(x) and (places := match_names(names, table.names)):
+            table = table.select(places)
         return self.encoder.encode(table)
 
 
@@ -157,33 +197,27 @@ def as_table(x: Any, memory_limit: int | str = DEFAULT_MEMORY_LIMIT) -> Table:
     elif isinstance(x, np.ma.MaskedArray):
         x = np.ma.filled(x.astype(float if x.dtype.kind in "fiu" else object), np.nan)
     elif isinstance(x, list | tuple):
-        x = _matrix_of(x)
+        x = as_array(x, text_as_objects=True)
     return Table.of(check_array(x, dtype=None, ensure_all_finite=False))
 
 
 def _warn_of_identifiers(columns: tuple[Column, ...]) -> None:
-    if names := [column.name for column in columns if column.left_out == "identifier"]:
-        warnings.warn(
-            f"left out the columns that look like IDs; to use them, pass keep={names}", stacklevel=4
-        )
-
-
-def _matrix_of(rows: Any) -> Any:
-    """Nested lists as an array, without NumPy's turning of numbers beside text into text."""
-    matrix = np.asarray(rows)
-    return np.array(rows, dtype=object) if matrix.dtype.kind == "U" else matrix
+    names = [  # `keep` would take a small number for a position
+        str(name) if isinstance(name := column.name, int) and j != name < len(columns) else name
+        for j, column in enumerate(columns)
+        if column.left_out == "identifier"
+    ]
+    if names:
+        warn(f"left out the columns that look like IDs; to use them, pass keep={names}")
 
 
 def _labels(y: Any) -> Any:
-    labels = np.asarray(y)
-    if isinstance(y, list | tuple) and labels.dtype.kind == "U":
-        cells = np.array(y, dtype=object)
-        labels = labels if set(map(type, cells.flat)) <= {str, np.str_} else cells
+    labels = as_array(y)
     return labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
 
 
-def _header(table: Table) -> Any:
+def _header(table: Table, named: bool) -> Any:
     """A stand-in from which scikit-learn reads the number of columns and their names."""
-    if isinstance(table.names[0], str):
+    if named and are_text(table.names):
         return pa.table({name: pa.nulls(1) for name in table.names})
     return np.empty((1, len(table.names)))

@@ -73,8 +73,13 @@ class Part:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
+        frame = pd.concat([part.frame for part in parts])
+        for name, kind in parts[0].frame.dtypes.items():
+            # pandas forgets that a column is categorical if the parts differ in their levels.
+            if isinstance(kind, pd.CategoricalDtype) and frame.dtypes[name] != "category":
+                frame[name] = pd.Categorical(frame[name], ordered=kind.ordered)
         return cls(
-            pd.concat([part.frame for part in parts]),
+            frame,
             None if parts[0].y is None else pd.concat([part.y for part in parts]),
             np.concatenate([part.weights for part in parts]),
             np.concatenate([part.positions for part in parts]),
@@ -111,9 +116,7 @@ class Partitions:
     @classmethod
     def of(cls, frame: Any, y: Any, weights: Any, task: Task | None) -> Self:
         """Counts the rows, in one pass."""
-        dask, frames = _dask(), _pieces(frame)
-        columns = [_aligned(y, "y", frames), _aligned(weights, "sample_weight", frames)]
-        parts = list(map(dask.delayed(Part.of), frames, *columns))
+        dask, parts = _dask(), _parts(frame, y, weights)
         with stage("Counting rows"):
             tallies = dask.compute(*_on_each(partial(_tally, task), parts))
         lengths, counts, totals = zip(*tallies, strict=True)
@@ -178,7 +181,8 @@ def map_partitions(
 ) -> Any:
     """A lazy Dask array with each partition's answers, which are like `no_answers` but longer."""
     arrays, shape = import_extra("dask.array", extra="dask"), (np.nan, *no_answers.shape[1:])
-    chunks = _on_each(lambda part: answer(part) if len(part) else no_answers, _pieces(frame))
+    pieces = _pieces(frame.simplify())
+    chunks = _on_each(lambda part: answer(part) if len(part) else no_answers, pieces)
     return arrays.concatenate(
         [arrays.from_delayed(chunk, shape, no_answers.dtype) for chunk in chunks],
         allow_unknown_chunksizes=True,
@@ -187,6 +191,19 @@ def map_partitions(
 
 def _dask() -> Any:
     return import_extra("dask", extra="dask")
+
+
+def _parts(frame: Any, y: Any, weights: Any) -> list[Any]:
+    """A delayed `Part` for each partition."""
+    frames = _pieces(frame)
+    columns = [_aligned(y, "y", frames), _aligned(weights, "sample_weight", frames)]
+    if not all(each is None or hasattr(each, "map_partitions") for each in (y, weights)):
+        return list(map(_dask().delayed(Part.of), frames, *columns))
+    # Simplified as one expression, they read only their own columns, and share any shuffle.
+    together = frame.map_partitions(
+        Part.of, y, weights, meta=(None, object), enforce_metadata=False, clear_divisions=True
+    )
+    return _pieces(together.simplify())
 
 
 def _pieces(collection: Any) -> list[Any]:

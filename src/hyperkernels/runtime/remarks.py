@@ -3,10 +3,11 @@
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
 
 from hyperkernels.runtime.errors import InputWarning
 
@@ -20,50 +21,96 @@ class _Example:
     row: int | None
     value: object
     count: int
+    beside: object = None
 
     def __str__(self) -> str:
         cell = "" if self.value is None else f"{self.value!r:.60}"
         place = "" if self.row is None else f"row {self.row}"
         others = f" and {self.count - 1:,} more" if self.count > 1 else ""
-        return " in ".join(filter(None, [cell, place])) + others
+        beside = "" if self.beside is None else f", beside {self.beside!r:.60}"
+        return " in ".join(filter(None, [cell, place])) + others + beside
 
 
-_gathered: ContextVar[dict[str, dict[object, _Example]] | None] = ContextVar(
-    "remarks", default=None
-)
+class _Tally(Protocol):
+    def tell(self) -> None: ...
+
+
+Tally = TypeVar("Tally", bound=_Tally)
+
+
+@dataclass
+class _Gathered:
+    concerns: dict[str, dict[object, _Example]] = field(default_factory=dict)
+    tallies: dict[object, Any] = field(default_factory=dict)
+
+
+_gathered: ContextVar[_Gathered | None] = ContextVar("remarks", default=None)
 _lock = threading.Lock()
 
 
 def remark(
-    concern: str, column: object, *, row: int | None = None, value: object = None, count: int = 1
+    concern: str,
+    column: object,
+    *,
+    row: int | None = None,
+    value: object = None,
+    count: int = 1,
+    beside: object = None,
 ) -> None:
     """Note `count` cells of a column, by their first. `concern` has {} where the columns go."""
-    gathered = _gathered.get()
-    if gathered is None:
-        with gathering_remarks():
-            return remark(concern, column, row=row, value=value, count=count)
-    with _lock:
-        examples = gathered.setdefault(concern, {})
-        first = examples.get(column, _Example(row, value, 0))
+    with _scope() as gathered, _lock:
+        examples = gathered.concerns.setdefault(concern, {})
+        first = examples.get(column, _Example(row, value, 0, beside))
         examples[column] = replace(first, count=first.count + count)
-    return None
+
+
+@contextmanager
+def tallying(key: object, start: Callable[[], Tally]) -> Iterator[Tally]:
+    """The one tally for `key` in the outermost scope, at whose end it may `tell` its remarks."""
+    with _scope() as gathered:
+        yield gathered.tallies.setdefault(key, start())
 
 
 @contextmanager
 def gathering_remarks() -> Iterator[None]:
     """Hold remarks back, and warn once for each concern at the end of the outermost scope."""
-    if _gathered.get() is not None:
+    with _scope():
         yield
-        return
-    gathered: dict[str, dict[object, _Example]] = {}
-    token = _gathered.set(gathered)
+
+
+@contextmanager
+def overlapping_remarks() -> Iterator[None]:
+    """For work on rows that other work sees too, such as a fold: counts are not added up."""
+    with _scope() as outer:
+        with _new_scope() as inner:
+            yield
+        for concern, examples in inner.concerns.items():
+            known = outer.concerns.setdefault(concern, {})
+            for column, example in examples.items():
+                known[column] = max(known.get(column, example), example, key=lambda e: e.count)
+
+
+@contextmanager
+def _new_scope() -> Iterator[_Gathered]:
+    token = _gathered.set(gathered := _Gathered())
     try:
-        yield
+        yield gathered
+        for tally in gathered.tallies.values():
+            tally.tell()
     finally:
         _gathered.reset(token)
-    for concern, examples in gathered.items():
+
+
+@contextmanager
+def _scope() -> Iterator[_Gathered]:
+    if (outer := _gathered.get()) is not None:
+        yield outer
+        return
+    with _new_scope() as gathered:
+        yield gathered
+    for concern, examples in gathered.concerns.items():
         named = [
-            f"{column!r:.60} ({each})".removesuffix(" ()") for column, each in examples.items()
+            f"{column!r:.100} ({each})".removesuffix(" ()") for column, each in examples.items()
         ]
         more = len(named) - _COLUMNS_NAMED
         listed = ", ".join(named[:_COLUMNS_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -7,22 +7,28 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.tables.cells import Cells, from_numpy, from_series, is_blank, join_cells
-from hyperkernels.tables.header import Header, Name, Selection, check_unique
+from hyperkernels.tables.header import Name, Selection, check_unique
+from hyperkernels.tables.names import plain_name, select_positions
 from hyperkernels.tables.spelling import Notation
+
+_SHORT_TEXT = 64  # characters
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     """Columns of equal length.
 
-    names: text, or positions where the source has no names.
+    names: text or a frame's other labels, or positions where the source has no names.
     row_numbers: what a message calls each row.
     conventions: how the user says that text is written, by kind: {"number": ",", "date": "dmy"}.
     doubts_points: whether 1.234 may mean 1234, as it may in a file with semicolons.
     notations: how the columns that are no longer text were written, by name.
+    target_names: what a message calls the targets that go with these rows.
+    checked: whether what is suspicious in these rows has been said.
     """
 
     names: Sequence[Name]
@@ -31,6 +37,8 @@ class Table:
     conventions: Mapping[str, str] = field(default_factory=dict)
     doubts_points: bool = False
     notations: Mapping[Name, Notation] = field(default_factory=dict)
+    target_names: Sequence[Name] = ()
+    checked: bool = False
 
     @classmethod
     def of(cls, x: Any) -> "Table":
@@ -38,13 +46,12 @@ class Table:
         if isinstance(x, Table):
             return x
         if not is_frame(x):
-            matrix = np.asarray(x)
+            matrix = as_array(x, text_as_objects=True)
             columns = [from_numpy(column, j) for j, column in enumerate(matrix.T)]
             return cls(range(len(columns)), columns, range(len(matrix)))
         check_unique(x.column_names if isinstance(x, pa.Table) else x.columns)
         frame = nw.from_native(x, eager_only=True)
-        named = all(isinstance(label, str) for label in frame.columns)
-        names = frame.columns if named else range(frame.shape[1])
+        names = list(map(plain_name, frame.columns))
         columns = list(map(from_series, frame.iter_columns(), names))
         return cls(names, columns, range(len(frame)))
 
@@ -86,7 +93,7 @@ class Table:
 
     def positions(self, selection: Selection) -> list[int]:
         """The columns that a user gave by name or by position."""
-        return Header(self.names).positions(selection)
+        return select_positions(self.names, selection)
 
     def where(self, row: int, column: int) -> str:
         """A cell's place, for a message."""
@@ -96,6 +103,18 @@ class Table:
 def is_frame(x: object) -> bool:
     """Whether `x` is a data frame, of any library."""
     return bool(nw.dependencies.is_into_dataframe(x))
+
+
+def as_array(values: Any, *, text_as_objects: bool = False) -> NDArray[Any]:
+    """`np.asarray`, which would turn a list's numbers into its text, all as long as the longest."""
+    if isinstance(values, list | tuple):
+        cells = np.array(values, dtype=object)
+        text = [issubclass(kind, str) for kind in set(map(type, cells.flat))]
+        if any(text) and (
+            text_as_objects or not all(text) or max(map(len, cells.flat)) > _SHORT_TEXT
+        ):
+            return cells
+    return np.asarray(values)
 
 
 def _array(numbers: range | Indices) -> Indices:

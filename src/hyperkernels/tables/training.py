@@ -1,5 +1,6 @@
 """From a caller's table, targets and weights to what a recipe learns from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +9,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.tables.duplicates import Source, find_duplicates
 from hyperkernels.tables.encoder import Encoder
+from hyperkernels.tables.expectations import Expectations
 from hyperkernels.tables.features import Scale
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.rows import Rows
-from hyperkernels.tables.table import Table
+from hyperkernels.tables.suspicions import SAMPLED_ROWS, check_columns, check_leaks, check_targets
+from hyperkernels.tables.table import Table, as_array, is_frame
 from hyperkernels.tables.targets import Task, class_targets, numeric_targets
 from hyperkernels.tables.weighted import check_weights
 
@@ -31,6 +35,7 @@ class Training:
     contested, shape (n,): whether another row has the same features and a different target.
     classes: every label, sorted, including those whose rows all weigh nothing.
     flat_target: whether the caller's targets had shape (rows,).
+    expectations: what new rows should be like.
     """
 
     encoder: Encoder
@@ -42,8 +47,10 @@ class Training:
     contested: Mask
     classes: Any = None
     flat_target: bool = True
+    expectations: Expectations | None = None
 
 
+@gathering_remarks()
 def prepare(
     x: Any,
     y: ArrayLike | None = None,
@@ -58,13 +65,15 @@ def prepare(
     """Type and encode a table, drop rows of weight 0, merge duplicates and sort.
 
     A weight is a count: the result for a weight of 2 is that for a repeated row. Without a
-    `task`, `y` is ignored. `trends` and `whole_rows` are as for `Encoder.fit`.
+    `task`, `y` is ignored. `trends` and `whole_rows` are as for `Encoder.fit`. What is
+    suspicious draws a warning.
     """
     table = Table.of(x)
     check_shape(*table.shape)
     n_given = len(table)
     weights = check_weights(sample_weight, n_given)
-    classes, targets = _targets(y, task, n_given)
+    given = as_array(y if task else None)
+    classes, targets = _targets(given, task, n_given)
     counted = np.arange(n_given) if weights is None else np.flatnonzero(weights)
     if weights is not None and len(counted) < n_given:
         table, weights = table.take(counted), weights[counted]
@@ -88,6 +97,14 @@ def prepare(
     leaders, group, contested = find_duplicates(
         list(zip(values, scales, strict=True)), target_sources, weights
     )
+    sample = leaders[:SAMPLED_ROWS]
+    if not table.checked:
+        check_columns(table, typed, encoder, forced, sample)
+        if targets is not None:
+            names = table.target_names or target_names(y, targets[0].size)
+            check_targets(table, names, targets, classes, sample)
+            check_leaks(table, typed, encoder, values, targets, sample)
+    expectations = Expectations.fit([typed[j] for j in encoder.used], sample)
     merged_into = np.full(n_given, -1)
     merged_into[counted] = group
     return Training(
@@ -99,16 +116,26 @@ def prepare(
         merged_into=merged_into,
         contested=contested,
         classes=classes,
-        flat_target=task != "regression" or np.asarray(y).ndim == 1,
+        flat_target=task != "regression" or given.ndim == 1,
+        expectations=expectations,
     )
 
 
+def target_names(y: Any, count: int) -> Sequence[Any]:
+    """What a message calls each of the `count` targets in `y`."""
+    if is_frame(y):
+        return Table.of(y).names
+    if count > 1:
+        return [f"y[:, {j}]" for j in range(count)]
+    name = getattr(y, "name", None)
+    return [name if isinstance(name, str) and name else "y"]
+
+
 def _targets(
-    y: ArrayLike | None, task: Task | None, n_rows: int
+    given: NDArray[Any], task: Task | None, n_rows: int
 ) -> tuple[NDArray[Any] | None, NDArray[Any] | None]:
     if task is None:
         return None, None
-    given = np.asarray(y)
     if given.shape[:1] != (n_rows,):
         raise InputError(
             f"inconsistent numbers of samples: the table has {n_rows} rows and y has shape "

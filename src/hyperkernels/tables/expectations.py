@@ -1,0 +1,175 @@
+"""What the training rows lead one to expect of new rows, and the warnings when they differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from scipy.special import bdtrc
+
+from hyperkernels.runtime.arrays import Indices, Mask, Vector
+from hyperkernels.runtime.remarks import remark, warn
+from hyperkernels.storage.codec import storable
+from hyperkernels.tables.cells import Distinct, as_mask
+from hyperkernels.tables.encoder import Encoder
+from hyperkernels.tables.features import Levels
+from hyperkernels.tables.missing_codes import fences, looks_like_code
+from hyperkernels.tables.parsing import Typed
+from hyperkernels.tables.rows import UNSEEN_LEVEL
+from hyperkernels.tables.suspicions import CODES, cell_value, sampled_values
+from hyperkernels.tables.table import Table
+
+MIN_SINGLETONS = 5  # a column with this many levels that occur once has more levels to come
+SELDOM_MISSING = 0.05  # where more is missing at fit, the model has learned what that means
+_CHANCE = 1e-4  # that rows like the training rows draw a warning on a column
+_FEW_LEVELS = 20
+_MOST_FAR_VALUES = 100  # more distinct ones show a shift, and no code
+
+_UNSEEN = (
+    "levels that the model never saw count as unlike all others: {}; "
+    "spell them as at fit, or fit on rows that have them"
+)
+_EMPTY = (
+    "a column that was filled at fit is wholly or mostly empty: {}; the answers do not allow "
+    "for that, so fill it in or fit without it"
+)
+
+
+@storable("Expectations")
+@dataclass(frozen=True, eq=False)
+class Expectations:
+    """Each array has an entry for each used column.
+
+    missing: the share of rows that had no value.
+    unseen: the share of new rows in which to expect a new level; 0 if the levels seem complete.
+    low, high: the bounds past which a number is cut off from the training values.
+    empty_rows: whether some row had no value at all.
+    """
+
+    missing: Vector
+    unseen: Vector
+    low: Vector
+    high: Vector
+    empty_rows: bool
+
+    @classmethod
+    def fit(cls, used: Sequence[Typed], sample: Indices) -> Self:
+        """From the used columns of the training table, and some random rows of it."""
+        missing, unseen = np.zeros((2, len(used)))
+        low, high = np.full(len(used), -np.inf), np.full(len(used), np.inf)
+        empty: Any = True
+        for k, column in enumerate(used):
+            absent = _missing(column.values)
+            missing[k], empty = np.count_nonzero(absent) / len(absent), empty & absent
+            if isinstance(column.values, Distinct):
+                # The share of levels seen once is Good and Turing's estimate of the unseen share.
+                singletons = np.count_nonzero(column.values.counts == 1)
+                unseen[k] = singletons / len(absent) * (singletons >= MIN_SINGLETONS)
+            elif column.kind == "number":
+                low[k], high[k] = fences(sampled_values(column.values, sample))
+        return cls(missing, unseen, low, high, bool(np.any(empty)))
+
+    @classmethod
+    def guess(cls, encoder: Encoder) -> Self:
+        """For a model that was saved without any: only a new level among a few is a surprise."""
+        few = [isinstance(f, Levels) and len(f.names) <= _FEW_LEVELS for f in encoder.features]
+        ones = np.ones(len(few))
+        return cls(ones, ones - few, -np.inf * ones, np.inf * ones, empty_rows=len(few) < 2)
+
+
+@dataclass
+class _Cells:
+    """How many cells of a column were of some sort, and the first of them."""
+
+    row: int
+    value: object
+    count: int = 0
+
+
+class Surprises:
+    """Counts what is unexpected in new rows, chunk by chunk, and judges all the rows together."""
+
+    def __init__(self, encoder: Encoder, expected: Expectations | None, *, levels: bool) -> None:
+        self._encoder, self._levels = encoder, levels
+        self._expected = expected or Expectations.guess(encoder)
+        self._found: dict[tuple[str, int], _Cells] = {}
+        self._n_rows = 0
+        self._last: Table | None = None
+
+    def count(self, table: Table, used: Sequence[Typed], values: Sequence[NDArray[Any]]) -> None:
+        """Add a table, given its used columns as typed, and what the encoder made of them."""
+        if table is self._last:  # asked for predictions, and then for their intervals
+            return
+        self._last, self._n_rows = table, self._n_rows + len(table)
+        empty: Any = not self._expected.empty_rows
+        bounds = zip(self._expected.low.tolist(), self._expected.high.tolist(), strict=True)
+        for k, (column, read, (low, high)) in enumerate(zip(used, values, bounds, strict=True)):
+            cells = column.values
+            if isinstance(cells, Distinct):
+                unseen = read == UNSEEN_LEVEL if read.dtype.kind == "i" else np.isnan(read)
+                if not (unseen.any() or self._expected.missing[k]):
+                    empty = False
+                    continue
+                missing = _missing(cells)
+                self._add("unseen", k, table, unseen & ~missing, cells)
+            elif low <= float(cells.min()) and float(cells.max()) <= high:  # so none is NaN
+                empty = False
+                continue
+            else:
+                missing = np.isnan(cells)
+                self._add_codes(
+                    k, table, cells, (cells < np.float64(low)) | (cells > np.float64(high))
+                )
+            self._add("missing", k, table, missing)
+            empty = empty & missing
+        if used:
+            self._add("empty", 0, table, np.asarray(empty))
+
+    def _add_codes(self, k: int, table: Table, cells: NDArray[Any], far: Mask) -> None:
+        if far.any():
+            self._add("far", k, table, far)
+            distinct, counts = np.unique(cells[far].astype(np.float64), return_counts=True)
+            commonest = distinct[np.argsort(-counts)[:_MOST_FAR_VALUES]].tolist()
+            codes = list(filter(looks_like_code, commonest))
+            self._add("code", k, table, np.isin(cells, codes), cells)
+
+    def _add(self, sort: str, k: int, table: Table, which: Mask, cells: Any = None) -> None:
+        if count := int(np.count_nonzero(which)):
+            row = int(np.argmax(which))
+            first = _Cells(
+                table.row_numbers[row], None if cells is None else cell_value(cells, row)
+            )
+            self._found.setdefault((sort, k), first).count += count
+
+    def tell(self) -> None:
+        """Remark on whatever rows like the training rows would not have shown."""
+        concerns = {"unseen": _UNSEEN, "missing": _EMPTY, "code": CODES}
+        for (sort, k), cells in self._found.items():
+            if sort == "empty":
+                others = f" and {cells.count - 1:,} more" * (cells.count > 1)
+                warn(f"every column that the model uses is empty in row {cells.row}{others}")
+            elif sort in concerns and self._is_surprising(sort, k, cells.count):
+                name = self._encoder.columns[self._encoder.used[k]].name
+                remark(concerns[sort], name, row=cells.row, value=cells.value, count=cells.count)
+
+    def _is_surprising(self, sort: str, k: int, count: int) -> bool:
+        if sort == "code":  # among many other far values, it is just one of them
+            return 2 * count > self._found["far", k].count
+        if sort == "missing":
+            share = self._expected.missing[k]
+            if share > SELDOM_MISSING or 2 * count <= self._n_rows:
+                return False
+        elif self._levels:
+            share = self._expected.unseen[k]
+            share = min(2 * share, (1 + share) / 2)  # the estimate is itself uncertain
+        else:
+            return False
+        return bool(bdtrc(count - 1, self._n_rows, share) < _CHANCE)
+
+
+def _missing(cells: Any) -> Mask:
+    if isinstance(cells, Distinct):
+        return as_mask(pc.equal(cells.texts, ""))[cells.codes]
+    return np.isnan(cells)
