@@ -11,9 +11,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
-from hyperkernels import InputError
+from hyperkernels import InputError, InputWarning
+from hyperkernels.storage.codec import decode
+from hyperkernels.storage.codec import encode as stored
+from hyperkernels.tables.cells import as_text, from_arrow, join_cells
 from hyperkernels.tables.features import MAX_KNOTS
+from hyperkernels.tables.parsing import infer_columns, with_cells
 from hyperkernels.tables.rows import UNSEEN_LEVEL
+from hyperkernels.tables.table import Table
 from hyperkernels.tables.training import prepare
 
 NOISE = np.random.default_rng(0).normal(size=40)
@@ -205,6 +210,84 @@ def test_declared_categories_are_categories_and_unused_ones_are_unseen():
         assert encode(encoder, c=[1, 2, 3]).codes.ravel().tolist() == [0, 1, UNSEEN_LEVEL]
 
 
+SIZES = ["tiny", "small", "medium", "large", "huge"]
+
+
+def ordered(levels):
+    return pd.DataFrame({"c": pd.Categorical(levels, SIZES, ordered=True)})
+
+
+def through_a_command(frame):
+    table = Table.of(frame)
+    table = Table.concatenate([table.take(slice(2)), table.take(slice(2, None))])
+    return with_cells(table, infer_columns(table)).take(np.arange(len(table)))
+
+
+@pytest.mark.parametrize(
+    "library",
+    [
+        lambda frame: frame,
+        pa.Table.from_pandas,
+        lambda frame: pl.DataFrame({"c": pl.Series(list(frame.c), dtype=pl.Enum(SIZES))}),
+        through_a_command,
+    ],
+)
+def test_ordered_categories_are_placed_in_their_order(library):
+    encoder = prepare(library(ordered(["huge", "tiny", "medium"]))).encoder
+    arrays = {}
+    rows = encode(decode(stored(encoder, arrays), arrays), c=[*SIZES, "vast"])
+    assert_allclose(rows.numbers[:, 0], np.array([-2, -1, 0, 1, 2, 0]) / np.std([0, 2, 4]))
+    assert (rows.codes[:, 0] == UNSEEN_LEVEL).tolist() == [False, True] * 3
+
+
+def test_ordered_categories_can_be_forced_to_plain_levels():
+    assert prepare(ordered(SIZES), categorical="c").rows.numbers.shape == (5, 0)
+
+
+def test_typed_numbers_ignore_the_decimal_comma_of_the_fit():
+    encoder = fit({"x": ["0,5", "2,5", "9,5"]})
+    expected = flat(encode(encoder, x=[1.125, 5.375, np.nan]))
+    for x in ([Decimal("1.125"), Decimal("5.375"), None], [1.125, "5,375", "n/a"]):
+        assert_array_equal(flat(encode(encoder, x=x)), expected)
+
+
+def test_durations_as_text_agree_with_typed_ones():
+    typed, text = pd.to_timedelta([85, 45, 120], unit="min"), ["1h 25m", "45m", "2 h"]
+    expected = flat(encode(fit({"t": typed}), t=typed))
+    for fitted, new in ((typed, text), (text, typed), (["85 min", "45 min", "120 min"], typed)):
+        assert_allclose(flat(encode(fit({"t": fitted}), t=new)), expected)
+
+
+def test_long_integers_keep_every_digit():
+    codes = [1234567890123456789, 1234567890123456790, None]
+    column = pd.array(codes, "Int64")
+    encoder = fit({"c": column}, categorical="c")
+    assert encode(encoder, c=column).codes.ravel().tolist() == [1, 2, 0]
+    for parts in ([codes[:2], [7, None]], [codes, [7]], [[4000123412341231.0]]):
+        joined = join_cells([from_arrow(pa.array(part), "c") for part in parts])
+        assert as_text(joined).to_pylist() == [c and str(int(c)) for part in parts for c in part]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", [lambda t: t, lambda t: t.astype(str)])
+def test_times_with_and_without_a_zone_are_not_mixed_in_silence(form):
+    plain = pd.date_range("2024-03-01", periods=4, freq="5h")
+    zoned = plain.tz_localize("Asia/Tokyo")
+    for old, new in ((plain, zoned), (zoned, plain)):
+        encoder = prepare(through_a_command(pd.DataFrame({"t": form(old)}))).encoder
+        encode(encoder, t=old)
+        with pytest.warns(InputWarning, match=r"zone.*'t'"):
+            encode(encoder, t=form(new))
+    with pytest.warns(InputWarning, match="zone"):
+        fit({"t": pd.Series([*zoned, *plain], dtype=object)})
+
+
+def test_subnormal_numbers_are_a_signal():
+    x = np.arange(-20.0, 20) ** 3
+    tiny, usual = (prepare(each[:, None]) for each in (x * 1e-320, x))
+    assert_allclose(np.sort(flat(tiny.rows), axis=0), np.sort(flat(usual.rows), axis=0))
+
+
 def test_less_common_pandas_types_are_read():
     columns = {
         "sparse": pd.arrays.SparseArray([0.0, 0, 1.5, 2]),
@@ -220,7 +303,7 @@ def test_less_common_pandas_types_are_read():
 def test_times_of_day_survive_beside_plain_dates_and_a_number_is_no_date():
     mixed = pd.Series([dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 12)], dtype=object)
     assert encode(fit({"t": mixed}), t=mixed).numbers.ravel().tolist() == [-1, 1]
-    with pytest.raises(InputError, match="holds '45000'"):
+    with pytest.warns(InputWarning, match="'45000' in row 8"):
         fit({"t": [dt.datetime(2020, 1, day) for day in range(1, 9)] + [45000]})
 
 
@@ -240,7 +323,7 @@ any_column = st.one_of(
 )
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::hyperkernels.InputWarning")
 @settings(max_examples=100)
 @given(any_column, any_column)
 def test_any_cells_give_finite_rows_or_our_own_error(first, later):

@@ -1,4 +1,5 @@
 import datetime as dt
+import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -7,10 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hyperkernels import InputError
+from hyperkernels import InputError, InputWarning
+from hyperkernels.tables.conventions import Evidence
 from hyperkernels.tables.parsing import infer_columns, read_columns
 from hyperkernels.tables.spelling import Notation
 from hyperkernels.tables.table import Table
+from hyperkernels.tables.targets import numeric_targets, targets_in_file
+
+
+@pytest.fixture(autouse=True)
+def warnings_are_errors():
+    warnings.simplefilter("error", InputWarning)
 
 
 def table(*columns, **options):
@@ -20,6 +28,14 @@ def table(*columns, **options):
 
 def infer(*columns, **options):
     return infer_columns(table(*columns, **options))[0]
+
+
+def later(fitted, *columns, evidence=None, **options):
+    """The values of new rows in each column, after a fit to `fitted` in each."""
+    old = [infer(fitted)] * len(columns)
+    kinds, notations = [each.kind for each in old], [each.notation for each in old]
+    read = read_columns(table(*columns, **options), kinds, notations, evidence)
+    return [column.values.tolist() for column in read]
 
 
 def seconds(*fields):
@@ -45,6 +61,21 @@ def seconds(*fields):
         (["12 kg", "7.5 kg", "NA"], [12, 7.5, np.nan]),
         (["1e5", "2e5", "?"], [1e5, 2e5, np.nan]),
         (["9:30", "1:05:30 PM"], [34200, 47130]),
+        ([">20", "<1", "≤0.5", ">= 7", "20+", "3.5"], [20 + 2e-8, 1 - 1e-9, 0.5, 7, 20, 3.5]),
+        (["< 0,05"] * 50 + ["0,07"], [0.05 - 5e-11] * 50 + [0.07]),
+        (["≤5 mg/l", "7.5 mg/L"], [5, 7.5]),
+        (["$56.7M", "$850K", "$900", "-€2m", "3,000 k€"], [56.7e6, 850e3, 900, -2e6, 3e6]),
+        (["1.2bn", "0.4 bn"], [1.2e9, 0.4e9]),
+        (["300K", "12M", "7"], [3e5, 12e6, 7]),
+        (["950", "12", "1.2K", "300K"], [950, 12, 1200, 3e5]),
+        (["300K", "280K"], [300, 280]),
+        (["12M", "3M"], [12, 3]),
+        (["5m", "45m"], [5, 45]),
+        (["23.4kmpl", "20 KMPL", "19"], [23.4, 20, 19]),
+        (["1 year", "2 years", "10+ years"], [1, 2, 10]),
+        (["1h 25m", "45m", "2 h", "1.5 hours", "0"], [5100, 2700, 7200, 5400, 0]),
+        (["0 days 03:20:00", "1 day, 2:00:00", "27:15:00"], [12000, 93600, 98100]),
+        (["PT1H25M", "P1DT0.5S"], [5100, 86400.5]),
         (["1", "NA", "n/a", "?", "-", "#N/A", "", None, "nan"], [1] + [np.nan] * 8),
     ],
 )
@@ -65,7 +96,7 @@ def test_numbers_as_people_write_them(texts, numbers):
         ["31 Jan 2024", "03-Feb-24"],
         ["January 31, 2024", "Sat, Feb 3rd 2024"],
         ["2024-01-31T01:00:00+01:00", "2024-02-03T00:00:00Z"],
-        ["2024-01-30 23:30 -0030", "2024-02-03"],
+        ["2024-01-30 23:30 -0030", "2024-02-03 00:00 UTC"],
         ["1/31/2024 12:00 AM", "2/3/2024 0:00:00"],
     ],
 )
@@ -108,6 +139,12 @@ def test_grouped_numbers_agree_with_the_standard_library(cents, european):
         ["10-19", "20-29", "30-39"],
         ["A1", "B2", "C3"],
         ["1st", "2nd", "3rd"],
+        ["2", "3", "4", "5+"] * 10,
+        ["<10", "10-49", "50-99", "100+"] * 10,
+        ["<=50K", ">50K"],
+        ["1d", "1w", "1m", "3m"],
+        ["5", "5s", "6", "6s", "7"],
+        ["12", "12A", "13", "14", "14A"],
     ],
 )
 def test_text_stays_text(texts):
@@ -120,26 +157,65 @@ def test_text_stays_text(texts):
 def test_one_mistyped_number_is_named(n_distinct):
     texts = [f"{row % n_distinct}.5" for row in range(500)]
     texts[37] = "12..5"
-    with pytest.raises(InputError, match=r"row 39 of column 'a' holds '12\.\.5'.*categorical"):
-        infer(texts)
+    with pytest.warns(InputWarning, match=r"'a' \('12\.\.5' in row 39\).*categorical"):
+        values = infer(texts).values
+    assert_array_equal(values, [np.nan if k == 37 else k % n_distinct + 0.5 for k in range(500)])
     assert infer_columns(table(texts), categorical=[0])[0].kind == "category"
 
 
 @pytest.mark.parametrize(
-    ("texts", "fault"),
+    ("texts", "last"),
     [
-        ([f"{row}.5" if row % 4 else "<0.1" for row in range(80)], "holds '<0.1'"),
-        (["1", "2", "3", "4", "10²"], "holds '10²'"),
-        (["1.5", "2.5", "3,5"], "row 4 of column 'a' holds '3,5'"),
-        ([f"2023-02-{day:02}" for day in range(1, 30)], "'2023-02-29', which is not a date"),
-        (["13/01/2024", "14/01/2024", "01/15/2024"], "holds '01/15/2024'"),
-        (["1.5", "-inf"], "row 3 of column 'a' holds infinity"),
-        (["1,5", "Infinity"], "row 3 of column 'a' holds infinity"),
+        (["1", "2", "3", "4", "10²"], np.nan),
+        ([f"2023-02-{day:02}" for day in range(1, 30)], np.nan),
+        ([f"{k} kmpl" for k in range(20)] + [f"{k} km/kg" for k in range(5)], np.nan),
+        ([f"{k} mW" for k in range(9)] + ["3 MW"], np.nan),
+        ([*map(str, range(9)), "5m"], np.nan),
+        (["1h 5m", "2h", "45m", "3h 1m", "90"], np.nan),
+        (["300K", "290K", "280K", "295"], 295),
+        (["1.5", "2.5", "3,5"], 3.5),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], seconds(2024, 1, 15)),
+        (["2024-01-01T09:00+09:00", "2024-01-02T00:00Z", "2024-01-03 00:00"], seconds(2024, 1, 3)),
     ],
 )
-def test_a_cell_unlike_the_rest_is_named(texts, fault):
-    with pytest.raises(InputError, match=fault):
-        infer(texts)
+def test_a_cell_unlike_the_rest_is_named(texts, last):
+    with pytest.warns(InputWarning, match=r"'a' \('.*' in row \d+"):
+        assert_array_equal(infer(texts).values[-1], last)
+
+
+@pytest.mark.parametrize("form", ["{} kg", "${}K", "{}h 5m", "R$ {}", ">{}.5"])
+def test_a_long_column_is_typed_as_a_short_one(form):
+    texts = [form.format(k) for k in range(1100)] + ["0"]
+    assert_array_equal(infer(texts).values[-20:], infer(texts[-20:]).values)
+
+
+def test_faults_in_several_columns_share_one_message():
+    with pytest.raises(
+        InputError, match=r"row 3 of column 'a' holds infinity.*row 2 of column 'b'"
+    ):
+        infer(["1.5", "-inf"], ["Infinity", "1,5"])
+    with pytest.warns(InputWarning, match=r"'a' \('x' in row 6\), 'b' \('y' in row 2\)") as caught:
+        infer([*"1234x"], [*"y1234"])
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(("n_levels", "kind"), [(10, "category"), (11, "number")])
+def test_whole_numbers_with_limits_are_levels_if_they_are_few(n_levels, kind):
+    assert infer(["<1", *map(str, range(1, n_levels - 1)), f">{n_levels - 2}"] * 9).kind == kind
+
+
+@given(st.lists(st.integers(-(10**7), 10**7), min_size=1))
+def test_durations_agree_with_the_standard_library(spans):
+    texts = [str(dt.timedelta(seconds=each)) for each in spans]
+    assert_array_equal(infer(texts).values, spans)
+
+
+def test_new_durations_are_in_the_unit_of_the_fit():
+    assert later(["20 min", "30 min"], ["1h 25m", "45", "2 h", "0:30:00"]) == [[85, 45, 120, 30]]
+    assert later(["1h 5m", "2h"], ["45m"]) == [[2700]]
+    for fitted in (["5m", "7m"], ["5", "7"]):
+        with pytest.warns(InputWarning, match="'2 h'"):
+            assert np.isnan(later(fitted, ["2 h"])).all()
 
 
 def test_a_mark_that_could_be_either_needs_a_word_or_another_column():
@@ -169,13 +245,97 @@ def test_one_row_is_read_in_the_notation_of_the_fit():
         column.values[0] for column in read_columns(row, ["number", "date", "number"], before)
     ]
     assert values == [1.234, seconds(2024, 1, 2), 3]
-    with pytest.raises(InputError, match="holds '3 lb'"):
-        read_columns(table(["3 lb"]), ["number"], before[2:])
+    with pytest.warns(InputWarning, match="'3 lb'"):
+        assert np.isnan(read_columns(table(["3 lb"]), ["number"], before[2:])[0].values)
 
 
-def test_new_rows_that_plainly_use_the_other_mark_are_read_with_it():
-    columns = read_columns(table(["1,234"], ["0,5"]), ["number"] * 2, [Notation(".")] * 2)
-    assert [column.values[0] for column in columns] == [1.234, 0.5]
+def test_new_rows_in_another_notation_are_read_if_no_cell_is_in_doubt():
+    assert later(["1.5"], ["0,5", "1.234,5"], ["7", "8"]) == [[0.5, 1234.5], [7, 8]]
+    assert later(["13/01/2024"], ["04/25/2024"]) == [[seconds(2024, 4, 25)]]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "doubtful", "contrary", "option"),
+    [
+        ("1.5", "5,250", "12,50", "--decimal"),
+        ("1,5", "5.250", "12.50", "--decimal"),
+        ("1", "5.250", "12,50", "--decimal"),
+        ("13/01/2024", "03/10/2024", "04/25/2024", "--date-order"),
+    ],
+)
+def test_a_doubtful_cell_is_refused_beside_a_contrary_one(fitted, doubtful, contrary, option):
+    message = f"column 'a' holds '{doubtful}'.*'{contrary}'.*{option}"
+    for columns in ([[doubtful, contrary]], [[doubtful], [contrary]]):
+        with pytest.raises(InputError, match=message):
+            later([fitted], *columns)
+    for first, second in ((doubtful, contrary), (contrary, doubtful)):
+        evidence = Evidence()
+        later([fitted], [first], evidence=evidence)
+        with pytest.raises(InputError, match=message):
+            later([fitted], [second], evidence=evidence)
+
+
+def test_a_doubtful_cell_on_the_quick_path_is_remembered():
+    evidence = Evidence()
+    assert later(["1.5"], ["0.5", "5.250"], evidence=evidence) == [[0.5, 5.25]]
+    with pytest.raises(InputError, match=r"'5\.250'"):
+        later(["1.5"], ["0,5"], evidence=evidence)
+
+
+def test_the_option_settles_a_doubtful_cell():
+    assert later(["1.5"], ["5,250", "12,50"], conventions={"number": ","}) == [[5.25, 12.5]]
+    with pytest.warns(InputWarning, match="'12,50'"):
+        assert later(["1.5"], ["5,250", "12,50"], conventions={"number": "."}) == [[5250, 12.5]]
+
+
+def test_a_notation_that_the_fit_did_not_show_is_borrowed_with_a_warning():
+    assert later(["1"], ["5,250", "0.5"]) == [[5250, 0.5]]
+    with pytest.warns(InputWarning, match=r"'5,250'.*--decimal"):
+        assert later(["1"], ["5,250", "0,5"]) == [[5.25, 0.5]]
+    with pytest.warns(InputWarning, match="--date-order"):
+        assert later(["2024-01-01"], ["03/10/2024", "25/10/2024"])[0][0] == seconds(2024, 10, 3)
+
+
+NUMBERS = st.sampled_from(["5,250", "5.250", "12,50", "12.50", "7", "1,234.5", "1.234,5", ""])
+
+
+@given(st.sampled_from(["1", "1.5", "1,5"]), st.lists(st.tuples(NUMBERS, NUMBERS), min_size=2))
+def test_a_row_is_not_read_differently_in_silence(fitted, rows):
+    try:
+        together = later([fitted], *map(list, zip(*rows, strict=True)))[0][0]
+        alone = later([fitted], [rows[0][0]])[0][0]
+    except (InputError, InputWarning):
+        return
+    assert_array_equal(together, alone)
+
+
+def test_a_sizeable_batch_that_is_mostly_strays_is_refused():
+    for texts in (["north"] * 9, ["north"] * 5 + ["1"] * 5):
+        with pytest.warns(InputWarning, match="'north'"):
+            assert np.isnan(later(["1"], texts)[0][0])
+    with pytest.raises(InputError, match=r"column 'a' holds 'north'.*column 'b' holds 'x'"):
+        later(["1"], ["north"] * 6 + ["1"] * 4, ["x"] * 10)
+
+
+def test_the_strays_of_the_fit_do_not_stop_its_own_rows():
+    warnings.simplefilter("ignore", InputWarning)
+    texts = [f"{k}.125" for k in range(1, 30)] + ["0.5", "0.7", "3,5"] + ["never"] * 40
+    assert_array_equal(later(texts, texts)[0], infer(texts).values)
+
+
+@pytest.mark.parametrize(
+    ("texts", "task", "targets"),
+    [
+        (["$1.5M", "$850K", "see note", "$2M", "$3K"], "regression", [1.5e6, 85e4, 2e6, 3e3]),
+        (["0", "1", "see note", "1", "0"], "classification", [0, 1, 1, 0]),
+    ],
+)
+def test_a_stray_target_is_left_out_of_a_file_and_an_error_in_python(texts, task, targets):
+    with pytest.warns(InputWarning, match="'see note' in row 4"):
+        found, values, known = targets_in_file(table(texts), [0], None)
+    assert (found, values.tolist(), np.flatnonzero(~known).tolist()) == (task, targets, [2])
+    with pytest.raises(InputError, match="row 2 of column 'y' holds 'see note'"):
+        numeric_targets(np.array(texts))
 
 
 PIECES = [
@@ -191,6 +351,7 @@ PIECES = [
     "T",
     "Z",
     "kg",
+    *"<>KMhmP",
 ]
 fuzzed_cells = st.one_of(
     st.none(), st.text(max_size=4), st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
@@ -200,6 +361,7 @@ fuzzed_cells = st.one_of(
 @settings(max_examples=120)
 @given(st.lists(fuzzed_cells, min_size=1, max_size=6), st.sampled_from([None, "number", "date"]))
 def test_any_text_gives_values_or_our_own_error(texts, kind):
+    warnings.simplefilter("ignore", InputWarning)
     try:
         column = read_columns(table(texts), [kind], [Notation()])[0] if kind else infer(texts)
     except InputError as error:

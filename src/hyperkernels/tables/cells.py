@@ -1,4 +1,4 @@
-"""One column's cells, from whatever library they come, in one of three plain forms."""
+"""One column's cells, from whatever library they come, in one of a few plain forms."""
 
 import datetime
 import decimal
@@ -17,11 +17,16 @@ from numpy.typing import NDArray
 
 from hyperkernels.runtime.arrays import Indices, Mask
 
-# Numbers (NaN in gaps) and datetime64 (NaT in gaps) are NumPy arrays. Text is an Arrow array,
-# dictionary-encoded if its source declared it to be categories.
+# Numbers (NaN where missing) and datetime64 (NaT) are NumPy arrays. Text is an Arrow array,
+# dictionary-encoded if its source declared it to be categories. What NumPy would spoil stays in
+# Arrow too: long integers with nulls, decimals, durations, times with a zone, and `_MIXED`.
 Cells: TypeAlias = NDArray[Any] | pa.ChunkedArray
 
 TEXT = pa.large_string()
+# Typed numbers among text. `neutral` spells them so that no decimal mark can change them.
+_MIXED = pa.struct({"text": TEXT, "neutral": TEXT})
+_EXACT_INTEGERS = 2**53  # floats hold every whole number up to this
+_SHORT_TEXT = 2**30  # bytes
 _ARROW_REFUSALS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _NAMES_OF_GAPS = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 
@@ -31,16 +36,34 @@ def from_numpy(values: NDArray[Any], name: object) -> Cells:
     if values.dtype.kind in "fiuM":
         return values
     if values.dtype.kind == "m":
-        return values / np.timedelta64(1, "s")
+        fine = np.datetime_data(values.dtype)[0] in ("s", "ms", "us", "ns")
+        return pa.chunked_array([pa.array(values if fine else values.astype("m8[s]"))])
     if values.dtype != object or _is_uniform(values):
         with suppress(*_ARROW_REFUSALS):
             return from_arrow(pa.array(values, from_pandas=True), name)
-    return pa.chunked_array([[cell_text(cell, name) for cell in values]], TEXT)
+    text = [cell_text(cell, name) for cell in values]
+    neutral = list(map(_neutral_text, values, text))
+    if neutral == text:
+        return pa.chunked_array([text], TEXT)
+    fields = [pa.array(text, TEXT), pa.array(neutral, TEXT)]
+    return pa.chunked_array([pa.StructArray.from_arrays(fields, fields=list(_MIXED))])
+
+
+def _neutral_text(cell: Any, text: str | None) -> str | None:
+    if isinstance(cell, datetime.timedelta) and text is not None:
+        return str(cell)
+    if text is None or "." not in text or not isinstance(cell, Real | decimal.Decimal):
+        return text
+    sign, digits, exponent = decimal.Decimal(text).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
 
 
 def _is_uniform(objects: NDArray[Any]) -> bool:
     """Whether Arrow can be trusted with these: it would read a number among dates as a date."""
     kinds = {kind for kind in set(map(type, objects)) if kind.__name__ not in _NAMES_OF_GAPS}
+    if any(issubclass(kind, datetime.datetime) for kind in kinds):  # or give all the first's zone
+        moments = (cell for cell in objects if not is_gap(cell))
+        return len(kinds) == 1 and len({not getattr(each, "tzinfo", None) for each in moments}) == 1
     return len(kinds) <= 1 or kinds <= {str, float} or kinds <= {int, float}
 
 
@@ -58,13 +81,22 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, name: object) -> Cells:
         array = pa.chunked_array([array])
     kind, types = array.type, pa.types
     if types.is_dictionary(kind):
-        levels = array.unify_dictionaries().combine_chunks()
-        text = as_text(from_arrow(levels.dictionary, name)).take(levels.indices)
-        return text.dictionary_encode()
+        pieces = [
+            pa.DictionaryArray.from_arrays(
+                chunk.indices.cast(pa.int32()),
+                as_text(from_arrow(chunk.dictionary, name)).combine_chunks(),
+                ordered=kind.ordered,
+            )
+            for chunk in array.chunks or [array.combine_chunks()]
+        ]
+        return _join_levels(pieces)
     if types.is_boolean(kind):
         return pc.if_else(array, "True", "False").cast(TEXT).dictionary_encode()
-    if types.is_decimal(kind):
-        return array.cast(TEXT)
+    if types.is_decimal(kind) or types.is_duration(kind) or has_zone(array):
+        return array
+    if types.is_integer(kind) and array.null_count:
+        rounded = array.to_numpy()
+        return array if (np.abs(rounded) >= _EXACT_INTEGERS).any() else rounded
     if types.is_time(kind):
         array = array.cast(pa.time64("ns")).cast(pa.int64())
         return array.to_numpy() / 1e9
@@ -74,6 +106,45 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, name: object) -> Cells:
         text = [cell_text(cell, name) for cell in _objects(array)]
         return pa.chunked_array([text], TEXT)
     return array.cast(TEXT)
+
+
+def _join_levels(pieces: Sequence[pa.DictionaryArray]) -> pa.ChunkedArray:
+    """Under one dictionary, which is ordered if some piece declares the order of all levels."""
+    levels = max((piece.dictionary for piece in pieces), key=len).unique()
+
+    def follows(piece: pa.DictionaryArray) -> bool:
+        places = pc.index_in(piece.dictionary, levels)
+        return piece.type.ordered and not places.null_count and (np.diff(places) > 0).all()
+
+    ordered = all(map(follows, pieces))
+    if not ordered:
+        levels = pa.chunked_array([piece.dictionary for piece in pieces]).unique()
+    codes = [pc.index_in(piece.dictionary, levels).take(piece.indices) for piece in pieces]
+    joined = pa.DictionaryArray.from_arrays(pa.concat_arrays(codes), levels, ordered=bool(ordered))
+    return pa.chunked_array([joined])
+
+
+def declared_order(cells: pa.ChunkedArray) -> pa.Array | None:
+    """The levels of ordered categories from least to greatest, whether or not they occur."""
+    if not cells.type.ordered or not cells.num_chunks:
+        return None
+    return pc.utf8_trim_whitespace(cells.chunk(0).dictionary.drop_null())
+
+
+def has_zone(cells: Cells) -> bool:
+    """Whether these are typed times with a time zone."""
+    return not isinstance(cells, np.ndarray) and getattr(cells.type, "tz", None) is not None
+
+
+def as_numpy(cells: Cells) -> NDArray[Any] | None:
+    """Typed cells as numbers or as datetime64, with durations in seconds; None for text."""
+    if isinstance(cells, np.ndarray):
+        return cells
+    if pa.types.is_duration(cells.type):
+        return cells.to_numpy() / np.timedelta64(1, "s")
+    if pa.types.is_decimal(cells.type):  # by way of text, which rounds correctly
+        return cells.cast(TEXT).cast(pa.float64()).to_numpy()
+    return cells.to_numpy() if pa.types.is_integer(cells.type) or has_zone(cells) else None
 
 
 def _objects(array: pa.ChunkedArray) -> Any:
@@ -110,21 +181,53 @@ def is_gap(cell: Any) -> bool:
 
 
 def as_text(cells: Cells) -> pa.ChunkedArray:
-    """Any cells as text, with nulls in the gaps."""
-    if isinstance(cells, np.ndarray):
-        if cells.dtype.kind == "M":
-            text = np.datetime_as_string(cells, unit="auto")
-            cells = pa.chunked_array([pa.array(text, mask=np.isnat(cells))])
-        else:
-            cells = pa.chunked_array([pa.array(cells, from_pandas=True)])
-    return cells if pa.types.is_string(cells.type) else cells.cast(TEXT)
+    """Any cells as text, with nulls where they are missing."""
+    if not isinstance(cells, np.ndarray):
+        if cells.type == _MIXED:
+            return pc.struct_field(cells, "text")
+        if has_zone(cells) or pa.types.is_duration(cells.type):
+            return as_text(as_numpy(cells))
+        return cells if pa.types.is_string(cells.type) else cells.cast(TEXT)
+    if cells.dtype.kind == "M":
+        text = pa.array(np.datetime_as_string(cells, unit="auto"), mask=np.isnat(cells))
+    else:
+        text = pa.array(cells, from_pandas=True).cast(TEXT)
+    if cells.dtype == np.float64:  # Arrow writes a long whole number with an exponent
+        whole = (cells == np.floor(cells)) & (np.abs(cells) < _EXACT_INTEGERS) & (cells != 0)
+        digits = pa.array(np.where(whole, cells, 0).astype(np.int64)).cast(TEXT)
+        text = pc.if_else(whole, digits, text)
+    return pa.chunked_array([text.cast(TEXT)])
+
+
+def as_neutral_text(cells: Cells) -> pa.ChunkedArray:
+    """`as_text`, for reading numbers: those that are typed do not depend on a decimal mark."""
+    mixed = not isinstance(cells, np.ndarray) and cells.type == _MIXED
+    return pc.struct_field(cells, "neutral") if mixed else as_text(cells)
 
 
 def join_cells(pieces: Sequence[Any]) -> Cells:
     """Consecutive pieces of one column."""
-    if isinstance(pieces[0], np.ndarray):
+    kinds = [piece.type for piece in pieces if not isinstance(piece, np.ndarray)]
+    if not kinds and len({piece.dtype for piece in pieces}) == 1:
         return np.concatenate(pieces)
-    return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type)
+    chunks = [
+        chunk
+        for piece in pieces
+        for chunk in (
+            [pa.array(piece, from_pandas=True)] if isinstance(piece, np.ndarray) else piece.chunks
+        )
+    ]
+    if not kinds:  # integers, of which the pieces with nulls became floats
+        integers = [chunk.type for chunk in chunks if pa.types.is_integer(chunk.type)]
+        with suppress(*_ARROW_REFUSALS, IndexError):
+            return from_arrow(pa.chunked_array([c.cast(integers[0]) for c in chunks]), "")
+        return np.concatenate(pieces)
+    if pa.types.is_dictionary(kinds[0]) and chunks:
+        return _join_levels(chunks)
+    # Taking rows joins the chunks, whose 32-bit offsets could then overflow.
+    long = pa.types.is_string(kinds[0]) and sum(chunk.nbytes for chunk in chunks) > _SHORT_TEXT
+    kind = TEXT if long else kinds[0]
+    return pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
 
 
 def is_blank(cells: Cells) -> Mask:
@@ -141,16 +244,28 @@ def as_mask(booleans: pa.Array | pa.ChunkedArray) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class Distinct:
-    """Cell i reads `texts[codes[i]]`. Texts are trimmed, so two may be equal; a gap reads ""."""
+    """Cell i reads `texts[codes[i]]`. Texts are trimmed, so two may be equal; a gap reads "".
+
+    `order` has all the levels of ordered categories, from least to greatest.
+    """
 
     texts: pa.Array
     codes: NDArray[np.int32]
+    order: pa.Array | None = None
 
     @classmethod
     def of(cls, cells: Cells) -> Self:
-        coded = as_text(cells).dictionary_encode(null_encoding="encode").combine_chunks()
+        text = as_text(cells).cast(TEXT)  # the distinct texts alone may pass 2 GiB
+        coded = text.dictionary_encode(null_encoding="encode").combine_chunks()
         texts = pc.utf8_trim_whitespace(coded.dictionary.fill_null(""))
         return cls(texts, coded.indices.to_numpy())
+
+    def cells(self) -> pa.ChunkedArray:
+        """The same cells, declared to be categories."""
+        if self.order is None:
+            return pa.chunked_array([pa.DictionaryArray.from_arrays(self.codes, self.texts)])
+        codes = pc.index_in(self.texts, self.order).take(self.codes)
+        return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, self.order, ordered=True)])
 
     @cached_property
     def counts(self) -> Indices:

@@ -13,7 +13,8 @@ from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.features import Levels, Scale
+from hyperkernels.tables.conventions import Evidence
+from hyperkernels.tables.features import Levels, OrderedLevels, Scale
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.parsing import THREADED_ROWS, Kind, Typed, read_columns
 from hyperkernels.tables.rows import Layout, Rows
@@ -26,6 +27,9 @@ MIN_IDENTIFIED_ROWS = 20
 IDENTIFIED_SHARE = 0.98
 IDENTIFIER_DENSITY = 0.45  # under a half, so that either of two folds still shows it
 _NAMED_AS_ID = re.compile(r"(^|[\W_])(?i:id)$|[a-z](Id|ID)$")
+
+# Differences between numbers this small underflow, so a column of them is scaled up.
+_TINY, _GAIN = 1e-280, 2.0**600
 
 _CHUNK_ROWS = 8192  # a chunk of a row-major table stays in the cache while its columns are read
 
@@ -124,14 +128,20 @@ class Encoder:
             )
         return self.values(self.typed(table.select(self.used)))
 
-    def typed(self, used: Table) -> list[Typed]:
-        """A table of just the used columns, read as they were at fit."""
-        return read_columns(used, [self.columns[j].kind for j in self.used], self.notations)
+    def typed(self, used: Table, evidence: Evidence | None = None) -> list[Typed]:
+        """A table of just the used columns, read as they were at fit.
+
+        The chunks of one file share one `evidence`.
+        """
+        kinds = [self.columns[j].kind for j in self.used]
+        return read_columns(used, kinds, self.notations, evidence)
 
     def values(self, typed: Sequence[Typed]) -> list[NDArray[Any]]:
         """What `read` returns, from the used columns once they are typed."""
         return [
-            feature.codes(column.values) if isinstance(feature, Levels) else column.values
+            feature.codes(column.values)
+            if isinstance(feature, Levels)
+            else _amplified(column.values, feature.gain)
             for feature, column in zip(self.features, typed, strict=True)
         ]
 
@@ -147,10 +157,11 @@ class Encoder:
                 iter(view[chunk].T) for view in (rows.numbers, rows.ranks, rows.codes)
             )
             for feature, column in zip(self.features, values, strict=True):
-                if isinstance(feature, Levels):
+                if isinstance(feature, Levels) and not isinstance(feature, OrderedLevels):
                     next(codes)[:] = column[at]
                     continue
-                for places, views in zip((numbers, ranks), feature.views(column[at]), strict=True):
+                given = feature.views(column[at])
+                for places, views in zip((numbers, ranks, codes), given, strict=False):
                     for view in views:
                         next(places)[:] = view
 
@@ -168,11 +179,20 @@ def _fit_feature(column: Typed, weights: Vector | None) -> tuple[Scale | Levels 
         feature = Levels.fit(column.values)
         if feature.names == [""]:
             return None, "empty"
+        if (order := column.values.order) is not None and len(feature.names) > 1:
+            feature = OrderedLevels.of(feature, column.values, order.to_pylist(), weights)
     elif np.isnan(column.values[0]) and np.isnan(column.values).all():
         return None, "empty"
     else:
         feature = Scale.fit(column.values, weights, cyclic=column.kind == "date")
+        suspect = max(abs(feature.median), feature.deviation) < _TINY
+        if suspect and 0 < float(np.nanmax(np.abs(column.values))) < _TINY:
+            feature = replace(Scale.fit(_amplified(column.values, _GAIN), weights), gain=_GAIN)
     return (feature, None) if any(feature.widths) else (None, "constant")
+
+
+def _amplified(values: NDArray[Any], gain: float) -> NDArray[Any]:
+    return values if gain == 1 else gain * values.astype(np.float64).clip(-1, 1)
 
 
 def _is_identifier(column: Typed, may_be_time: bool, whole_rows: int) -> bool:
@@ -180,7 +200,7 @@ def _is_identifier(column: Typed, may_be_time: bool, whole_rows: int) -> bool:
     if n_rows < MIN_IDENTIFIED_ROWS or column.kind == "date":
         return False
     if column.kind == "category":
-        return len(column.values.texts) >= IDENTIFIED_SHARE * n_rows
+        return column.values.order is None and len(column.values.texts) >= IDENTIFIED_SHARE * n_rows
     values = column.values
     if may_be_time or not float(values[0]).is_integer():
         return False

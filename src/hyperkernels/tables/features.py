@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
@@ -43,6 +43,7 @@ class Scale:
     cosine for each of `periods`; 1 in a gap and 0 elsewhere, if `marks_gaps`.
     Gives as a rank, if there are `knots`: their ranks, evenly spaced from `least_rank` to
     `RANK_RANGE` − `least_rank`, interpolated.
+    All of this is of the column times `gain`, which `Encoder.values` applies.
     """
 
     median: float
@@ -52,6 +53,7 @@ class Scale:
     least_rank: float
     marks_gaps: bool
     periods: tuple[float, ...]
+    gain: float = 1.0
 
     @classmethod
     def fit(cls, values: NDArray[Any], weights: Vector | None, *, cyclic: bool = False) -> Self:
@@ -160,7 +162,13 @@ class Levels:
 
     def _code(self, name: str) -> int:
         code = self._by_name.get(name)
-        return self._by_value.get(_value(name), UNSEEN_LEVEL) if code is None else code
+        if code is None and (value := _value(name)) is not None:
+            # A long code that was a float at fit has lost its last digits.
+            rounded = repr(float(value))
+            code = self._by_value.get(
+                value, self._by_name.get(rounded) if "e+" in rounded else None
+            )
+        return UNSEEN_LEVEL if code is None else code
 
     @cached_property
     def _by_name(self) -> dict[str, int]:
@@ -170,6 +178,37 @@ class Levels:
     def _by_value(self) -> dict[Decimal | None, int]:
         values = enumerate(map(_value, self.names))
         return {value: code for code, value in values if value is not None}
+
+
+@storable("OrderedLevels")
+@dataclass(frozen=True, eq=False)
+class OrderedLevels(Levels):
+    """Categories that also give their place in a declared order, as a number.
+
+    The first `n_seen` of the `names` occurred at fit, and the rest were only declared.
+    """
+
+    n_seen: int
+    places: Vector
+    scale: Scale
+
+    @classmethod
+    def of(cls, seen: Levels, distinct: Distinct, order: list[str], weights: Vector | None) -> Self:
+        place = {level_name(text): float(k) for k, text in enumerate(order)}
+        names = [*seen.names, *sorted(place.keys() - set(seen.names))]
+        places = np.array([place.get(name, np.nan) for name in names])
+        scale = replace(Scale.fit(places[seen.codes(distinct)], weights), marks_gaps=False)
+        return cls(names, len(seen.names), places, scale)
+
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        """How many numbers, ranks and codes it gives."""
+        return *self.scale.widths[:2], 1
+
+    def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
+        """The numbers, the ranks and the codes that the kernel sees."""
+        places = np.where(codes == UNSEEN_LEVEL, np.nan, self.places[codes])
+        return *self.scale.views(places), [np.where(codes < self.n_seen, codes, UNSEEN_LEVEL)]
 
 
 def level_name(text: str) -> str:

@@ -1,10 +1,9 @@
-"""How people spell numbers and dates.
+"""How people spell numbers.
 
-Each reader takes trimmed texts and returns one vector for each of two rival conventions, with NaN
+A reader takes trimmed texts and returns one vector for each of two rival conventions, with NaN
 where a text is not valid under it. Choosing between them is left to the caller.
 """
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,8 @@ import pyarrow.compute as pc
 from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.cells import as_mask
+from hyperkernels.tables.durations import SECONDS, read_clocks, read_durations
+from hyperkernels.tables.patterns import SPACE, Fields, among, narrowed, read_digits
 
 GAP_WORDS = (
     *("", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "nil", "missing", r"\n"),
@@ -21,82 +22,67 @@ GAP_WORDS = (
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 )
 
-_SPACE = r"[ \x{a0}\x{2009}\x{202f}]"
-_CURRENCY = r"(?:(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY)"
-_DECORATED = (
-    rf"^(?P<open>\()?(?P<sign>[-+−])?(?:{_CURRENCY}{_SPACE}?)?(?P<late_sign>[-−])?"
-    rf"(?P<digits>[\d.,](?:[\d.,'’]|{_SPACE}\d)*(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
-    rf"(?:{_SPACE}?(?:(?P<percent>%)|{_CURRENCY}))?(?P<last_sign>-)?(?P<close>\))?$"
-)
-_MEASURED = rf"^[-+−]?[\d.,]*\d(?:{_SPACE}\d[\d.,]*)*{_SPACE}?(?P<unit>[\pL°℃℉][^\s,.]{{0,11}})$"
-_CLOCK = (
-    r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-    rf"(?:{_SPACE}?(?P<half>[AaPp])[Mm])?"
-)
-_ZONE = r"(?: ?(?:Z|UTC|GMT|(?P<zone>[-+]\d\d)(?::?(?P<zone_minute>\d\d))?))?"
-_WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_DATE = (
-    rf"^{_WEEKDAY}(?P<a>\d{{1,4}}|[A-Za-z]{{3,9}})(?:st|nd|rd|th)?(?P<mark>[-/. ]|\. )"
-    r"(?P<b>\d{1,4}|[A-Za-z]{3,9})(?:st|nd|rd|th)?(?:(?:[-/. ]|[,.] )(?P<c>\d{4}|\d\d?))?"
-    rf"(?:(?:T|,? ){_CLOCK}{_ZONE})?$"
-)
-_MONTH_NAMES = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
-)
-_MONTHS = {
-    name[:length]: number for number, name in enumerate(_MONTH_NAMES, 1) for length in (3, 4, 9)
+# These stand for the unit of a column that has several. No text can hold them as its unit.
+DURATIONS = "any duration"
+MAGNITUDES = "any magnitude"
+
+POWERS_OF_TEN = {
+    word: power
+    for power, words in {
+        3: "k thousand",
+        6: "m mm mn mil mio million",
+        9: "b bn billion",
+        12: "tn trillion",
+    }.items()
+    for word in words.split()
 }
-_UNIT_SHARE = 0.9  # of a column's texts end in its unit; "2, 4, 5more" has none
-_FIRST_SHORT_YEAR = 69  # as in POSIX, 69 is 1969 and 68 is 2068
+MAGNITUDE_LETTERS = ("k", "K", "M", "B")  # which are also units: 300K may be a temperature
+
+# ">20" stays 20 in a standard score, but takes the next rank.
+_BEYOND = 1e-9
+
+_CURRENCY = r"(?:(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY)"
+_BOUND = rf"(?:(?P<bound>[<>]=?|[≤≥⩽⩾]){SPACE}?)?"
+_DECORATED = (
+    rf"^{_BOUND}(?P<open>\()?(?P<sign>[-+−])?(?:(?P<currency>{_CURRENCY}){SPACE}?)?"
+    r"(?P<late_sign>[-−])?"
+    rf"(?P<digits>[\d.,](?:[\d.,'’]|{SPACE}\d)*(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
+    rf"(?:{SPACE}?(?P<magnitude>(?i:{'|'.join(POWERS_OF_TEN)})))?"
+    rf"(?:{SPACE}?(?:(?P<percent>%)|(?P<late_currency>{_CURRENCY})))?"
+    r"(?P<last_sign>-)?(?P<close>\))?\+?$"
+)
+_MEASURED = (
+    rf"^(?P<number>{_BOUND}[-+−]?[\d.,]*\d(?:{SPACE}\d[\d.,]*)*(?:[eE][-+]?\d+)?\+?)"
+    rf"{SPACE}?(?P<unit>[\pL°℃℉][^\s,.]{{0,11}})?$"
+)
+_CASE_COUNTS = r"^(?:M|m(?:M|Wh?|V|J|Pa|Hz|Ω)|[KMGT]b(?:ps|/s)?)$"  # mW is not MW, nor Mb MB
 
 
 @storable("Notation")
 @dataclass(frozen=True)
 class Notation:
-    """How a column was written: its decimal mark or order of dates, if known, and its unit."""
+    """How a column was written.
+
+    convention: its decimal mark or its order of dates, if known.
+    unit: what follows its numbers; or `DURATIONS`, which are in seconds; or `MAGNITUDES`.
+    zoned: whether its times have a zone, if known.
+    strays: the commonest texts that did not follow the rest.
+    """
 
     convention: str | None = None
     unit: str = ""
-
-
-class _Fields:
-    """The named groups of a pattern in each text; all are empty where it does not match."""
-
-    def __init__(self, texts: pa.Array, pattern: str) -> None:
-        self._groups = pc.extract_regex(texts, pattern)
-        self.matched = as_mask(self._groups.is_valid())
-
-    def text(self, name: str) -> pa.Array:
-        return pc.struct_field(self._groups, name).fill_null("")
-
-    def length(self, name: str) -> Vector:
-        return np.asarray(pc.binary_length(self.text(name)))
-
-    def among(self, name: str, *texts: str) -> Mask:
-        return _among(self.text(name), texts)
-
-    def number(self, name: str, absent: float = np.nan) -> Vector:
-        text = self.text(name)
-        present = pc.and_(pc.not_equal(text, ""), pc.invert(pc.ascii_is_alpha(text)))
-        return np.where(as_mask(present), _floats(text, present), absent)
-
-    def month(self, name: str) -> Vector:
-        position = pc.index_in(pc.ascii_lower(self.text(name)), pa.array(list(_MONTHS)))
-        return np.array([*_MONTHS.values(), np.nan])[position.fill_null(-1).to_numpy()]
-
-
-def _among(texts: pa.Array, words: tuple[str, ...]) -> Mask:
-    return as_mask(pc.is_in(texts, pa.array(words, texts.type)))
-
-
-def _floats(texts: pa.Array, valid: pa.Array) -> Vector:
-    return pc.if_else(valid, texts, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    zoned: bool | None = None
+    strays: tuple[str, ...] = ()
 
 
 def is_filled(texts: pa.Array) -> Mask:
-    """Which texts are not a way to write a gap among numbers or dates."""
-    return ~_among(pc.ascii_lower(texts), GAP_WORDS)
+    """Which texts are not a way to write a missing number or date."""
+    return ~among(pc.ascii_lower(texts), GAP_WORDS)
+
+
+def is_limit(texts: pa.Array) -> Mask:
+    """Which texts give a bound in place of a reading, as ">20" and "20+" do."""
+    return as_mask(pc.match_substring_regex(texts, r"^[<>≤≥⩽⩾＜＞]|\+(?:$|[^\d])"))
 
 
 def truths_as_digits(texts: pa.Array) -> pa.Array:
@@ -104,104 +90,76 @@ def truths_as_digits(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(ones, "^(?i:false)$", "0")
 
 
-def common_unit(texts: pa.Array) -> str:
-    """The word that follows a number in nearly every text, as in "12 kg"; or ""."""
-    units = pc.struct_field(pc.extract_regex(texts, _MEASURED), "unit").drop_null().value_counts()
-    counts = units.field("counts").to_numpy()
-    if counts.max(initial=0) < max(2, _UNIT_SHARE * is_filled(texts).sum()):
-        return ""
-    unit = str(units.field("values")[counts.argmax()].as_py())
-    return "" if re.match(r"[eE][-+]?\d", unit) else unit
+def split_units(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The number and the unit of each text such as "12 kg"; "" for what it lacks."""
+    fields = Fields(texts, _MEASURED)
+    return fields.text("number"), fields.text("unit")
 
 
-def _narrowed(texts: pa.Array) -> pa.Array:
-    """Full-width digits and signs, as East Asian keyboards type them, in ASCII."""
-    return pc.if_else(
-        pc.match_substring_regex(texts, "^[ -~！-～]*[０-９][ -~！-～]*$"),
-        pc.utf8_normalize(texts, "NFKD"),
-        texts,
-    )
+def unit_keys(units: pa.Array) -> pa.Array:
+    """One spelling for kg and KG, or for year and years."""
+    singular = pc.replace_substring_regex(pc.utf8_lower(units), r"^(\pL{2,})s$", r"\1")
+    return pc.if_else(pc.match_substring_regex(units, _CASE_COUNTS), units, singular)
 
 
-def _number_pattern(decimal: str) -> str:
-    """Digits with this decimal mark, perhaps grouped in thousands (or in lakhs)."""
-    group = "[,'’]" if decimal == "." else "[.'’]"
-    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if decimal == "." else ""
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:{group}|{_SPACE})\d{{3}})+{lakhs})"
-    mantissa = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)"
-    return rf"^(?:{mantissa}(?:[eE][-+]?\d+)?|(?i:inf|infinity))$"
+def decorations(texts: pa.Array) -> tuple[Fields, Mask]:
+    """The parts of each number, and which numbers have a currency."""
+    fields = Fields(texts, _DECORATED)
+    return fields, fields.length("currency") + fields.length("late_currency") > 0
+
+
+def seconds_in(unit: str) -> float | None:
+    """How long a column's unit lasts, if it is one of time."""
+    return 1.0 if unit == DURATIONS else None if unit == "M" else SECONDS.get(unit.lower())
 
 
 def read_numbers(texts: pa.Array, unit: str = "") -> dict[str, Vector]:
-    """Numbers under a decimal point and a decimal comma. 12% is 0.12, (40) and 40- are −40."""
-    texts = _narrowed(texts)
-    if unit:
-        bare = pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(texts, 0, -len(unit)))
-        texts = pc.if_else(pc.ends_with(texts, unit), bare, texts)
-    fields = _Fields(texts, _DECORATED)
+    """Numbers in `unit`, under a decimal point and a decimal comma. Another unit is not valid."""
+    texts = narrowed(texts)
+    bare = texts if unit in ("", DURATIONS, MAGNITUDES) else _without_unit(texts, unit)
+    versions = _read_decorated(bare, unit)
+    if unit == DURATIONS:  # beside "1h 25m", a bare 90 could be in any unit
+        versions = {mark: np.where(values == 0, 0.0, np.nan) for mark, values in versions.items()}
+    if (seconds := seconds_in(unit) if unit else 1.0) is None:
+        return versions
+    clocks = read_clocks(texts)
+    if unit == "m":  # which is metres, unless the same cell has hours
+        texts = pc.if_else(pc.ends_with(texts, "m"), texts, "")
+    worded = read_durations(texts) if unit else dict.fromkeys(versions, clocks)
+    return {
+        mark: np.where(np.isnan(values), np.fmax(clocks, worded[mark]) / seconds, values)
+        for mark, values in versions.items()
+    }
+
+
+def _without_unit(texts: pa.Array, unit: str) -> pa.Array:
+    numbers, units = split_units(texts)
+    alike = ["st", "nd", "rd", "th"] if unit == "th" else [unit]
+    usual = pc.is_in(unit_keys(units), unit_keys(pa.array(alike, units.type)))
+    if unit in MAGNITUDE_LETTERS:  # as the M of "$5M" would otherwise go unnoticed
+        texts = pc.if_else(decorations(texts)[1], "", texts)
+    cut = pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(texts, 0, -len(unit)))
+    ends = pc.and_(pc.ends_with(texts, unit), pc.equal(units, ""))  # "$12 kg", "(3) kg"
+    return pc.if_else(usual, numbers, pc.if_else(ends, cut, texts))
+
+
+def _read_decorated(texts: pa.Array, unit: str) -> dict[str, Vector]:
+    """12% is 0.12, (40) and 40- are −40, and $5K is 5,000."""
+    fields, priced = decorations(texts)
     opened, closed = fields.length("open"), fields.length("close")
     minuses = opened + fields.among("sign", "-", "−") + (fields.length("late_sign") > 0)
     # Ledgers write 1482- for a debit; after a single digit it is more likely a grade, or a range.
     minuses += fields.length("last_sign") * np.where(fields.length("digits") > 1, 1, 2)
     sign = np.where((opened == closed) & (minuses <= 1), 1.0 - 2 * minuses, np.nan)
+    place = pc.index_in(pc.ascii_lower(fields.text("magnitude")), pa.array(["", *POWERS_OF_TEN]))
+    factor = 10.0 ** np.array([0, *POWERS_OF_TEN.values()])[place.fill_null(0).to_numpy()]
+    if unit != MAGNITUDES:
+        factor[(factor > 1) & ~(priced & (unit == ""))] = np.nan
     divisor = np.where(fields.length("percent"), 100.0, 1.0)
-    digits, clock = fields.text("digits"), _Fields(texts, f"^{_CLOCK}$")
+    side = 1.0 * fields.among("bound", ">") - fields.among("bound", "<")
     versions = {}
-    for decimal in ".,":
-        valid = pc.match_substring_regex(digits, _number_pattern(decimal))
-        plain = pc.replace_substring_regex(digits, rf"[^-+\w{decimal}]", "")
-        versions[decimal] = sign * _floats(pc.replace_substring(plain, ",", "."), valid) / divisor
-        if clock.matched.any():
-            versions[decimal][clock.matched] = _time_of_day(clock)[clock.matched]
+    for mark in ".,":
+        with np.errstate(over="ignore"):
+            values = sign * read_digits(fields.text("digits"), mark) * factor / divisor
+        versions[mark] = values + side * _BEYOND * np.abs(values).clip(1e-100, 1e300)
     return versions
-
-
-def read_dates(texts: pa.Array) -> dict[str, Vector]:
-    """Seconds since 1970 in UTC, with the day first and with the month first."""
-    fields = _Fields(_narrowed(texts), _DATE)
-    a, b, c = (fields.number(name) for name in "abc")
-    a_month, b_month = fields.month("a"), fields.month("b")
-    a_length, b_length, c_length = (fields.length(name) for name in "abc")
-    year_first, dotted = (a_length == 4) & ~np.isnan(a), fields.among("mark", ".")
-    month = np.fmax(b, b_month)
-
-    # 1.2.10 is more likely a version than a date, and 10 11 12 three numbers.
-    padded = (a_length == 2) & (b_length == 2) & dotted
-    named = ~np.isnan(a_month) | ~np.isnan(b_month)
-    short = (c_length == 2) & (named | padded | fields.among("mark", "-", "/"))
-    century = np.where(c < _FIRST_SHORT_YEAR, 2000, 1900)
-    last_year = np.select([c_length == 4, short], [c, c + century], np.nan)
-
-    forms = [  # when it applies: year, month, day
-        (year_first & (c_length > 0), a, month, c),
-        (year_first & ~dotted & (b_length >= 2), a, month, 1),
-        ((c_length == 0) & (b_length == 4) & ~dotted, b, np.fmax(a, a_month), 1),
-        (~np.isnan(a_month), last_year, a_month, b),
-        (~np.isnan(b_month), last_year, b_month, a),
-    ]
-    applies, years, months, days = zip(*forms, strict=True)
-    zone = fields.number("zone", 0)
-    offset = 3600 * zone + 60 * np.copysign(fields.number("zone_minute", 0), zone)
-    time = _time_of_day(fields) - offset
-    year = np.select(applies, years, last_year)
-    return {
-        order: _midnight(year, np.select(applies, months, m), np.select(applies, days, d)) + time
-        for order, m, d in (("dmy", b, a), ("mdy", a, b))
-    }
-
-
-def _time_of_day(fields: _Fields) -> Vector:
-    hour, minute, second = (fields.number(name, 0) for name in ("hour", "minute", "second"))
-    halved = fields.length("half") > 0
-    valid = (hour <= np.where(halved, 12, 24)) & (minute < 60) & (second < 61)
-    hour = np.where(halved, hour % 12 + 12 * fields.among("half", "P", "p"), hour)
-    return np.where(valid, 3600 * hour + 60 * minute + second, np.nan)
-
-
-def _midnight(year: Vector, month: Vector, day: Vector) -> Vector:
-    valid = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1)
-    months = np.where(valid, 12 * (year - 1970) + month - 1, 0).astype(np.int64)
-    first, following = (
-        (months + ahead).astype("M8[M]").astype("M8[D]").astype(np.int64) for ahead in (0, 1)
-    )
-    return np.where(valid & (day <= following - first), 86_400 * (first + day - 1), np.nan)

@@ -15,8 +15,8 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import Distinct, from_numpy, is_gap
 from hyperkernels.tables.features import level_name
 from hyperkernels.tables.limits import check_classes
-from hyperkernels.tables.parsing import column_kind, read_columns
-from hyperkernels.tables.spelling import Notation, is_filled
+from hyperkernels.tables.parsing import column_kind, read_targets
+from hyperkernels.tables.spelling import is_filled
 from hyperkernels.tables.table import Table
 
 Task: TypeAlias = Literal["regression", "classification"]
@@ -31,9 +31,7 @@ def numeric_targets(y: NDArray[Any]) -> Matrix:
     if y.ndim not in (1, 2) or y.size == 0:
         raise InputError(f"y has shape {y.shape}; give one target a row, or a column for each")
     columns = [from_numpy(column, "y") for column in y.reshape(len(y), -1).T]
-    targets = numbers_or_gaps(
-        Table(["y"] * len(columns), columns, range(len(y))), range(len(columns))
-    )
+    targets = read_targets(Table(["y"] * len(columns), columns, range(len(y))), strict=True)
     if (missing := np.isnan(targets).any(axis=1)).any():
         raise _no_target(int(np.argmax(missing)))
     return targets
@@ -85,12 +83,18 @@ def targets_in_file(
     if len(positions) > 1 and task == "classification":
         raise InputError("classification takes one target; pass one --target")
     names = table.select(positions).names
+    numbers = None
     if len(positions) == 1 and task is None:
-        task = _likely_task(table, positions[0])
-    if task == "classification":
+        task, numbers = _likely_task(table, positions[0])
+    if task == "classification" and numbers is not None:
+        readable = np.flatnonzero(~np.isnan(numbers[:, 0]))
+        targets, labelled = _labels(Distinct.of(table.select(positions).take(readable).columns[0]))
+        known = np.isin(np.arange(len(table)), readable[labelled])
+    elif task == "classification":
         targets, known = _labels(Distinct.of(table.columns[positions[0]]))
     else:
-        task, targets = "regression", numbers_or_gaps(table, positions)
+        task = "regression"
+        targets = numbers_or_gaps(table, positions) if numbers is None else numbers
         known = np.isnan(targets).sum(axis=1) == 0
         targets = targets[known] if len(positions) > 1 else targets[known, 0]
     if not known.any():
@@ -98,7 +102,8 @@ def targets_in_file(
     return task, targets, known
 
 
-def _likely_task(table: Table, position: int) -> Task:
+def _likely_task(table: Table, position: int) -> tuple[Task, Matrix | None]:
+    """The task, and the targets as numbers if they are."""
     kind = column_kind(table.columns[position])
     if kind == "date":
         raise InputError(
@@ -106,20 +111,20 @@ def _likely_task(table: Table, position: int) -> Task:
             "or pass --task classification"
         )
     if kind == "category":
-        return "classification"
+        return "classification", None
     try:
-        values = numbers_or_gaps(table, [position])
+        numbers = numbers_or_gaps(table, [position])
     except InputError as error:
         raise InputError(f"{error}; if the values are labels, pass --task classification") from None
-    distinct = np.unique(values := values[~np.isnan(values)])
+    distinct = np.unique(values := numbers[~np.isnan(numbers)])
     few = len(distinct) <= min(MAX_NUMBERED_CLASSES, max(2, len(values) // 2))
-    return "classification" if few and (distinct == np.floor(distinct)).all() else "regression"
+    whole = (distinct == np.floor(distinct)).all()
+    return "classification" if few and whole else "regression", numbers
 
 
 def numbers_or_gaps(table: Table, positions: Sequence[int]) -> Matrix:
-    count = len(positions)
-    typed = read_columns(table.select(positions), ["number"] * count, [Notation()] * count)
-    return np.stack([column.values for column in typed], axis=1, dtype=np.float64)
+    """These targets as numbers. A stray cell gives NaN, and a warning."""
+    return read_targets(table.select(positions), strict=False)
 
 
 def _labels(distinct: Distinct) -> tuple[NDArray[Any], Mask]:

@@ -1,0 +1,44 @@
+"""Cells that stop the reading of a table. One error names those of every column."""
+
+from dataclasses import dataclass, field
+
+from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.remarks import remark
+from hyperkernels.tables.cells import as_text
+from hyperkernels.tables.table import Table
+
+_COLUMNS_NAMED = 50
+
+
+@dataclass(frozen=True)
+class Faults:
+    """Gathers a cell from each faulty column of `table`, by what is wrong."""
+
+    table: Table
+    found: dict[str, list[str]] = field(default_factory=dict)
+
+    def text(self, row: int, column: int) -> str:
+        return (as_text(self.table.columns[column][row : row + 1])[0].as_py() or "").strip()
+
+    def cell(self, row: int, column: int) -> str:
+        """A cell's place and what it holds."""
+        return f"{self.table.where(row, column)} holds {self.text(row, column)[:60]!r}"
+
+    def add(self, cell: str, fault: str) -> None:
+        """`fault` ends the sentence that `cell` begins."""
+        self.found.setdefault(fault, []).append(cell)
+
+    def remark(self, concern: str, row: int, column: int, count: int = 1) -> None:
+        """Warn of `count` cells that do not stop the reading."""
+        number, value = int(self.table.row_numbers[row]), self.text(row, column)
+        remark(concern, self.table.names[column], row=number, value=value, count=count)
+
+    def refuse(self) -> None:
+        """Raise what was gathered, if anything."""
+        sentences = []
+        for fault, cells in self.found.items():
+            more = len(cells) - _COLUMNS_NAMED
+            others = [f"so on in {more:,} more columns"] * (more > 0)
+            sentences.append(", and ".join(cells[:_COLUMNS_NAMED] + others) + fault)
+        if sentences:
+            raise InputError(". Also, ".join(sentences))
