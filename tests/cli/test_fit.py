@@ -128,7 +128,10 @@ def test_a_mistyped_number_is_named_by_its_row_in_the_file(run, houses, column):
     houses["dear"], houses[column] = "x", houses[column].astype(str)
     houses.loc[40, column] = "12..5"
     save(houses)
-    assert f"row 42 of column '{column}' holds '12..5'" in run(*PRICE).mistake
+    done = run(*PRICE)
+    assert done.status == 0
+    assert f"'{column}' ('12..5' in row 42)" in done.err
+    assert f"from {len(houses) - (column == 'price')} rows" in done.out
 
 
 @pytest.mark.parametrize(("failure", "status"), [(KeyboardInterrupt, 130), (MemoryError, 2)])

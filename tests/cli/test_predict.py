@@ -134,8 +134,8 @@ def test_mistakes_are_one_line_and_leave_the_old_output(run, houses, prices):
     assert "try 0.9" in predict(run, houses, "--interval", 90).mistake
     assert "not a hyperkernels model" in run("predict", "houses.csv", "model.npz").mistake
     Path("out.csv").write_text("old")
-    faulty = houses.assign(area=[*houses["area"][:-1], "big"])
-    assert "row 81 of column 'area' holds 'big'" in predict(run, faulty, "-o", "out.csv").mistake
+    faulty = houses.assign(area=[*houses["area"][:-1], "inf"])
+    assert "row 81 of column 'area' holds infinity" in predict(run, faulty, "-o", "out.csv").mistake
     assert Path("out.csv").read_text() == "old"
 
 
