@@ -81,3 +81,12 @@ def test_one_chance_match_among_real_cells_of_several_lines_is_kept(read):
 
 def test_a_quote_within_one_line_loses_nothing(read):
     assert read('size,b\n1,"Big" Joe\n2,"c\nd"\n')[1:] == [["1", "Big Joe"], ["2", "c\nd"]]
+
+
+@pytest.mark.parametrize("opens", range(4))
+@pytest.mark.parametrize("closes", range(4))
+def test_a_stray_quote_in_the_header_is_refused_wherever_it_closes(read, opens, closes):
+    rows = [list(row) for row in TABLES["mixed"]]
+    rows[0][opens], rows[1][closes] = '"' + rows[0][opens], rows[1][closes] + '"'
+    with pytest.raises(InputError, match="quote in row 1"):
+        read("\n".join(map(",".join, rows)))

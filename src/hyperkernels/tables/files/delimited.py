@@ -3,7 +3,7 @@
 import codecs
 import io
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -64,9 +64,14 @@ def open_delimited(
         check_quotes()
     place = locate_header(rows, request)
     labels = _as_wide_as_the_rows(rows[place], rows[place + 1 :])
+    width = mode(len(row) for row in rows[place:] if row)
+    for number, row in enumerate(rows[: place + 1], 1):
+        if quotes.hides_rows(row, sep, width):
+            raise _swallowed_rows(number, request)
     with pa.input_stream(path, compression) as stream:
-        splitter = _Splitter(request, sep, labels, lines[place], f'{sep} "' in head, check_quotes)
-        splitter.check_header(rows[place + 1 :], place + 1)
+        splitter = _Splitter(
+            request, sep, len(labels), lines[place], f'{sep} "' in head, check_quotes
+        )
         source = grid_source(labels, splitter.chunks(stream), request)
         n_blocks = 0 if compression else path.stat().st_size // BLOCK_BYTES
         yield replace(source, likely_rows=n_blocks * head.count("\n"))
@@ -146,6 +151,12 @@ def _check_quotes(path: Path, compression: str | None, sep: str, request: Reques
         )
 
 
+def _swallowed_rows(row: int, request: Request) -> InputError:
+    return InputError(
+        f"a quote in row {row} of {request.label} takes the rows under it into one cell; {_QUOTING}"
+    )
+
+
 def _unclosed_quote(row: int, request: Request) -> InputError:
     return InputError(
         f"row {row} of {request.label} has an overlong cell, or opens a quote that never closes; "
@@ -154,31 +165,23 @@ def _unclosed_quote(row: int, request: Request) -> InputError:
 
 
 class _Splitter:
-    """The rows under the header `labels`, as text, with their numbers in the file."""
+    """The rows under a header of `width` cells, as text, with their numbers in the file."""
 
     def __init__(
         self,
         request: Request,
         sep: str,
-        labels: Sequence[str],
+        width: int,
         header_line: int,
         spaced_quotes: bool,
         check_quotes: Callable[[], None],
     ) -> None:
-        self._request, self._sep, self._width = request, sep, len(labels)
-        self._labels, self._check_quotes = labels, check_quotes
+        self._request, self._sep, self._width = request, sep, width
+        self._check_quotes = check_quotes
         self._spaced_quotes = spaced_quotes
         self._header_line = self._last_row = header_line
         self._blank_rows: list[int] = []
         self._ragged: InputError | None = None
-
-    def check_header(self, below: Sequence[Sequence[str]], number: int) -> None:
-        """Refuse a header, in row `number`, that has swallowed the first rows."""
-        if any("\n" in label for label in self._labels):
-            rows = [self._labels, *(row for row in below if len(row) == self._width)]
-            columns = [pa.array(cells, TEXT) for cells in zip(*rows, strict=True)]
-            if len(rows) > 1 and quotes.first_swallowing(columns, self._sep) == 0:
-                raise self._swallowed_rows(number)
 
     def chunks(self, stream: pa.NativeFile) -> Iterator[Table]:
         names = range(self._width)
@@ -189,7 +192,7 @@ class _Splitter:
                 if any(map(quotes.has_line_ends, batch.columns)):
                     self._check_quotes()
                     if (row := quotes.first_swallowing(batch.columns, self._sep)) is not None:
-                        raise self._swallowed_rows(numbers[row])
+                        raise _swallowed_rows(numbers[row], self._request)
                 yield Table(names, columns, numbers, doubts_points=self._sep == ";")
         except pa.ArrowInvalid as error:
             if self._ragged is not None:
@@ -200,12 +203,6 @@ class _Splitter:
                 raise _unclosed_quote(self._last_row + 1, self._request) from None
             if "Empty CSV" not in str(error) and "skip initial" not in str(error):
                 raise
-
-    def _swallowed_rows(self, row: int) -> InputError:
-        return InputError(
-            f"a quote in row {row} of {self._request.label} takes the rows under it into one cell; "
-            + _QUOTING
-        )
 
     def _batches(self, stream: pa.NativeFile) -> Iterator[pa.RecordBatch]:
         names = [str(j) for j in range(self._width)]

@@ -43,6 +43,14 @@ def first_unclosed(lines: Iterable[str], sep: str, longest: int) -> int | None:
                     return row
 
 
+def hides_rows(row: Sequence[str], sep: str, width: int) -> bool:
+    """Whether a title or header, without its quotes, would be several rows of `width` cells."""
+    lines = [line for line in sep.join(row).split("\n") if line]
+    return min(width, len(lines)) > 1 and all(
+        line.count(sep) == width - 1 > line.count(sep + " ") for line in lines
+    )
+
+
 def has_line_ends(cells: pa.Array) -> bool:
     """Searches the column's bytes at once, which is far quicker than asking each cell."""
     text = bytes(cells.buffers()[2] or b"") if len(cells) else b""
