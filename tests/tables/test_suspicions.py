@@ -94,6 +94,14 @@ def test_honest_predictors_give_nothing_away():
     assert said({"a": Y[:19]}, Y[:19]) == [] != said({"a": Y[:20]}, Y[:20])
 
 
+def test_a_short_table_in_order_gives_the_target_away_only_by_a_formula():
+    x = np.cumsum(HUMIDITY[:25])
+    measured = x + 12 * np.sign(NOISE[:25])
+    assert (np.diff(measured) > 0).all()
+    assert said({"x": x}, measured) == []
+    assert len(said({"x": x}, np.log(x))) == 1
+
+
 @settings(max_examples=20, derandomize=True, deadline=None)
 @given(st.integers(0, 2**32), st.integers(5, 40), st.sampled_from([0.05, 0.5]))
 def test_no_column_of_noise_gives_the_labels_away(seed, n_rows, share):

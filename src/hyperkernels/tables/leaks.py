@@ -17,6 +17,9 @@ _SCREENED_ROWS = 128
 _SCREENED_COLUMNS = 2048  # at a time
 _MIN_STEPS = 5  # fewer values in order are thresholds, which an honest column can have
 _MANY_STEPS = 30
+_MANY_ROWS = 60  # in fewer, slight noise may leave the order whole, but it shakes the slope
+_SLOPE_CHANGE = 0.15  # from one step to the next, typically
+_UNROUNDED = 0.94  # of the other's distinct values; with fewer, one was rounded
 _OUT_OF_ORDER = 0.02  # of the steps; a copy may have been corrected here and there
 
 
@@ -88,9 +91,21 @@ def _in_step(x: Vector, y: Vector) -> float:
         order = np.lexsort((rising, x))
         in_order = rising[order]
         if (in_order[1:] < in_order[:-1]).sum() <= _OUT_OF_ORDER * len(counts):
-            clustered = len(values) < min(_MANY_STEPS, len(y_counts)) and _apart(in_order, x_counts)
-            return 0.0 if clustered else _log_chance(counts)
+            if len(counts) > _UNROUNDED * max(len(values), len(y_counts)):
+                honest = len(x) < _MANY_ROWS and _shaky(x[order], in_order)
+            else:
+                grouped = len(values) < min(_MANY_STEPS, len(y_counts) / 3)
+                honest = grouped and _apart(in_order, x_counts)
+            return 0.0 if honest else _log_chance(counts)
     return 0.0
+
+
+def _shaky(x: Vector, y: Vector) -> bool:
+    """Whether the slope of these ascending points jumps about, as that of a formula does not."""
+    runs, rises = np.diff(x / 2), np.diff(y / 2)
+    steps = (runs > 0) & (rises > 0)
+    changes = np.abs(np.diff(np.log(rises[steps]) - np.log(runs[steps])))
+    return len(changes) == 0 or bool(np.median(changes) > _SLOPE_CHANGE)
 
 
 def _apart(ascending: Vector, counts: Indices) -> bool:
