@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.exponential import decay_in_place
+from hyperkernels.kernels.tiles import decay_in_place
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.rows import Rows

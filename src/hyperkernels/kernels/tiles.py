@@ -5,9 +5,10 @@ A step is min(|s − s'|, 1): the difference of two ranks in [0, 1], or 1 if two
 Steps are taken four at a time, so that the tile is loaded and stored a quarter as often.
 """
 
+import math
+
 import numpy as np
 
-from hyperkernels.kernels.exponential import decay
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
@@ -15,6 +16,36 @@ POWERS = np.array([1.0, 4.0, 16.0, 64.0])
 # Terms stop falling here, since smaller ones lead to denormals, which are many times slower.
 _NEGLIGIBLE = 1e-30
 _FARTHEST = 69.0
+# exp(−700) is still a normal number; denormals are many times slower to compute with.
+_LARGEST_EXPONENT = 700.0
+_LOG2_E = math.log2(math.e)
+_LN_2 = math.log(2)
+# Taylor's series on |r| ≤ ½ ln 2, highest power first; the remainder is below rounding error.
+_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+
+
+@compiled
+def _decay(distance: float) -> float:
+    """exp(−distance) for distance ≥ 0, never below exp(−700).
+
+    The compiler can vectorise it; the C library's exponential is five times slower.
+    """
+    x = -min(distance, _LARGEST_EXPONENT)
+    halvings = np.floor(x * _LOG2_E + 0.5)
+    remainder = x - halvings * _LN_2
+    value = 0.0
+    for coefficient in _SERIES:
+        value = value * remainder + coefficient
+    # The low bits of this sum are the biased exponent of 2^halvings.
+    biased = np.float64(halvings + (2.0**52 + 1023)).view(np.int64)
+    return value * np.int64(biased << 52).view(np.float64)
+
+
+@compiled
+def decay_in_place(distances: Vector) -> None:
+    """distances ← exp(−distances)."""
+    for i in range(len(distances)):
+        distances[i] = _decay(distances[i])
 
 
 @compiled
@@ -71,7 +102,7 @@ def sum_steps(tile: Matrix, x: Matrix, y: Matrix, sums: Vector) -> None:
 def gaussian(gram: Vector, distances: Vector, rate: float) -> None:
     """gram ← 1 + exp(−rate × D), on flattened tiles."""
     for k in range(len(gram)):
-        gram[k] = 1.0 + decay(rate * distances[k])
+        gram[k] = 1.0 + _decay(rate * distances[k])
 
 
 @compiled
@@ -79,7 +110,7 @@ def add_series(gram: Vector, distances: Vector, series: Vector) -> None:
     """gram += Σ_n series[n] exp(−POWERS[n] D) and distances ← exp(−D), on flattened tiles."""
     c0, c1, c2, c3 = series[0], series[1], series[2], series[3]
     for k in range(len(gram)):
-        term0 = decay(min(distances[k], _FARTHEST))
+        term0 = _decay(min(distances[k], _FARTHEST))
         term1 = _fourth_power(term0)
         term2 = _fourth_power(term1)
         gram[k] += c0 * term0 + c1 * term1 + c2 * term2 + c3 * _fourth_power(term2)

@@ -1,20 +1,80 @@
 """Compilation of inner loops."""
 
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial, wraps
+from pathlib import Path
+from traceback import walk_tb
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import is_jitted, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough freedom to vectorise sums, without giving up the meaning of NaN and infinity.
 _VECTORISING = {"reassoc", "contract", "nsz"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _VECTORISING, "error_model": "numpy"}
 
 
 def compiled(function: Function) -> Function:
-    """Compile on first call; the result releases the GIL and is cached on disk if it can be."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": _VECTORISING, "error_model": "numpy"}
+    """Compile on first call; the result releases the GIL and is cached on disk if it can be.
+
+    Numba renews a cached function only when its own file changes. So the compiled functions and
+    the constants that it uses must be in that file too.
+    """
+    jit = partial(numba.njit, function, **_OPTIONS)
+    uncached = jit()
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        current = jit(cache=True)
     except RuntimeError:  # a read-only installation has nowhere to keep the cache
-        return cast(Function, numba.njit(**options)(function))
+        return cast(Function, uncached)
+    if not is_jitted(current):  # NUMBA_DISABLE_JIT
+        return function
+    # Numba checks no machine code that it loads, and damaged code would crash the process.
+    files = partial(_cached_code, Path(current.stats.cache_path), function)
+    with suppress(OSError):
+        for path in files():
+            if not _checksum_file(path).exists():
+                path.unlink()
+    n_signatures = 0
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        nonlocal current, n_signatures
+        try:
+            result = current(*args, **kwargs)
+        except Exception as error:  # a damaged index fails in any of the ways that pickle can
+            if not _arose_in_numba(error):
+                raise  # the function has run, and may have changed its arguments
+            current = uncached
+            with suppress(OSError, RuntimeError):
+                jit(cache=True).recompile()  # empties the index, for the next process to fill
+            return uncached(*args, **kwargs)
+        if n_signatures != len(current.signatures):
+            n_signatures = len(current.signatures)
+            with suppress(OSError):
+                for path in files():
+                    _checksum_file(path).touch()
+        return result
+
+    # A compiled caller takes the function into its own code, and so into its own cache.
+    overload(call, jit_options=_OPTIONS, strict=False)(lambda *args, **kwargs: function)
+    return cast(Function, call)
+
+
+def _cached_code(folder: Path, function: Callable[..., Any]) -> list[Path]:
+    return list(
+        folder.glob(f"{Path(function.__code__.co_filename).stem}.{function.__name__}-*.nbc")
+    )
+
+
+def _checksum_file(path: Path) -> Path:
+    """An empty file whose name holds the checksum, so that it cannot be half written."""
+    return path.with_suffix(f".{zlib.crc32(path.read_bytes()):08x}")
+
+
+def _arose_in_numba(error: Exception) -> bool:
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+    return any(name.startswith("numba.") for name in modules)
