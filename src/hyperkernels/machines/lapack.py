@@ -7,11 +7,17 @@ here are row-major with a meaningful lower triangle, which Fortran sees as an up
 import ctypes
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
+import scipy
 from numba.extending import get_cython_function_address
 
 from hyperkernels.runtime.arrays import Matrix
+
+# From 1.18 on, SciPy can be built with 64-bit integers in these entry points.
+_BLAS = scipy.show_config(mode="dicts")["Build Dependencies"]["blas"]
+_Integer: Any = ctypes.c_int64 if _BLAS.get("cython blas ilp64") else ctypes.c_int
 
 
 @cache
@@ -20,7 +26,7 @@ def _routine(library: str, name: str, n_arguments: int) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(address)
 
 
-def _call(library: str, name: str, *arguments: bytes | int | float | ctypes.c_int | Matrix) -> None:
+def _call(library: str, name: str, *arguments: Any) -> None:
     """Pass each argument by reference; a matrix is followed by its leading dimension."""
     pointers: list[object] = []
     for argument in arguments:
@@ -31,13 +37,13 @@ def _call(library: str, name: str, *arguments: bytes | int | float | ctypes.c_in
             if argument.dtype != np.float64 or (n_columns > 1 and argument.strides[1] != 8):
                 raise TypeError("LAPACK needs float64 matrices with contiguous rows")
             leading = argument.strides[0] // 8 if n_rows > 1 else n_columns
-            pointers += [argument.ctypes.data, ctypes.byref(ctypes.c_int(leading))]
+            pointers += [argument.ctypes.data, ctypes.byref(_Integer(leading))]
         elif isinstance(argument, bytes):
             pointers.append(argument)
         elif isinstance(argument, float):
             pointers.append(ctypes.byref(ctypes.c_double(argument)))
         else:
-            whole = argument if isinstance(argument, ctypes.c_int) else ctypes.c_int(argument)
+            whole = argument if isinstance(argument, _Integer) else _Integer(argument)
             pointers.append(ctypes.byref(whole))
     _routine(library, name, len(pointers))(*pointers)
 
@@ -48,7 +54,7 @@ def _flag(transpose: bool) -> bytes:
 
 def potrf(a: Matrix) -> None:
     """A ← L, where A = LL'."""
-    failed = ctypes.c_int(0)
+    failed = _Integer(0)
     _call("lapack", "dpotrf", b"U", len(a), a, failed)
     if failed.value:
         raise np.linalg.LinAlgError("the matrix is not positive definite")
@@ -56,12 +62,12 @@ def potrf(a: Matrix) -> None:
 
 def trtri(lower: Matrix) -> None:
     """L ← L⁻¹."""
-    _call("lapack", "dtrtri", b"U", b"N", len(lower), lower, ctypes.c_int(0))
+    _call("lapack", "dtrtri", b"U", b"N", len(lower), lower, _Integer(0))
 
 
 def lauum(lower: Matrix) -> None:
     """L ← L'L."""
-    _call("lapack", "dlauum", b"U", len(lower), lower, ctypes.c_int(0))
+    _call("lapack", "dlauum", b"U", len(lower), lower, _Integer(0))
 
 
 def trsm(lower: Matrix, b: Matrix, *, right: bool = False, transpose: bool = False) -> None:
