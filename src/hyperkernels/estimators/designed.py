@@ -2,14 +2,14 @@
 
 import copy
 import os
-import warnings
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.kernels.base import Kernel
@@ -18,6 +18,7 @@ from hyperkernels.recipes.designed import check_size, fit_designed
 from hyperkernels.recipes.targets import far_out
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.remarks import warn
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.shapes.karhunen_loeve import design_kernel
 from hyperkernels.shapes.kernels import PrincipalComponentKernel
@@ -29,7 +30,7 @@ from hyperkernels.tables.rows import Rows
 MAX_CLASSES = 100
 
 
-class _DesignedKernelModel(SaveMixin, BaseEstimator):
+class _DesignedKernelModel(SaveMixin, NestedOptions):
     def __init__(
         self,
         prior: Prior | Kernel | None = None,
@@ -120,10 +121,9 @@ class DesignedKernelRegressor(RegressorMixin, _DesignedKernelModel):
         x, target = self._training_data(X, y)
         targets = check_array(target[:, None], dtype=np.float64, input_name="y")
         if len(far := np.flatnonzero(far_out(targets, np.ones(len(targets))))):
-            warnings.warn(
+            warn(
                 f"the target {targets[far[0], 0]:g} in row {far[0]} lies too far from all others "
-                "for least squares; if it is a typing error, mend it",
-                stacklevel=2,
+                "for least squares; if it is a typing error, mend it"
             )
         self._fit(x, targets)
         return self

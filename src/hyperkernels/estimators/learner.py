@@ -1,6 +1,5 @@
 """Learning a kernel alone, for use in other methods."""
 
-import warnings
 from dataclasses import fields
 from typing import Any, Self, get_args
 
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.estimators.convergence import warn_if_unfinished
 from hyperkernels.estimators.default import DefaultEstimator
+from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.tabular import TableKernel
 from hyperkernels.families.base import Hyperkernel
@@ -25,6 +25,7 @@ from hyperkernels.recipes.pairing import Pairing
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
+from hyperkernels.runtime.remarks import warn
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.header import Selection
@@ -33,7 +34,9 @@ from hyperkernels.tables.targets import Task
 
 
 @storable("KernelLearner")
-class KernelLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DefaultEstimator):
+class KernelLearner(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, NestedOptions, DefaultEstimator
+):
     """Learns a kernel from a table and its targets: any family, by any quality.
 
     Parameters
@@ -192,10 +195,9 @@ class KernelLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DefaultEs
         layout = self.encoder_.layout
         owners = np.append(layout.numbers, layout.codes)
         if isinstance(self.hyperkernel, Explicit) and (owners != np.arange(len(owners))).any():
-            warnings.warn(
+            warn(
                 "the listed kernels see the encoded columns, whose positions differ from the "
-                "table's; to keep them, pass a numeric array and standardise=False",
-                stacklevel=3,
+                "table's; to keep them, pass a numeric array and standardise=False"
             )
 
     def _numbers(self, X: Any, y: Any, task: Task | None) -> tuple[Matrix, Any]:

@@ -1,13 +1,14 @@
 """What the paper's support vector machines share."""
 
+from collections.abc import Callable
 from dataclasses import fields
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.estimators.convergence import warn_if_unfinished
+from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.families.ard import ARD
@@ -22,11 +23,13 @@ from hyperkernels.tables.rows import Rows
 
 SHARED_DOCS = """
     hyperkernel : Hyperkernel, default=None
-        One of `hyperkernels.families`, or your own. None is `ARD()`.
+        One of `hyperkernels.families`, or your own. None is `ARD()`. `set_params` reaches its
+        arguments, as in `hyperkernel__lambda_h`.
     lambda_q : float, default=1.0
         The weight of the kernel's size.
     expansion : {"pivots", "series"}, default="pivots"
-        The paper's expansion, or the hyperkernel's own series, which adapts the kernel more.
+        Pass "series", the hyperkernel's own, to adapt the kernel to the data. The pivots are the
+        paper's expansion; they can underfit, and a fit that clearly does gives an `InputWarning`.
     solver : {"auto", "sdp"}, default="auto"
         The descent, or the printed semidefinite program (needs the extra `sdp`).
     max_terms : int, default=None
@@ -59,14 +62,17 @@ SHARED_DOCS = """
     """
 
 
-class HyperSVM(SaveMixin, BaseEstimator):
+class HyperSVM(SaveMixin, NestedOptions):
     """Learns a kernel by the regularised risk of a machine, and keeps that machine."""
 
     hyperkernel: Hyperkernel | None
+    expansion: str
     tol: float
     max_inner_iter: int | None
     n_jobs: int | None
     verbose: bool
+
+    _MEANT_BY_NONE: ClassVar[dict[str, Any]] = {"hyperkernel": ARD()}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -78,7 +84,7 @@ class HyperSVM(SaveMixin, BaseEstimator):
             check_count("max_inner_iter", self.max_inner_iter)
         options = {field.name: getattr(self, field.name) for field in fields(Options)}
         if self.hyperkernel is None:
-            options["hyperkernel"] = ARD()
+            options |= self._MEANT_BY_NONE
         return Options(**options)
 
     def _learn(self, x: Matrix, risk: RegularisedRisk, unit: float = 1.0) -> None:
@@ -90,6 +96,12 @@ class HyperSVM(SaveMixin, BaseEstimator):
         self.support_ = np.flatnonzero(coefficients.any(axis=0))
         self.support_vectors_, self.dual_coef_ = x[self.support_], coefficients[:, self.support_]
         warn_if_unfinished(self, result, risk)
+
+    def _check_fit(self, check: Callable[..., None], x: Matrix, y: Any, predict: Any) -> None:
+        """Run one of the checks for underfitting, to which only the pivots are prone."""
+        if self.expansion == "pivots":
+            with using_threads(self.n_jobs):
+                check(self.kernel_, x, y, predict)
 
     def _rows(self, X: Any) -> Rows:
         check_is_fitted(self)

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.svm_base import HyperSVM
+from hyperkernels.estimators.underfitting import warn_if_labels_underfit
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.machines.duals import CSVM, LagrangianSVM, Machine, NuSVM, check_nu
 from hyperkernels.quality.risk import RegularisedRisk
@@ -17,6 +18,7 @@ from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.codec import storable
+from hyperkernels.tables.rows import Rows
 
 # Outputs of the machines that are held at once while they vote.
 _VOTING_ENTRIES = 2**22
@@ -35,6 +37,7 @@ class _Classifier(ClassifierMixin, HyperSVM, ABC):
             raise InputError("y holds one class, and a classifier needs two; give rows of another")
         self._learn(x, RegularisedRisk.of_classes(self._machine(sizes), codes, self.max_inner_iter))
         self.classes_ = classes
+        self._check_fit(warn_if_labels_underfit, x, codes, self._codes)
         return self
 
     def decision_function(self, X: Any) -> Matrix:
@@ -42,7 +45,15 @@ class _Classifier(ClassifierMixin, HyperSVM, ABC):
 
         For more, shape (n, n_classes): each class's votes, plus a fraction that breaks ties.
         """
-        rows, n_classes = self._rows(X), len(self.classes_)
+        return self._scores(self._rows(X))
+
+    def predict(self, X: Any) -> Any:
+        """A label for each row."""
+        codes = self._codes(self._rows(X))
+        return self.classes_[codes]
+
+    def _scores(self, rows: Rows) -> Matrix:
+        n_classes = len(self.classes_)
         if n_classes == 2:
             return self._outputs(rows)[:, 0]
         pairs = np.array(list(combinations(range(n_classes), 2)))
@@ -55,12 +66,9 @@ class _Classifier(ClassifierMixin, HyperSVM, ABC):
             scores[chunk] = votes + margins / (3 * (np.abs(margins) + 1))
         return scores
 
-    def predict(self, X: Any) -> Any:
-        """A label for each row."""
-        scores = self.decision_function(X)
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+    def _codes(self, rows: Rows) -> Indices:
+        scores = self._scores(rows)
+        return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
 @storable("HyperSVC")

@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.svm_base import HyperSVM
+from hyperkernels.estimators.underfitting import warn_if_numbers_underfit
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.machines.duals import NuSVR
 from hyperkernels.quality.risk import RegularisedRisk
@@ -68,6 +69,7 @@ class HyperNuSVR(RegressorMixin, HyperSVM):
         risk = RegularisedRisk.of_targets(machine, y - centre, self.max_inner_iter)
         self._learn(x, risk, unit=_unit(y - centre))
         self.intercept_ += centre
+        self._check_fit(warn_if_numbers_underfit, x, y, lambda rows: self._outputs(rows)[:, 0])
         return self
 
     def predict(self, X: Any) -> Vector:

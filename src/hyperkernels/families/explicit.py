@@ -27,6 +27,10 @@ class FiniteHyperkernel(Hyperkernel):
     @abstractmethod
     def _kernel(self, position: int) -> Kernel: ...
 
+    @property
+    def has_default_coefficients(self) -> bool:
+        return bool(np.all(self._coefficients == 1 / len(self._coefficients)))
+
     def describe(self, x: Matrix, y: Matrix) -> Descriptions:
         return self.terms(np.arange(len(self._coefficients)), x, y)
 
