@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.datasets import load_iris, make_friedman1, make_moons
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from hyperkernels import InputError, load
+from hyperkernels import InputError, InputWarning, load
 from hyperkernels.design import (
     DesignedKernelClassifier,
     DesignedKernelRegressor,
@@ -151,3 +151,10 @@ def test_a_regressor_saves_and_pickles(tmp_path):
 def test_mistakes_are_named(model, x, y, cause):
     with pytest.raises(InputError, match=cause):
         model.fit(x, y)
+
+
+def test_a_wild_target_is_named_at_the_callers_line():
+    x = np.random.default_rng(0).normal(size=(40, 1))
+    with pytest.warns(InputWarning, match="in row 17") as caught:
+        DesignedKernelRegressor().fit(x, np.where(np.arange(40) == 17, 1e9, x[:, 0]))
+    assert caught[0].filename == __file__

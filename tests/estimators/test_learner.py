@@ -19,6 +19,7 @@ from hyperkernels import (
     HyperkernelClassifier,
     HyperkernelRegressor,
     InputError,
+    InputWarning,
     KernelLearner,
     load,
 )
@@ -239,3 +240,11 @@ def test_a_saved_learner_gives_the_same_features(options, x, y, tmp_path):
 def test_a_mistake_is_named(options, y, message):
     with pytest.raises(InputError, match=message):
         KernelLearner(**options).fit(X, y)
+
+
+def test_listed_kernels_on_columns_that_have_moved_give_a_warning():
+    x = np.random.default_rng(0).normal(size=(20, 2))
+    table = pd.DataFrame({"kind": np.where(x[:, 0] > 0, "u", "v"), "size": x[:, 1]})
+    with pytest.warns(InputWarning, match="positions differ") as caught:
+        KernelLearner(hyperkernel=Explicit([Gaussian()])).fit(table, x.sum(axis=1))
+    assert caught[0].filename == __file__

@@ -52,6 +52,11 @@ def test_there_is_no_warning_where_nothing_is_to_be_gained(x, y):
     assert np.isfinite(HyperSVC().fit(x, y > np.median(y)).objective_)
 
 
+def test_a_target_that_is_constant_but_for_rounding_gives_no_warning():
+    model = HyperNuSVR().fit(X, (7.31 + X[:, 0]) - X[:, 0])
+    assert model.predict(X) == pytest.approx(7.31)
+
+
 def test_the_indices_of_a_precomputed_matrix_are_not_taken_for_positions():
     items, sorted_labels = np.arange(150)[:, None], np.arange(150) < 75
     model = HyperSVC(hyperkernel=Explicit([Gaussian()(X)])).fit(items, sorted_labels)

@@ -16,6 +16,7 @@ from hyperkernels.tables.rows import Rows
 
 _MAX_ROWS = 1000
 _NEIGHBOURS = 5
+_ROUNDING = 1e-12
 # The neighbours must remove this share of the machine's loss, and this share of a constant's: the
 # residuals of a nearly exact fit are smooth too.
 _SHARE_OF_LOSS = 0.5
@@ -30,7 +31,7 @@ def warn_if_numbers_underfit(
     """Are the residuals predictable from those of the neighbours?"""
     chosen = _distinct(x)
     rows, y = Rows.of(x[chosen]), y[chosen]
-    if not (deviation := np.std(y)):
+    if (deviation := np.std(y)) <= _ROUNDING * np.abs(y).max():
         return
     residuals = (y - predict(rows)) / deviation
 

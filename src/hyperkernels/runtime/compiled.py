@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough freedom to vectorise sums, without giving up the meaning of NaN and infinity.
 _VECTORISING = {"reassoc", "contract", "nsz"}
-_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _VECTORISING, "error_model": "numpy"}
+_OPTIONS: Any = {"nogil": True, "fastmath": _VECTORISING, "error_model": "numpy"}
 
 
 def compiled(function: Function) -> Function:
@@ -24,7 +24,7 @@ def compiled(function: Function) -> Function:
     Numba renews a cached function only when its own file changes. So the compiled functions and
     the constants that it uses must be in that file too.
     """
-    jit = partial(numba.njit, function, **_OPTIONS)
+    jit: Any = partial(numba.njit, function, **_OPTIONS)
     uncached = jit()
     try:
         current = jit(cache=True)
@@ -33,7 +33,7 @@ def compiled(function: Function) -> Function:
     if not is_jitted(current):  # NUMBA_DISABLE_JIT
         return function
     # Numba checks no machine code that it loads, and damaged code would crash the process.
-    files = partial(_cached_code, Path(current.stats.cache_path), function)
+    files = partial(_cached_code, Path(str(current.stats.cache_path)), function)
     with suppress(OSError):
         for path in files():
             if not _checksum_file(path).exists():
