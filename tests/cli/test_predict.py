@@ -143,3 +143,11 @@ def test_a_warning_counts_each_row_once_when_intervals_are_asked_for_too(run, ho
     outcome = predict(run, houses[:3].assign(district="east"), "--interval", 0.9)
     (line,) = outcome.err.splitlines()
     assert "'district' ('east' in row 2 and 2 more)" in line
+
+
+def test_a_doubtful_cell_is_refused_though_another_chunk_contradicts_it(run):
+    amounts = np.linspace(1, 9000, 30)
+    table = pd.DataFrame({"amount": [f"{each:,.2f}" for each in amounts]})
+    HyperkernelRegressor().fit(table, np.sin(amounts)).save("model.npz")
+    pd.DataFrame({"amount": ["5,250", "12,50"]}).to_parquet("new.parquet", row_group_size=1)
+    assert "--decimal" in run("predict", "model.npz", "new.parquet", "-o", "out.csv").mistake

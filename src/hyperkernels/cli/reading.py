@@ -15,6 +15,7 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.remarks import gathering_remarks, warn
 from hyperkernels.tables.cells import as_text
+from hyperkernels.tables.conventions import Evidence
 from hyperkernels.tables.encoder import Encoder
 from hyperkernels.tables.files.opening import open_table
 from hyperkernels.tables.files.source import FileOptions, Source, counted
@@ -197,9 +198,10 @@ def _match(source: Source, encoder: Encoder) -> list[int]:
 def _chunks(
     source: Source, encoder: Encoder, positions: list[int], carried: list[int]
 ) -> Iterator[tuple[Table, list[list[str | None]]]]:
+    evidence = Evidence()
     for chunk in source.chunks([*positions, *carried]):
         used = chunk.select(range(len(positions)))
-        typed = encoder.typed(used)
+        typed = encoder.typed(used, evidence)
         cells = dict(zip(encoder.used, with_cells(used, typed).columns, strict=True))
         gaps = pa.chunked_array([pa.nulls(len(chunk), pa.string())])
         table = Table(
