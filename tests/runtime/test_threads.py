@@ -1,4 +1,7 @@
+import subprocess
+import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -35,6 +38,61 @@ def test_jobs_run_side_by_side_and_their_threads_end_with_the_scope():
     assert set(threading.enumerate()) <= before
 
 
+def test_a_nested_map_lets_go_of_its_work_while_the_helpers_are_busy():
+    meeting = threading.Barrier(2, timeout=PATIENCE)
+
+    def nested(matrix):
+        parallel_map(lambda _: matrix, range(2))
+        return weakref.ref(matrix)
+
+    def job():
+        meeting.wait()
+        reference = nested({1})
+        meeting.wait()
+        return reference()
+
+    with using_threads(2):
+        assert in_parallel(job, job) == [None, None]
+
+
+def test_a_caller_that_waits_helps_with_nested_work():
+    caller, meeting = threading.get_ident(), threading.Barrier(2, timeout=PATIENCE)
+
+    def job():
+        meeting.wait()
+        return [] if threading.get_ident() == caller else in_parallel(meeting.wait, meeting.wait)
+
+    with using_threads(2):
+        assert sorted(map(sorted, in_parallel(job, job))) == [[], [0, 1]]
+
+
+def test_each_task_runs_once_however_often_threads_switch():
+    done, interval = [], sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with using_threads(8):
+            parallel_map(done.append, range(5000))
+    finally:
+        sys.setswitchinterval(interval)
+    assert sorted(done) == list(range(5000))
+
+
+def test_a_thread_that_outlives_the_main_thread_can_spread_work():
+    program = """
+import threading
+from hyperkernels.runtime.threads import parallel_map, using_threads
+
+def serve():
+    threading.main_thread().join()
+    with using_threads(2):
+        print(parallel_map(abs, [-1, -2]))
+
+threading.Thread(target=serve).start()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "[1, 2]\n", done.stderr
+
+
 def test_one_thread_means_the_callers():
     with using_threads(1):
         assert set(parallel_map(lambda _: threading.get_ident(), range(50))) == {
@@ -67,9 +125,17 @@ def test_no_task_starts_after_a_failure():
 )
 def test_threads_are_counted_as_joblib_counts_them(monkeypatch, n_jobs, share, count):
     monkeypatch.setattr(threads, "_cores", lambda: 8)
+    monkeypatch.setattr(threads, "own_blas_threads", lambda: 1)
     monkeypatch.setenv("OMP_NUM_THREADS", share)
     with using_threads(n_jobs), using_threads(7):
         assert thread_count() == count
+
+
+def test_a_share_that_was_set_after_blas_took_its_own_is_meant_for_workers(monkeypatch):
+    monkeypatch.setattr(threads, "_cores", lambda: 8)
+    monkeypatch.setattr(threads, "own_blas_threads", lambda: 6)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert thread_count() == 6
 
 
 @pytest.mark.parametrize("n_jobs", [0, 1.5, "2"])

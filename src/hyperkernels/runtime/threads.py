@@ -1,76 +1,113 @@
-"""Threads. We spread the work ourselves and hold BLAS to one thread meanwhile.
+"""Spreading work over threads. It is always cut into the same pieces, whatever their number.
 
-NumPy and SciPy each bring a BLAS pool, and the two spin against each other on matrices of our
-size. Work is always cut into the same pieces, so results do not depend on the number of threads.
+The threads are our own, since an executor keeps hold of cancelled work, and takes none once the
+main thread has ended.
 """
 
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, field
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
-import scipy.linalg  # noqa: F401 - its BLAS must be loaded before the controller looks for it
-from threadpoolctl import ThreadpoolController
 
+from hyperkernels.runtime.blas import limit_blas, own_blas_threads, serial_blas
 from hyperkernels.runtime.errors import InputError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-@dataclass(frozen=True)
+class _Job:
+    """One call of `parallel_map`. `lineage` names it, and the calls that it is nested in."""
+
+    def __init__(self, function: Callable[[Any], Any], items: list[Any]) -> None:
+        self.function, self.items = function, items
+        self.outcomes: list[Any] = [None] * len(items)
+        self.failure: BaseException | None = None
+        self.started = self.running = 0
+        self.lineage = (*_lineage.get(), object())
+        self.context = copy_context()
+        self.context.run(_lineage.set, self.lineage)
+
+
 class _Team:
-    size: int
-    helpers: ThreadPoolExecutor
-    abandoned: threading.Event = field(default_factory=threading.Event)
+    """Up to `size` threads, the caller's among them. Helpers start when there is work for them."""
 
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._changed = threading.Condition()  # it guards the jobs' counts too
+        self._open: list[_Job] = []
+        self._helpers: list[threading.Thread] = []
+        self._dismissed = False
 
-class _SerialBlas:
-    """Holds a BLAS that all threads share to one thread, while any of several fits runs.
+    def run(self, job: _Job) -> None:
+        """Work on `job` until it is done; while others finish it, on what they nest in it."""
+        with self._changed:
+            self._open.append(job)
+            while len(self._helpers) < min(self.size, len(job.items)) - 1 and not self._dismissed:
+                helper = threading.Thread(target=self._help, name="hyperkernels", daemon=True)
+                helper.start()
+                self._helpers.append(helper)
+            self._changed.notify_all()
+        while self._take_turn(job):
+            pass
 
-    threadpoolctl lets only the thread that set such a limit lift it, and the first fit to start
-    need not be the last to end. So the limit has a thread of its own.
-    """
+    def dismiss(self) -> None:
+        """End the helpers. Work that an interrupted caller left gives up at its next task."""
+        with self._changed:
+            self._dismissed = True
+            self._changed.notify_all()
+        for helper in self._helpers:
+            helper.join()
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limit = ExitStack()
+    def check_wanted(self) -> None:
+        if self._dismissed:
+            raise CancelledError
 
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._users == 0:
-                self._holder = ThreadPoolExecutor(1, "hyperkernels")
-                self._holder.submit(lambda: self._limit.enter_context(_limit_blas())).result()
-            self._users += 1
+    def _help(self) -> None:
+        with limit_blas():
+            while self._take_turn(None):
+                pass
 
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._holder.submit(self._limit.close)
-                self._holder.shutdown()
+    def _take_turn(self, own: _Job | None) -> bool:
+        """Do one task, or return False if none is left to wait for."""
+        with self._changed:
+            while (job := self._oldest_within(own)) is None:
+                if self._dismissed if own is None else own.running == 0:
+                    return False
+                self._changed.wait()
+            index = job.started
+            job.started, job.running = index + 1, job.running + 1
+            if job.started == len(job.items):
+                self._open.remove(job)
+        try:
+            self.check_wanted()
+            job.outcomes[index] = job.context.copy().run(job.function, job.items[index])
+        except BaseException as failure:
+            with self._changed:
+                job.failure = job.failure or failure
+                self._open = [other for other in self._open if other is not job]
+            if own is not None and not isinstance(failure, Exception):  # Ctrl-C waits for nobody
+                raise
+        finally:
+            with self._changed:
+                job.running -= 1
+                self._changed.notify_all()
+        return True
+
+    def _oldest_within(self, own: _Job | None) -> _Job | None:
+        jobs = (job for job in self._open if own is None or own.lineage[-1] in job.lineage)
+        return next(jobs, None)
 
 
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
-_serial_blas = _SerialBlas()
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _limit_blas() -> Any:
-    """Each working thread calls this too, as MKL and OpenMP keep a limit for each thread."""
-    return _controller().limit(limits=1, user_api="blas")
+_lineage: ContextVar[tuple[object, ...]] = ContextVar("lineage", default=())
 
 
 @cache
@@ -80,9 +117,10 @@ def _cores() -> int:
 
 def _team_size(n_jobs: int | None) -> int:
     if n_jobs is None:
-        # joblib and Dask give their workers a share of the cores through this variable.
+        # joblib and Dask give their workers a share of the cores through this variable. Dask also
+        # sets it in the program that starts them, whose BLAS has by then taken its own share.
         share = os.environ.get("OMP_NUM_THREADS", "")
-        return max(1, min(int(share), _cores())) if share.isdigit() else _cores()
+        return min(max(int(share), own_blas_threads()), _cores()) if share.isdigit() else _cores()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
     return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
@@ -97,16 +135,14 @@ def using_threads(n_jobs: int | None = None) -> Iterator[None]:
     if _team.get() is not None:
         yield
         return
-    size = _team_size(n_jobs)
-    helpers = ThreadPoolExecutor(max(1, size - 1), "hyperkernels", initializer=_limit_blas)
-    with _serial_blas, _limit_blas(), helpers:
-        team = _Team(size, helpers)
+    team = _Team(_team_size(n_jobs))
+    with serial_blas, limit_blas():
         token = _team.set(team)
         try:
             yield
         finally:
-            team.abandoned.set()
             _team.reset(token)
+            team.dismiss()
 
 
 def thread_count() -> int:
@@ -125,27 +161,13 @@ def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> 
         with using_threads():
             return parallel_map(function, items)
     tasks = list(items)
-    outcomes: list[Any] = [None] * len(tasks)
-    waiting = iter(range(len(tasks)))
-
-    def work() -> None:
-        try:
-            for index in waiting:
-                if team.abandoned.is_set():
-                    raise CancelledError
-                outcomes[index] = function(tasks[index])
-        finally:
-            for _ in waiting:  # after a failure, nobody starts another task
-                pass
-
-    helping = [
-        team.helpers.submit(copy_context().run, work) for _ in range(min(team.size, len(tasks)) - 1)
-    ]
-    work()
-    for helper in helping:
-        if not helper.cancel():
-            helper.result()
-    return outcomes
+    if min(team.size, len(tasks)) <= 1:
+        team.check_wanted()
+        return list(map(function, tasks))
+    team.run(job := _Job(function, tasks))
+    if job.failure is not None:
+        raise job.failure
+    return job.outcomes
 
 
 def in_parallel(*jobs: Callable[[], Any]) -> list[Any]:
