@@ -18,18 +18,20 @@ def descend_in_box(
     tolerance: float,
     max_steps: int,
 ) -> Result:
-    seen: list[Evaluation] = []
-    reached = [np.inf]
+    best = evaluate(start)  # no other is kept, as each holds a solution for every row
+    too_far, steps, reached = best.value + 1, 1, [np.inf]
 
     def value_and_gradient(params: Vector) -> tuple[float, Vector]:
+        nonlocal best, steps
+        if np.array_equal(params, best.params):
+            return best.value, best.gradient
         try:
-            seen.append(evaluate(params))
+            found = evaluate(params)
         except np.linalg.LinAlgError:
-            if not seen:
-                raise
             # A trial step went so far that rounding broke the factorisation: make it step back.
-            return seen[0].value + 1, np.zeros_like(params)
-        return seen[-1].value, seen[-1].gradient
+            return too_far, np.zeros_like(params)
+        best, steps = min(best, found, key=lambda point: point.value), steps + 1
+        return found.value, found.gradient
 
     def stop_if_stalled(intermediate_result: scipy.optimize.OptimizeResult) -> None:
         reached.append(intermediate_result.fun)
@@ -45,5 +47,5 @@ def descend_in_box(
         callback=stop_if_stalled,
         options={"maxfun": max_steps, "maxcor": 30, "ftol": 0, "gtol": 1e-9},
     )
-    status = Status.STEP_LIMIT if len(seen) > max_steps else Status.CONVERGED
-    return Result(min(seen, key=lambda point: point.value), status, len(seen))
+    status = Status.STEP_LIMIT if steps > max_steps else Status.CONVERGED
+    return Result(best, status, steps)
