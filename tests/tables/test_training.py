@@ -112,3 +112,12 @@ def test_the_limit_on_classes_is_itself_accepted():
 def test_a_label_for_each_row_looks_like_an_id_below_the_limit_too():
     with pytest.raises(InputError, match=r"each of the 500 rows has a label of its own.*an ID"):
         prepare(np.zeros((500, 1)), np.arange(500), task="classification")
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_a_balanced_design_is_not_sorted_by_its_targets(task):
+    design = pd.MultiIndex.from_product([list("abcdef")] * 4).to_frame(index=False)
+    y = np.random.default_rng(0).choice(3, len(design), p=[0.5, 0.3, 0.2])
+    ordered = np.ravel(prepare(design, y, task=task).targets)
+    for part in np.split(ordered, 4):
+        assert part.mean() == pytest.approx(y.mean(), abs=0.15)

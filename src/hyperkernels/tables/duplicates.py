@@ -59,7 +59,8 @@ def find_duplicates(
     _, group = np.unique(whole, return_inverse=True)
     leaders = _least_of_each(off_grid, group)
     looks = size[leaders].astype(np.float32).view(np.uint32).astype(np.uint64)
-    order = np.argsort(_scramble(looks), kind="stable")
+    # In a balanced design rows look alike but for their targets, and must not be sorted by those.
+    order = np.argsort(np.where(_repeated(looks), whole[leaders], _scramble(looks)), kind="stable")
     leaders = leaders[order]
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
