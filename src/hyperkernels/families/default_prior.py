@@ -88,7 +88,7 @@ class DefaultPrior:
     def penalty(self, params: Vector) -> tuple[float, Vector]:
         gaussian, of_series = np.split(params, self._cuts[-1:])
         pulls = self._precisions * gaussian
-        squares = np.exp(2 * _SHARED_UNIT * of_series) / _HARMONIC
+        squares = np.exp(np.minimum(2 * _SHARED_UNIT * of_series, 600)) / _HARMONIC
         norm = np.sqrt(squares.sum() + 1e-300)
         gradient = np.concatenate([pulls, _NORM_WEIGHT * _SHARED_UNIT * squares / norm])
         return float(gaussian @ pulls / 2 + _NORM_WEIGHT * norm), gradient

@@ -11,6 +11,7 @@ _SLOPE_DEVIATION = 10.0
 _OFFSET_DEVIATION = 1.0
 _MAX_STEPS = 30
 _TOLERANCE = 1e-8
+_ROUNDING = 1e-12  # of the curvature, which huge weights would leave singular
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ def calibrate(scores: Matrix, labels: Indices, weights: Vector) -> Calibration:
             hessian[0, 1:] = hessian[1:, 0] = (weighted * centred).sum(axis=1)
         else:
             gradient[0] = 0.0
-        step = np.linalg.solve(hessian, gradient)
+        step = np.linalg.solve(hessian + _ROUNDING * totals.sum() * np.eye(len(params)), gradient)
         if step @ gradient < _TOLERANCE:
             break
         for _ in range(_MAX_STEPS):

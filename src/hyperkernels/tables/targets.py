@@ -23,6 +23,7 @@ Task: TypeAlias = Literal["regression", "classification"]
 
 # In a file, up to this many distinct whole numbers are taken for classes, if they repeat.
 MAX_NUMBERED_CLASSES = 12
+_LARGEST_TARGET = 1e305
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -34,6 +35,11 @@ def numeric_targets(y: NDArray[Any]) -> Matrix:
     targets = read_targets(Table(["y"] * len(columns), columns, range(len(y))), strict=True)
     if (missing := np.isnan(targets).any(axis=1)).any():
         raise _no_target(int(np.argmax(missing)))
+    if max(targets.max(), -targets.min()) > _LARGEST_TARGET:
+        raise InputError(
+            f"the target y goes past ±{_LARGEST_TARGET:g}, where predictions overflow; "
+            "give it in larger units"
+        )
     return targets
 
 

@@ -8,6 +8,8 @@ from hyperkernels.runtime.errors import InputError
 
 # Sums of weights carry rounding errors, which must not decide which side of a tie a share is on.
 _TIE = 1e-12
+_HEAVIEST = 1e100
+_MOST_LOPSIDED = 1e16
 
 
 def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Vector | None:
@@ -23,6 +25,13 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Vector | None
         raise InputError("sample_weight holds a negative, missing or infinite weight; mend it")
     if not weights.any():
         raise InputError("every sample weight is zero; give some rows a positive weight")
+    if weights.max() / _MOST_LOPSIDED > np.delete(weights, weights.argmax()).max(initial=0) > 0:
+        raise InputError(
+            f"the weight of row {weights.argmax()} is over {_MOST_LOPSIDED:g} times any other, "
+            "which leaves the others lost in rounding; lower it"
+        )
+    if weights.max() > _HEAVIEST:  # sums would overflow, and such counts mean only their ratios
+        weights = weights * (_HEAVIEST / weights.max())
     return weights
 
 
