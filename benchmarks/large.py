@@ -28,7 +28,7 @@ MODELS: dict[str, Callable[[str], Any]] = {
     CATBOOST: CatBoost,
     "Nystroem with ridge": NystroemRidge,
 }
-FRIEDMAN_COLUMNS, FRIEDMAN_TEST_ROWS = 20, 20_000
+SYNTHETIC_COLUMNS, SYNTHETIC_TEST_ROWS = 20, 20_000
 # Each list has the last exact size and the first large one.
 CURVES = {
     "magic": (1250, 2500, 5000, 5100, 10_000),
@@ -61,15 +61,30 @@ def long_tables(data: Path) -> str:
     return page.table(header, [*rows, ["geometric mean", "", "", *means]])
 
 
-def fit_friedman(ours: bool, n_rows: int) -> tuple[float, float, float]:
+def smooth(n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Rows, their noiseless targets, and the deviation of the noise. Landmarks suffice for it."""
+    return *make_friedman1(n_rows, SYNTHETIC_COLUMNS, random_state=seed), 1.0
+
+
+def rough(n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Fast waves, a kink and a step, which take the cells too."""
+    x = np.random.default_rng(seed).normal(size=(n_rows, SYNTHETIC_COLUMNS))
+    waves, kink = np.sin(2 * x[:, 0] * x[:, 1]), np.abs(x[:, 2]) * np.tanh(x[:, 3] + x[:, 4])
+    return x, waves + kink + (x[:, 5] > 0.5), 0.3
+
+
+def fit_synthetic(
+    target: Callable[..., Any], ours: bool, n_rows: int
+) -> tuple[float, float, float]:
     """Seconds, peak GB of this process, and RMSE against the noiseless function."""
-    x, y = make_friedman1(n_rows, FRIEDMAN_COLUMNS, noise=1, random_state=0)
-    new, truth = make_friedman1(FRIEDMAN_TEST_ROWS, FRIEDMAN_COLUMNS, noise=0, random_state=1)
+    x, y, noise = target(n_rows, 0)
+    y += np.random.default_rng(2).normal(0, noise, n_rows)
+    new, truth, _ = target(SYNTHETIC_TEST_ROWS, 1)
     boosting = HistGradientBoostingRegressor(max_iter=1000, random_state=0)
     model = (HyperkernelRegressor() if ours else boosting).fit(x[:200], y[:200])
     seconds = timed(model.fit, x, y)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return seconds, peak, float(np.sqrt(np.mean((model.predict(new) - truth) ** 2)))
+    error = float(np.sqrt(np.mean((model.predict(new) - truth) ** 2)))
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, error
 
 
 def cholesky_seconds(n_rows: int) -> float:
@@ -86,16 +101,17 @@ def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
 
 def million() -> str:
     runs = [(OURS, 10**5), (OURS, 10**6), (f"{BOOSTING}, `max_iter=1000`", 10**6)]
-    figures = [in_new_process(fit_friedman, name == OURS, n_rows) for name, n_rows in runs]
-    rows = [
-        [name, f"{n:,}", f"{s:.1f}", f"{s / figures[-1][0]:.1f}", f"{peak:.2f}", f"{error:.3f}"]
-        for (name, n), (s, peak, error) in zip(runs, figures, strict=True)
-    ]
-    return page.table(["model", "rows", "s", "over boosting's", "peak GB", "RMSE"], rows)
+    rows = []
+    for target in (smooth, rough):
+        figures = [in_new_process(fit_synthetic, target, name == OURS, n) for name, n in runs]
+        for (name, n), (seconds, peak, error) in zip(runs, figures, strict=True):
+            times = f"{seconds:.1f}", f"{seconds / figures[-1][0]:.1f}"
+            rows.append([target.__name__, name, f"{n:,}", *times, f"{peak:.2f}", f"{error:.3f}"])
+    return page.table(["target", "model", "rows", "s", "over boosting's", "peak GB", "RMSE"], rows)
 
 
 def exact() -> str:
-    seconds, peak, _ = in_new_process(fit_friedman, True, MAX_EXACT_ROWS)
+    seconds, peak, _ = in_new_process(fit_synthetic, smooth, True, MAX_EXACT_ROWS)
     floor = in_new_process(cholesky_seconds, MAX_EXACT_ROWS)
     cells = [f"{value:.2f}" for value in (seconds, floor, seconds / floor, peak)]
     header = ["rows", "whole fit, s", "one Cholesky, s", "ratio", "peak GB"]

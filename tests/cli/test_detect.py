@@ -50,3 +50,16 @@ def test_a_single_column_with_decimal_commas(run, houses):
     houses[["area"]].to_csv("points.csv", index=False)
     houses[["area"]].to_csv("commas.csv", index=False, sep=";", decimal=",")
     assert run("detect", "commas.csv", "--decimal", ",").rows == run("detect", "points.csv").rows
+
+
+def test_a_constant_column_is_watched_but_not_required(run, houses):
+    rows = houses[["area", "price"]].assign(volts=230)
+    rows.to_csv("normal.csv", index=False)
+    rows[:2].assign(volts=[230, 110]).to_csv("changed.csv", index=False)
+    rows[:2].drop(columns="volts").to_csv("lacking.csv", index=False)
+    changed, lacking = (
+        run("detect", name, "--reference", "normal.csv").frame
+        for name in ("changed.csv", "lacking.csv")
+    )
+    assert changed["unusual_columns"][1] == "volts"
+    assert lacking["score"][0] == changed["score"][0]

@@ -134,3 +134,28 @@ def test_a_single_class_or_no_usable_column_gives_the_obvious_answer():
     same = np.ones((100, 2))
     assert set(HyperkernelClassifier().fit(same, np.arange(100) < 70).predict(same)) == {True}
     assert_allclose(HyperkernelRegressor().fit(same, NOISE).predict(same), NOISE.mean(), atol=0.01)
+
+
+@pytest.mark.parametrize("n_classes", [2, 7, 60])
+def test_one_row_for_each_class_gives_those_labels(n_classes):
+    labels = [f"k{k}" for k in range(n_classes)]
+    model = HyperkernelClassifier().fit(X[:n_classes], labels)
+    assert model.predict(X[:n_classes]).tolist() == labels
+
+
+def test_log_probabilities_are_those_of_the_probabilities():
+    model = HyperkernelClassifier(class_weight={True: 3}).fit(X, X[:, 0] > 0)
+    assert_allclose(np.exp(model.predict_log_proba(NEW)), model.predict_proba(NEW))
+
+
+@pytest.mark.filterwarnings("error")
+def test_weights_and_targets_at_the_ends_of_the_floats():
+    y = signal(X) + 0.3 * NOISE
+    huge = HyperkernelRegressor().fit(X, y, np.full(100, 1e308))
+    assert_allclose(huge.predict(NEW), HyperkernelRegressor().fit(X, y).predict(NEW), atol=1e-4)
+    lopsided = np.where(np.arange(100) < 2, 1e20, 1.0)
+    assert_array_equal(HyperkernelClassifier().fit(X, y > 0, lopsided).predict(X[:2]), y[:2] > 0)
+    with pytest.raises(InputError, match="weight of row 0 is over"):
+        HyperkernelRegressor().fit(X[1:], y[1:], lopsided[1:])
+    with pytest.raises(InputError, match="larger units"):
+        HyperkernelRegressor().fit(X, np.linspace(-1, 1, 100) * 1.5e308)

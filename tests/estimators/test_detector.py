@@ -58,7 +58,7 @@ def test_a_training_row_does_not_vouch_for_itself():
 
 
 def test_scores_keep_falling_far_from_the_data(detector):
-    rows = pd.DataFrame([TYPICAL | {"pulse": pulse} for pulse in (70, 100, 120, 140)])
+    rows = pd.DataFrame([TYPICAL | {"pulse": pulse} for pulse in (70, 100, 140, 200, 1e4, 1e99)])
     assert (np.diff(detector.score_samples(rows)) < 0).all()
 
 
@@ -84,3 +84,16 @@ def test_a_later_row_is_not_novel_but_one_at_an_odd_hour_is():
     assert np.mean(model.predict(log[800:]) == -1) == pytest.approx(0.05, abs=0.03)
     assert model.predict(log[1200:1201].assign(light=-1.0)) == -1
     assert HyperkernelDetector(keep="time").fit(log[:800]).predict(log[-1:]) == -1
+
+
+@pytest.mark.parametrize(
+    ("usual", "same", "changed"),
+    [(7.31, np.float32(7.31), 7.32), (0, np.nan, -1), ("on", None, "off"), (True, True, False)],
+)
+def test_a_change_in_a_constant_column_is_flagged_and_named(detector, usual, same, changed):
+    model = HyperkernelDetector().fit(NORMAL.assign(state=usual))
+    rows = pd.DataFrame([TYPICAL | {"state": each} for each in (usual, same, changed)])
+    without = detector.score_samples(pd.DataFrame([TYPICAL]))[0]
+    assert_allclose(model.score_samples(rows)[:2], without, atol=0.01)
+    assert model.predict(rows).tolist() == [1, 1, -1]
+    assert list(model.unusual_columns(rows)[2]) == ["state"]

@@ -40,7 +40,7 @@ def detect(
 ) -> None:
     """Score how unusual each row of a table is, as CSV. Lower scores are more unusual."""
     from hyperkernels.cli.models import show_columns
-    from hyperkernels.cli.output import check_output
+    from hyperkernels.cli.output import check_output, is_piped
     from hyperkernels.cli.reading import read_examples, reading_for
     from hyperkernels.estimators.detector import HyperkernelDetector
     from hyperkernels.tables.files.opening import STANDARD_INPUT
@@ -54,7 +54,7 @@ def detect(
         raise InputError("standard input can be read only once; name a file for --reference")
     check_output(output, file, reference or file, written_as="CSV")
     reading = FileOptions(encoding, sep, decimal, date_order, sheet)
-    with gathering_remarks(), progress_bars(beside_rows=output is None):
+    with gathering_remarks(), progress_bars(beside_rows=is_piped(output)):
         normal = read_examples(
             reference or file,
             reading,
@@ -70,7 +70,7 @@ def detect(
             keep=normal.keep or None,
             memory_limit=memory_limit,
         ).fit(normal.features)
-        if not model.encoder_.used:
+        if len(model.encoder_.used) == len(model.encoder_.constants):
             raise InputError(f"no column of {reference or file} varies; give rows that differ")
         show_columns(model.columns_, note)
         if reference is None:

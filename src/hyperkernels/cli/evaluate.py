@@ -20,6 +20,7 @@ def evaluate(
     keep: options.Keep = None,
     ids: options.Ids = None,
     class_weight: options.ClassWeight = None,
+    keep_outliers: options.KeepOutliers = False,
     memory_limit: options.MemoryLimit = DEFAULT_MEMORY_LIMIT,
     encoding: options.Encoding = None,
     sep: options.Sep = None,
@@ -45,7 +46,7 @@ def evaluate(
             ids=ids,
         )
         held_out, columns = cross_validate(
-            estimator_for(examples, class_weight, memory_limit), examples, folds
+            estimator_for(examples, class_weight, keep_outliers, memory_limit), examples, folds
         )
     show_task(examples)
     show_columns(columns)

@@ -25,6 +25,7 @@ def fit(
     keep: options.Keep = None,
     ids: options.Ids = None,
     class_weight: options.ClassWeight = None,
+    keep_outliers: options.KeepOutliers = False,
     memory_limit: options.MemoryLimit = DEFAULT_MEMORY_LIMIT,
     scheduler: Annotated[
         str | None,
@@ -58,7 +59,7 @@ def fit(
             examples = connection.enter_context(
                 examples_on_cluster(scheduler, file, targets=target, task=task, **roles)
             )
-        model = estimator_for(examples, class_weight, memory_limit)
+        model = estimator_for(examples, class_weight, keep_outliers, memory_limit)
         started = time.perf_counter()
         model.fit(examples.features, examples.targets)
     seconds = time.perf_counter() - started

@@ -19,7 +19,9 @@ _REASONS = {
 }
 
 
-def estimator_for(examples: Examples, class_weight: str | None, memory_limit: str) -> Any:
+def estimator_for(
+    examples: Examples, class_weight: str | None, keep_outliers: bool, memory_limit: str
+) -> Any:
     """An unfitted regressor or classifier."""
     options: dict[str, Any] = {
         "categorical": examples.categorical or None,
@@ -37,7 +39,7 @@ def estimator_for(examples: Examples, class_weight: str | None, memory_limit: st
         )
     from hyperkernels.estimators.regressor import HyperkernelRegressor
 
-    return HyperkernelRegressor(**options)
+    return HyperkernelRegressor(keep_outliers=keep_outliers, **options)
 
 
 def _class_weights(text: str | None, labels: list[Any]) -> str | dict[Any, float] | None:

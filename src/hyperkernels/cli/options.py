@@ -78,6 +78,9 @@ Keep: TypeAlias = Annotated[
 Ids: TypeAlias = Annotated[
     list[str] | None, _columns("--id", "A column that identifies rows: copied, not learned from.")
 ]
+KeepOutliers: TypeAlias = Annotated[
+    bool, Option("--keep-outliers", help="Leave out no row for a target that looks mistyped.")
+]
 ClassWeight: TypeAlias = Annotated[
     str | None,
     Option("--class-weight", metavar="WEIGHTS", help="'balanced', or such as 'yes=5,no=1'."),

@@ -159,8 +159,8 @@ def ids_as_text(ids: Table) -> list[list[str | None]]:
     return [as_text(cells).to_pylist() for cells in ids.columns]
 
 
-def _match(source: Source, encoder: Encoder) -> list[int]:
-    """Where the file has the columns that the model uses."""
+def _match(source: Source, encoder: Encoder) -> dict[int, int]:
+    """Where the file has each column that the model uses. It may lack a detector's constants."""
     columns = encoder.columns
     every = [column.name for column in columns]
     if are_positions(every):
@@ -175,13 +175,14 @@ def _match(source: Source, encoder: Encoder) -> list[int]:
                 f"the columns of {source.request.label} are numbered out of order, and the model's "
                 "have no names, so they are taken as they stand; give them in the order of the fit"
             )
-        return encoder.used
+        return {j: j for j in encoder.used}
     written = [str(name) if str(name) in source.header else spelled(name) for name in every]
-    names = [written[j] for j in encoder.used]
+    needed = [j for j in encoder.used if j not in encoder.constants or written[j] in source.header]
+    names = [written[j] for j in needed]
     strange = not are_text(every) and not any(name in source.header for name in written)
     if strange and len(source.names) == len(columns):
         warn_of_other_names(written[0])
-        return encoder.used
+        return {j: j for j in encoder.used}
     if missing := [name for name in names if name not in source.header]:
         known = Header(written)
         nearest = Header([name for name in source.names if name not in known]).nearest(missing[0])
@@ -192,21 +193,22 @@ def _match(source: Source, encoder: Encoder) -> list[int]:
             f"{source.request.label} lacks {counted(len(missing), 'column')} that the model needs: "
             f"{listed(map(repr, missing))}; {cure}"
         )
-    return source.header.positions(names)
+    return dict(zip(needed, source.header.positions(names), strict=True))
 
 
 def _chunks(
-    source: Source, encoder: Encoder, positions: list[int], carried: list[int]
+    source: Source, encoder: Encoder, positions: dict[int, int], carried: list[int]
 ) -> Iterator[tuple[Table, list[list[str | None]]]]:
     evidence = Evidence()
-    for chunk in source.chunks([*positions, *carried]):
-        used = chunk.select(range(len(positions)))
-        typed = encoder.typed(used, evidence)
-        cells = dict(zip(encoder.used, with_cells(used, typed).columns, strict=True))
-        gaps = pa.chunked_array([pa.nulls(len(chunk), pa.string())])
-        table = Table(
-            [column.name for column in encoder.columns],
-            [cells.get(j, gaps) for j in range(len(encoder.columns))],
-            chunk.row_numbers,
+    names = [column.name for column in encoder.columns]
+    for chunk in source.chunks([*positions.values(), *carried]):
+        nothing = pa.chunked_array([pa.nulls(len(chunk), pa.string())])
+        given = dict(zip(positions, zip(chunk.names, chunk.columns, strict=True), strict=False))
+        pairs = [given.get(j, (names[j], nothing)) for j in encoder.used]
+        used = replace(
+            chunk, names=[name for name, _ in pairs], columns=[each for _, each in pairs]
         )
+        typed = with_cells(used, encoder.typed(used, evidence))
+        cells = dict(zip(encoder.used, typed.columns, strict=True))
+        table = Table(names, [cells.get(j, nothing) for j in range(len(names))], chunk.row_numbers)
         yield table, ids_as_text(chunk.select(range(len(positions), chunk.shape[1])))

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -85,13 +85,23 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         """Calibrated probabilities, shape (m, n_classes), in the order of `classes_`."""
         return self._answer(X, self._probabilities)
 
+    def predict_log_proba(self, X: Any) -> Matrix:
+        """The logarithms of `predict_proba`, exact also where that rounds to 0."""
+        return self._answer(X, lambda rows: log_softmax(self._logits(rows), axis=1))
+
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest probability; shape (m,)."""
         return self._answer(X, lambda rows: self.classes_[self._probabilities(rows).argmax(axis=1)])
 
     def _probabilities(self, rows: Rows) -> Matrix:
-        logits = self._model.logits(rows, len(self.classes_))
-        return softmax(logits + self._log_class_weights, axis=1)
+        return softmax(self._logits(rows), axis=1)
+
+    def _logits(self, rows: Rows) -> Matrix:
+        return self._model.logits(rows, len(self.classes_)) + self._log_class_weights
+
+    @property
+    def _n_outputs(self) -> int:
+        return len(self.classes_)
 
 
 def _log_class_weights(class_weight: Any, training: Training) -> Vector:

@@ -12,18 +12,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.estimators.tabular import TableKernel, TabularEstimator
 from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.recipes.outliers import find_outliers, warn_of
 from hyperkernels.recipes.partitions import Partitions, is_partitioned, located, map_partitions
 from hyperkernels.recipes.settings import Settings
+from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress
 from hyperkernels.runtime.remarks import gathering_remarks
-from hyperkernels.runtime.threads import using_threads
+from hyperkernels.runtime.threads import slices, using_threads
 from hyperkernels.tables.rows import Layout, Rows
 from hyperkernels.tables.targets import Task
 from hyperkernels.tables.training import Training
 
 # Enough rows, of a table in random order, to measure mean distances on.
 _IMPORTANCE_ROWS = 5000
+# New rows are answered in chunks of this many values, 32 MB once they are encoded.
+_CHUNK_CELLS = 2**21
+_MIN_CHUNK_ROWS = 256
+_COPIES_OF_OUTPUTS = 2
+_NO_ROWS = np.empty(0, np.intp)
 
 
 class DefaultEstimator(TabularEstimator):
@@ -33,6 +40,7 @@ class DefaultEstimator(TabularEstimator):
     n_jobs: int | None
     random_state: Any
     verbose: bool
+    _outliers: Indices = _NO_ROWS
 
     @contextmanager
     def _fitting(self) -> Iterator[Settings]:
@@ -56,12 +64,21 @@ class DefaultEstimator(TabularEstimator):
         sample_weight: ArrayLike | None = None,
         *,
         task: Task | None = None,
+        screen: bool = False,
     ) -> Training:
-        """What to learn from. Of a Dask frame, only a sample comes here."""
+        """What to learn from. Of a Dask frame, only a sample comes here.
+
+        With `screen`, mistyped targets are left out.
+        """
         if not is_partitioned(X) or (task is not None and y is None):
-            return self._prepare(X, y, sample_weight, task=task)
+            training = self._prepare(X, y, sample_weight, task=task)
+            training, self._outliers = _screened(training) if screen else (training, _NO_ROWS)
+            return training
         partitions = Partitions.of(X, y if task else None, sample_weight, task)
-        sample = partitions.sample(len(X.columns), self._settings())
+        sample, n_rows = (
+            partitions.sample(len(X.columns), self._settings()),
+            partitions.counts.total(),
+        )
         weights = None if sample_weight is None else sample.weights
         with located("a random sample of the partitions"):
             training = self._prepare(
@@ -69,10 +86,12 @@ class DefaultEstimator(TabularEstimator):
                 sample.y,
                 weights,
                 task=task,
-                whole_rows=partitions.counts.total(),
+                whole_rows=n_rows,
                 row_numbers=sample.positions,
             )
-        return partitions.represented_by(training, sample)
+        training, left_out = _screened(training, n_rows) if screen else (training, _NO_ROWS)
+        self._outliers = sample.positions[left_out]
+        return partitions.represented_by(training, sample, self._outliers)
 
     def _adopt(self, kernel: LearnedKernel, training: Training) -> None:
         self.kernel_ = TableKernel(self.encoder_, kernel, self._named)
@@ -83,12 +102,38 @@ class DefaultEstimator(TabularEstimator):
         """`answer` for every row of `X`, a chunk at a time; for a Dask frame, a lazy Dask array."""
         if not is_partitioned(X):
             with gathering_remarks(), using_threads(self.n_jobs):
-                return np.concatenate([answer(rows) for rows in self._encode_in_chunks(X)])
+                return self._answer_in_chunks(X, answer)
         check_is_fitted(self)
         self._check_frame(pd.DataFrame(columns=X.columns), reset=False)
         with using_threads(self.n_jobs):
             example = answer(_zero_row(self.encoder_.layout))
         return map_partitions(X, lambda part: self._answer(part, answer), example[:0])
+
+    def _answer_in_chunks(self, X: Any, answer: Callable[[Rows], NDArray[Any]]) -> NDArray[Any]:
+        check_is_fitted(self)
+        table = self._table(X, reset=False)
+        values, answers = self._read(table), None
+        width = max(len(table.names), _COPIES_OF_OUTPUTS * self._n_outputs)
+        for chunk in slices(len(table), max(_MIN_CHUNK_ROWS, _CHUNK_CELLS // width)):
+            found = answer(self.encoder_.assemble(values, range(len(table))[chunk]))
+            if len(found) == len(table):
+                return found
+            if answers is None:
+                answers = np.empty((len(table), *found.shape[1:]), found.dtype)
+            answers[chunk] = found
+        return np.asarray(answers)
+
+    @property
+    def _n_outputs(self) -> int:
+        """How many values are computed for each row."""
+        return 1
+
+
+def _screened(training: Training, whole_rows: int | None = None) -> tuple[Training, Indices]:
+    """The rows without those whose targets are mistyped, and the caller's positions of these."""
+    outliers = find_outliers(training, whole_rows)
+    warn_of(outliers, training)
+    return training.without(outliers.false), training.given_rows(outliers.false)
 
 
 def _zero_row(layout: Layout) -> Rows:

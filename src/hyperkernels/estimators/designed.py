@@ -15,7 +15,7 @@ from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.options import check_positive
 from hyperkernels.recipes.designed import check_size, fit_designed
-from hyperkernels.recipes.targets import far_out
+from hyperkernels.recipes.outliers import far_out
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import warn
@@ -120,7 +120,7 @@ class DesignedKernelRegressor(RegressorMixin, _DesignedKernelModel):
         """Fit to rows `X`, shape (n, columns), and targets `y`, shape (n,)."""
         x, target = self._training_data(X, y)
         targets = check_array(target[:, None], dtype=np.float64, input_name="y")
-        if len(far := np.flatnonzero(far_out(targets, np.ones(len(targets))))):
+        if len(far := np.flatnonzero(far_out(targets))):
             warn(
                 f"the target {targets[far[0], 0]:g} in row {far[0]} lies too far from all others "
                 "for least squares; if it is a typing error, mend it"

@@ -30,6 +30,7 @@ from hyperkernels.runtime.threads import using_threads
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.rows import Rows
+from hyperkernels.tables.table import as_array
 from hyperkernels.tables.targets import Task
 
 
@@ -73,6 +74,9 @@ class KernelLearner(
         Columns to treat as categories although they hold numbers.
     keep : names or positions of columns, default=None
         Columns to use although they look like IDs.
+    keep_outliers : bool, default=False
+        Whether the default kernel and quality learn from every row, also one whose target
+        `HyperkernelRegressor` would leave out as mistyped. Other choices always do.
     memory_limit : int or str, default="2GB"
         What a sparse matrix may take once it is dense.
     n_jobs : int, default=None
@@ -95,6 +99,8 @@ class KernelLearner(
         The θ of the series, or the β of the pivots. None for the default kernel.
     """
 
+    keep_outliers = False
+
     def __init__(
         self,
         *,
@@ -111,6 +117,7 @@ class KernelLearner(
         n_components: int = 1000,
         categorical: Selection = None,
         keep: Selection = None,
+        keep_outliers: bool = False,
         memory_limit: int | str = DEFAULT_MEMORY_LIMIT,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -129,6 +136,7 @@ class KernelLearner(
         self.n_components = n_components
         self.categorical = categorical
         self.keep = keep
+        self.keep_outliers = keep_outliers
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -148,10 +156,11 @@ class KernelLearner(
             )
             task = self._task(y)
             if self.standardise:
-                training = self._training(X, y, sample_weight, task=task)
+                screen = task == "regression" and pairing.is_default and not self.keep_outliers
+                training = self._training(X, y, sample_weight, task=task, screen=screen)
                 self._warn_if_columns_move()
                 outcome = pairing.on_table(training, task, settings)
-                self.kernel_: Any = TableKernel(self.encoder_, outcome.kernel)
+                self.kernel_: Any = TableKernel(self.encoder_, outcome.kernel, self._named)
                 # These are in random order already.
                 landmarks = training.rows[np.arange(min(len(training.rows), self.n_components))]
             else:
@@ -178,6 +187,8 @@ class KernelLearner(
     def _n_features_out(self) -> int:
         return len(self._features.landmarks)
 
+    _n_outputs = _n_features_out
+
     def _task(self, y: ArrayLike | None) -> Task | None:
         if isinstance(self.quality, OneClassSVM):
             return None
@@ -188,7 +199,7 @@ class KernelLearner(
         implied = named_qualities.task_of(self.quality)
         if implied and self.task not in (None, implied):
             raise InputError(f"{self.quality} is for {implied}, not {self.task}; leave out task")
-        return implied or self.task or likely_task(np.asarray(y))
+        return implied or self.task or likely_task(as_array(y))
 
     def _warn_if_columns_move(self) -> None:
         """Listed kernels pick columns by position, and a raw table's may not keep theirs."""

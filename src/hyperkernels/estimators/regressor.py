@@ -6,10 +6,11 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.estimators.explanation import ExplainedEstimator
 from hyperkernels.recipes.regression import fit_regression
-from hyperkernels.runtime.arrays import Matrix
+from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.storage.codec import storable
@@ -26,6 +27,9 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         Columns to treat as categories although they hold numbers.
     keep : names or positions of columns, default=None
         Columns to use although they look like IDs.
+    keep_outliers : bool, default=False
+        Whether to learn from every row. Otherwise a target that lies far from all others, and
+        that its columns do not account for, is left out as mistyped, with a warning.
     memory_limit : int or str, default="2GB"
         What a fit may use, in bytes or as text.
     n_jobs : int, default=None
@@ -43,13 +47,18 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         Each column's share of the distance that the kernel puts between rows; they sum to 1.
     columns_ : tuple
         Each column's `name`, its `kind`, and why it was `left_out`, if it was.
+    outliers_ : ndarray of shape (n_outliers,)
+        The positions of the rows that were left out as mistyped.
     """
+
+    keep_outliers = False
 
     def __init__(
         self,
         *,
         categorical: Selection = None,
         keep: Selection = None,
+        keep_outliers: bool = False,
         memory_limit: int | str = DEFAULT_MEMORY_LIMIT,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -57,6 +66,7 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
     ) -> None:
         self.categorical = categorical
         self.keep = keep
+        self.keep_outliers = keep_outliers
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -68,11 +78,22 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         A weight is a count: a weight of 2 gives the result of a repeated row.
         """
         with self._fitting() as settings:
-            training = self._training(X, y, sample_weight, task="regression")
+            training = self._training(
+                X, y, sample_weight, task="regression", screen=not self.keep_outliers
+            )
             self._model = fit_regression(training, settings)
             self._flat_target = training.flat_target
             self._adopt(self._model.kernel, training)
         return self
+
+    @property
+    def outliers_(self) -> Indices:
+        check_is_fitted(self)
+        return self._outliers.copy()
+
+    @property
+    def _n_outputs(self) -> int:
+        return len(self._model.warps)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean of the target, shape (m,) or (m, q).

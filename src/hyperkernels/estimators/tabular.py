@@ -1,6 +1,5 @@
 """What the estimators that take raw tables share."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +17,6 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, parse_size
 from hyperkernels.runtime.remarks import gathering_remarks, tallying, warn
-from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.encoder import Column, Encoder
 from hyperkernels.tables.expectations import Expectations, Surprises
@@ -29,8 +27,6 @@ from hyperkernels.tables.rows import Rows
 from hyperkernels.tables.table import Table, as_array, is_frame
 from hyperkernels.tables.targets import Task
 from hyperkernels.tables.training import Training, prepare, target_names
-
-_CHUNK_CELLS = 2**21  # 32 MB once encoded
 
 
 class TabularEstimator(SaveMixin, BaseEstimator):
@@ -83,7 +79,7 @@ class TabularEstimator(SaveMixin, BaseEstimator):
             task=task,
             categorical=self.categorical,
             keep=self.keep,
-            trends=task is not None,  # else every later row would be novel
+            novelty=isinstance(self, OutlierMixin),
             whole_rows=whole_rows,
         )
         self.encoder_, self._expectations = training.encoder, training.expectations
@@ -94,14 +90,6 @@ class TabularEstimator(SaveMixin, BaseEstimator):
         self._target_names = list(Table.of(y).names if is_frame(y) else range(n_targets))
         self._id_names = []
         return training
-
-    def _encode_in_chunks(self, X: Any) -> Iterator[Rows]:
-        """New rows, encoded a bounded number at a time, in order; at least one chunk."""
-        check_is_fitted(self)
-        table = self._table(X, reset=False)
-        values, rows = self._read(table), range(len(table))
-        chunks = slices(len(table), max(1024, _CHUNK_CELLS // len(table.names)))
-        return (self.encoder_.assemble(values, rows[chunk]) for chunk in chunks)
 
     def _read(self, table: Table) -> list[NDArray[Any]]:
         """The values of the used columns of new rows, with remarks on what is suspicious."""

@@ -42,6 +42,7 @@ _MAX_EXACT_ROWS = 5000
 _CELL_RATE = 1.0
 _CELL_RIDGE = 0.03
 _PAIRS_AT_ONCE = 2**21
+_COUNTLESS = 1e12  # copies of a row, of which one is not missed
 
 
 @storable("Classification")
@@ -71,9 +72,10 @@ def fit_classification(training: Training, settings: Settings) -> Classification
     layout = training.encoder.layout
     sample, present, blocks = labelled(training, settings)
     n_classes = len(present)
+    settings = replace(settings, n_outputs=n_classes)
     short = len(sample) <= _MAX_EXACT_ROWS and not isinstance(training, SampledTraining)
     if n_classes > 1 and short and settings.fits_exactly(len(sample), _MATRICES):
-        (sample,) = _coded([sample], n_classes)
+        (sample,) = _coded([_with_lone_rows_left_in(sample)], n_classes)
         learned, weights = _fit_exactly(sample, blocks, layout, n_classes, settings)
         blend, left_out = bank.blend(weights, learned, sample), LeftOut.of_blend(weights, sample)
         return Classification(learned.kernel, present, blend, blend.weights, left_out)
@@ -97,7 +99,14 @@ def labelled(training: Training, settings: Settings) -> tuple[Sample, Indices, l
     """The sample, without targets; the training's classes that its labels mean; coded blocks."""
     present, labels = np.unique(training.targets, return_inverse=True)
     sample = Sample.of(training, np.empty((len(labels), 0)), labels)
-    return sample, present, _coded(random_blocks(sample, settings.random), len(present))
+    settings = replace(settings, n_outputs=len(present))
+    return sample, present, _coded(random_blocks(sample, settings), len(present))
+
+
+def _with_lone_rows_left_in(sample: Sample) -> Sample:
+    """Without its only row a class is never predicted, which would count against every machine."""
+    lone = (np.bincount(sample.labels) == 1)[sample.labels] & (sample.copies == 1)
+    return replace(sample, copies=np.where(lone, _COUNTLESS, sample.copies))
 
 
 def _coded(blocks: list[Sample], n_classes: int) -> list[Sample]:

@@ -12,7 +12,7 @@ from hyperkernels.learning.descent import minimise
 from hyperkernels.learning.objective import Objective
 from hyperkernels.machines.sample import Sample
 from hyperkernels.quality.evidence import Evidence
-from hyperkernels.recipes.settings import MAX_EXACT_ROWS
+from hyperkernels.recipes.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.tables.rows import Layout, Rows
 
@@ -23,6 +23,8 @@ MAX_SINGLE_BLOCK = 1000
 _BLOCKS = {1500: (2, 750), MAX_EXACT_ROWS: (4, 500), np.inf: (4, 750)}
 
 MAX_STEPS = 40
+# After these steps the kernel is good enough to tell which warp suits the target.
+PILOT_STEPS = 8
 # In nats, at least and for each row. Smaller gains change no prediction that a test could tell.
 _TOLERANCE = 0.1
 _TOLERANCE_PER_ROW = 3e-4
@@ -81,12 +83,12 @@ def _descend(
     return Learned(prior.kernel(of_kernel), noise, prior, best.params, best.value)
 
 
-def random_blocks(sample: Sample, random: np.random.Generator) -> list[Sample]:
+def random_blocks(sample: Sample, settings: Settings) -> list[Sample]:
     """The blocks on which to learn a kernel for `sample`. A short table is one block, as it is."""
     if len(sample) <= MAX_SINGLE_BLOCK:
         return [sample]
     count, size = next(blocks for most, blocks in _BLOCKS.items() if len(sample) <= most)
-    chosen = subsample(sample.labels, count * size, random)
+    chosen = subsample(sample.labels, min(count * size, settings.learning_rows), settings.random)
     return dealt(sample, chosen[np.argsort(sample.labels[chosen], kind="stable")], size)
 
 

@@ -12,7 +12,7 @@ from hyperkernels.machines.cells import Cell, Cells
 from hyperkernels.machines.sample import Sample
 from hyperkernels.machines.tree import Neighbourhoods, nearest
 from hyperkernels.recipes.default_kernel import subsample
-from hyperkernels.recipes.settings import Settings
+from hyperkernels.recipes.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
@@ -33,10 +33,18 @@ class LocalMachine:
     noise: float
 
 
+def local_blocks(sample: Sample, metric: Metric, settings: Settings) -> list[Sample]:
+    """The nearest rows round a few random ones, on which to learn a kernel for cells."""
+    rows, size = sample.rows, min(_LOCAL_BLOCK_ROWS, settings.side)
+    count = min(_LOCAL_BLOCKS, max(min(len(rows), settings.learning_rows) // size, 1))
+    seeds = subsample(sample.labels, count, settings.random)
+    return [sample[nearest(metric, rows, rows[seed : seed + 1], size)] for seed in seeds]
+
+
 class Grid:
     """The cells of `sample`, which is in random order; `coded` gives any part of it its targets.
 
-    `probed` are the rows in the cores of a few cells from all over the tree.
+    `probed` are rows in the cores of a few cells from all over the tree.
     """
 
     def __init__(
@@ -49,18 +57,18 @@ class Grid:
         self._cores = self._neighbourhoods.cores
         n_probes = min(_PROBED_CELLS, len(self._cores))
         self._probes = [(2 * k + 1) * len(self._cores) // (2 * n_probes) for k in range(n_probes)]
-        self.probed = np.concatenate([self._cores[leaf] for leaf in self._probes])
+        self._probed_of_each = -(-settings.checked_rows // n_probes)
+        self.probed = np.concatenate(
+            [self._cores[leaf][-self._probed_of_each :] for leaf in self._probes]
+        )
         self._memory = Semaphore(settings.cells_at_once)
         self._members: dict[int, Indices] = {}
         self._tried: dict[tuple[LocalMachine, int], tuple[Cell, Matrix]] = {}
 
-    def local_blocks(self) -> list[Sample]:
-        """The nearest rows round a few random ones, on which to learn a kernel for cells."""
-        rows, metric = self._sample.rows, self._neighbourhoods.tree.metric
-        size = min(_LOCAL_BLOCK_ROWS, self._settings.side)
-        count = min(_LOCAL_BLOCKS, max(len(rows) // size, 1))
-        seeds = subsample(self._sample.labels, count, self._settings.random)
-        return [self._sample[nearest(metric, rows, rows[seed : seed + 1], size)] for seed in seeds]
+    def classes_in_a_cell(self) -> int:
+        """The mean over the cells that are probed."""
+        cells = parallel_map(self._members_of, self._probes)
+        return int(np.mean([len(np.unique(self._sample.labels[members])) for members in cells]))
 
     def try_out(self, machines: list[LocalMachine]) -> dict[LocalMachine, Matrix]:
         """Each machine's leave-one-out answers for the rows that are `probed`."""
@@ -68,19 +76,21 @@ class Grid:
         jobs = [(machine, leaf) for machine in machines for leaf in self._probes]
         with stage("Trying cells", len(jobs)) as advance:
 
-            def fit(job: tuple[LocalMachine, int]) -> None:
-                self._tried[job] = self._fit_cell(*job)
+            def fit(job: tuple[LocalMachine, int]) -> Matrix:
+                cell, answers = self._fit_cell(*job, self._probed_of_each)
+                if len(answers) == len(self._cores[job[1]]):  # else there are many outputs to hold
+                    self._tried[job] = cell, answers
                 advance()
+                return answers
 
-            parallel_map(fit, jobs)
+            answers = iter(parallel_map(fit, jobs))
         return {
-            machine: np.concatenate([self._tried[machine, leaf][1] for leaf in self._probes])
-            for machine in machines
+            machine: np.concatenate([next(answers) for _ in self._probes]) for machine in machines
         }
 
     def fit(self, machine: LocalMachine, checked: Indices) -> tuple[Cells, Matrix]:
         """The machine on every cell, and its leave-one-out answers for the rows `checked`."""
-        n_outputs = self._coded(self._sample[:1]).targets.shape[1]
+        n_outputs = self._settings.n_outputs
         left_out = np.empty((len(checked), n_outputs))
         with stage("Fitting cells", len(self._cores)) as advance:
 
@@ -97,11 +107,13 @@ class Grid:
         tree = self._neighbourhoods.tree
         return Cells(machine.kernel, tree, self._sample.rows, cells, n_outputs), left_out
 
-    def _fit_cell(self, machine: LocalMachine, leaf: int) -> tuple[Cell, Matrix]:
-        members = self._members_of(leaf)
+    def _fit_cell(
+        self, machine: LocalMachine, leaf: int, most_checked: int = MAX_EXACT_ROWS
+    ) -> tuple[Cell, Matrix]:
+        members, checked = self._members_of(leaf), min(len(self._cores[leaf]), most_checked)
         with self._memory:
             part = self._coded(self._sample[members])
-            return Cell.fit(machine.kernel, machine.noise, part, members, len(self._cores[leaf]))
+            return Cell.fit(machine.kernel, machine.noise, part, members, checked)
 
     def _members_of(self, leaf: int) -> Indices:
         """The core comes last, where leave-one-out answers are cheap."""

@@ -10,12 +10,13 @@ from typing import Protocol
 
 import numpy as np
 
+from hyperkernels.kernels.base import Kernel
 from hyperkernels.machines.landmarks import CANDIDATES_PER_LANDMARK, Landmarks, Sums, chunks
 from hyperkernels.machines.ridge import Predictor
 from hyperkernels.machines.sample import Sample
 from hyperkernels.machines.stacking import Stack
 from hyperkernels.recipes.default_kernel import Learned, subsample
-from hyperkernels.recipes.grid import CORE_SHARE, Grid, LocalMachine
+from hyperkernels.recipes.grid import CORE_SHARE, Grid, LocalMachine, local_blocks
 from hyperkernels.recipes.settings import RARE_ROWS, Settings
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.progress import stage
@@ -23,12 +24,11 @@ from hyperkernels.runtime.progress import stage
 _LANDMARKS = "landmarks, learned kernel"
 # The blend is weighed on this many rows from all cells, or on fewer if each has many outputs.
 _CHECKED_ROWS = 10_000
-_CHECKED_VALUES = 500_000
 # A machine that lowers the loss by less than this is not worth fitting to every cell.
 _WORTHWHILE = 0.005
 _MAX_LOCAL_MACHINES = 2
-# No neighbourhood is expected to hold more classes than this.
-_MAX_LOCAL_OUTPUTS = 100
+_FIRST_GUESS = 30  # at the classes in a cell
+_ALWAYS_KEPT_BYTES = 4e6  # so that even the lowest limit leaves room for a few cells
 
 
 class Goal(Protocol):
@@ -68,38 +68,62 @@ def fit_large(
     sums_elsewhere: Callable[[Landmarks], Sums] | None = None,
 ) -> LargeFit:
     """Fit to `sample`, which is in random order, or to a table elsewhere that it was drawn from."""
-    n_outputs, kernel = goal.coded(sample[:1]).targets.shape[1], goal.learned.kernel
-    in_cells = 8 * (1 + _MAX_LOCAL_MACHINES * min(n_outputs, _MAX_LOCAL_OUTPUTS)) / CORE_SHARE
-    room = settings.room(sample.rows, in_cells)
-    kept = sample if len(sample) <= room else sample[_leading(sample.labels, room)]
-
+    kernel: Kernel = goal.learned.kernel
+    noise = goal.learned.noise
     with stage("Finding neighbours"):
-        grid = Grid(kept, goal.coded, kernel.metric, settings)
-        blocks = grid.local_blocks()
-    trials = grid.try_out(goal.local_machines(blocks))
+        kept, grid = _affordable_grid(sample, goal, settings)
+    machines = goal.local_machines(local_blocks(kept, goal.learned.kernel.metric, settings))
+    trials = grid.try_out(machines) if grid else {}
+    if grid is None:  # then the landmarks must see the detail
+        kernel, noise = machines[0].kernel, machines[0].noise
 
     with stage("Choosing landmarks"):
         offered = subsample(kept.labels, CANDIDATES_PER_LANDMARK * settings.side, settings.random)
-        landmarks = Landmarks.choose(kernel, goal.learned.noise, kept.rows[offered], settings.side)
+        landmarks = Landmarks.choose(kernel, noise, kept.rows[offered], settings.side)
     sums = sums_elsewhere(landmarks) if sums_elsewhere else _sums(landmarks, sample, goal)
-    places = _leading(kept.labels, min(_CHECKED_ROWS, _CHECKED_VALUES // n_outputs))
-    probed, checked = goal.coded(kept[grid.probed]), goal.coded(kept[places])
+    places = _leading(kept.labels, min(_CHECKED_ROWS, settings.checked_rows))
+    checked = goal.coded(kept[places])
     with stage("Checking landmarks"):
         smooth = landmarks.fit(sums)
-        chosen = _worthwhile(smooth.left_out(probed), trials, probed, goal)
         fits: dict[str, tuple[Predictor, Matrix]] = {
             _LANDMARKS: (smooth.expansion, smooth.left_out(checked))
         }
-    del sums, smooth  # the cells need their room
+        if grid is None:
+            return _stacked(fits, checked, goal)
+        probed = goal.coded(kept[grid.probed])
+        chosen = _worthwhile(smooth.left_out(probed), trials, probed, goal)
+    del sums, smooth, trials, probed  # the cells need their room
     fits |= {machine.name: grid.fit(machine, places) for machine in chosen}
     return _stacked(fits, checked, goal)
+
+
+def _affordable_grid(sample: Sample, goal: Goal, settings: Settings) -> tuple[Sample, Grid | None]:
+    """As many rows as a model may keep in cells, and their grid; or all rows, if too few may.
+
+    A cell has coefficients only for the classes that it holds, and holds more of them if its rows
+    are drawn from fewer. So the guess at their number rises until it is true.
+    """
+
+    def room(outputs: int) -> int:
+        in_cells = 8 * (1 + _MAX_LOCAL_MACHINES * outputs) / CORE_SHARE
+        rows = min(settings.room(sample.rows, in_cells), len(sample))
+        return rows if rows * in_cells <= max(settings.kept_bytes, _ALWAYS_KEPT_BYTES) else 0
+
+    guess = min(settings.n_outputs, _FIRST_GUESS) if sample.labels.any() else settings.n_outputs
+    while n_rows := room(guess):
+        kept = sample if n_rows == len(sample) else sample[_leading(sample.labels, n_rows)]
+        grid = Grid(kept, goal.coded, goal.learned.kernel.metric, settings)
+        if guess == settings.n_outputs or room(found := grid.classes_in_a_cell()) >= n_rows:
+            return kept, grid
+        guess = min(found + _FIRST_GUESS, settings.n_outputs)
+    return sample, None
 
 
 def _leading(labels: Indices, count: int) -> Indices:
     """The first `count` rows, and the first few of each class."""
     order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
     places = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    few = min(RARE_ROWS, max(count // len(sizes), 2))
+    few = min(RARE_ROWS, max(count // len(sizes), 1))
     return np.sort(order[(order < count) | (places < few)])
 
 

@@ -19,6 +19,7 @@ from hyperkernels.storage.codec import storable
 
 # Enough for ten bins of a reliability diagram, each within about three points.
 _KEPT_ROWS = 3000
+_KEPT_VALUES = 100_000
 
 
 @storable("LeftOut")
@@ -38,7 +39,7 @@ class LeftOut:
     @classmethod
     def of_numbers(cls, checked: Sample, left_out: Matrix, warps: Sequence[Warp]) -> Self:
         """From warped targets and their predictions."""
-        kept = _evenly(len(checked))
+        kept = _evenly(*left_out.shape)
         truth, predicted = (
             np.column_stack([warp.inverse(t) for warp, t in zip(warps, each[kept].T, strict=True)])
             for each in (checked.targets, left_out)
@@ -47,7 +48,7 @@ class LeftOut:
 
     @classmethod
     def of_logits(cls, logits: Matrix, checked: Sample) -> Self:
-        kept = _evenly(len(checked))
+        kept = _evenly(*logits.shape)
         return cls(checked.labels[kept], softmax(logits[kept], axis=1), checked.weights[kept])
 
     @classmethod
@@ -60,5 +61,5 @@ class LeftOut:
         return cls.of_logits(np.asarray(sum(parts)), sample)
 
 
-def _evenly(n_rows: int) -> NDArray[np.intp]:
-    return np.arange(0, n_rows, -(-n_rows // _KEPT_ROWS))
+def _evenly(n_rows: int, n_outputs: int) -> NDArray[np.intp]:
+    return np.arange(0, n_rows, -(-n_rows // min(_KEPT_ROWS, _KEPT_VALUES // n_outputs + 1)))

@@ -92,7 +92,9 @@ class NoveltyScale:
     @classmethod
     def fit(cls, variances: Vector, misses: Matrix, crowding: Vector) -> Self:
         typical = misses.mean(axis=0)
-        weights = 1 / (len(typical) * (typical + _TINY) + _LEAST_MISS * typical.sum())
+        weights = 1 / (
+            max(np.count_nonzero(typical), 1) * (typical + _TINY) + _LEAST_MISS * typical.sum()
+        )
         measures = _logarithms(variances, misses @ weights, crowding)
         centres, spreads = _anchors(measures)
         centre, spread = _anchors(((measures - centres) / spreads)[:, :2].sum(1, keepdims=True))
@@ -147,7 +149,8 @@ def fit_novelty(training: Training, settings: Settings) -> Novelty:
 
 
 def _witnesses(training: Training, settings: Settings) -> Witnesses:
-    rows, n_columns = training.rows, max(len(training.encoder.used), 1)
+    rows, encoder = training.rows, training.encoder
+    n_columns = max(len(encoder.used) - len(encoder.constants), 1)
     explaining, crowding = (
         Metric(np.repeat(weights, rows.widths) / n_columns) for weights in (_EXPLAINING, _CROWDING)
     )

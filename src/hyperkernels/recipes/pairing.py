@@ -76,8 +76,13 @@ class Pairing:
                     "pass one, such as hyperkernel=hyperkernels.families.ARD()"
                 )
 
+    @property
+    def is_default(self) -> bool:
+        """Whether it is the default estimators' own."""
+        return (self.hyperkernel, self.quality, self.lambda_q) == (None, "evidence", None)
+
     def on_table(self, training: Training, task: Task | None, settings: Settings) -> Outcome:
-        if (self.hyperkernel, self.quality, self.lambda_q) == (None, "evidence", None):
+        if self.is_default:
             return _as_the_default_estimators(training, settings)
         sample = sample_of_table(training, task)
         if self.hyperkernel is None:
@@ -121,7 +126,7 @@ class Pairing:
 def _as_the_default_estimators(training: Training, settings: Settings) -> Outcome:
     if training.classes is None:
         sample = Sample.of(training, training.targets)
-        *_, learned = learn_for_numbers(sample, training.encoder.layout, settings)
+        _, learned = learn_for_numbers(sample, training.encoder.layout, settings)
     else:
         *_, blocks = labelled(training, settings)
         learned = learn_kernel(blocks, training.encoder.layout)

@@ -20,8 +20,9 @@ from numpy.typing import NDArray
 
 from hyperkernels.machines.landmarks import Landmarks, Sums
 from hyperkernels.machines.sample import Sample, typical_weights
+from hyperkernels.recipes.outliers import far_out
 from hyperkernels.recipes.settings import RARE_ROWS, Settings
-from hyperkernels.runtime.arrays import Indices, Vector
+from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import slices, using_threads
@@ -33,6 +34,7 @@ from hyperkernels.tables.weighted import check_weights
 
 # A task that adds sums holds this many of them.
 _ADDED_AT_ONCE = 4
+_MOST_SUSPECTS = 1000  # of a partition; more are no slips of the hand
 _ALIGNED = "take it from the same Dask data frame, as in frame['target']"
 
 
@@ -52,12 +54,16 @@ def is_partitioned(x: object) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Some rows, as the caller gave them. `positions` count from the first row of their source."""
+    """Some rows, as the caller gave them. `positions` count from the first row of their source.
+
+    In a sample, the rows that are `suspect` came for their far targets, and not by chance.
+    """
 
     frame: pd.DataFrame
     y: Any
     weights: Vector
     positions: Indices
+    suspect: Mask
 
     @classmethod
     def of(cls, frame: pd.DataFrame, y: Any, weights: Any) -> Self:
@@ -69,7 +75,7 @@ class Part:
         if weights is not None:  # a single partition may weigh nothing
             counts = check_weights(np.append(weights, 1.0), len(frame) + 1)[:-1]  # type: ignore[index]
         y = pd.DataFrame(y).squeeze(axis=1) if isinstance(y, np.ndarray) else y
-        return cls(frame, y, counts, np.arange(len(frame)))
+        return cls(frame, y, counts, np.arange(len(frame)), np.zeros(len(frame), bool))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -83,11 +89,17 @@ class Part:
             None if parts[0].y is None else pd.concat([part.y for part in parts]),
             np.concatenate([part.weights for part in parts]),
             np.concatenate([part.positions for part in parts]),
+            np.concatenate([part.suspect for part in parts]),
         )
 
     def __getitem__(self, which: NDArray[Any]) -> Self:
         y = None if self.y is None else self.y.iloc[which]
-        return type(self)(self.frame.iloc[which], y, self.weights[which], self.positions[which])
+        arrays = (each[which] for each in (self.weights, self.positions, self.suspect))
+        return type(self)(self.frame.iloc[which], y, *arrays)
+
+    def without(self, rows: Indices) -> Self:
+        """With no weight on these rows."""
+        return replace(self, weights=np.where(np.isin(self.positions, rows), 0.0, self.weights))
 
     def strata(self, task: Task | None) -> tuple[list[Any], Indices]:
         """The labels, or one stratum for all rows; and each row's place among them."""
@@ -136,11 +148,19 @@ class Partitions:
             drawn = dask.compute(*map(draw, self.parts, firsts))
         return Part.concatenate([part for part in drawn if len(part.frame)])
 
-    def represented_by(self, training: Training, sample: Part) -> Training:
-        """`training`, which was prepared from `sample`, in the terms of the whole table."""
+    def represented_by(self, training: Training, sample: Part, left_out: Indices) -> Training:
+        """`training`, which was prepared from `sample`, in the terms of the whole table.
+
+        `left_out` are positions in the table.
+        """
+        training = training.without(np.setdiff1d(training.merged_into[sample.suspect], [-1]))
         training = replace(training, origin=sample.positions[training.origin])
-        whole = len(sample.frame) == self.counts.total()
-        return training if whole else SampledTraining(**vars(training), partitions=self)
+        if np.sum(~sample.suspect) == self.counts.total():
+            return training
+        firsts, parts = np.cumsum([0, *self.lengths]), list(self.parts)
+        for k in np.unique(np.searchsorted(firsts, left_out, "right") - 1):
+            parts[k] = _dask().delayed(Part.without)(parts[k], left_out - firsts[k])
+        return SampledTraining(**vars(training), partitions=replace(self, parts=parts))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -243,8 +263,12 @@ def _tally(task: Task | None, part: Part) -> tuple[int, Counter[Any], Counter[An
 def _draw(task: Task | None, rates: dict[Any, float], seed: int, part: Part, first: int) -> Part:
     labels, places = part.strata(task)
     chances = np.array([rates.get(label, 0.0) for label in labels])[places] * (part.weights > 0)
-    drawn = part[np.random.default_rng([seed, first]).random(len(places)) < chances]
-    return replace(drawn, positions=first + drawn.positions)
+    drawn = np.random.default_rng([seed, first]).random(len(places)) < chances
+    suspect = np.zeros_like(drawn)
+    if task == "regression" and len(places):
+        far = far_out(numeric_targets(np.asarray(part.y))) & (part.weights > 0)
+        suspect = far & ~drawn & (far.sum() <= _MOST_SUSPECTS)
+    return replace(part, positions=first + part.positions, suspect=suspect)[drawn | suspect]
 
 
 def _read(encoder: Encoder, classes: NDArray[Any] | None, unit: float, part: Part) -> Sample:

@@ -23,7 +23,7 @@ _SEARCHED_AT_ONCE = 4096
 class Precedents:
     """Distinct training rows in random order: all `n_distinct` of them, or as many as fit.
 
-    `positions` are in the caller's table. `targets` are as in `Training`.
+    `positions` are in the caller's table. `targets` are the labels, or the first target.
     """
 
     rows: Rows
@@ -35,10 +35,10 @@ class Precedents:
     def of(cls, training: Training, memory_limit: int) -> Self:
         rows, n = training.rows, len(training.rows)
         room = max(int(_SHARE_OF_MEMORY * memory_limit / (8 * sum(rows.widths) + 16)), _ALWAYS_KEPT)
+        kept = np.arange(min(room, n))
+        targets = None if training.targets is None else training.targets.reshape(n, -1)[kept, 0]
         if n <= room:  # the machines hold these same arrays, which a model file then stores once
-            return cls(rows, training.origin, training.targets, n)
-        kept = np.arange(room)
-        targets = None if training.targets is None else training.targets[kept]
+            return cls(rows, training.origin, targets, n)
         return cls(rows[kept], training.origin[kept], targets, n)
 
     def nearest(self, kernel: Kernel, x: Rows, count: int) -> tuple[Indices, Matrix]:

@@ -10,7 +10,13 @@ from hyperkernels.machines.ridge import Predictor, fit_ridge
 from hyperkernels.machines.sample import Sample
 from hyperkernels.machines.stacking import shares_for_numbers
 from hyperkernels.recipes import targets
-from hyperkernels.recipes.default_kernel import Learned, learn_kernel, random_blocks, refine
+from hyperkernels.recipes.default_kernel import (
+    PILOT_STEPS,
+    Learned,
+    learn_kernel,
+    random_blocks,
+    refine,
+)
 from hyperkernels.recipes.grid import LocalMachine
 from hyperkernels.recipes.large import fit_large
 from hyperkernels.recipes.left_out import LeftOut
@@ -24,9 +30,8 @@ from hyperkernels.storage.codec import storable
 from hyperkernels.tables.rows import Layout, Rows
 from hyperkernels.tables.training import Training
 
-# After these steps the kernel is good enough to tell which warp suits the target.
-_PILOT_STEPS = 8
 _MATRICES = 1.2
+_DEVIATIONS_BELOW = 3.0
 
 
 @storable("Regression")
@@ -68,19 +73,20 @@ class Regression:
 
 def fit_regression(training: Training, settings: Settings) -> Regression:
     layout = training.encoder.layout
-    sample, warps, learned = learn_for_numbers(
-        Sample.of(training, training.targets), layout, settings
-    )
+    settings = replace(settings, n_outputs=training.targets.shape[1])
+    raw = Sample.of(training, training.targets)
+    warps, learned = learn_for_numbers(raw, layout, settings)
+    sample, n_checked = targets.warped(raw, warps), min(CHECKED_ROWS, settings.checked_rows)
     latent: Predictor
     spread_out = isinstance(training, SampledTraining)
     if not spread_out and settings.fits_exactly(len(sample), _MATRICES):
         with stage("Fitting"):
-            latent, left_out = fit_ridge(learned.kernel, sample, learned.noise, CHECKED_ROWS)
+            latent, left_out = fit_ridge(learned.kernel, sample, learned.noise, n_checked)
         checked = sample[-len(left_out) :]
     else:
-        coded = partial(_within_reach, warps, sample.targets.min(0), sample.targets.max(0))
+        coded = partial(_warped_elsewhere, warps)
         large = fit_large(sample, _Numbers(learned), settings, sums_elsewhere(training, coded))
-        few = np.arange(min(CHECKED_ROWS, settings.side, len(large.checked)))
+        few = np.arange(min(n_checked, settings.side, len(large.checked)))
         latent, checked, left_out = large.stack, large.checked[few], large.left_out[few]
     return Regression(
         kernel=learned.kernel,
@@ -109,28 +115,23 @@ class _Numbers:
         return shares_for_numbers(left_out, sample)
 
 
-def _within_reach(warps: list[Warp], low: Vector, high: Vector, raw: Sample) -> Sample:
-    """Warped, and without weight if further from the sample's targets than their range is wide."""
-    warped = targets.warped(raw, warps)
-    near = (warped.targets >= 2 * low - high) & (warped.targets <= 2 * high - low)
-    return replace(warped, weights=warped.weights * near.all(axis=1))
+def _warped_elsewhere(warps: list[Warp], raw: Sample) -> Sample:
+    """A target below all of the sample's may lie where the logarithm falls without end."""
+    floors = [warp.floor - _DEVIATIONS_BELOW for warp in warps]
+    return raw.with_targets(np.maximum(targets.warped(raw, warps).targets, floors))
 
 
 def learn_for_numbers(
     raw: Sample, layout: Layout, settings: Settings
-) -> tuple[Sample, list[Warp], Learned]:
-    """The sample without its typing errors and with warped targets; the warps; the kernel."""
-    doubted = targets.suspects(raw)
-    trusted = raw[~doubted] if doubted.any() else raw
-    blocks = random_blocks(trusted, settings.random)
-    guessed = targets.fit_warps(trusted, targets.guess_powers(blocks[0]))
-    pilot_blocks = [targets.warped(block, guessed) for block in blocks]
-    pilot = learn_kernel(pilot_blocks, layout, mixed=True, max_steps=_PILOT_STEPS)
-    powers = targets.choose_powers(blocks[0], pilot)
-    if doubted.any():
-        warps = targets.fit_warps(trusted, powers)
-        doubted[doubted] = targets.implausible(raw[doubted], blocks[0], pilot, warps)
-        trusted = raw[~doubted] if doubted.any() else raw
-    warps = targets.fit_warps(trusted, powers)
-    learned = refine(pilot, [targets.warped(block, warps) for block in blocks])
-    return targets.warped(trusted, warps), warps, learned
+) -> tuple[list[Warp], Learned]:
+    """The warp of each target, and the kernel for the warped targets."""
+    blocks = random_blocks(raw, replace(settings, n_outputs=raw.targets.shape[1]))
+    guessed = targets.fit_warps(raw, targets.guess_powers(blocks[0]))
+    pilot = learn_kernel(
+        [targets.warped(block, guessed) for block in blocks],
+        layout,
+        mixed=True,
+        max_steps=PILOT_STEPS,
+    )
+    warps = targets.fit_warps(raw, targets.choose_powers(blocks[0], pilot))
+    return warps, refine(pilot, [targets.warped(block, warps) for block in blocks])

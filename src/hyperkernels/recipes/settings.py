@@ -1,7 +1,6 @@
 """What a fit may use, and the sizes that follow from it."""
 
 from dataclasses import dataclass
-from math import isqrt
 
 import numpy as np
 
@@ -14,6 +13,13 @@ _ALWAYS_EXACT_ROWS = 1000
 _MAX_SIDE = 2000
 _MIN_SIDE = 250
 _MATRICES_OF_SIDE = 4
+# Fitting, checking and calibrating a machine holds this many values for each row and output.
+_VALUES_PER_OUTPUT = 12
+_VALUES_PER_LEARNED_OUTPUT = 8
+# One machine's checked answers take this share of the memory, within these numbers of values.
+_CHECKED_SHARE = 0.01
+_CHECKED_VALUES = (100_000, 500_000)
+_MIN_CHECKED_ROWS = 100
 # Kept rows stay in the model, which the fit and a later `save` may each hold twice.
 _KEPT_SHARE = 0.25
 # However rare a class is, a sample has this many of its rows.
@@ -22,25 +28,46 @@ RARE_ROWS = 50
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    """`memory_limit` is in bytes. `random` is drawn from only for tables of over 1,000 rows."""
+    """`memory_limit` is in bytes. `random` is drawn from only for tables of over 1,000 rows.
+
+    `n_outputs` is the number of classes or targets.
+    """
 
     memory_limit: int
     random: np.random.Generator
+    n_outputs: int = 1
 
     def fits_exactly(self, n_rows: int, matrices: float) -> bool:
         """Whether an exact fit that holds this many n × n matrices at once is allowed."""
-        affordable = n_rows <= MAX_EXACT_ROWS and 8 * matrices * n_rows**2 <= self.memory_limit
+        affordable = n_rows <= MAX_EXACT_ROWS and n_rows <= self._most_rows(matrices)
         return affordable or n_rows <= _ALWAYS_EXACT_ROWS
 
     @property
     def side(self) -> int:
         """How many rows a cell has, and how many landmarks there are at most."""
-        affordable = isqrt(self.memory_limit // (8 * _MATRICES_OF_SIDE))
-        return min(max(affordable, _MIN_SIDE), _MAX_SIDE)
+        return min(max(self._most_rows(_MATRICES_OF_SIDE), _MIN_SIDE), _MAX_SIDE)
 
     @property
     def cells_at_once(self) -> int:
-        return max(1, self.memory_limit // (8 * _MATRICES_OF_SIDE * self.side**2))
+        values = self.side * (_MATRICES_OF_SIDE * self.side + _VALUES_PER_OUTPUT * self.n_outputs)
+        return max(1, self.memory_limit // (8 * values))
+
+    @property
+    def learning_rows(self) -> int:
+        """On how many rows, in all its blocks, a kernel may be learned."""
+        affordable = self.memory_limit // (8 * _VALUES_PER_LEARNED_OUTPUT * self.n_outputs)
+        return max(affordable, _ALWAYS_EXACT_ROWS)
+
+    @property
+    def checked_rows(self) -> int:
+        """For how many rows the leave-one-out answers of several machines may be held."""
+        values = np.clip(_CHECKED_SHARE * self.memory_limit / 8, *_CHECKED_VALUES)
+        return max(int(values) // self.n_outputs, _MIN_CHECKED_ROWS)
+
+    @property
+    def kept_bytes(self) -> float:
+        """What a model may spend on rows, once the landmarks have their coefficients."""
+        return _KEPT_SHARE * self.memory_limit - 8 * self.side * self.n_outputs
 
     def room(self, rows: Rows, extra_bytes: float = 0) -> int:
         """How many rows like these a model may keep, with `extra_bytes` for each."""
@@ -48,5 +75,9 @@ class Settings:
 
     def room_for(self, row_bytes: float) -> int:
         """How many rows of this size may be kept."""
-        affordable = _KEPT_SHARE * self.memory_limit / max(row_bytes, 8)
-        return max(int(affordable), 2 * _ALWAYS_EXACT_ROWS, 2 * self.side)
+        return max(int(self.kept_bytes / max(row_bytes, 8)), 2 * _ALWAYS_EXACT_ROWS, 2 * self.side)
+
+    def _most_rows(self, matrices: float) -> int:
+        """The largest n for which n × n `matrices`, and the values for the outputs, fit."""
+        per_row = _VALUES_PER_OUTPUT * self.n_outputs / matrices
+        return int(np.sqrt(per_row**2 / 4 + self.memory_limit / 8 / matrices) - per_row / 2)

@@ -16,6 +16,7 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.encoder import Column
 from hyperkernels.tables.rows import Rows
+from hyperkernels.tables.table import as_array
 from hyperkernels.tables.targets import numeric_targets
 
 _BINS = 10
@@ -86,7 +87,7 @@ def pair_distances(model: Any, rows: Rows) -> Vector:
 
 def held_out(model: Any, X: Any, y: Any) -> LeftOut:
     """The model's answers for new rows, beside their true targets."""
-    classifies, given = task_of(model) == "classification", np.asarray(y)
+    classifies, given = task_of(model) == "classification", as_array(y)
     predicted = model.predict_proba(X) if classifies else model.predict(X)
     if given.shape[:1] != (n := len(predicted),):
         raise InputError(f"X has {n} rows and y has shape {given.shape}; give a target for each")

@@ -14,7 +14,7 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.conventions import Evidence
-from hyperkernels.tables.features import Levels, OrderedLevels, Scale
+from hyperkernels.tables.features import Levels, OneLevel, OrderedLevels, Scale
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.parsing import THREADED_ROWS, Kind, Typed, read_columns
 from hyperkernels.tables.rows import Layout, Rows
@@ -30,6 +30,9 @@ _NAMED_AS_ID = re.compile(r"(^|[\W_])(?i:id)$|[a-z](Id|ID)$")
 
 # Differences between numbers this small underflow, so a column of them is scaled up.
 _TINY, _GAIN = 1e-280, 2.0**600
+
+# Of a constant, relative to it. It lets through the rounding to single precision, and no more.
+_CONSTANT_DEVIATION = 1e-5
 
 _CHUNK_ROWS = 8192  # a chunk of a row-major table stays in the cache while its columns are read
 
@@ -52,11 +55,15 @@ class Column:
 @storable("Encoder")
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """`columns` describes every input column; `features` and `notations`, the used ones."""
+    """`columns` describes every input column; `features` and `notations`, the used ones.
+
+    `constants` are the positions of the columns that are used although they never varied.
+    """
 
     columns: tuple[Column, ...]
     features: tuple[Scale | Levels, ...]
     notations: tuple[Notation, ...]
+    constants: tuple[int, ...] = ()
 
     @classmethod
     def fit(
@@ -67,14 +74,15 @@ class Encoder:
         *,
         keep: Collection[int] = (),
         counters_are_times: bool = False,
-        trends: bool = True,
+        novelty: bool = False,
         whole_rows: int | None = None,
     ) -> Self:
         """Fit to typed columns, leaving out those that cannot help.
 
         An identifier stays if it is in `keep`, or if no other column is usable. With
         `counters_are_times`, so does a running number, unless its name says that it is an ID.
-        Without `trends`, a date that is not in `keep` gives only its cycles, or is an identifier.
+        For `novelty`, constants stay and numbers are not clipped, but a date that is not in `keep`
+        gives only its cycles or is an identifier: else every later row would be novel.
         `whole_rows` is the length of the table, if this is only a sample of it.
         """
 
@@ -83,7 +91,12 @@ class Encoder:
             if j not in keep and _is_identifier(typed[j], may_be_time, whole_rows or len(typed[j])):
                 return None, "identifier"
             feature, reason = _fit_feature(typed[j], weights)
-            if trends or j in keep or typed[j].kind != "date" or not isinstance(feature, Scale):
+            if (
+                not novelty
+                or j in keep
+                or typed[j].kind != "date"
+                or not isinstance(feature, Scale)
+            ):
                 return feature, reason
             cycles = replace(feature, deviation=0.0, knots=None)
             return (cycles, None) if cycles.periods else (None, "identifier")
@@ -93,10 +106,19 @@ class Encoder:
         fitted = parallel_map(describe, everyone) if long else list(map(describe, everyone))
         if all(reason for _, reason in fitted):
             fitted = [_fit_feature(column, weights) for column in typed]
+        constants = tuple(
+            j
+            for j in everyone
+            if novelty and fitted[j][1] == "constant" and typed[j].kind != "date"
+        )
+        for j, (feature, _) in enumerate(fitted if novelty else ()):
+            if feature is not None or j in constants:
+                fitted[j] = _watchful(feature, typed[j]), None
         return cls(
             tuple(Column(names[j], typed[j].kind, fitted[j][1]) for j in everyone),
             tuple(feature for feature, _ in fitted if feature is not None),
             tuple(typed[j].notation for j in everyone if fitted[j][1] is None),
+            constants,
         )
 
     @cached_property
@@ -157,9 +179,6 @@ class Encoder:
                 iter(view[chunk].T) for view in (rows.numbers, rows.ranks, rows.codes)
             )
             for feature, column in zip(self.features, values, strict=True):
-                if isinstance(feature, Levels) and not isinstance(feature, OrderedLevels):
-                    next(codes)[:] = column[at]
-                    continue
                 given = feature.views(column[at])
                 for places, views in zip((numbers, ranks, codes), given, strict=False):
                     for view in views:
@@ -189,6 +208,18 @@ def _fit_feature(column: Typed, weights: Vector | None) -> tuple[Scale | Levels 
         if suspect and 0 < float(np.nanmax(np.abs(column.values))) < _TINY:
             feature = replace(Scale.fit(_amplified(column.values, _GAIN), weights), gain=_GAIN)
     return (feature, None) if any(feature.widths) else (None, "constant")
+
+
+def _watchful(feature: Scale | Levels | None, column: Typed) -> Scale | Levels:
+    """The feature, or one for a constant column, such that any departure from the data shows."""
+    if column.kind == "category":
+        return feature or OneLevel([*Levels.fit(column.values).names, ""])
+    scale = feature if isinstance(feature, Scale) else Scale.fit(column.values, None)
+    if scale.deviation == 0 and column.kind == "number":
+        scale = replace(
+            scale, deviation=_CONSTANT_DEVIATION * (abs(scale.centre) or _CONSTANT_DEVIATION)
+        )
+    return replace(scale, clips=False)
 
 
 def _amplified(values: NDArray[Any], gain: float) -> NDArray[Any]:

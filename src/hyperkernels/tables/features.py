@@ -44,6 +44,7 @@ class Scale:
     Gives as a rank, if there are `knots`: their ranks, evenly spaced from `least_rank` to
     `RANK_RANGE` − `least_rank`, interpolated.
     All of this is of the column times `gain`, which `Encoder.values` applies.
+    Unless it `clips`, a number goes on past `MAX_DEVIATIONS` as a logarithm.
     """
 
     median: float
@@ -54,6 +55,7 @@ class Scale:
     marks_gaps: bool
     periods: tuple[float, ...]
     gain: float = 1.0
+    clips: bool = True
 
     @classmethod
     def fit(cls, values: NDArray[Any], weights: Vector | None, *, cyclic: bool = False) -> Self:
@@ -92,7 +94,10 @@ class Scale:
         if self.deviation > 0:
             with np.errstate(over="ignore"):
                 z = (x - self.centre) / self.deviation
-            numbers.append(z.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=z))
+            clipped = z.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+            if not self.clips:
+                clipped += np.sign(z) * np.log1p(np.abs(z - clipped).clip(max=1e308))
+            numbers.append(clipped)
         for period in self.periods:
             angle = x % period * (2 * np.pi / period)
             numbers += [np.sin(angle), np.cos(angle)]
@@ -155,6 +160,10 @@ class Levels:
         """How many numbers, ranks and codes it gives."""
         return 0, 0, int(len(self.names) > 1)
 
+    def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
+        """The numbers, the ranks and the codes that the kernel sees."""
+        return [], [], [codes]
+
     def codes(self, distinct: Distinct) -> NDArray[np.int32]:
         """Each cell's code: that of its name, or of an equal number, or `UNSEEN_LEVEL`."""
         codes = map(self._code, map(level_name, distinct.texts.to_pylist()))
@@ -209,6 +218,19 @@ class OrderedLevels(Levels):
         """The numbers, the ranks and the codes that the kernel sees."""
         places = np.where(codes == UNSEEN_LEVEL, np.nan, self.places[codes])
         return *self.scale.views(places), [np.where(codes < self.n_seen, codes, UNSEEN_LEVEL)]
+
+
+@storable("OneLevel")
+@dataclass(frozen=True, eq=False)
+class OneLevel(Levels):
+    """A category that was constant. It gives a number: 0, or a wild one for any other level."""
+
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        return 1, 0, 0
+
+    def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
+        return [2 * MAX_DEVIATIONS * (codes == UNSEEN_LEVEL)], [], []
 
 
 def level_name(text: str) -> str:

@@ -1,8 +1,8 @@
 """From a caller's table, targets and weights to what a recipe learns from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -33,6 +33,7 @@ class Training:
     origin, shape (n,): one of those rows.
     merged_into, one for each of the caller's rows: its place here, or −1 if it weighs nothing.
     contested, shape (n,): whether another row has the same features and a different target.
+    row_numbers: what a message calls each of the caller's rows.
     classes: every label, sorted, including those whose rows all weigh nothing.
     flat_target: whether the caller's targets had shape (rows,).
     expectations: what new rows should be like.
@@ -45,9 +46,25 @@ class Training:
     origin: Indices
     merged_into: Indices
     contested: Mask
+    row_numbers: range | Indices
     classes: Any = None
     flat_target: bool = True
     expectations: Expectations | None = None
+
+    def given_rows(self, rows: Indices) -> Indices:
+        """The caller's rows that these stand for."""
+        return np.flatnonzero(np.isin(self.merged_into, rows))
+
+    def without(self, rows: Indices) -> Self:
+        """As if these rows weighed nothing, but for the encoder."""
+        if len(rows) == 0:
+            return self
+        kept = np.delete(np.arange(len(self.weights)), rows)
+        places = np.full(len(self.weights) + 1, -1)
+        places[kept] = np.arange(len(kept))
+        names = "rows", "targets", "weights", "origin", "contested"
+        fields = {name: getattr(self, name)[kept] for name in names}
+        return replace(self, merged_into=places[self.merged_into], **fields)
 
 
 @gathering_remarks()
@@ -59,18 +76,18 @@ def prepare(
     task: Task | None = None,
     categorical: Selection = None,
     keep: Selection = None,
-    trends: bool = True,
+    novelty: bool = False,
     whole_rows: int | None = None,
 ) -> Training:
     """Type and encode a table, drop rows of weight 0, merge duplicates and sort.
 
     A weight is a count: the result for a weight of 2 is that for a repeated row. Without a
-    `task`, `y` is ignored. `trends` and `whole_rows` are as for `Encoder.fit`. What is
+    `task`, `y` is ignored. `novelty` and `whole_rows` are as for `Encoder.fit`. What is
     suspicious draws a warning.
     """
     table = Table.of(x)
     check_shape(*table.shape)
-    n_given = len(table)
+    n_given, row_numbers = len(table), table.row_numbers
     weights = check_weights(sample_weight, n_given)
     given = as_array(y if task else None)
     classes, targets = _targets(given, task, n_given)
@@ -87,7 +104,7 @@ def prepare(
         weights,
         keep=forced | set(table.positions(keep)),
         counters_are_times=task == "regression",
-        trends=trends,
+        novelty=novelty,
         whole_rows=whole_rows,
     )
     values = encoder.values([typed[j] for j in encoder.used])
@@ -115,6 +132,7 @@ def prepare(
         origin=counted[leaders],
         merged_into=merged_into,
         contested=contested,
+        row_numbers=row_numbers,
         classes=classes,
         flat_target=task != "regression" or given.ndim == 1,
         expectations=expectations,

@@ -1,0 +1,187 @@
+"""Telling a mistyped target from a true extreme.
+
+A target is left out only if everything speaks against it: the tail of the others does not lead up
+to it, few rows share its fate, its columns do not account for it, and a fit to the rest rules it
+out. Leaving out a true extreme loses the most telling row; keeping a false one is warned of.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import kstwo
+
+from hyperkernels.machines.ridge import Variance, fit_ridge, row_noise
+from hyperkernels.machines.sample import Sample
+from hyperkernels.recipes import targets
+from hyperkernels.recipes.default_kernel import MAX_SINGLE_BLOCK, PILOT_STEPS, learn_kernel
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
+from hyperkernels.runtime.remarks import warn
+from hyperkernels.tables.rows import Layout, Rows
+from hyperkernels.tables.training import Training
+
+_MIN_ROWS = 20
+# A break is looked for in this share of each tail, and judged by up to so many values below it.
+_TAIL_SHARE = 0.1
+_JUDGING_VALUES = (4, 50)
+# A power law with the index of those values would show so wide a break this seldom. The index is
+# drawn towards what a Gaussian's seems, as if by so many values: few values, or ties, mislead.
+_BREAK_BY_CHANCE = 0.01
+_USUAL_INDEX, _USUAL_VALUES = 0.4, 4
+# More rows than both of these are a population, and not slips of the hand.
+_MOST_SHARE, _MOST_ROWS = 0.01, 3
+# Far rows are a real group if chance would set them so far apart in a feature this seldom.
+_GROUP_BY_CHANCE = 1e-3
+_COMPARED_ROWS = 2000
+# The target rises towards a far row if at most this share of the others, divided among the far
+# rows, are predicted further its way. At the end of a column's range, further by a typical residual.
+_FURTHER_SHARE = 0.01
+# A level of its own says nothing of a row if more than this share of all rows have one.
+_ALONE_SHARE = 0.1
+# A target is ruled out if its residual is this many times the largest of the others.
+_IMPLAUSIBLE = 4.0
+_ROWS_NAMED, _DOUBTFUL_NAMED = 200, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """Rows whose targets lie far from all others: the `false` ones, and the `doubtful`."""
+
+    false: Indices
+    doubtful: Indices
+
+
+def find_outliers(training: Training, whole_rows: int | None = None) -> Outliers:
+    """`whole_rows` is the length of the table, if `training` is only a sample of it."""
+    sample, layout = Sample.of(training, training.targets), training.encoder.layout
+    far = far_out(sample.targets)
+    rows, none = np.flatnonzero(far), np.empty(0, np.intp)
+    if len(rows) == 0:
+        return Outliers(none, none)
+    others = sample[np.flatnonzero(~far)[:_COMPARED_ROWS]]
+    if _set_apart(sample.rows[rows], others.rows):
+        return Outliers(none, none)
+    if len(rows) > max(_MOST_SHARE * (whole_rows or len(sample)), _MOST_ROWS):
+        one_value = np.ptp(sample.targets[rows], axis=0).min() == 0  # a cap, or a code for missing
+        return Outliers(none, none if one_value else rows)
+    at_an_end = _at_an_end(sample.rows, far)
+    ruled_out, accounted_for = _judge(sample[rows], at_an_end, others[:MAX_SINGLE_BLOCK], layout)
+    accounted_for |= _in_own_level(sample.rows, far)
+    return Outliers(rows[ruled_out & ~accounted_for], rows[ruled_out & accounted_for])
+
+
+def warn_of(outliers: Outliers, training: Training) -> None:
+    """Name the rows, each by the caller's number and with its farthest target."""
+
+    def named(rows: Indices, most: int) -> tuple[str, str]:
+        given = training.given_rows(rows)
+        values = training.targets[training.merged_into[given[:most]]]
+        low, middle, high = np.quantile(training.targets[:_COMPARED_ROWS], [0.1, 0.5, 0.9], axis=0)
+        farthest = np.argmax(np.abs(values - middle) / np.where(high > low, high - low, 1), axis=1)
+        pairs = zip(given[:most], values[np.arange(len(values)), farthest], strict=True)
+        cells = ", ".join(
+            f"{value:.10g} in row {training.row_numbers[row]}" for row, value in pairs
+        )
+        more = f" and {len(given) - most:,} more" * (len(given) > most)
+        return f"{len(given):,} row{'s' * (len(given) > 1)}", cells + more
+
+    if len(outliers.false):
+        count, cells = named(outliers.false, _ROWS_NAMED)
+        warn(
+            f"left out {count} whose target lies too far from all others to be right: {cells}; "
+            "to leave out none, pass keep_outliers=True or --keep-outliers"
+        )
+    if len(outliers.doubtful):
+        count, cells = named(outliers.doubtful, _DOUBTFUL_NAMED)
+        warn(
+            f"kept {count} whose target lies far from all others and may be true: {cells}; "
+            "such a value weighs heavily, so mend it if it is a mistake"
+        )
+
+
+def far_out(targets: Matrix) -> Mask:
+    """The rows that lie beyond a wide break in a tail of any column of `targets`."""
+    far = np.zeros(len(targets), bool)
+    for y in targets.T if len(targets) >= _MIN_ROWS else ():
+        ascending = np.sort(y)
+        far |= (y >= _beyond_break(ascending)) | (-y >= _beyond_break(-ascending[::-1]))
+    return far
+
+
+def _beyond_break(ascending: Vector) -> float:
+    """The least value beyond a break in the upper tail; infinity if there is no break."""
+    n = len(ascending)
+    n_tail = int(_TAIL_SHARE * n)
+    k = int(np.clip(n_tail, *_JUDGING_VALUES))
+    top = ascending[::-1][: n_tail + k + 1] / 2  # halves cannot overflow
+    with np.errstate(divide="ignore", invalid="ignore"):
+        heights = np.log(top - ascending[n // 2] / 2)
+        sums = np.cumsum(heights)
+        # Hill's estimate below each value, and the chance of the step up to it given that estimate.
+        excess = sums[k:-1] - sums[:n_tail] - k * heights[k + 1 :] + _USUAL_VALUES * _USUAL_INDEX
+        steps = heights[:n_tail] - heights[1 : n_tail + 1]
+        unlikely = (1 + steps / excess) ** -(k + _USUAL_VALUES) < _BREAK_BY_CHANCE
+    # The short side of a skewed target is no measure of what is far.
+    widths = top[1 : n_tail + 1] - ascending[max(n // 100, _MOST_ROWS)] / 2
+    breaks = np.flatnonzero(unlikely & (top[:n_tail] - top[1 : n_tail + 1] > widths))
+    return float(ascending[-1 - breaks[-1]]) if len(breaks) else np.inf
+
+
+def _set_apart(far: Rows, others: Rows) -> bool:
+    """Whether some feature marks the far rows, by Kolmogorov and Smirnov: slips fall anywhere."""
+    columns = list(zip(far.numbers.T, others.numbers.T, strict=True))
+    for own, usual in zip(far.codes.T, others.codes.T, strict=True):
+        sizes = np.bincount(usual, minlength=own.max() + 1)  # a level stands for its rarity
+        columns.append((sizes[own], sizes[usual]))
+    distance = max((_largest_lead(*pair) for pair in columns), default=0.0)
+    chance = len(columns) * kstwo.sf(distance * (1 - 1 / len(others)), len(far))
+    return len(far) > 1 and bool(chance < _GROUP_BY_CHANCE)
+
+
+def _largest_lead(first: Vector, second: Vector) -> float:
+    """The largest difference between two empirical distribution functions."""
+    values = np.append(first, second)
+    shares = [
+        np.searchsorted(np.sort(each), values, "right") / len(each) for each in (first, second)
+    ]
+    return float(np.abs(shares[0] - shares[1]).max())
+
+
+def _judge(far: Sample, at_an_end: Mask, others: Sample, layout: Layout) -> tuple[Mask, Mask]:
+    """Which far rows a fit to the others rules out, and which it sees a reason for.
+
+    It does if the target rises towards the row, or if the row is less like the others than any of
+    them is.
+    """
+    pilot_warps = targets.fit_warps(others, targets.guess_powers(others))
+    pilot = learn_kernel([targets.warped(others, pilot_warps)], layout, max_steps=PILOT_STEPS)
+    warps = targets.fit_warps(others, targets.choose_powers(others, pilot))
+    known = targets.warped(others, warps)
+    expansion, left_out = fit_ridge(pilot.kernel, known, pilot.noise)
+    predicted = expansion(far.rows)
+    residuals = targets.warped(far, warps).targets - predicted
+    wrong = np.abs(residuals) > _IMPLAUSIBLE * np.abs(known.targets - left_out).max(axis=0)
+
+    worst = np.abs(residuals).argmax(axis=1)
+    own, signs = (each[np.arange(len(far)), worst] for each in (predicted, np.sign(residuals)))
+    leeway = at_an_end * targets.root_mean_square(known.targets - left_out, known)[worst]
+    further = np.mean(signs * (left_out[:, worst] - own) > leeway, axis=0)
+    variance = Variance(pilot.kernel, known.rows, row_noise(pilot.noise, known.weights))
+    unfamiliar = variance(far.rows) > variance.left_out(known.copies).max()
+    return wrong.any(axis=1), unfamiliar | (further <= _FURTHER_SHARE / len(far))
+
+
+def _at_an_end(rows: Rows, far: Mask) -> Mask:
+    """Which far rows lie beyond the others' range in some number."""
+    beyond = np.zeros(far.sum(), bool)
+    for values in rows.numbers.T:
+        beyond |= (values[far] < values[~far].min()) | (values[far] > values[~far].max())
+    return beyond
+
+
+def _in_own_level(rows: Rows, far: Mask) -> Mask:
+    """Which far rows have a level that none of the others has, where few levels are so rare."""
+    own = np.zeros(far.sum(), bool)
+    for codes in rows.codes.T:
+        sizes = np.bincount(codes[~far], minlength=codes.max() + 1)
+        own |= (sizes[codes[far]] == 0) & (np.sum(sizes == 1) <= _ALONE_SHARE * len(rows))
+    return own

@@ -1,0 +1,42 @@
+"""Allocations, as Python counts them, against `memory_limit` and the size of the answers."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
+from hyperkernels.estimators import default
+
+RANDOM = np.random.default_rng(0)
+CENTRES = 3 * RANDOM.normal(size=(300, 4))
+LABELS = np.arange(2400) % 300
+X = CENTRES[LABELS] + 0.2 * RANDOM.normal(size=(2400, 4))
+LIMIT = 60e6
+
+
+def peak_of(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("kind", [HyperkernelClassifier, HyperkernelRegressor])
+def test_many_classes_or_targets_stay_within_the_limit(kind, tmp_path):
+    y = LABELS if kind is HyperkernelClassifier else np.sin(X @ CENTRES.T / 30)
+    kind().fit(X[:50, :2], X[:50, 0] > 0)  # compiling is not counted
+    model = kind(memory_limit=LIMIT)
+    assert peak_of(lambda: model.fit(X, y)) < LIMIT
+    model.save(tmp_path / "model.npz")
+    assert (tmp_path / "model.npz").stat().st_size < LIMIT / 4
+    assert model.score(X, y) > 0.8
+
+
+def test_labels_are_predicted_without_holding_every_rows_probabilities(monkeypatch):
+    monkeypatch.setattr(default, "_CHUNK_CELLS", 2**17)
+    model, new = HyperkernelClassifier().fit(X[:600], LABELS[:600]), np.tile(X, (5, 1))
+    assert peak_of(lambda: model.predict(new)) < 8 * 300 * len(new) / 2
+    assert np.array_equal(model.predict(new)[-2400:], model.predict_proba(X).argmax(axis=1))

@@ -1,0 +1,87 @@
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from hyperkernels import HyperkernelRegressor, InputWarning, KernelLearner
+from hyperkernels.cli import main
+from hyperkernels.recipes.outliers import far_out
+
+
+def runs(n_rows=40):
+    random = np.random.default_rng(1)
+    table = pd.DataFrame({"dose": np.linspace(1, 9, n_rows), "heat": random.random(n_rows)})
+    return table, 2 + 0.2 * table["dose"].to_numpy() + random.normal(0, 0.1, n_rows)
+
+
+def mistyped(y, rows, factor=1000):
+    return np.where(np.isin(np.arange(len(y)), rows), factor * y, y)
+
+
+@pytest.mark.parametrize("factor", [1000, -1000])
+def test_each_mistyped_row_is_named_and_left_out(factor):
+    table, y = runs(100)
+    spoilt = mistyped(y, [21, 60], factor)
+    named = f"left out 2 rows.*: {spoilt[21]:.10g} in row 21, {spoilt[60]:.10g} in row 60;"
+    with pytest.warns(InputWarning, match=named):
+        model = HyperkernelRegressor().fit(table, spoilt)
+    assert model.outliers_.tolist() == [21, 60]
+    assert model.score(table, y) > 0.9
+
+
+@pytest.mark.parametrize("kind", [HyperkernelRegressor, KernelLearner])
+def test_the_option_leaves_out_none(kind):
+    table, y = runs()
+    with pytest.warns(InputWarning, match="row 21.*keep_outliers=True"):
+        screened = kind().fit(table, mistyped(y, [21]))
+    whole = kind(keep_outliers=True).fit(table, mistyped(y, [21]))
+    assert np.abs(whole.kernel_(table) - screened.kernel_(table)).max() > 0.1
+
+
+def test_the_command_names_the_files_row_and_has_the_option(tmp_path, capsys):
+    table, y = runs()
+    table.assign(y=mistyped(y, [21])).to_csv(file := tmp_path / "runs.csv", index=False)
+    line = ["fit", str(file), "-t", "y", "-o", str(tmp_path / "model.npz")]
+    assert main(line) == 0
+    assert "in row 23;" in capsys.readouterr().err
+    assert main([*line, "--keep-outliers"]) == 0
+    assert "left out" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("place", ["top of a range", "bottom of a range", "own level", "far away"])
+def test_an_extreme_that_the_columns_account_for_is_learned(place):
+    table, y = runs()
+    row = {"top of a range": 39, "bottom of a range": 0}.get(place, 21)
+    y[row] = -900 if place == "bottom of a range" else 900
+    if place == "own level":
+        table["line"] = np.where(np.arange(40) == row, "pilot", np.tile(["a", "b"], 20))
+    if place == "far away":
+        table.loc[row, ["dose", "heat"]] = 30.0
+    with pytest.warns(InputWarning, match=f"kept 1 row.* in row {row};"):
+        model = HyperkernelRegressor().fit(table, y)
+    assert model.outliers_.size == 0
+    assert model.predict(table[row : row + 1])[0] / y[row] > 0.02
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(4, "left out 4 rows"), (5, "kept 5 rows")])
+def test_more_than_a_hundredth_of_the_rows_are_a_population(count, verdict):
+    table, y = runs(400)
+    with pytest.warns(InputWarning, match=verdict):
+        HyperkernelRegressor().fit(table, mistyped(y, 50 + 70 * np.arange(count)))
+
+
+def test_a_heavy_tail_seldom_has_a_break():
+    draws = np.random.default_rng(0).pareto(1.5, (400, 200, 1))
+    assert np.mean([far_out(targets).any() for targets in draws]) < 0.03
+
+
+def test_on_partitions_a_mistyped_row_outside_the_sample_is_named_and_left_out():
+    table, y = runs(9000)
+    table = table.sample(frac=1, random_state=0).assign(y=lambda rows: y[rows.index])
+    spoilt = table.assign(y=mistyped(table["y"].to_numpy(), [10, 4000, 8000], 1e6))
+    frame = dd.from_pandas(spoilt.reset_index(drop=True), npartitions=3)
+    with pytest.warns(InputWarning, match="in row 10, .* in row 4000, .* in row 8000;"):
+        model = HyperkernelRegressor(memory_limit="100kB").fit(frame[["dose", "heat"]], frame["y"])
+    assert model.outliers_.tolist() == [10, 4000, 8000]
+    assert_allclose(model.predict(table[["dose", "heat"]]), 2 + 0.2 * table["dose"], atol=0.1)
