@@ -13,11 +13,11 @@ from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.options import check_positive
 from hyperkernels.recipes.designed import check_size, fit_designed
 from hyperkernels.recipes.outliers import far_out
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.options import check_positive
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.shapes.karhunen_loeve import design_kernel

@@ -16,8 +16,6 @@ from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.tabular import TableKernel
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.families.explicit import Explicit
-from hyperkernels.kernels.options import check_choice, check_count
-from hyperkernels.machines.duals import OneClassSVM
 from hyperkernels.recipes import named_qualities
 from hyperkernels.recipes.coded_targets import likely_task, sample_of_numbers
 from hyperkernels.recipes.features import MAX_LANDMARKS, Features
@@ -25,8 +23,10 @@ from hyperkernels.recipes.pairing import Pairing
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
+from hyperkernels.runtime.options import check_choice, check_count
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.runtime.threads import using_threads
+from hyperkernels.solvers.duals import OneClassSVM
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.rows import Rows

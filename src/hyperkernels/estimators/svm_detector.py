@@ -8,9 +8,9 @@ from sklearn.base import OutlierMixin
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.svm_base import HyperSVM
 from hyperkernels.families.base import Hyperkernel
-from hyperkernels.machines.duals import OneClassSVM
 from hyperkernels.quality.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Indices, Vector
+from hyperkernels.solvers.duals import OneClassSVM
 from hyperkernels.storage.codec import storable
 
 

@@ -9,9 +9,9 @@ from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.svm_base import HyperSVM
 from hyperkernels.estimators.underfitting import warn_if_numbers_underfit
 from hyperkernels.families.base import Hyperkernel
-from hyperkernels.machines.duals import NuSVR
 from hyperkernels.quality.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Vector
+from hyperkernels.solvers.duals import NuSVR
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.features import Scale
 

@@ -9,11 +9,11 @@ from scipy.stats import qmc
 from hyperkernels.families.base import Descriptions, Hyperkernel, Orders
 from hyperkernels.families.power_series import check_lambda_h
 from hyperkernels.families.spread import inverse_spreads, per_column
-from hyperkernels.kernels.options import nonnegative_vector
 from hyperkernels.kernels.tiles import decay_in_place
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.options import nonnegative_vector
 from hyperkernels.storage.codec import storable
 
 # The paper's choice, which suits its large C.

@@ -12,11 +12,11 @@ from scipy.special import factorial
 from hyperkernels.families.base import Descriptions, Hyperkernel, Orders, probe, require_nonnegative
 from hyperkernels.families.spread import inverse_spreads
 from hyperkernels.kernels.base import Kernel, require_positive_definite
-from hyperkernels.kernels.options import check_positive, nonnegative_vector
 from hyperkernels.kernels.separable import Separable
 from hyperkernels.kernels.views import as_kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.options import check_positive, nonnegative_vector
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.rows import Rows
 

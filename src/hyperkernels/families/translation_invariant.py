@@ -10,10 +10,10 @@ from hyperkernels.families.base import Descriptions, require_nonnegative
 from hyperkernels.families.explicit import FiniteHyperkernel, coefficients_for
 from hyperkernels.families.spread import inverse_spreads, per_column
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.options import nonnegative_vector
 from hyperkernels.kernels.separable import PROFILES, Profile, Separable, profile_function
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.options import nonnegative_vector
 from hyperkernels.storage.codec import storable
 
 N_SCALES = 12

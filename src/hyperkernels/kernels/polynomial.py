@@ -3,8 +3,8 @@
 from dataclasses import KW_ONLY, dataclass
 
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.options import check_count, check_positive
 from hyperkernels.runtime.arrays import Matrix
+from hyperkernels.runtime.options import check_count, check_positive
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.rows import Rows
 

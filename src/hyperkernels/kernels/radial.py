@@ -7,8 +7,8 @@ from typing import Self
 
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.distances import squared_distances_to
-from hyperkernels.kernels.options import check_positive
 from hyperkernels.runtime.arrays import Matrix
+from hyperkernels.runtime.options import check_positive
 from hyperkernels.tables.rows import Rows
 
 

@@ -17,7 +17,6 @@ from hyperkernels.families.span import Simplex
 from hyperkernels.learning.objective import Objective
 from hyperkernels.learning.result import Result, Status
 from hyperkernels.learning.simplex import Region
-from hyperkernels.machines.duals import CSVM, LagrangianSVM, Machine, NuSVM, NuSVR, OneClassSVM
 from hyperkernels.quality.alignment import InverseAlignment
 from hyperkernels.quality.base import Quality
 from hyperkernels.quality.risk import RegularisedRisk
@@ -25,6 +24,7 @@ from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.memory import format_size
 from hyperkernels.runtime.progress import stage
+from hyperkernels.solvers.duals import CSVM, LagrangianSVM, Machine, NuSVM, NuSVR, OneClassSVM
 
 # Clarabel holds several dense copies of a matrix over the pairs of an inequality's entries.
 _BYTES_PER_PAIR_OF_ENTRIES = 56

@@ -13,8 +13,8 @@ from hyperkernels.families.linear import LinearSpan
 from hyperkernels.families.span import Simplex
 from hyperkernels.learning.objective import Evaluation, Objective
 from hyperkernels.learning.result import Result, Status
-from hyperkernels.machines.quadratic import TOLERANCE, Program, maximise
 from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.solvers.quadratic import TOLERANCE, Program, maximise
 
 _SUFFICIENT_DECREASE = 1e-4
 _MAX_BACKTRACKS = 12

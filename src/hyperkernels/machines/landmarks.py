@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from hyperkernels.kernels.base import Kernel, bands
-from hyperkernels.machines import lapack
-from hyperkernels.machines.cholesky import factorise, solve
+from hyperkernels.linalg import lapack
+from hyperkernels.linalg.cholesky import factorise, solve
 from hyperkernels.machines.ridge import NOISE_FLOOR, Expansion
 from hyperkernels.machines.sample import Sample
 from hyperkernels.runtime.arrays import Matrix, Vector

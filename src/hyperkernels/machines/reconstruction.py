@@ -11,7 +11,7 @@ import numpy as np
 
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.machines.cholesky import invert
+from hyperkernels.linalg.cholesky import invert
 from hyperkernels.machines.ridge import left_out_gains, row_noise
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map

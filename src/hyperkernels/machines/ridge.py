@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hyperkernels.kernels.base import Kernel, bands
-from hyperkernels.machines import lapack
-from hyperkernels.machines.cholesky import PANEL, factorise, inverse_diagonal, solve
+from hyperkernels.linalg import lapack
+from hyperkernels.linalg.cholesky import PANEL, factorise, inverse_diagonal, solve
 from hyperkernels.machines.sample import Sample
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hyperkernels.kernels.options import check_positive
-from hyperkernels.machines.cholesky import factorise, solve
+from hyperkernels.linalg.cholesky import factorise, solve
 from hyperkernels.quality.base import Quality, Score
 from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.options import check_positive
 
 # Small beside a kernel of height 1, yet large enough for an interior-point solver's precision.
 DEFAULT_RIDGE = 0.01

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hyperkernels.machines import lapack
-from hyperkernels.machines.cholesky import invert
+from hyperkernels.linalg import lapack
+from hyperkernels.linalg.cholesky import invert
 from hyperkernels.quality.base import Score
 from hyperkernels.quality.noise import NoisyQuality
 from hyperkernels.runtime.arrays import Matrix, Vector

@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from hyperkernels.machines.duals import Machine, NuSVR, OneClassSVM
-from hyperkernels.machines.quadratic import Optimum, maximise
 from hyperkernels.quality.base import Quality, Score
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import parallel_map
+from hyperkernels.solvers.duals import Machine, NuSVR, OneClassSVM
+from hyperkernels.solvers.quadratic import Optimum, maximise
 
 MAX_CLASSES = 64
 

@@ -7,7 +7,6 @@ import numpy as np
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.families.expansion import WeightedTerms
 from hyperkernels.families.linear import LinearSpan, PivotSpan, SeriesSpan
-from hyperkernels.kernels.options import check_choice, check_count, check_positive
 from hyperkernels.learning.descent import minimise
 from hyperkernels.learning.objective import Objective
 from hyperkernels.learning.result import Result
@@ -17,6 +16,7 @@ from hyperkernels.quality.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import format_size
+from hyperkernels.runtime.options import check_choice, check_count, check_positive
 from hyperkernels.runtime.progress import stage
 
 # Enough to reproduce the paper's tables; time and memory grow in proportion.

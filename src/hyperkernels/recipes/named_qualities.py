@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from hyperkernels.machines.duals import CSVM, Machine, NuSVM, NuSVR, OneClassSVM, check_nu
 from hyperkernels.machines.sample import Sample
 from hyperkernels.quality.alignment import Alignment, CentredAlignment, InverseAlignment
 from hyperkernels.quality.base import Quality
@@ -16,6 +15,7 @@ from hyperkernels.recipes.coded_targets import centred
 from hyperkernels.recipes.default_kernel import subsample
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.solvers.duals import CSVM, Machine, NuSVM, NuSVR, OneClassSVM, check_nu
 from hyperkernels.tables.targets import Task
 
 Choice: TypeAlias = str | Machine | Callable[[Matrix, Vector], Quality]

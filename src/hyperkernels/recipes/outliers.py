@@ -33,7 +33,7 @@ _MOST_SHARE, _MOST_ROWS = 0.01, 3
 _GROUP_BY_CHANCE = 1e-3
 _COMPARED_ROWS = 2000
 # The target rises towards a far row if at most this share of the others, divided among the far
-# rows, are predicted further its way. At the end of a column's range, further by a typical residual.
+# rows, are predicted further its way. At the end of a column, further by a typical residual.
 _FURTHER_SHARE = 0.01
 # A level of its own says nothing of a row if more than this share of all rows have one.
 _ALONE_SHARE = 0.1

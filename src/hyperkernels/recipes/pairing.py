@@ -8,7 +8,6 @@ from hyperkernels.families.default_prior import DefaultPrior
 from hyperkernels.families.unit_height import UnitHeight
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.indicators import OnIndicators, count_levels, with_indicators
-from hyperkernels.kernels.options import check_count, check_positive
 from hyperkernels.learning.descent import minimise
 from hyperkernels.learning.objective import Objective
 from hyperkernels.learning.result import Result
@@ -29,6 +28,7 @@ from hyperkernels.recipes.regression import learn_for_numbers
 from hyperkernels.recipes.settings import Settings
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.options import check_count, check_positive
 from hyperkernels.tables.rows import Layout
 from hyperkernels.tables.targets import Task
 from hyperkernels.tables.training import Training

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyperkernels.kernels.options import check_count
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.options import check_count
 from hyperkernels.runtime.threads import slices
 
 # The support ends where this share of the local functions has; rarer ones would only dilute it.

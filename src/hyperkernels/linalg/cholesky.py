@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from hyperkernels.machines import lapack
+from hyperkernels.linalg import lapack
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 from hyperkernels.runtime.threads import in_parallel, parallel_map, slices

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hyperkernels.machines.cholesky import factorise, inverse_diagonal, invert, solve
+from hyperkernels.linalg.cholesky import factorise, inverse_diagonal, invert, solve
 
 # On both sides of each size at which the method changes.
 sizes = pytest.mark.parametrize("n", [1, 2, 96, 97, 255, 257, 1100])

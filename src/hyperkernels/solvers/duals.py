@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hyperkernels.kernels.options import check_positive
-from hyperkernels.machines.quadratic import Optimum, Program
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.options import check_positive
+from hyperkernels.solvers.quadratic import Optimum, Program
 from hyperkernels.storage.codec import storable
 
 _ROUNDING = 1e-12

@@ -9,8 +9,8 @@ from sklearn import svm
 from sklearn.metrics.pairwise import rbf_kernel
 
 from hyperkernels import InputError
-from hyperkernels.machines.duals import CSVM, LagrangianSVM, NuSVM, NuSVR, OneClassSVM, check_nu
-from hyperkernels.machines.quadratic import maximise
+from hyperkernels.solvers.duals import CSVM, LagrangianSVM, NuSVM, NuSVR, OneClassSVM, check_nu
+from hyperkernels.solvers.quadratic import maximise
 
 EXACT = {"kernel": "precomputed", "tol": 1e-9}
 problems = given(

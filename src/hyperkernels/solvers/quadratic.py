@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from hyperkernels.machines.cholesky import factorise
-from hyperkernels.machines.exchange import assess, exchange
-from hyperkernels.machines.face import descend_on_face
+from hyperkernels.linalg.cholesky import factorise
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import in_parallel
+from hyperkernels.solvers.exchange import assess, exchange
+from hyperkernels.solvers.face import descend_on_face
 
 # The duality gap to reach, relative to the value. The outer descent needs gradients this exact.
 TOLERANCE = 1e-9

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy
 
-from hyperkernels.machines import lapack
+from hyperkernels.linalg import lapack
 
 
 @pytest.mark.parametrize(

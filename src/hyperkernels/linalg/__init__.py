@@ -1,0 +1,1 @@
+"""LAPACK on blocks of a matrix, Cholesky factors and pivoting. Knows no kernels."""

@@ -1,0 +1,1 @@
+"""The duals of the support vector machines, as quadratic programs."""
