@@ -11,13 +11,13 @@ from benchmarks import page
 from benchmarks.data import command_line, open_suite
 from benchmarks.measuring import default_model, timed
 from benchmarks.peers import TunedSVM
+from hyperkernels.data.training import prepare
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import DefaultPrior
 from hyperkernels.learning.objective import Objective
 from hyperkernels.quality.evidence import Evidence
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.table import Table
-from hyperkernels.tables.training import prepare
 
 TABLES = ("churn", "kin8nm")
 TRAINING_ROWS = (700, 3000)

@@ -5,10 +5,10 @@ import pytest
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from hyperkernels import InputError
+from hyperkernels.data.rows import Rows
 from hyperkernels.design import PrincipalComponentKernel
 from hyperkernels.kernels import Gaussian, Polynomial
 from hyperkernels.storage.codec import decode, encode
-from hyperkernels.tables.rows import Rows
 
 X, Y = np.random.default_rng(0).normal(size=(2, 7, 3))
 KERNEL = np.float64(2) * Gaussian(1.0) * Polynomial(3, scale=0.5) + Gaussian(0.5) * 3 + 1

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric, mean_differences
-from hyperkernels.tables.rows import Rows
 
 seeds, widths = st.integers(0, 1000), st.integers(0, 6)
 

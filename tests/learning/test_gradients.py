@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hyperkernels import quality
+from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.families import ARD, Explicit, Harmonic, PowerSeries, TranslationInvariant
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import DefaultPrior
@@ -12,7 +13,6 @@ from hyperkernels.families.unit_height import UnitHeight
 from hyperkernels.kernels import Gaussian, Polynomial
 from hyperkernels.learning.objective import Objective
 from hyperkernels.quality import RegularisedRisk
-from hyperkernels.tables.rows import Layout, Rows
 
 N = 40  # more than one band of a linear span
 RNG = np.random.default_rng(0)

@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from hyperkernels.cli.console import note
 from hyperkernels.cli.reading import Examples, Names, Roles
-from hyperkernels.recipes.partitions import located
+from hyperkernels.data.partitions import located
+from hyperkernels.data.targets import Task, numbers_or_gaps, targets_in_file
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.opening import is_parquet, open_table
@@ -22,7 +23,6 @@ from hyperkernels.tables.files.source import counted
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.limits import MAX_CLASSES
 from hyperkernels.tables.table import Table
-from hyperkernels.tables.targets import Task, numbers_or_gaps, targets_in_file
 
 _CONNECT_SECONDS = 10
 

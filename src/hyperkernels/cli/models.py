@@ -7,8 +7,8 @@ import numpy as np
 
 from hyperkernels.cli.console import listed, show
 from hyperkernels.cli.reading import Examples
+from hyperkernels.data.columns.encoder import Column
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.encoder import Column
 from hyperkernels.tables.files.source import counted
 
 _KINDS = {"number": "Numbers", "date": "Dates", "category": "Categories"}

@@ -11,19 +11,19 @@ import numpy as np
 import pyarrow as pa
 
 from hyperkernels.cli.console import listed, note
+from hyperkernels.data.columns.encoder import Encoder
+from hyperkernels.data.targets import Task, targets_in_file
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.remarks import gathering_remarks, warn
 from hyperkernels.tables.cells import as_text
 from hyperkernels.tables.conventions import Evidence
-from hyperkernels.tables.encoder import Encoder
 from hyperkernels.tables.files.opening import open_table
 from hyperkernels.tables.files.source import FileOptions, Source, counted
 from hyperkernels.tables.header import Header, Name
 from hyperkernels.tables.names import are_positions, are_text, spelled, warn_of_other_names
 from hyperkernels.tables.parsing import infer_columns, with_cells, with_conventions
 from hyperkernels.tables.table import Table
-from hyperkernels.tables.targets import Task, targets_in_file
 
 Names = Sequence[str] | None
 

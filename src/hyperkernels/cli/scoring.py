@@ -13,16 +13,16 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
 
 from hyperkernels.cli.reading import Examples
+from hyperkernels.data.columns.encoder import Column, Encoder
+from hyperkernels.data.columns.features import Levels
+from hyperkernels.data.targets import class_targets
+from hyperkernels.data.training import prepare
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.remarks import overlapping_remarks
 from hyperkernels.runtime.threads import using_threads
-from hyperkernels.tables.encoder import Column, Encoder
-from hyperkernels.tables.features import Levels
 from hyperkernels.tables.table import Table
-from hyperkernels.tables.targets import class_targets
-from hyperkernels.tables.training import prepare
 
 _LEAST_PROBABILITY = 1e-15  # keeps the log loss finite where a fold lacks a class
 

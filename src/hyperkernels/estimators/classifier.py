@@ -10,16 +10,16 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.partitions import class_totals
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.training import Training
 from hyperkernels.estimators.explanation import ExplainedEstimator
 from hyperkernels.recipes.classification import fit_classification
-from hyperkernels.recipes.partitions import class_totals
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.header import Selection
-from hyperkernels.tables.rows import Rows
-from hyperkernels.tables.training import Training
 
 
 @storable("HyperkernelClassifier")

@@ -10,19 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.partitions import Partitions, is_partitioned, located, map_partitions
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.targets import Task
+from hyperkernels.data.training import Training
 from hyperkernels.estimators.tabular import TableKernel, TabularEstimator
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.recipes.outliers import find_outliers, warn_of
-from hyperkernels.recipes.partitions import Partitions, is_partitioned, located, map_partitions
 from hyperkernels.recipes.settings import Settings
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress
 from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.runtime.threads import slices, using_threads
-from hyperkernels.tables.rows import Layout, Rows
-from hyperkernels.tables.targets import Task
-from hyperkernels.tables.training import Training
 
 # Enough rows, of a table in random order, to measure mean distances on.
 _IMPORTANCE_ROWS = 5000

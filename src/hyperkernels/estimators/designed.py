@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.persistence import SaveMixin
@@ -24,7 +25,6 @@ from hyperkernels.shapes.karhunen_loeve import design_kernel
 from hyperkernels.shapes.kernels import PrincipalComponentKernel
 from hyperkernels.shapes.priors import Prior
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 # Each class is a column of targets; this many already cost more than the eigendecomposition.
 MAX_CLASSES = 100

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.estimators.explanation import ExplainedEstimator
 from hyperkernels.recipes.novelty import Novelty, fit_novelty
 from hyperkernels.runtime.arrays import Vector
@@ -14,7 +15,6 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.header import Name, Selection
-from hyperkernels.tables.rows import Rows
 
 # A column is named if its share is at least this part of the largest.
 _NAMED_SHARE = 1 / 3

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.training import Training
 from hyperkernels.estimators.default import DefaultEstimator
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.recipes.precedents import Precedents
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import parse_size
-from hyperkernels.tables.rows import Rows
-from hyperkernels.tables.training import Training
 
 
 class ExplainedEstimator(DefaultEstimator):

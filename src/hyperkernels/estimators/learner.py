@@ -9,6 +9,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.targets import Task
 from hyperkernels.estimators.convergence import warn_if_unfinished
 from hyperkernels.estimators.default import DefaultEstimator
 from hyperkernels.estimators.nested import NestedOptions
@@ -29,9 +31,7 @@ from hyperkernels.runtime.threads import using_threads
 from hyperkernels.solvers.duals import OneClassSVM
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.header import Selection
-from hyperkernels.tables.rows import Rows
 from hyperkernels.tables.table import as_array
-from hyperkernels.tables.targets import Task
 
 
 @storable("KernelLearner")

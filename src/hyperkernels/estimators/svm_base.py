@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.estimators.convergence import warn_if_unfinished
 from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
@@ -19,7 +20,6 @@ from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.options import check_count
 from hyperkernels.runtime.progress import showing_progress
 from hyperkernels.runtime.threads import using_threads
-from hyperkernels.tables.rows import Rows
 
 SHARED_DOCS = """
     hyperkernel : Hyperkernel, default=None

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.svm_base import HyperSVM
 from hyperkernels.estimators.underfitting import warn_if_labels_underfit
@@ -18,7 +19,6 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import slices
 from hyperkernels.solvers.duals import CSVM, LagrangianSVM, Machine, NuSVM, check_nu
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 # Outputs of the machines that are held at once while they vote.
 _VOTING_ENTRIES = 2**22

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from hyperkernels.data.columns.features import Scale
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.svm_base import HyperSVM
 from hyperkernels.estimators.underfitting import warn_if_numbers_underfit
@@ -13,7 +14,6 @@ from hyperkernels.quality.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.solvers.duals import NuSVR
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.features import Scale
 
 # Long-tailed targets, such as prices, stay well below this; one mistyped value does not.
 _MAX_DEVIATIONS_RATIO = 5.0

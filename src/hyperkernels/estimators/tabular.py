@@ -11,6 +11,11 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from hyperkernels.data.checks.expectations import Expectations, Surprises
+from hyperkernels.data.columns.encoder import Column, Encoder
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.targets import Task
+from hyperkernels.data.training import Training, prepare, target_names
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
@@ -18,15 +23,10 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, parse_size
 from hyperkernels.runtime.remarks import gathering_remarks, tallying, warn
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.encoder import Column, Encoder
-from hyperkernels.tables.expectations import Expectations, Surprises
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_dense_size, check_shape
 from hyperkernels.tables.names import are_text, match_names, plain_name
-from hyperkernels.tables.rows import Rows
 from hyperkernels.tables.table import Table, as_array, is_frame
-from hyperkernels.tables.targets import Task
-from hyperkernels.tables.training import Training, prepare, target_names
 
 
 class TabularEstimator(SaveMixin, BaseEstimator):

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.families.expansion import WeightedTerms
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.remarks import warn
-from hyperkernels.tables.rows import Rows
 
 _MAX_ROWS = 1000
 _NEIGHBOURS = 5

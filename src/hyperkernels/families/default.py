@@ -4,6 +4,7 @@ from functools import reduce
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.families.default_prior import DefaultPrior
 from hyperkernels.families.span import Box, Pullback
 from hyperkernels.kernels import tiles
@@ -11,7 +12,6 @@ from hyperkernels.kernels.learned import LearnedKernel, steps_from_middle
 from hyperkernels.kernels.metric import Metric, padded, steps_of
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
-from hyperkernels.tables.rows import Rows
 
 # Lower bands waste less above the diagonal; higher ones spend less time in Python.
 _BAND_ROWS = 128

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.tables.rows import Layout, Rows
 
 # Prior means of a feature's log weight times the number of columns: for a number, a rank, a code.
 _METRIC_MEANS = np.array([-2.5, -2.4, -1.8])

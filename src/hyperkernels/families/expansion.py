@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 # All the terms, or all the descriptions, of one band of pairs fit in this many entries.
 BAND_ENTRIES = 2**19

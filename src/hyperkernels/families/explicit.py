@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.families.base import Descriptions, Hyperkernel, Orders, probe, require_nonnegative
 from hyperkernels.families.power_series import checked_coefficients
 from hyperkernels.kernels.base import Kernel, require_positive_definite
@@ -14,7 +15,6 @@ from hyperkernels.kernels.views import as_kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 
 class FiniteHyperkernel(Hyperkernel):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy.special import factorial
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.families.base import Descriptions, Hyperkernel, Orders, probe, require_nonnegative
 from hyperkernels.families.spread import inverse_spreads
 from hyperkernels.kernels.base import Kernel, require_positive_definite
@@ -18,7 +19,6 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import check_positive, nonnegative_vector
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 # A named series ends where its terms fall this far below the largest.
 NEGLIGIBLE_TERM = 1e-10

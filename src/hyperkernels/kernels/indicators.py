@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 
 def count_levels(rows: Rows) -> Indices:

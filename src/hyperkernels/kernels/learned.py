@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Factors, Metric, mean_differences
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Layout, Rows
 
 
 def steps_from_middle(rows: Rows) -> Matrix:

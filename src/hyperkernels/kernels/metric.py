@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 _RANK_RANGE = 3.0
 

@@ -2,11 +2,11 @@
 
 from dataclasses import KW_ONLY, dataclass
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.options import check_count, check_positive
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 
 @storable("Polynomial")

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.distances import squared_distances_to
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.options import check_positive
-from hyperkernels.tables.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 KernelLike: TypeAlias = Kernel | Callable[[Matrix, Matrix], Matrix] | Matrix
 

@@ -8,14 +8,14 @@ from typing import Self
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import factorise, solve
 from hyperkernels.machines.ridge import NOISE_FLOOR, Expansion
-from hyperkernels.machines.sample import Sample
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
-from hyperkernels.tables.rows import Rows
 
 # Each round takes the least explained quarter of its candidates: enough to find rare values,
 # without spending every landmark on an outlier.

@@ -10,12 +10,12 @@ from typing import Self
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.sample import Sample
 from hyperkernels.machines.ridge import Predictor
-from hyperkernels.machines.sample import Sample
 from hyperkernels.machines.stacking import fit_softmax
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 # Each bend is steep from 0 to about twice this.
 _BENDS = (0.02, 0.1)

@@ -6,15 +6,15 @@ from itertools import combinations
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import bands
 from hyperkernels.kernels.metric import Metric, MetricGaussian, gaussian_of
 from hyperkernels.machines.hinge import fit_hinge
 from hyperkernels.machines.ridge import row_noise
-from hyperkernels.machines.sample import Sample
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 # A larger problem keeps the threads busy by itself, and two at once would double the memory.
 MAX_CONCURRENT_ROWS = 2500

@@ -9,6 +9,8 @@ from typing import Self
 
 import numpy as np
 
+from hyperkernels.data.duplicates import TOLERANCE
+from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.linalg.cholesky import invert
@@ -16,8 +18,6 @@ from hyperkernels.machines.ridge import left_out_gains, row_noise
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.duplicates import TOLERANCE
-from hyperkernels.tables.rows import Rows
 
 
 @storable("Counted")

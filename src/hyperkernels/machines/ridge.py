@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import PANEL, factorise, inverse_diagonal, solve
-from hyperkernels.machines.sample import Sample
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 # In units of the targets' variance. It keeps K + σ²I safely positive definite.
 NOISE_FLOOR = 1e-6

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.optimize import minimize, nnls
 from scipy.special import log_softmax
 
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.sample import Sample
 from hyperkernels.machines.ridge import Predictor
-from hyperkernels.machines.sample import Sample
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 # A Gaussian prior, which keeps answers that make no mistake from becoming certain.
 _DEVIATION = 10.0

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import bands
 from hyperkernels.kernels.metric import Metric, steps_of
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 # No tree is deep enough to cut along more directions than this.
 _DIMENSIONS = 16

@@ -11,17 +11,17 @@ from itertools import groupby
 import numpy as np
 from scipy.special import softmax
 
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.metric import Metric, MetricGaussian, mean_differences
 from hyperkernels.machines.calibration import Calibration, calibrate, coupled
 from hyperkernels.machines.pairwise import MAX_CONCURRENT_ROWS, PairwiseExpansion, fit_pairs
 from hyperkernels.machines.ridge import Expansion, fit_ridge
-from hyperkernels.machines.sample import Sample
 from hyperkernels.recipes.default_kernel import Learned
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Layout, Rows
 
 # Of a Gaussian on a metric whose mean is 1, and of its machines. A wide Gaussian varies little, so
 # its ridges shrink with it.

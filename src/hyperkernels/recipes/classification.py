@@ -6,12 +6,15 @@ from itertools import chain
 
 import numpy as np
 
+from hyperkernels.data.partitions import SampledTraining, class_totals, sums_elsewhere
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.training import Training
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import MetricGaussian, mean_differences
 from hyperkernels.machines.link import Link, Linked
 from hyperkernels.machines.pairwise import PairwiseExpansion
 from hyperkernels.machines.ridge import Predictor
-from hyperkernels.machines.sample import Sample
 from hyperkernels.machines.stacking import shares_for_labels
 from hyperkernels.recipes import bank
 from hyperkernels.recipes.default_kernel import (
@@ -24,13 +27,10 @@ from hyperkernels.recipes.default_kernel import (
 from hyperkernels.recipes.grid import LocalMachine
 from hyperkernels.recipes.large import fit_large
 from hyperkernels.recipes.left_out import LeftOut
-from hyperkernels.recipes.partitions import SampledTraining, class_totals, sums_elsewhere
 from hyperkernels.recipes.settings import Settings
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import in_parallel, slices
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Layout, Rows
-from hyperkernels.tables.training import Training
 
 # Past this many rows the whole bank is only tried on some, and its best machines fitted to all.
 _BANK_ROWS = 1500

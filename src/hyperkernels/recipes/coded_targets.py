@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hyperkernels.machines.sample import Sample
-from hyperkernels.runtime.arrays import Indices, Matrix, Vector
-from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.rows import Rows
-from hyperkernels.tables.targets import (
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.targets import (
     MAX_NUMBERED_CLASSES,
     Task,
     class_targets,
     numeric_targets,
 )
-from hyperkernels.tables.training import Training
-from hyperkernels.tables.weighted import check_weights
+from hyperkernels.data.training import Training
+from hyperkernels.data.weights import check_weights
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.errors import InputError
 
 
 def likely_task(y: NDArray[Any]) -> Task:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.sample import Sample
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import SPREAD, DefaultPrior
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.learning.descent import minimise
 from hyperkernels.learning.objective import Objective
-from hyperkernels.machines.sample import Sample
 from hyperkernels.quality.evidence import Evidence
 from hyperkernels.recipes.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.runtime.arrays import Indices, Vector
-from hyperkernels.tables.rows import Layout, Rows
 
 # The evidence costs n³, so a longer table is represented by a few independent blocks.
 MAX_SINGLE_BLOCK = 1000

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
 
 MAX_LANDMARKS = 10_000  # their matrix is decomposed
 # Relative to the largest eigenvalue. Directions weaker than this hold mostly rounding error.

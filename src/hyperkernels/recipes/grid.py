@@ -6,10 +6,10 @@ from threading import Semaphore
 
 import numpy as np
 
+from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.machines.cells import Cell, Cells
-from hyperkernels.machines.sample import Sample
 from hyperkernels.machines.tree import Neighbourhoods, nearest
 from hyperkernels.recipes.default_kernel import subsample
 from hyperkernels.recipes.settings import MAX_EXACT_ROWS, Settings

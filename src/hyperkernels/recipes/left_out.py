@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from hyperkernels.machines.sample import Sample
+from hyperkernels.data.sample import Sample
 from hyperkernels.recipes.bank import Machine
 from hyperkernels.recipes.warp import Warp
 from hyperkernels.runtime.arrays import Matrix, Vector

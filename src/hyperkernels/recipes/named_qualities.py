@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from hyperkernels.machines.sample import Sample
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.targets import Task
 from hyperkernels.quality.alignment import Alignment, CentredAlignment, InverseAlignment
 from hyperkernels.quality.base import Quality
 from hyperkernels.quality.evidence import Evidence
@@ -16,7 +17,6 @@ from hyperkernels.recipes.default_kernel import subsample
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.solvers.duals import CSVM, Machine, NuSVM, NuSVR, OneClassSVM, check_nu
-from hyperkernels.tables.targets import Task
 
 Choice: TypeAlias = str | Machine | Callable[[Matrix, Vector], Quality]
 

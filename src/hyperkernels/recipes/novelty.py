@@ -9,6 +9,9 @@ from typing import Self
 
 import numpy as np
 
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.training import Training
+from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.machines.reconstruction import Counted, densities, departures, reconstruct
@@ -18,9 +21,6 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Layout, Rows
-from hyperkernels.tables.training import Training
-from hyperkernels.tables.weighted import weighted_quantile
 
 # Weights of a number, a rank and a code, over the number of columns. Ranks resolve the bulk of a
 # skewed column and numbers its tails. Crowding is judged at a wider scale.

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import kstwo
 
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.training import Training
 from hyperkernels.machines.ridge import Variance, fit_ridge, row_noise
-from hyperkernels.machines.sample import Sample
 from hyperkernels.recipes import targets
 from hyperkernels.recipes.default_kernel import MAX_SINGLE_BLOCK, PILOT_STEPS, learn_kernel
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.remarks import warn
-from hyperkernels.tables.rows import Layout, Rows
-from hyperkernels.tables.training import Training
 
 _MIN_ROWS = 20
 # A break is looked for in this share of each tail, and judged by up to so many values below it.

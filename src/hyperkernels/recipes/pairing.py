@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, fields, replace
 
+from hyperkernels.data.rows import Layout
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.targets import Task
+from hyperkernels.data.training import Training
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import DefaultPrior
@@ -11,7 +15,6 @@ from hyperkernels.kernels.indicators import OnIndicators, count_levels, with_ind
 from hyperkernels.learning.descent import minimise
 from hyperkernels.learning.objective import Objective
 from hyperkernels.learning.result import Result
-from hyperkernels.machines.sample import Sample
 from hyperkernels.quality.base import Quality
 from hyperkernels.recipes.classification import labelled
 from hyperkernels.recipes.coded_targets import sample_of_table
@@ -29,9 +32,6 @@ from hyperkernels.recipes.settings import Settings
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import check_count, check_positive
-from hyperkernels.tables.rows import Layout
-from hyperkernels.tables.targets import Task
-from hyperkernels.tables.training import Training
 
 _MAX_FAMILY_STEPS = 300
 # In nats of the default kernel's prior, as for the evidence.

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.training import Training
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Rows
-from hyperkernels.tables.training import Training
 
 # The kept rows stay in the model and its file, so they get only this share of the memory limit.
 _SHARE_OF_MEMORY = 0.1

@@ -5,9 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from hyperkernels.data.partitions import SampledTraining, sums_elsewhere
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.training import Training
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.machines.ridge import Predictor, fit_ridge
-from hyperkernels.machines.sample import Sample
 from hyperkernels.machines.stacking import shares_for_numbers
 from hyperkernels.recipes import targets
 from hyperkernels.recipes.default_kernel import (
@@ -20,15 +23,12 @@ from hyperkernels.recipes.default_kernel import (
 from hyperkernels.recipes.grid import LocalMachine
 from hyperkernels.recipes.large import fit_large
 from hyperkernels.recipes.left_out import LeftOut
-from hyperkernels.recipes.partitions import SampledTraining, sums_elsewhere
 from hyperkernels.recipes.settings import Settings
 from hyperkernels.recipes.uncertainty import CHECKED_ROWS, Uncertainty
 from hyperkernels.recipes.warp import Warp
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Layout, Rows
-from hyperkernels.tables.training import Training
 
 _MATRICES = 1.2
 _DEVIATIONS_BELOW = 3.0

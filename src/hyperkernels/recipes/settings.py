@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hyperkernels.tables.rows import Rows
+from hyperkernels.data.rows import Rows
 
 MAX_EXACT_ROWS = 10_000
 # Learning the kernel takes matrices of this size in any case.

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.machines.ridge import NOISE_FLOOR, Expansion, Variance, fit_ridge, row_noise
-from hyperkernels.machines.sample import Sample
 from hyperkernels.recipes.default_kernel import Learned, dealt, learn_kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.rows import Layout, Rows
-from hyperkernels.tables.weighted import weighted_quantile
 
 # Enough residuals to place a 90% interval within a point; a prediction costs their square.
 CHECKED_ROWS = 2000

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import boxcox
 
+from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
-from hyperkernels.tables.weighted import weighted_quantile
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(5)
 _MASSES /= _MASSES.sum()

@@ -10,14 +10,14 @@ from scipy.stats import rankdata
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.columns.encoder import Column
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.targets import numeric_targets
 from hyperkernels.estimators.explanation import ExplainedEstimator
 from hyperkernels.recipes.left_out import LeftOut
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.encoder import Column
-from hyperkernels.tables.rows import Rows
 from hyperkernels.tables.table import as_array
-from hyperkernels.tables.targets import numeric_targets
 
 _BINS = 10
 

@@ -1,1 +1,1 @@
-"""Files and data frames to typed columns to `Rows`; targets. Knows no kernels."""
+"""Files and data frames to named, typed columns. Knows no targets."""

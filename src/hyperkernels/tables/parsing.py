@@ -20,9 +20,9 @@ from hyperkernels.tables.conventions import (
 )
 from hyperkernels.tables.faults import Faults
 from hyperkernels.tables.readings import Kind, Plain, Reading, Spelled, read_cells, spell
-from hyperkernels.tables.spelling import MAGNITUDE_LETTERS, Notation
+from hyperkernels.tables.spelling.numbers import MAGNITUDE_LETTERS, Notation
+from hyperkernels.tables.spelling.units import is_measured
 from hyperkernels.tables.table import Table
-from hyperkernels.tables.units import is_measured
 
 __all__ = [
     "THREADED_ROWS",

@@ -22,9 +22,8 @@ from hyperkernels.tables.cells import (
     declared_order,
     has_zone,
 )
-from hyperkernels.tables.dates import read_dates
-from hyperkernels.tables.patterns import among
-from hyperkernels.tables.spelling import (
+from hyperkernels.tables.spelling.dates import read_dates
+from hyperkernels.tables.spelling.numbers import (
     DURATIONS,
     MAGNITUDE_LETTERS,
     is_filled,
@@ -33,7 +32,8 @@ from hyperkernels.tables.spelling import (
     seconds_in,
     truths_as_digits,
 )
-from hyperkernels.tables.units import FEW_LEVELS, find_unit, is_measured
+from hyperkernels.tables.spelling.patterns import among
+from hyperkernels.tables.spelling.units import FEW_LEVELS, find_unit, is_measured
 
 Kind: TypeAlias = Literal["number", "date", "category"]
 

@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
+from hyperkernels.data.checks.missing_codes import fences, looks_like_code
+from hyperkernels.data.checks.suspicions import CODES, cell_value, sampled_values
+from hyperkernels.data.columns.encoder import Encoder
+from hyperkernels.data.columns.features import Levels
+from hyperkernels.data.rows import UNSEEN_LEVEL
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import remark, warn
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.cells import Distinct, as_mask
-from hyperkernels.tables.encoder import Encoder
-from hyperkernels.tables.features import Levels
-from hyperkernels.tables.missing_codes import fences, looks_like_code
 from hyperkernels.tables.parsing import Typed
-from hyperkernels.tables.rows import UNSEEN_LEVEL
-from hyperkernels.tables.suspicions import CODES, cell_value, sampled_values
 from hyperkernels.tables.table import Table
 
 MIN_SINGLETONS = 5  # a column with this many levels that occur once has more levels to come

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from hyperkernels.data.checks.leaks import find_leaks
+from hyperkernels.data.checks.missing_codes import find_codes, may_hold_codes
+from hyperkernels.data.columns.encoder import Encoder
+from hyperkernels.data.columns.features import level_name, likeness
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.remarks import remark
 from hyperkernels.tables.cells import Distinct
-from hyperkernels.tables.encoder import Encoder
-from hyperkernels.tables.features import level_name, likeness
-from hyperkernels.tables.leaks import find_leaks
-from hyperkernels.tables.missing_codes import find_codes, may_hold_codes
 from hyperkernels.tables.parsing import Typed
-from hyperkernels.tables.spelling import is_filled, read_numbers
+from hyperkernels.tables.spelling.numbers import is_filled, read_numbers
 from hyperkernels.tables.table import Table
 
 SAMPLED_ROWS = 5000

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.training import Training
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
-from hyperkernels.tables.rows import Rows
-from hyperkernels.tables.training import Training
 
 
 @dataclass(frozen=True, eq=False)

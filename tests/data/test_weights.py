@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from hyperkernels import InputError
-from hyperkernels.tables.weighted import check_weights, weighted_quantile
+from hyperkernels.data.weights import check_weights, weighted_quantile
 
 
 @given(st.lists(st.tuples(st.integers(-9, 9), st.integers(1, 4)), min_size=1))

@@ -18,19 +18,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hyperkernels.data.columns.encoder import Encoder
+from hyperkernels.data.sample import Sample, typical_weights
+from hyperkernels.data.targets import Task, class_targets, numeric_targets
+from hyperkernels.data.training import Training
+from hyperkernels.data.weights import check_weights
 from hyperkernels.machines.landmarks import Landmarks, Sums
-from hyperkernels.machines.sample import Sample, typical_weights
 from hyperkernels.recipes.outliers import far_out
 from hyperkernels.recipes.settings import RARE_ROWS, Settings
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import slices, using_threads
-from hyperkernels.tables.encoder import Encoder
 from hyperkernels.tables.limits import check_classes
-from hyperkernels.tables.targets import Task, class_targets, numeric_targets
-from hyperkernels.tables.training import Training
-from hyperkernels.tables.weighted import check_weights
 
 # A task that adds sums holds this many of them.
 _ADDED_AT_ONCE = 4

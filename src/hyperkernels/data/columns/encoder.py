@@ -9,16 +9,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperkernels.data.columns.features import Levels, OneLevel, OrderedLevels, Scale
+from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.conventions import Evidence
-from hyperkernels.tables.features import Levels, OneLevel, OrderedLevels, Scale
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.parsing import THREADED_ROWS, Kind, Typed, read_columns
-from hyperkernels.tables.rows import Layout, Rows
-from hyperkernels.tables.spelling import Notation
+from hyperkernels.tables.spelling.numbers import Notation
 from hyperkernels.tables.table import Table
 
 # An identifier differs in nearly every row (a few rows may have been entered twice) of a table

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperkernels.data.columns.features import Scale
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
-from hyperkernels.tables.features import Scale
 
 # Values this many deviations apart count as equal. Left apart, such twins would persuade the
 # evidence that there is no noise.

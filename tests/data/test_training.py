@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hyperkernels import InputError
+from hyperkernels.data.training import prepare
 from hyperkernels.tables import limits
-from hyperkernels.tables.training import prepare
 
 seeds = st.integers(0, 2**16)
 

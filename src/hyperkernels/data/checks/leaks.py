@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
+from hyperkernels.data.targets import MAX_NUMBERED_CLASSES
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.threads import slices
-from hyperkernels.tables.targets import MAX_NUMBERED_CLASSES
 
 MIN_ROWS = 20  # in fewer, an honest predictor may well keep the target's order
 _CHANCE = 1e-4  # that any column of a table of noise is named

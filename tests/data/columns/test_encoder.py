@@ -12,14 +12,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
 from hyperkernels import InputError, InputWarning
+from hyperkernels.data.columns.features import MAX_KNOTS
+from hyperkernels.data.rows import UNSEEN_LEVEL
+from hyperkernels.data.training import prepare
 from hyperkernels.storage.codec import decode
 from hyperkernels.storage.codec import encode as stored
 from hyperkernels.tables.cells import as_text, from_arrow, join_cells
-from hyperkernels.tables.features import MAX_KNOTS
 from hyperkernels.tables.parsing import infer_columns, with_cells
-from hyperkernels.tables.rows import UNSEEN_LEVEL
 from hyperkernels.tables.table import Table
-from hyperkernels.tables.training import prepare
 
 NOISE = np.random.default_rng(0).normal(size=40)
 

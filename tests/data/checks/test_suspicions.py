@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hyperkernels import InputWarning
-from hyperkernels.tables.training import prepare
+from hyperkernels.data.training import prepare
 
 RANDOM = np.random.default_rng(0)
 N = 200

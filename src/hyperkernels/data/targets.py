@@ -10,13 +10,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperkernels.data.columns.features import level_name
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import Distinct, from_numpy, is_gap
-from hyperkernels.tables.features import level_name
 from hyperkernels.tables.limits import check_classes
 from hyperkernels.tables.parsing import column_kind, read_targets
-from hyperkernels.tables.spelling import is_filled
+from hyperkernels.tables.spelling.numbers import is_filled
 from hyperkernels.tables.table import Table
 
 Task: TypeAlias = Literal["regression", "classification"]

@@ -7,21 +7,26 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hyperkernels.data.checks.expectations import Expectations
+from hyperkernels.data.checks.suspicions import (
+    SAMPLED_ROWS,
+    check_columns,
+    check_leaks,
+    check_targets,
+)
+from hyperkernels.data.columns.encoder import Encoder
+from hyperkernels.data.columns.features import Scale
+from hyperkernels.data.duplicates import Source, find_duplicates
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.targets import Task, class_targets, numeric_targets
+from hyperkernels.data.weights import check_weights
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import gathering_remarks
-from hyperkernels.tables.duplicates import Source, find_duplicates
-from hyperkernels.tables.encoder import Encoder
-from hyperkernels.tables.expectations import Expectations
-from hyperkernels.tables.features import Scale
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.parsing import infer_columns
-from hyperkernels.tables.rows import Rows
-from hyperkernels.tables.suspicions import SAMPLED_ROWS, check_columns, check_leaks, check_targets
 from hyperkernels.tables.table import Table, as_array, is_frame
-from hyperkernels.tables.targets import Task, class_targets, numeric_targets
-from hyperkernels.tables.weighted import check_weights
 
 
 @dataclass(frozen=True, eq=False)

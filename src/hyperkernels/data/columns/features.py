@@ -10,12 +10,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperkernels.data.rows import UNSEEN_LEVEL
+from hyperkernels.data.weights import tallied_quantile, tally
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.compiled import compiled
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.cells import Distinct
-from hyperkernels.tables.rows import UNSEEN_LEVEL
-from hyperkernels.tables.weighted import tallied_quantile, tally
 
 WINSORISED_SHARE = 0.02  # of each tail; a wild value or two cannot set the scale of 100 rows
 MAX_DEVIATIONS = 10.0  # nor can one dominate the distance

@@ -18,7 +18,7 @@ from hyperkernels import (
     load,
 )
 from hyperkernels.cli import main
-from hyperkernels.recipes.partitions import Part
+from hyperkernels.data.partitions import Part
 
 pytestmark = pytest.mark.xdist_group("cluster")
 

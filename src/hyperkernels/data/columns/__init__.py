@@ -1,0 +1,1 @@
+"""What each kind of column becomes in `Rows`, and the encoder that joins them."""

@@ -1,0 +1,1 @@
+"""How people spell numbers, units, durations and dates."""
