@@ -5,7 +5,7 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
-from hyperkernels.machines.ridge import row_noise
+from hyperkernels.predictors.ridge import row_noise
 from hyperkernels.quality import Alignment, CentredAlignment, InverseAlignment, LeaveOneOut
 
 RNG = np.random.default_rng(0)

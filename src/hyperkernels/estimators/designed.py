@@ -14,7 +14,7 @@ from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.recipes.designed import check_size, fit_designed
+from hyperkernels.predictors.width_search import check_size, fit_designed
 from hyperkernels.recipes.outliers import far_out
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError

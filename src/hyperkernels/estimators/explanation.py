@@ -10,7 +10,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
 from hyperkernels.estimators.default import DefaultEstimator
 from hyperkernels.kernels.learned import LearnedKernel
-from hyperkernels.recipes.precedents import Precedents
+from hyperkernels.predictors.neighbours import Precedents
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import parse_size

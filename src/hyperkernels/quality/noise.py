@@ -3,7 +3,7 @@
 import numpy as np
 
 from hyperkernels.families.span import Box
-from hyperkernels.machines.ridge import row_noise
+from hyperkernels.predictors.ridge import row_noise
 from hyperkernels.quality.base import Quality
 from hyperkernels.runtime.arrays import Matrix, Vector
 

@@ -14,9 +14,9 @@ from scipy.special import softmax
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.metric import Metric, MetricGaussian, mean_differences
-from hyperkernels.machines.calibration import Calibration, calibrate, coupled
-from hyperkernels.machines.pairwise import MAX_CONCURRENT_ROWS, PairwiseExpansion, fit_pairs
-from hyperkernels.machines.ridge import Expansion, fit_ridge
+from hyperkernels.predictors.calibration import Calibration, calibrate, coupled
+from hyperkernels.predictors.pairwise import MAX_CONCURRENT_ROWS, PairwiseExpansion, fit_pairs
+from hyperkernels.predictors.ridge import Expansion, fit_ridge
 from hyperkernels.recipes.default_kernel import Learned
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.progress import stage

@@ -12,10 +12,10 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import MetricGaussian, mean_differences
-from hyperkernels.machines.link import Link, Linked
-from hyperkernels.machines.pairwise import PairwiseExpansion
-from hyperkernels.machines.ridge import Predictor
-from hyperkernels.machines.stacking import shares_for_labels
+from hyperkernels.predictors.blending import shares_for_labels
+from hyperkernels.predictors.link import Link, Linked
+from hyperkernels.predictors.pairwise import PairwiseExpansion
+from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.recipes import bank
 from hyperkernels.recipes.default_kernel import (
     Learned,

@@ -9,8 +9,8 @@ import numpy as np
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.machines.cells import Cell, Cells
-from hyperkernels.machines.tree import Neighbourhoods, nearest
+from hyperkernels.predictors.local_experts import Cell, Cells
+from hyperkernels.predictors.tree import Neighbourhoods, nearest
 from hyperkernels.recipes.default_kernel import subsample
 from hyperkernels.recipes.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.runtime.arrays import Indices, Matrix

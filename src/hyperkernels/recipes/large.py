@@ -12,9 +12,9 @@ import numpy as np
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.machines.landmarks import CANDIDATES_PER_LANDMARK, Landmarks, Sums, chunks
-from hyperkernels.machines.ridge import Predictor
-from hyperkernels.machines.stacking import Stack
+from hyperkernels.predictors.blending import Stack
+from hyperkernels.predictors.landmarks import CANDIDATES_PER_LANDMARK, Landmarks, Sums, chunks
+from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.recipes.default_kernel import Learned, subsample
 from hyperkernels.recipes.grid import CORE_SHARE, Grid, LocalMachine, local_blocks
 from hyperkernels.recipes.settings import RARE_ROWS, Settings

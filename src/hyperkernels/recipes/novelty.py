@@ -14,8 +14,8 @@ from hyperkernels.data.training import Training
 from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.machines.reconstruction import Counted, densities, departures, reconstruct
-from hyperkernels.machines.tree import Neighbourhoods, Tree
+from hyperkernels.predictors.reconstruction import Counted, densities, departures, reconstruct
+from hyperkernels.predictors.tree import Neighbourhoods, Tree
 from hyperkernels.recipes.settings import Settings
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.progress import stage

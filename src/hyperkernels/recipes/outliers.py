@@ -13,7 +13,7 @@ from scipy.stats import kstwo
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
-from hyperkernels.machines.ridge import Variance, fit_ridge, row_noise
+from hyperkernels.predictors.ridge import Variance, fit_ridge, row_noise
 from hyperkernels.recipes import targets
 from hyperkernels.recipes.default_kernel import MAX_SINGLE_BLOCK, PILOT_STEPS, learn_kernel
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector

@@ -10,8 +10,8 @@ from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
 from hyperkernels.kernels.learned import LearnedKernel
-from hyperkernels.machines.ridge import Predictor, fit_ridge
-from hyperkernels.machines.stacking import shares_for_numbers
+from hyperkernels.predictors.blending import shares_for_numbers
+from hyperkernels.predictors.ridge import Predictor, fit_ridge
 from hyperkernels.recipes import targets
 from hyperkernels.recipes.default_kernel import (
     PILOT_STEPS,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hyperkernels.data.sample import Sample
-from hyperkernels.machines.ridge import fit_ridge
+from hyperkernels.predictors.ridge import fit_ridge
 from hyperkernels.recipes.default_kernel import Learned
 from hyperkernels.recipes.warp import Warp
 from hyperkernels.runtime.arrays import Matrix, Vector

@@ -12,8 +12,8 @@ import numpy as np
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
-from hyperkernels.machines.ridge import Predictor
-from hyperkernels.machines.stacking import fit_softmax
+from hyperkernels.predictors.blending import fit_softmax
+from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
 

@@ -14,7 +14,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.linalg.cholesky import invert
-from hyperkernels.machines.ridge import left_out_gains, row_noise
+from hyperkernels.predictors.ridge import left_out_gains, row_noise
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.codec import storable

@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
-from hyperkernels.machines.ridge import Predictor
+from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyperkernels.linalg.cholesky import factorise, inverse_diagonal, solve
-from hyperkernels.machines.ridge import left_out_gains
+from hyperkernels.predictors.ridge import left_out_gains
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 

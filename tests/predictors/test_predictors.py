@@ -13,13 +13,13 @@ from sklearn.svm import LinearSVC
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.metric import Metric, MetricGaussian
-from hyperkernels.machines.calibration import calibrate, coupled
-from hyperkernels.machines.hinge import fit_hinge
-from hyperkernels.machines.landmarks import Landmarks
-from hyperkernels.machines.pairwise import PairwiseExpansion, fit_pairs
-from hyperkernels.machines.ridge import Variance, fit_ridge, row_noise
-from hyperkernels.machines.stacking import shares_for_numbers
-from hyperkernels.machines.tree import Neighbourhoods
+from hyperkernels.predictors.blending import shares_for_numbers
+from hyperkernels.predictors.calibration import calibrate, coupled
+from hyperkernels.predictors.hinge import fit_hinge
+from hyperkernels.predictors.landmarks import Landmarks
+from hyperkernels.predictors.pairwise import PairwiseExpansion, fit_pairs
+from hyperkernels.predictors.ridge import Variance, fit_ridge, row_noise
+from hyperkernels.predictors.tree import Neighbourhoods
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.normal(size=(60, 2)), Rows.of(RANDOM.normal(size=(20, 2)))

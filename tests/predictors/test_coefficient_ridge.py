@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge, RidgeCV
 
-from hyperkernels.machines.coefficient_ridge import RidgePath
+from hyperkernels.predictors.coefficient_ridge import RidgePath
 
 
 def indefinite_problem(seed, n, q):

@@ -8,8 +8,8 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.machines.ridge import fit_ridge
-from hyperkernels.machines.tree import Tree
+from hyperkernels.predictors.ridge import fit_ridge
+from hyperkernels.predictors.tree import Tree
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.codec import storable

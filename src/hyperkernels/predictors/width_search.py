@@ -7,7 +7,7 @@ import numpy as np
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.kernels.distances import squared_distances
 from hyperkernels.kernels.radial import RadialKernel
-from hyperkernels.machines.coefficient_ridge import RidgePath, Solution
+from hyperkernels.predictors.coefficient_ridge import RidgePath, Solution
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, format_size, parse_size

@@ -10,8 +10,8 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import bands
 from hyperkernels.kernels.metric import Metric, MetricGaussian, gaussian_of
-from hyperkernels.machines.hinge import fit_hinge
-from hyperkernels.machines.ridge import row_noise
+from hyperkernels.predictors.hinge import fit_hinge
+from hyperkernels.predictors.ridge import row_noise
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.codec import storable

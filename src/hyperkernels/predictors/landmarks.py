@@ -13,7 +13,7 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import factorise, solve
-from hyperkernels.machines.ridge import NOISE_FLOOR, Expansion
+from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
