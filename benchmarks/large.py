@@ -20,7 +20,7 @@ from benchmarks.data import Dataset, Split, command_line, datasets, geometric_me
 from benchmarks.measuring import BOOSTING, CATBOOST, OURS, default_model, timed
 from benchmarks.peers import Boosting, CatBoost, NystroemRidge
 from hyperkernels import HyperkernelRegressor
-from hyperkernels.recipes.settings import MAX_EXACT_ROWS
+from hyperkernels.default.settings import MAX_EXACT_ROWS
 
 MODELS: dict[str, Callable[[str], Any]] = {
     OURS: default_model,

@@ -23,9 +23,9 @@ from hyperkernels.data.sample import Sample, typical_weights
 from hyperkernels.data.targets import Task, class_targets, numeric_targets
 from hyperkernels.data.training import Training
 from hyperkernels.data.weights import check_weights
+from hyperkernels.default.regression.outliers import far_out
+from hyperkernels.default.settings import RARE_ROWS, Settings
 from hyperkernels.predictors.landmarks import Landmarks, Sums
-from hyperkernels.recipes.outliers import far_out
-from hyperkernels.recipes.settings import RARE_ROWS, Settings
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage

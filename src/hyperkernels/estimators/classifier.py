@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from hyperkernels.data.partitions import class_totals
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
+from hyperkernels.default.classification.model import fit_classification
 from hyperkernels.estimators.explanation import ExplainedEstimator
-from hyperkernels.recipes.classification import fit_classification
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT

@@ -14,10 +14,10 @@ from hyperkernels.data.partitions import Partitions, is_partitioned, located, ma
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.targets import Task
 from hyperkernels.data.training import Training
+from hyperkernels.default.regression.outliers import find_outliers, warn_of
+from hyperkernels.default.settings import Settings
 from hyperkernels.estimators.tabular import TableKernel, TabularEstimator
 from hyperkernels.kernels.learned import LearnedKernel
-from hyperkernels.recipes.outliers import find_outliers, warn_of
-from hyperkernels.recipes.settings import Settings
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress

@@ -10,12 +10,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from hyperkernels.data.rows import Rows
+from hyperkernels.default.regression.outliers import far_out
 from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.predictors.width_search import check_size, fit_designed
-from hyperkernels.recipes.outliers import far_out
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import check_positive

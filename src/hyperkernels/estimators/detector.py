@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from hyperkernels.data.rows import Rows
+from hyperkernels.default.novelty.model import Novelty, fit_novelty
 from hyperkernels.estimators.explanation import ExplainedEstimator
-from hyperkernels.recipes.novelty import Novelty, fit_novelty
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT

@@ -18,10 +18,10 @@ from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.tabular import TableKernel
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.families.explicit import Explicit
+from hyperkernels.learning import named_qualities
+from hyperkernels.learning.coded_targets import likely_task, sample_of_numbers
+from hyperkernels.learning.pairing import Pairing
 from hyperkernels.predictors.nystroem import MAX_LANDMARKS, Features
-from hyperkernels.recipes import named_qualities
-from hyperkernels.recipes.coded_targets import likely_task, sample_of_numbers
-from hyperkernels.recipes.pairing import Pairing
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT

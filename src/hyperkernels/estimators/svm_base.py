@@ -14,8 +14,8 @@ from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.families.ard import ARD
 from hyperkernels.families.base import Hyperkernel
+from hyperkernels.learning.expansion import Options, learn_expansion
 from hyperkernels.quality.risk import RegularisedRisk
-from hyperkernels.recipes.expanded_kernel import Options, learn_expansion
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.options import check_count
 from hyperkernels.runtime.progress import showing_progress

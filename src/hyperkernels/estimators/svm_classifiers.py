@@ -12,8 +12,8 @@ from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.svm_base import HyperSVM
 from hyperkernels.estimators.underfitting import warn_if_labels_underfit
 from hyperkernels.families.base import Hyperkernel
+from hyperkernels.learning.expansion import check_size
 from hyperkernels.quality.risk import RegularisedRisk
-from hyperkernels.recipes.expanded_kernel import check_size
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import slices

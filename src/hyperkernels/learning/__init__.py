@@ -1,1 +1,1 @@
-"""The descent on quality plus penalty, and its semidefinite oracle."""
+"""Learning a kernel from a family and a quality: the objective, its descent, and the SDP."""

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from hyperkernels.data.columns.encoder import Column
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import numeric_targets
+from hyperkernels.default.held_out import LeftOut
 from hyperkernels.estimators.explanation import ExplainedEstimator
-from hyperkernels.recipes.left_out import LeftOut
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.table import as_array

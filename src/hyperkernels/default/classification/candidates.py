@@ -13,11 +13,11 @@ from scipy.special import softmax
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
+from hyperkernels.default.kernel import Learned
 from hyperkernels.kernels.metric import Metric, MetricGaussian, mean_differences
 from hyperkernels.predictors.calibration import Calibration, calibrate, coupled
 from hyperkernels.predictors.pairwise import MAX_CONCURRENT_ROWS, PairwiseExpansion, fit_pairs
 from hyperkernels.predictors.ridge import Expansion, fit_ridge
-from hyperkernels.recipes.default_kernel import Learned
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map

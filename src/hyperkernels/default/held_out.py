@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from hyperkernels.data.sample import Sample
-from hyperkernels.recipes.bank import Machine
-from hyperkernels.recipes.warp import Warp
+from hyperkernels.default.classification.candidates import Machine
+from hyperkernels.default.regression.transform import Warp
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
 

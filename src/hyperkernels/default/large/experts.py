@@ -7,12 +7,12 @@ from threading import Semaphore
 import numpy as np
 
 from hyperkernels.data.sample import Sample
+from hyperkernels.default.kernel import subsample
+from hyperkernels.default.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.predictors.local_experts import Cell, Cells
 from hyperkernels.predictors.tree import Neighbourhoods, nearest
-from hyperkernels.recipes.default_kernel import subsample
-from hyperkernels.recipes.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hyperkernels.recipes.warp import Warp
+from hyperkernels.default.regression.transform import Warp
 
 Y = np.random.default_rng(0).lognormal(size=200)
 powers = pytest.mark.parametrize("power", [1.0, 0.5, 0.0])

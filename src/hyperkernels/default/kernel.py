@@ -7,13 +7,13 @@ import numpy as np
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
+from hyperkernels.default.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import SPREAD, DefaultPrior
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.learning.descent import minimise
 from hyperkernels.learning.objective import Objective
 from hyperkernels.quality.evidence import Evidence
-from hyperkernels.recipes.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.runtime.arrays import Indices, Vector
 
 # The evidence costs n³, so a longer table is represented by a few independent blocks.

@@ -10,24 +10,24 @@ from hyperkernels.data.partitions import SampledTraining, class_totals, sums_els
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
-from hyperkernels.kernels.learned import LearnedKernel
-from hyperkernels.kernels.metric import MetricGaussian, mean_differences
-from hyperkernels.predictors.blending import shares_for_labels
-from hyperkernels.predictors.link import Link, Linked
-from hyperkernels.predictors.pairwise import PairwiseExpansion
-from hyperkernels.predictors.ridge import Predictor
-from hyperkernels.recipes import bank
-from hyperkernels.recipes.default_kernel import (
+from hyperkernels.default.classification import candidates as bank
+from hyperkernels.default.held_out import LeftOut
+from hyperkernels.default.kernel import (
     Learned,
     learn_kernel,
     random_blocks,
     refine,
     subsample,
 )
-from hyperkernels.recipes.grid import LocalMachine
-from hyperkernels.recipes.large import fit_large
-from hyperkernels.recipes.left_out import LeftOut
-from hyperkernels.recipes.settings import Settings
+from hyperkernels.default.large.experts import LocalMachine
+from hyperkernels.default.large.fit import fit_large
+from hyperkernels.default.settings import Settings
+from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.kernels.metric import MetricGaussian, mean_differences
+from hyperkernels.predictors.blending import shares_for_labels
+from hyperkernels.predictors.link import Link, Linked
+from hyperkernels.predictors.pairwise import PairwiseExpansion
+from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import in_parallel, slices
 from hyperkernels.storage.codec import storable

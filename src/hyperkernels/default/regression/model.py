@@ -9,23 +9,23 @@ from hyperkernels.data.partitions import SampledTraining, sums_elsewhere
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
-from hyperkernels.kernels.learned import LearnedKernel
-from hyperkernels.predictors.blending import shares_for_numbers
-from hyperkernels.predictors.ridge import Predictor, fit_ridge
-from hyperkernels.recipes import targets
-from hyperkernels.recipes.default_kernel import (
+from hyperkernels.default.held_out import LeftOut
+from hyperkernels.default.kernel import (
     PILOT_STEPS,
     Learned,
     learn_kernel,
     random_blocks,
     refine,
 )
-from hyperkernels.recipes.grid import LocalMachine
-from hyperkernels.recipes.large import fit_large
-from hyperkernels.recipes.left_out import LeftOut
-from hyperkernels.recipes.settings import Settings
-from hyperkernels.recipes.uncertainty import CHECKED_ROWS, Uncertainty
-from hyperkernels.recipes.warp import Warp
+from hyperkernels.default.large.experts import LocalMachine
+from hyperkernels.default.large.fit import fit_large
+from hyperkernels.default.regression import transform_choice as targets
+from hyperkernels.default.regression.transform import Warp
+from hyperkernels.default.regression.uncertainty import CHECKED_ROWS, Uncertainty
+from hyperkernels.default.settings import Settings
+from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.predictors.blending import shares_for_numbers
+from hyperkernels.predictors.ridge import Predictor, fit_ridge
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.storage.codec import storable

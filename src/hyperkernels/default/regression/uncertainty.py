@@ -13,8 +13,8 @@ from scipy.special import stdtrit
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.weights import weighted_quantile
+from hyperkernels.default.kernel import Learned, dealt, learn_kernel
 from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion, Variance, fit_ridge, row_noise
-from hyperkernels.recipes.default_kernel import Learned, dealt, learn_kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.codec import storable
 

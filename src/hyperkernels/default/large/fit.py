@@ -11,13 +11,13 @@ from typing import Protocol
 import numpy as np
 
 from hyperkernels.data.sample import Sample
+from hyperkernels.default.kernel import Learned, subsample
+from hyperkernels.default.large.experts import CORE_SHARE, Grid, LocalMachine, local_blocks
+from hyperkernels.default.settings import RARE_ROWS, Settings
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.predictors.blending import Stack
 from hyperkernels.predictors.landmarks import CANDIDATES_PER_LANDMARK, Landmarks, Sums, chunks
 from hyperkernels.predictors.ridge import Predictor
-from hyperkernels.recipes.default_kernel import Learned, subsample
-from hyperkernels.recipes.grid import CORE_SHARE, Grid, LocalMachine, local_blocks
-from hyperkernels.recipes.settings import RARE_ROWS, Settings
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.progress import stage
 

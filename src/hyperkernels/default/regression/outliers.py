@@ -13,9 +13,9 @@ from scipy.stats import kstwo
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
+from hyperkernels.default.kernel import MAX_SINGLE_BLOCK, PILOT_STEPS, learn_kernel
+from hyperkernels.default.regression import transform_choice as targets
 from hyperkernels.predictors.ridge import Variance, fit_ridge, row_noise
-from hyperkernels.recipes import targets
-from hyperkernels.recipes.default_kernel import MAX_SINGLE_BLOCK, PILOT_STEPS, learn_kernel
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.remarks import warn
 

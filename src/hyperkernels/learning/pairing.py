@@ -6,29 +6,29 @@ from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.targets import Task
 from hyperkernels.data.training import Training
+from hyperkernels.default.classification.model import labelled
+from hyperkernels.default.kernel import MAX_STEPS, learn_kernel
+from hyperkernels.default.regression.model import learn_for_numbers
+from hyperkernels.default.settings import Settings
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import DefaultPrior
 from hyperkernels.families.unit_height import UnitHeight
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.indicators import OnIndicators, count_levels, with_indicators
+from hyperkernels.learning.coded_targets import sample_of_table
 from hyperkernels.learning.descent import minimise
-from hyperkernels.learning.objective import Objective
-from hyperkernels.learning.result import Result
-from hyperkernels.quality.base import Quality
-from hyperkernels.recipes.classification import labelled
-from hyperkernels.recipes.coded_targets import sample_of_table
-from hyperkernels.recipes.default_kernel import MAX_STEPS, learn_kernel
-from hyperkernels.recipes.expanded_kernel import (
+from hyperkernels.learning.expansion import (
     DEFAULT_COST,
     MAX_ROWS,
     Options,
     check_size,
     learn_expansion,
 )
-from hyperkernels.recipes.named_qualities import Choice, bind, check_quality
-from hyperkernels.recipes.regression import learn_for_numbers
-from hyperkernels.recipes.settings import Settings
+from hyperkernels.learning.named_qualities import Choice, bind, check_quality
+from hyperkernels.learning.objective import Objective
+from hyperkernels.learning.result import Result
+from hyperkernels.quality.base import Quality
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import check_count, check_positive

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from hyperkernels.data.sample import Sample
+from hyperkernels.default.kernel import Learned
+from hyperkernels.default.regression.transform import Warp
 from hyperkernels.predictors.ridge import fit_ridge
-from hyperkernels.recipes.default_kernel import Learned
-from hyperkernels.recipes.warp import Warp
 from hyperkernels.runtime.arrays import Matrix, Vector
 
 # The evidence loves strong warps, but a prediction is judged in the target's own units. So over

@@ -7,13 +7,13 @@ import numpy as np
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.targets import Task
+from hyperkernels.default.kernel import subsample
+from hyperkernels.learning.coded_targets import centred
 from hyperkernels.quality.alignment import Alignment, CentredAlignment, InverseAlignment
 from hyperkernels.quality.base import Quality
 from hyperkernels.quality.evidence import Evidence
 from hyperkernels.quality.leave_one_out import LeaveOneOut
 from hyperkernels.quality.risk import RegularisedRisk
-from hyperkernels.recipes.coded_targets import centred
-from hyperkernels.recipes.default_kernel import subsample
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.solvers.duals import CSVM, Machine, NuSVM, NuSVR, OneClassSVM, check_nu

@@ -12,11 +12,11 @@ import numpy as np
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.training import Training
 from hyperkernels.data.weights import weighted_quantile
+from hyperkernels.default.settings import Settings
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.predictors.reconstruction import Counted, densities, departures, reconstruct
 from hyperkernels.predictors.tree import Neighbourhoods, Tree
-from hyperkernels.recipes.settings import Settings
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map

@@ -1,0 +1,1 @@
+"""The default learners: the kernel that they share, and a folder for each task."""

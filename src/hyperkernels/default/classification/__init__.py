@@ -1,0 +1,1 @@
+"""The default classifier. Start at `model.fit_classification`."""

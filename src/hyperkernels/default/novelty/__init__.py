@@ -1,0 +1,1 @@
+"""The default detector. Start at `model.fit_novelty`."""

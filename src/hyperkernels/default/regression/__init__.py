@@ -1,0 +1,1 @@
+"""The default regressor. Start at `model.fit_regression`."""

@@ -1,1 +1,0 @@
-"""Rows to a fitted model: blocks, the blend, exact or large, Dask."""
