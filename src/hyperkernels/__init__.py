@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hyperkernels.estimators.classifier import HyperkernelClassifier
-    from hyperkernels.estimators.detector import HyperkernelDetector
+    from hyperkernels.estimators.default.classifier import HyperkernelClassifier
+    from hyperkernels.estimators.default.detector import HyperkernelDetector
+    from hyperkernels.estimators.default.regressor import HyperkernelRegressor
     from hyperkernels.estimators.learner import KernelLearner
     from hyperkernels.estimators.persistence import load
-    from hyperkernels.estimators.regressor import HyperkernelRegressor
     from hyperkernels.runtime.errors import InputError, InputWarning
 
 __version__ = "0.1.0"
@@ -24,9 +24,9 @@ __all__ = [
 
 # Names resolve on first use, so that `--help` imports neither scikit-learn nor Numba.
 _HOMES = {
-    "HyperkernelClassifier": "estimators.classifier",
-    "HyperkernelDetector": "estimators.detector",
-    "HyperkernelRegressor": "estimators.regressor",
+    "HyperkernelClassifier": "estimators.default.classifier",
+    "HyperkernelDetector": "estimators.default.detector",
+    "HyperkernelRegressor": "estimators.default.regressor",
     "InputError": "runtime.errors",
     "InputWarning": "runtime.errors",
     "KernelLearner": "estimators.learner",

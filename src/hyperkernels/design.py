@@ -1,6 +1,9 @@
 """Kernels designed from prior knowledge of the target, and estimators that use them."""
 
-from hyperkernels.estimators.designed import DesignedKernelClassifier, DesignedKernelRegressor
+from hyperkernels.estimators.design_paper.estimators import (
+    DesignedKernelClassifier,
+    DesignedKernelRegressor,
+)
 from hyperkernels.kernels.gaussian import Gaussian
 from hyperkernels.shapes.dilations import Bumps, Ramps, Rectangles
 from hyperkernels.shapes.karhunen_loeve import design_kernel

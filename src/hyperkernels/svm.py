@@ -1,7 +1,11 @@
 """The support vector machines of Ong, Smola and Williamson, each of which learns its kernel."""
 
-from hyperkernels.estimators.svm_classifiers import HyperLagrangianSVC, HyperNuSVC, HyperSVC
-from hyperkernels.estimators.svm_detector import HyperOneClassSVM
-from hyperkernels.estimators.svm_regressor import HyperNuSVR
+from hyperkernels.estimators.hyperkernel_paper.classifiers import (
+    HyperLagrangianSVC,
+    HyperNuSVC,
+    HyperSVC,
+)
+from hyperkernels.estimators.hyperkernel_paper.detector import HyperOneClassSVM
+from hyperkernels.estimators.hyperkernel_paper.regressor import HyperNuSVR
 
 __all__ = ["HyperLagrangianSVC", "HyperNuSVC", "HyperNuSVR", "HyperOneClassSVM", "HyperSVC"]

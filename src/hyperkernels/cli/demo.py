@@ -70,8 +70,8 @@ def _contenders(classifies: bool, n_columns: int) -> tuple[Any, Any]:
     from sklearn.preprocessing import StandardScaler
     from sklearn.svm import SVC, SVR
 
-    from hyperkernels.estimators.classifier import HyperkernelClassifier
-    from hyperkernels.estimators.regressor import HyperkernelRegressor
+    from hyperkernels.estimators.default.classifier import HyperkernelClassifier
+    from hyperkernels.estimators.default.regressor import HyperkernelRegressor
 
     grid = {"C": SVM_COSTS, "gamma": [width / n_columns for width in SVM_WIDTHS]}
     search = GridSearchCV(SVC() if classifies else SVR(), grid, cv=5, n_jobs=SVM_JOBS)

@@ -42,7 +42,7 @@ def detect(
     from hyperkernels.cli.models import show_columns
     from hyperkernels.cli.output import check_output, is_piped
     from hyperkernels.cli.reading import read_examples, reading_for
-    from hyperkernels.estimators.detector import HyperkernelDetector
+    from hyperkernels.estimators.default.detector import HyperkernelDetector
     from hyperkernels.tables.files.opening import STANDARD_INPUT
     from hyperkernels.tables.files.source import FileOptions
 

@@ -29,7 +29,7 @@ def estimator_for(
         "memory_limit": memory_limit,
     }
     if examples.task == "classification":
-        from hyperkernels.estimators.classifier import HyperkernelClassifier
+        from hyperkernels.estimators.default.classifier import HyperkernelClassifier
 
         weights = _class_weights(class_weight, list(examples.sizes))
         return HyperkernelClassifier(class_weight=weights, **options)
@@ -37,7 +37,7 @@ def estimator_for(
         raise InputError(
             "--class-weight is for classes; leave it out, or pass --task classification"
         )
-    from hyperkernels.estimators.regressor import HyperkernelRegressor
+    from hyperkernels.estimators.default.regressor import HyperkernelRegressor
 
     return HyperkernelRegressor(keep_outliers=keep_outliers, **options)
 

@@ -35,9 +35,9 @@ def predict(
     """Predict each row of a table, as CSV."""
     from hyperkernels.cli.output import check_output, is_piped, writing_csv
     from hyperkernels.cli.reading import reading_for
-    from hyperkernels.estimators.classifier import HyperkernelClassifier
+    from hyperkernels.estimators.default.classifier import HyperkernelClassifier
+    from hyperkernels.estimators.default.regressor import HyperkernelRegressor
     from hyperkernels.estimators.persistence import load
-    from hyperkernels.estimators.regressor import HyperkernelRegressor
     from hyperkernels.runtime.progress import stage
     from hyperkernels.runtime.remarks import gathering_remarks
     from hyperkernels.runtime.threads import slices

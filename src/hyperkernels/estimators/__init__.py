@@ -1,1 +1,1 @@
-"""Thin scikit-learn faces over the recipes; saving and loading."""
+"""Thin scikit-learn faces: the default learners, each paper's, and `KernelLearner`."""

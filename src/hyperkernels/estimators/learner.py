@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import Task
 from hyperkernels.estimators.convergence import warn_if_unfinished
-from hyperkernels.estimators.default import DefaultEstimator
+from hyperkernels.estimators.default.base import DefaultEstimator
+from hyperkernels.estimators.default.tabular import TableKernel
 from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
-from hyperkernels.estimators.tabular import TableKernel
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.families.explicit import Explicit
 from hyperkernels.learning import named_qualities

@@ -13,10 +13,10 @@ from hyperkernels.storage.codec import decode, encode
 
 # Importing these registers every `storable` class.
 _ESTIMATOR_MODULES = (
-    "estimators.classifier",
-    "estimators.detector",
+    "estimators.default.classifier",
+    "estimators.default.detector",
     "estimators.learner",
-    "estimators.regressor",
+    "estimators.default.regressor",
     "design",
     "svm",
 )

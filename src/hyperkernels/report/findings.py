@@ -14,7 +14,7 @@ from hyperkernels.data.columns.encoder import Column
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import numeric_targets
 from hyperkernels.default.held_out import LeftOut
-from hyperkernels.estimators.explanation import ExplainedEstimator
+from hyperkernels.estimators.default.explanation import ExplainedEstimator
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.table import as_array

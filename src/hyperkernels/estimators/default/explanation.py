@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
-from hyperkernels.estimators.default import DefaultEstimator
+from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.predictors.neighbours import Precedents
 from hyperkernels.runtime.arrays import Indices, Matrix

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import cross_val_predict
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
-from hyperkernels.estimators import default
+from hyperkernels.estimators.default import base as default
 from hyperkernels.learning.objective import Objective
 
 X = np.random.default_rng(0).normal(size=(60, 2))

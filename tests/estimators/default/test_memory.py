@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
-from hyperkernels.estimators import default
+from hyperkernels.estimators.default import base as default
 
 RANDOM = np.random.default_rng(0)
 CENTRES = 3 * RANDOM.normal(size=(300, 4))

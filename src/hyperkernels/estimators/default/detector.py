@@ -9,7 +9,7 @@ from sklearn.base import OutlierMixin
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.default.novelty.model import Novelty, fit_novelty
-from hyperkernels.estimators.explanation import ExplainedEstimator
+from hyperkernels.estimators.default.explanation import ExplainedEstimator
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT

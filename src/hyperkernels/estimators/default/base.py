@@ -16,7 +16,7 @@ from hyperkernels.data.targets import Task
 from hyperkernels.data.training import Training
 from hyperkernels.default.regression.outliers import find_outliers, warn_of
 from hyperkernels.default.settings import Settings
-from hyperkernels.estimators.tabular import TableKernel, TabularEstimator
+from hyperkernels.estimators.default.tabular import TableKernel, TabularEstimator
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.memory import parse_size

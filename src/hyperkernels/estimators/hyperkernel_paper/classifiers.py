@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from hyperkernels.data.rows import Rows
+from hyperkernels.estimators.hyperkernel_paper.base import HyperSVM
+from hyperkernels.estimators.hyperkernel_paper.underfitting import warn_if_labels_underfit
 from hyperkernels.estimators.numeric import validate_numbers
-from hyperkernels.estimators.svm_base import HyperSVM
-from hyperkernels.estimators.underfitting import warn_if_labels_underfit
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.learning.expansion import check_size
 from hyperkernels.quality.risk import RegularisedRisk

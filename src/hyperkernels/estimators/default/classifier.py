@@ -14,7 +14,7 @@ from hyperkernels.data.partitions import class_totals
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
 from hyperkernels.default.classification.model import fit_classification
-from hyperkernels.estimators.explanation import ExplainedEstimator
+from hyperkernels.estimators.default.explanation import ExplainedEstimator
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT

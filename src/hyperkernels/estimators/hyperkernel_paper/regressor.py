@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from hyperkernels.data.columns.features import Scale
+from hyperkernels.estimators.hyperkernel_paper.base import HyperSVM
+from hyperkernels.estimators.hyperkernel_paper.underfitting import warn_if_numbers_underfit
 from hyperkernels.estimators.numeric import validate_numbers
-from hyperkernels.estimators.svm_base import HyperSVM
-from hyperkernels.estimators.underfitting import warn_if_numbers_underfit
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.quality.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Vector

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from hyperkernels.estimators.hyperkernel_paper.base import HyperSVM
 from hyperkernels.estimators.numeric import validate_numbers
-from hyperkernels.estimators.svm_base import HyperSVM
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.quality.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Indices, Vector

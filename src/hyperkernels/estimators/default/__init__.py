@@ -1,0 +1,1 @@
+"""The estimators that take raw tables and need no options."""

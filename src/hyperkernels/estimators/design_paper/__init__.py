@@ -1,0 +1,1 @@
+"""The estimators of Sugiyama and Ogawa, which `hyperkernels.design` exports."""

@@ -1,0 +1,1 @@
+"""The machines of Ong, Smola and Williamson, which `hyperkernels.svm` exports."""
