@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from hyperkernels import InputError, InputWarning
 from hyperkernels.data.targets import numeric_targets, targets_in_file
 from hyperkernels.tables.conventions import Evidence
+from hyperkernels.tables.notation.numbers import Notation
 from hyperkernels.tables.parsing import infer_columns, read_columns
-from hyperkernels.tables.spelling.numbers import Notation
 from hyperkernels.tables.table import Table
 
 

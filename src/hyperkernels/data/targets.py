@@ -15,8 +15,8 @@ from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import Distinct, from_numpy, is_gap
 from hyperkernels.tables.limits import check_classes
+from hyperkernels.tables.notation.numbers import is_filled
 from hyperkernels.tables.parsing import column_kind, read_targets
-from hyperkernels.tables.spelling.numbers import is_filled
 from hyperkernels.tables.table import Table
 
 Task: TypeAlias = Literal["regression", "classification"]

@@ -19,9 +19,9 @@ from hyperkernels.tables.conventions import (
     choose_for_new_rows,
 )
 from hyperkernels.tables.faults import Faults
+from hyperkernels.tables.notation.numbers import MAGNITUDE_LETTERS, Notation
+from hyperkernels.tables.notation.units import is_measured
 from hyperkernels.tables.readings import Kind, Plain, Reading, Spelled, read_cells, spell
-from hyperkernels.tables.spelling.numbers import MAGNITUDE_LETTERS, Notation
-from hyperkernels.tables.spelling.units import is_measured
 from hyperkernels.tables.table import Table
 
 __all__ = [

@@ -22,8 +22,8 @@ from hyperkernels.tables.cells import (
     declared_order,
     has_zone,
 )
-from hyperkernels.tables.spelling.dates import read_dates
-from hyperkernels.tables.spelling.numbers import (
+from hyperkernels.tables.notation.dates import read_dates
+from hyperkernels.tables.notation.numbers import (
     DURATIONS,
     MAGNITUDE_LETTERS,
     is_filled,
@@ -32,8 +32,8 @@ from hyperkernels.tables.spelling.numbers import (
     seconds_in,
     truths_as_digits,
 )
-from hyperkernels.tables.spelling.patterns import among
-from hyperkernels.tables.spelling.units import FEW_LEVELS, find_unit, is_measured
+from hyperkernels.tables.notation.patterns import among
+from hyperkernels.tables.notation.units import FEW_LEVELS, find_unit, is_measured
 
 Kind: TypeAlias = Literal["number", "date", "category"]
 

@@ -13,7 +13,7 @@ from hyperkernels.runtime.arrays import Indices
 from hyperkernels.tables.cells import Cells, from_numpy, from_series, is_blank, join_cells
 from hyperkernels.tables.header import Name, Selection, check_unique
 from hyperkernels.tables.names import plain_name, select_positions
-from hyperkernels.tables.spelling.numbers import Notation
+from hyperkernels.tables.notation.numbers import Notation
 
 _SHORT_TEXT = 64  # characters
 

@@ -14,8 +14,8 @@ from hyperkernels.data.columns.features import level_name, likeness
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.remarks import remark
 from hyperkernels.tables.cells import Distinct
+from hyperkernels.tables.notation.numbers import is_filled, read_numbers
 from hyperkernels.tables.parsing import Typed
-from hyperkernels.tables.spelling.numbers import is_filled, read_numbers
 from hyperkernels.tables.table import Table
 
 SAMPLED_ROWS = 5000

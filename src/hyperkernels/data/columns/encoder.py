@@ -17,8 +17,8 @@ from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.conventions import Evidence
 from hyperkernels.tables.header import Name
+from hyperkernels.tables.notation.numbers import Notation
 from hyperkernels.tables.parsing import THREADED_ROWS, Kind, Typed, read_columns
-from hyperkernels.tables.spelling.numbers import Notation
 from hyperkernels.tables.table import Table
 
 # An identifier differs in nearly every row (a few rows may have been entered twice) of a table

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Vector
-from hyperkernels.tables.spelling.patterns import CLOCK, SPACE, Fields, read_digits, time_of_day
+from hyperkernels.tables.notation.patterns import CLOCK, SPACE, Fields, read_digits, time_of_day
 
 # Months and years are left out, as they have no one length.
 _WORDS = {

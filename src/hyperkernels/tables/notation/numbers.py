@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.storage.codec import storable
 from hyperkernels.tables.cells import as_mask
-from hyperkernels.tables.spelling.durations import SECONDS, read_clocks, read_durations
-from hyperkernels.tables.spelling.patterns import SPACE, Fields, among, narrowed, read_digits
+from hyperkernels.tables.notation.durations import SECONDS, read_clocks, read_durations
+from hyperkernels.tables.notation.patterns import SPACE, Fields, among, narrowed, read_digits
 
 GAP_WORDS = (
     *("", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "nil", "missing", r"\n"),

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask, Vector
-from hyperkernels.tables.spelling.patterns import CLOCK, Fields, narrowed, time_of_day
+from hyperkernels.tables.notation.patterns import CLOCK, Fields, narrowed, time_of_day
 
 _ZONE = r"(?: ?(?P<zoned>Z|UTC|GMT|(?P<zone>[-+]\d\d)(?::?(?P<zone_minute>\d\d))?))?"
 _WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"

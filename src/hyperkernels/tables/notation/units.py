@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Indices, Mask
 from hyperkernels.tables.cells import Distinct, as_mask
-from hyperkernels.tables.spelling.durations import read_clocks, read_durations
-from hyperkernels.tables.spelling.numbers import (
+from hyperkernels.tables.notation.durations import read_clocks, read_durations
+from hyperkernels.tables.notation.numbers import (
     DURATIONS,
     MAGNITUDE_LETTERS,
     MAGNITUDES,
@@ -17,7 +17,7 @@ from hyperkernels.tables.spelling.numbers import (
     split_units,
     unit_keys,
 )
-from hyperkernels.tables.spelling.patterns import among, narrowed, read_digits
+from hyperkernels.tables.notation.patterns import among, narrowed, read_digits
 
 FEW_LEVELS = 10  # so few texts, such as 2, 3, 4 and 5+, serve well as levels
 
