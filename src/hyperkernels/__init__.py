@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hyperkernels.storage import old_pickles
+
 if TYPE_CHECKING:
     from hyperkernels.estimators.default.classifier import HyperkernelClassifier
     from hyperkernels.estimators.default.detector import HyperkernelDetector
@@ -31,7 +33,10 @@ _HOMES = {
     "InputWarning": "runtime.errors",
     "KernelLearner": "estimators.learner",
     "load": "estimators.persistence",
+    "_restore": "storage.registry",  # pickles call it, by this name
 }
+
+old_pickles.install()
 
 
 def __getattr__(name: str) -> Any:

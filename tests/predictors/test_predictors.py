@@ -44,7 +44,7 @@ def test_leave_one_out_predictions_are_those_of_refits():
     assert_allclose(fit_ridge(KERNEL, SAMPLE, NOISE, checked=10)[1], refits)
 
 
-def test_of_several_copies_only_one_is_left_out():
+def test_of_several_copies_only_one_is_leave_one_out():
     thrice = replace(SAMPLE, weights=np.full(60, 3.0), copies=np.full(60, 3.0))
     fewer = replace(thrice, weights=np.where(np.arange(60) == 7, 2.0, 3.0))
     refit = fit_ridge(KERNEL, fewer, NOISE)[0](SAMPLE.rows)
@@ -86,9 +86,9 @@ def test_coupling_recovers_probabilities_from_consistent_odds():
 def test_with_every_row_a_landmark_the_fit_is_exact_however_the_sums_are_split():
     landmarks = Landmarks(KERNEL, SAMPLE.rows, NOISE)
     first, second = (landmarks.sums(part, lambda same: same) for part in (SAMPLE[:25], SAMPLE[25:]))
-    fit, (exact, left_out) = landmarks.fit(first + second), fit_ridge(KERNEL, SAMPLE, NOISE)
+    fit, (exact, leave_one_out) = landmarks.fit(first + second), fit_ridge(KERNEL, SAMPLE, NOISE)
     assert_allclose(fit.expansion(NEW), exact(NEW), atol=1e-3)
-    assert_allclose(fit.left_out(SAMPLE), left_out, atol=1e-3)
+    assert_allclose(fit.leave_one_out(SAMPLE), leave_one_out, atol=1e-3)
 
 
 def test_the_tree_is_balanced_and_sends_each_row_to_its_core():

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hyperkernels import InputError
-from hyperkernels.storage.codec import decode, encode, storable
+from hyperkernels.storage.codec import decode, encode
+from hyperkernels.storage.registry import storable
 
 
 @storable("TestRecord")

@@ -93,7 +93,7 @@ def _on_grid(x: Vector, scale: Scale, step: float) -> tuple[Vector, Vector, Vect
         ) + _GRID_SHIFT
     cell = np.floor(place)
     place -= cell
-    if scale.marks_gaps:
+    if scale.marks_missing:
         cell[missing] = np.inf
     return cell, place, z.clip(-1e6, 1e6)
 

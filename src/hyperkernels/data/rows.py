@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
+# Stored rows are in these terms, so changing either takes a migration.
 UNSEEN_LEVEL = -1
+RANK_RANGE = 3.0
 
 
 @storable("Rows")

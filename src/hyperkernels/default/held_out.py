@@ -13,18 +13,18 @@ from scipy.special import softmax
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.default.classification.candidates import Machine
-from hyperkernels.default.regression.transform import Warp
+from hyperkernels.default.regression.transform import TargetTransform
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Enough for ten bins of a reliability diagram, each within about three points.
 _KEPT_ROWS = 3000
 _KEPT_VALUES = 100_000
 
 
-@storable("LeftOut")
+@storable("HeldOut")
 @dataclass(frozen=True, eq=False)
-class LeftOut:
+class HeldOut:
     """m rows' `truth`, what was `predicted` without them, shape (m, q), and their `weights`.
 
     Regression: both are in the targets' units, and a prediction is a median. Classification:
@@ -37,12 +37,19 @@ class LeftOut:
     weights: Vector
 
     @classmethod
-    def of_numbers(cls, checked: Sample, left_out: Matrix, warps: Sequence[Warp]) -> Self:
-        """From warped targets and their predictions."""
-        kept = _evenly(*left_out.shape)
+    def of_numbers(
+        cls, checked: Sample, leave_one_out: Matrix, transforms: Sequence[TargetTransform]
+    ) -> Self:
+        """From transformed targets and their predictions."""
+        kept = _evenly(*leave_one_out.shape)
         truth, predicted = (
-            np.column_stack([warp.inverse(t) for warp, t in zip(warps, each[kept].T, strict=True)])
-            for each in (checked.targets, left_out)
+            np.column_stack(
+                [
+                    transform.inverse(t)
+                    for transform, t in zip(transforms, each[kept].T, strict=True)
+                ]
+            )
+            for each in (checked.targets, leave_one_out)
         )
         return cls(truth, predicted, checked.weights[kept])
 

@@ -23,7 +23,7 @@ MAX_SINGLE_BLOCK = 1000
 _BLOCKS = {1500: (2, 750), MAX_EXACT_ROWS: (4, 500), np.inf: (4, 750)}
 
 MAX_STEPS = 40
-# After these steps the kernel is good enough to tell which warp suits the target.
+# After these steps the kernel is good enough to tell which transform suits the target.
 PILOT_STEPS = 8
 # In nats, at least and for each row. Smaller gains change no prediction that a test could tell.
 _TOLERANCE = 0.1

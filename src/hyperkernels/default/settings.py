@@ -9,10 +9,10 @@ from hyperkernels.data.rows import Rows
 MAX_EXACT_ROWS = 10_000
 # Learning the kernel takes matrices of this size in any case.
 _ALWAYS_EXACT_ROWS = 1000
-# Of a cell and of the landmarks. Time grows with the square of it, for every row of the table.
-_MAX_SIDE = 2000
-_MIN_SIDE = 250
-_MATRICES_OF_SIDE = 4
+# Of an expert and of the landmarks. Time grows with the square of it, for every row of the table.
+_MAX_EXPERT_ROWS = 2000
+_MIN_EXPERT_ROWS = 250
+_MATRICES_PER_EXPERT = 4
 # Fitting, checking and calibrating a machine holds this many values for each row and output.
 _VALUES_PER_OUTPUT = 12
 _VALUES_PER_LEARNED_OUTPUT = 8
@@ -43,13 +43,15 @@ class Settings:
         return affordable or n_rows <= _ALWAYS_EXACT_ROWS
 
     @property
-    def side(self) -> int:
-        """How many rows a cell has, and how many landmarks there are at most."""
-        return min(max(self._most_rows(_MATRICES_OF_SIDE), _MIN_SIDE), _MAX_SIDE)
+    def expert_rows(self) -> int:
+        """How many rows an expert has, and how many landmarks there are at most."""
+        return min(max(self._most_rows(_MATRICES_PER_EXPERT), _MIN_EXPERT_ROWS), _MAX_EXPERT_ROWS)
 
     @property
-    def cells_at_once(self) -> int:
-        values = self.side * (_MATRICES_OF_SIDE * self.side + _VALUES_PER_OUTPUT * self.n_outputs)
+    def experts_at_once(self) -> int:
+        values = self.expert_rows * (
+            _MATRICES_PER_EXPERT * self.expert_rows + _VALUES_PER_OUTPUT * self.n_outputs
+        )
         return max(1, self.memory_limit // (8 * values))
 
     @property
@@ -67,7 +69,7 @@ class Settings:
     @property
     def kept_bytes(self) -> float:
         """What a model may spend on rows, once the landmarks have their coefficients."""
-        return _KEPT_SHARE * self.memory_limit - 8 * self.side * self.n_outputs
+        return _KEPT_SHARE * self.memory_limit - 8 * self.expert_rows * self.n_outputs
 
     def room(self, rows: Rows, extra_bytes: float = 0) -> int:
         """How many rows like these a model may keep, with `extra_bytes` for each."""
@@ -75,7 +77,9 @@ class Settings:
 
     def room_for(self, row_bytes: float) -> int:
         """How many rows of this size may be kept."""
-        return max(int(self.kept_bytes / max(row_bytes, 8)), 2 * _ALWAYS_EXACT_ROWS, 2 * self.side)
+        return max(
+            int(self.kept_bytes / max(row_bytes, 8)), 2 * _ALWAYS_EXACT_ROWS, 2 * self.expert_rows
+        )
 
     def _most_rows(self, matrices: float) -> int:
         """The largest n for which n × n `matrices`, and the values for the outputs, fit."""

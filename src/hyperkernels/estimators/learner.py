@@ -29,7 +29,7 @@ from hyperkernels.runtime.options import check_choice, check_count
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.solvers.duals import OneClassSVM
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.table import as_array
 
@@ -98,8 +98,6 @@ class KernelLearner(
     weights_ : ndarray or None
         The θ of the series, or the β of the pivots. None for the default kernel.
     """
-
-    keep_outliers = False
 
     def __init__(
         self,

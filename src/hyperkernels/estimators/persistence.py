@@ -2,7 +2,6 @@
 
 import copy
 import os
-from importlib import import_module
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
@@ -10,16 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.archive import read_archive, write_archive
 from hyperkernels.storage.codec import decode, encode
-
-# Importing these registers every `storable` class.
-_ESTIMATOR_MODULES = (
-    "estimators.default.classifier",
-    "estimators.default.detector",
-    "estimators.learner",
-    "estimators.default.regressor",
-    "design",
-    "svm",
-)
 
 
 class SaveMixin:
@@ -37,11 +26,9 @@ class SaveMixin:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` wrote to `path`. Loading runs no code from the file."""
-    content, arrays = read_archive(path)
-    for module in _ESTIMATOR_MODULES:
-        import_module(f"hyperkernels.{module}")
+    content, arrays, version = read_archive(path)
     try:
-        model = decode(content, arrays)
+        model = decode(content, arrays, version)
     except InputError:
         raise
     except Exception as error:  # each stored class fails on wrong fields in a way of its own

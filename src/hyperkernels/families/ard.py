@@ -14,7 +14,7 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import nonnegative_vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # The paper's choice, which suits its large C.
 PIVOT_WIDTH = 50.0

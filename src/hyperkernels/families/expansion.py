@@ -13,7 +13,7 @@ from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import slices
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # All the terms, or all the descriptions, of one band of pairs fit in this many entries.
 BAND_ENTRIES = 2**19

@@ -14,7 +14,7 @@ from hyperkernels.kernels.base import Kernel, require_positive_definite
 from hyperkernels.kernels.views import as_kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 
 class FiniteHyperkernel(Hyperkernel):

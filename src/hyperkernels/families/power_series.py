@@ -18,7 +18,7 @@ from hyperkernels.kernels.views import as_kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import check_positive, nonnegative_vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # A named series ends where its terms fall this far below the largest.
 NEGLIGIBLE_TERM = 1e-10

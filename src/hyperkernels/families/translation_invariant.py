@@ -14,7 +14,7 @@ from hyperkernels.kernels.separable import PROFILES, Profile, Separable, profile
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import nonnegative_vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 N_SCALES = 12
 # The default scales run from 1 / (8d), nearly flat even for a kinked φ, to 8 / √d, nearly a spike.

@@ -13,7 +13,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import parallel_map, slices
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # A band of the Gram matrix with this many entries stays in a core's cache.
 BAND_ENTRIES = 2**17

@@ -6,7 +6,7 @@ import numpy as np
 
 from hyperkernels.kernels.radial import RadialKernel
 from hyperkernels.runtime.arrays import Matrix
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Products of smaller values than exp(this) underflow, which slows BLAS and LAPACK manyfold.
 _LEAST_EXPONENT = -150.0

@@ -8,7 +8,7 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Indices, Matrix
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 
 def count_levels(rows: Rows) -> Indices:

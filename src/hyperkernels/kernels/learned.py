@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.rows import RANK_RANGE, Layout, Rows
 from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Factors, Metric, mean_differences
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 
 def steps_from_middle(rows: Rows) -> Matrix:
     """Each step from a middle row, to which the additive term is tied; shape (n, r + c)."""
-    return np.hstack([np.abs(rows.ranks / 3 - 0.5), np.full(rows.codes.shape, 0.5)])
+    return np.hstack([np.abs(rows.ranks / RANK_RANGE - 0.5), np.full(rows.codes.shape, 0.5)])
 
 
 @storable("LearnedKernel")

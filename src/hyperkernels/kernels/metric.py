@@ -5,18 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hyperkernels.data.rows import Rows
+from hyperkernels.data.rows import RANK_RANGE, Rows
 from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.codec import storable
-
-_RANK_RANGE = 3.0
+from hyperkernels.storage.registry import storable
 
 
 def steps_of(rows: Rows) -> Matrix:
     """Ranks scaled to [0, 1], then codes: the features that `tiles` compares by steps."""
-    return np.hstack([rows.ranks / _RANK_RANGE, rows.codes])
+    return np.hstack([rows.ranks / RANK_RANGE, rows.codes])
 
 
 def padded(steps: Matrix) -> Matrix:

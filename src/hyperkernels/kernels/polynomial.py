@@ -6,7 +6,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.options import check_count, check_positive
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 
 @storable("Polynomial")

@@ -11,7 +11,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.tiles import decay_in_place
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 Profile: TypeAlias = str | Callable[[Matrix], Matrix]
 """A name, or a function that takes an array of distances t ≥ 0 to φ(t), entry by entry."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 
 @storable("Tabulated")

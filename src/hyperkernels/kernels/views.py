@@ -10,7 +10,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 KernelLike: TypeAlias = Kernel | Callable[[Matrix, Matrix], Matrix] | Matrix
 
@@ -74,6 +74,7 @@ class OnColumns(Kernel):
         return self.kernel.gram(Rows.of(x.numbers[:, chosen]), Rows.of(y.numbers[:, chosen]))
 
 
+@storable("FunctionKernel")
 @dataclass(frozen=True)
 class FunctionKernel(Kernel):
     """A function of two matrices of rows, such as scikit-learn's `rbf_kernel`."""

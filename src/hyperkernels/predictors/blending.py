@@ -10,7 +10,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # A Gaussian prior, which keeps answers that make no mistake from becoming certain.
 _DEVIATION = 10.0
@@ -29,24 +29,24 @@ class Stack:
         return np.asarray(sum(share * machine(rows) for share, machine in parts))
 
 
-def shares_for_numbers(left_out: Matrix, sample: Sample) -> tuple[Vector, float]:
+def shares_for_numbers(leave_one_out: Matrix, sample: Sample) -> tuple[Vector, float]:
     """The shares, at least 0 and of sum 1, with the least mean squared error; and that error."""
     roots = np.sqrt(sample.weights / sample.weights.sum())[:, None]
-    errors = (roots * (left_out - sample.targets)).reshape(len(left_out), -1).T
+    errors = (roots * (leave_one_out - sample.targets)).reshape(len(leave_one_out), -1).T
     size = np.linalg.norm(errors, axis=0).min() or 1.0
     # The least ‖Es‖² + (Σs − 1)² lies on the ray through the least ‖Es‖² with Σs = 1.
-    system = np.vstack([errors / size, np.ones(len(left_out))])
+    system = np.vstack([errors / size, np.ones(len(leave_one_out))])
     shares = nnls(system, np.append(np.zeros(len(errors)), 1.0))[0]
     shares /= shares.sum()
     return shares, float(np.sum((errors @ shares) ** 2))
 
 
-def shares_for_labels(left_out: Matrix, sample: Sample) -> tuple[Vector, float]:
+def shares_for_labels(leave_one_out: Matrix, sample: Sample) -> tuple[Vector, float]:
     """The shares whose tempered softmax has the least mean log loss; and that loss.
 
     Squared error would count against a machine that ranks the classes well but timidly.
     """
-    slopes, _, loss = fit_softmax(left_out, sample)
+    slopes, _, loss = fit_softmax(leave_one_out, sample)
     return slopes / slopes.sum() if slopes.any() else np.eye(len(slopes))[0], loss
 
 

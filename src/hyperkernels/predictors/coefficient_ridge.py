@@ -17,7 +17,7 @@ _RELATIVE_RIDGES = np.logspace(2, -18, 61)
 # beyond them. So each decade below this share must lower the error by this factor. Precise targets
 # pay that easily; a lucky dip in the error of noisy ones does not.
 _SAFE_RIDGE = 1e-6
-_TOLL_PER_DECADE = 1.05
+_PENALTY_PER_DECADE = 1.05
 # Ridges are solved together until their residuals fill this many columns.
 _COLUMNS_AT_ONCE = 512
 
@@ -26,7 +26,7 @@ _COLUMNS_AT_ONCE = 512
 class Solution:
     """A, shape (n, q); b, shape (q,); λ; and the mean squared leave-one-out residual.
 
-    cost: that error with the toll for a tiny ridge, by which solutions are compared.
+    cost: that error with the penalty for a tiny ridge, by which solutions are compared.
     """
 
     coefficients: Matrix
@@ -65,11 +65,11 @@ class RidgePath:
         if ridge is None:
             shares = _RELATIVE_RIDGES.compress(floor <= _RELATIVE_RIDGES)
             ridges = shares * (squares.max() or 1.0)
-            tolls = _TOLL_PER_DECADE ** np.maximum(np.log10(_SAFE_RIDGE / shares), 0.0)
+            penalties = _PENALTY_PER_DECADE ** np.maximum(np.log10(_SAFE_RIDGE / shares), 0.0)
         else:
-            ridges, tolls = np.array([ridge], dtype=np.float64), np.ones(1)
+            ridges, penalties = np.array([ridge], dtype=np.float64), np.ones(1)
         errors = self.loo_errors(ridges)
-        best = (errors * tolls).argmin()
+        best = (errors * penalties).argmin()
         ones, targets = self._projected[:, 0], self._projected[:, 1:]
         inverses = 1 / (squares + ridges[best])
         offset = (inverses * ones) @ targets / (inverses @ ones**2)
@@ -79,7 +79,7 @@ class RidgePath:
             intercept=self._means + offset,
             ridge=float(ridges[best]),
             loo_error=float(errors[best]),
-            cost=float(errors[best] * tolls[best]),
+            cost=float(errors[best] * penalties[best]),
         )
 
     def _loo_residuals(self, ridges: Vector) -> Matrix:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyperkernels.linalg.cholesky import factorise, inverse_diagonal, solve
-from hyperkernels.predictors.ridge import left_out_gains
+from hyperkernels.predictors.ridge import leave_one_out_gains
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
@@ -20,10 +20,10 @@ _MAX_STEPS = 12
 
 @dataclass(frozen=True, eq=False)
 class HingeFit:
-    """f = K @ coefficients; `left_out` is f(x_i) had row i been left out of the final set."""
+    """f = K @ coefficients; `leave_one_out` is f(x_i) had row i been left out of the final set."""
 
     coefficients: Vector
-    left_out: Vector
+    leave_one_out: Vector
     inside: Mask
 
 
@@ -46,7 +46,7 @@ def fit_hinge(
         before, inside = inside, signs * scores < 1
         if np.count_nonzero(inside != before) <= settled_share * len(signs):
             break
-    gains = left_out_gains(inverse_diagonal(lower), ridges[chosen], copies[chosen])
+    gains = leave_one_out_gains(inverse_diagonal(lower), ridges[chosen], copies[chosen])
     scores[chosen] = signs[chosen] - gains * coefficients[chosen]
     return HingeFit(coefficients, scores, inside)
 

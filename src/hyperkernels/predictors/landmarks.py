@@ -118,7 +118,7 @@ class LandmarkFit:
     expansion: Expansion
     lower: Matrix
 
-    def left_out(self, sample: Sample) -> Matrix:
+    def leave_one_out(self, sample: Sample) -> Matrix:
         """The predictions for rows that are in the sums, had one copy of each been left out."""
         kernel, centres = self.expansion.kernel, self.expansion.centres
 

@@ -15,7 +15,7 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.predictors.blending import fit_softmax
 from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Each bend is steep from 0 to about twice this.
 _BENDS = (0.02, 0.1)
@@ -28,15 +28,16 @@ class Link:
 
     slopes: Vector
     offsets: Vector
+    bends: tuple[float, ...]
 
     @classmethod
-    def fit(cls, left_out: Matrix, sample: Sample) -> Self:
+    def fit(cls, leave_one_out: Matrix, sample: Sample) -> Self:
         """The rising link with the least log loss on leave-one-out estimates of shape (n, q)."""
-        slopes, offsets, _ = fit_softmax(_curves(left_out), sample)
-        return cls(slopes, offsets)
+        slopes, offsets, _ = fit_softmax(_curves(leave_one_out, _BENDS), sample)
+        return cls(slopes, offsets, _BENDS)
 
     def __call__(self, estimates: Matrix) -> Matrix:
-        return np.tensordot(self.slopes, _curves(estimates), 1) + self.offsets
+        return np.tensordot(self.slopes, _curves(estimates, self.bends), 1) + self.offsets
 
 
 @storable("Linked")
@@ -51,5 +52,5 @@ class Linked:
         return self.link(self.machine(rows))
 
 
-def _curves(estimates: Matrix) -> Matrix:
-    return np.stack([estimates, *(np.arcsinh(estimates / bend - 1) for bend in _BENDS)])
+def _curves(estimates: Matrix, bends: tuple[float, ...]) -> Matrix:
+    return np.stack([estimates, *(np.arcsinh(estimates / bend - 1) for bend in bends)])

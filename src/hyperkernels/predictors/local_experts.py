@@ -12,13 +12,13 @@ from hyperkernels.predictors.ridge import fit_ridge
 from hyperkernels.predictors.tree import Tree
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.threads import parallel_map
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 
-@storable("Cell")
+@storable("LocalExpert")
 @dataclass(frozen=True, eq=False)
-class Cell:
-    """Ridge regression on the `members` of a table that all cells share.
+class LocalExpert:
+    """Ridge regression on the `members` of a table that all experts share.
 
     It has `coefficients` only for the `outputs` that are not 0 throughout: a neighbourhood holds
     few of many classes.
@@ -34,30 +34,32 @@ class Cell:
     ) -> tuple[Self, Matrix]:
         """From the members' `part` of the table; also the last `checked` leave-one-out answers."""
         outputs = np.flatnonzero(part.targets.any(axis=0))
-        left_out = np.zeros((checked, part.targets.shape[1]))
+        leave_one_out = np.zeros((checked, part.targets.shape[1]))
         part = part.with_targets(part.targets[:, outputs])
-        expansion, left_out[:, outputs] = fit_ridge(kernel, part, noise, checked)
-        return cls(members, outputs, expansion.coefficients), left_out
+        expansion, leave_one_out[:, outputs] = fit_ridge(kernel, part, noise, checked)
+        return cls(members, outputs, expansion.coefficients), leave_one_out
 
 
-@storable("Cells")
+@storable("LocalExperts")
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """Each row is answered by the cell of its leaf. `table` has the cells' rows."""
+class LocalExperts:
+    """Each row is answered by the expert of its leaf. `table` has the experts' rows."""
 
     kernel: Kernel
     tree: Tree
     table: Rows
-    cells: tuple[Cell, ...]
+    experts: tuple[LocalExpert, ...]
     n_outputs: int
 
     def __call__(self, rows: Rows) -> Matrix:
         values, leaves = np.zeros((len(rows), self.n_outputs)), self.tree.leaves(rows)
 
         def fill(leaf: int) -> None:
-            cell, here = self.cells[leaf], np.flatnonzero(leaves == leaf)
-            answers = self.kernel.expand(rows[here], self.table[cell.members], cell.coefficients)
-            values[np.ix_(here, cell.outputs)] = answers
+            expert, here = self.experts[leaf], np.flatnonzero(leaves == leaf)
+            answers = self.kernel.expand(
+                rows[here], self.table[expert.members], expert.coefficients
+            )
+            values[np.ix_(here, expert.outputs)] = answers
 
         parallel_map(fill, np.unique(leaves))
         return values

@@ -10,7 +10,7 @@ from hyperkernels.data.training import Training
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.threads import parallel_map, slices
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # The kept rows stay in the model and its file, so they get only this share of the memory limit.
 _SHARE_OF_MEMORY = 0.1
@@ -18,9 +18,9 @@ _ALWAYS_KEPT = 1000
 _SEARCHED_AT_ONCE = 4096
 
 
-@storable("Precedents")
+@storable("Neighbours")
 @dataclass(frozen=True, eq=False)
-class Precedents:
+class Neighbours:
     """Distinct training rows in random order: all `n_distinct` of them, or as many as fit.
 
     `positions` are in the caller's table. `targets` are the labels, or the first target.

@@ -8,7 +8,7 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Matrix
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 MAX_LANDMARKS = 10_000  # their matrix is decomposed
 # Relative to the largest eigenvalue. Directions weaker than this hold mostly rounding error.
@@ -22,6 +22,7 @@ class Features:
 
     kernel: Kernel
     landmarks: Rows
+    ridge: float = _RIDGE
 
     def __call__(self, rows: Rows) -> Matrix:
         return self.kernel.expand(rows, self.landmarks, self._inverse_root)
@@ -29,5 +30,5 @@ class Features:
     @cached_property
     def _inverse_root(self) -> Matrix:
         scales, axes = np.linalg.eigh(self.kernel(self.landmarks))
-        ridge = _RIDGE * scales[-1] or 1.0
+        ridge = self.ridge * scales[-1] or 1.0
         return (axes / np.sqrt(np.maximum(scales, 0) + ridge)) @ axes.T

@@ -14,7 +14,7 @@ from hyperkernels.predictors.hinge import fit_hinge
 from hyperkernels.predictors.ridge import row_noise
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.threads import parallel_map
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # A larger problem keeps the threads busy by itself, and two at once would double the memory.
 MAX_CONCURRENT_ROWS = 2500
@@ -61,7 +61,7 @@ def fit_pairs(
                 gram, signs, row_noise(ridge, weights), sample.copies[members], inside
             )
             fit.coefficients[places] = signs * found.coefficients
-            fit.margins[places] = signs * found.left_out
+            fit.margins[places] = signs * found.leave_one_out
             inside = found.inside
 
     sizes = np.bincount(sample.labels, minlength=n_classes)

@@ -9,20 +9,19 @@ from typing import Self
 
 import numpy as np
 
-from hyperkernels.data.duplicates import TOLERANCE
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.linalg.cholesky import invert
-from hyperkernels.predictors.ridge import left_out_gains, row_noise
+from hyperkernels.predictors.ridge import leave_one_out_gains
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 
-@storable("Counted")
+@storable("CountedRows")
 @dataclass(frozen=True, eq=False)
-class Counted:
+class CountedRows:
     """Distinct rows, their `weights`, and the part of each weight that is `spare`."""
 
     rows: Rows
@@ -36,20 +35,21 @@ class Counted:
         return type(self)(self.rows[which], self.weights[which], self.spare[which])
 
 
-def reconstruct(kernel: Kernel, noise: float, known: Counted, x: Rows) -> tuple[Vector, Matrix]:
+def reconstruct(
+    kernel: Kernel, ridges: Vector, known: CountedRows, x: Rows, tolerance: float
+) -> tuple[Vector, Matrix]:
     """The posterior variance at each of m rows, and how far the posterior mean misses the row.
 
-    The misses have shape (m, p + c): of each number, and of the indicator of each code.
+    The residuals have shape (m, p + c): of each number, and of the indicator of each code.
     """
-    ridges = row_noise(noise, known.weights)
     inverse = kernel(known.rows)
     own = float(inverse[0, 0])  # the kernel is stationary
     inverse.flat[:: len(known) + 1] += ridges
     invert(inverse)
     copies = known.weights / known.spare
-    gains = left_out_gains(inverse.diagonal(), ridges, copies)
+    gains = leave_one_out_gains(inverse.diagonal(), ridges, copies)
     against = kernel.against(known.rows)
-    variances, misses = np.empty(len(x)), np.empty((len(x), x.widths[0] + x.widths[2]))
+    variances, residuals = np.empty(len(x)), np.empty((len(x), x.widths[0] + x.widths[2]))
 
     def fill(band: slice) -> None:
         rows = x[band]
@@ -57,37 +57,37 @@ def reconstruct(kernel: Kernel, noise: float, known: Counted, x: Rows) -> tuple[
         shares = gram @ inverse
         variances[band] = own - np.einsum("ij,ij->i", shares, gram)
         nearest = gram.argmax(axis=1)
-        fitted = np.flatnonzero(_equal(rows, known.rows[nearest]))
+        fitted = np.flatnonzero(_equal(rows, known.rows[nearest], tolerance))
         twins = nearest[fitted]
         shares[fitted] = -gains[twins, None] * inverse[twins]
         shares[fitted, twins] += 1
         variances[band][fitted] = copies[twins] * (gains - ridges)[twins]
-        misses[band] = _misses(rows, known.rows, shares)
+        residuals[band] = _residuals(rows, known.rows, shares)
 
     parallel_map(fill, bands(len(x), len(known)))
-    return variances, misses
+    return variances, residuals
 
 
-def departures(known: Counted, x: Rows) -> Matrix:
-    """How far the mean of the known rows misses each row; shaped as the misses of `reconstruct`."""
+def departures(known: CountedRows, x: Rows) -> Matrix:
+    """How far the mean of the known rows misses each row; shaped as the residuals of `reconstruct`."""
     shares = known.weights / known.weights.sum()
 
     def depart(band: slice) -> Matrix:
         rows = x[band]
-        return _misses(rows, known.rows, np.broadcast_to(shares, (len(rows), len(known))))
+        return _residuals(rows, known.rows, np.broadcast_to(shares, (len(rows), len(known))))
 
     empty = np.empty((0, x.widths[0] + x.widths[2]))
     return np.concatenate([empty, *parallel_map(depart, bands(len(x), len(known)))])
 
 
-def densities(metric: Metric, known: Counted, x: Rows) -> Vector:
+def densities(metric: Metric, known: CountedRows, x: Rows, tolerance: float) -> Vector:
     """Σ_i w_i exp(−D(x, x_i)) / Σ_i w_i for each row; shape (m,)."""
     distances_to = metric.against(known.rows)
 
     def density(band: slice) -> Vector:
         distances = distances_to(x[band])
         nearest = distances.argmin(axis=1)
-        fitted = np.flatnonzero(_equal(x[band], known.rows[nearest]))
+        fitted = np.flatnonzero(_equal(x[band], known.rows[nearest], tolerance))
         twins = nearest[fitted]
         terms = np.exp(np.negative(distances, out=distances), out=distances)
         terms[fitted, twins] *= 1 - known.spare[twins] / known.weights[twins]
@@ -96,13 +96,13 @@ def densities(metric: Metric, known: Counted, x: Rows) -> Vector:
     return np.concatenate(parallel_map(density, bands(len(x), len(known))))
 
 
-def _equal(x: Rows, y: Rows) -> Mask:
+def _equal(x: Rows, y: Rows, tolerance: float) -> Mask:
     """Whether each pair of rows is as close as those that a fit merges."""
-    close = np.abs(x.numbers - y.numbers).max(axis=1, initial=0) <= TOLERANCE
+    close = np.abs(x.numbers - y.numbers).max(axis=1, initial=0) <= tolerance
     return close & (x.codes == y.codes).all(axis=1)
 
 
-def _misses(x: Rows, known: Rows, shares: Matrix) -> Matrix:
+def _residuals(x: Rows, known: Rows, shares: Matrix) -> Matrix:
     of_codes = [
         1 - np.einsum("ij,ij->i", shares, own[:, None] == others)
         for own, others in zip(x.codes.T, known.codes.T, strict=True)

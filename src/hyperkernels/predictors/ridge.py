@@ -14,7 +14,7 @@ from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import PANEL, factorise, inverse_diagonal, solve
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # In units of the targets' variance. It keeps K + σ²I safely positive definite.
 NOISE_FLOOR = 1e-6
@@ -53,12 +53,14 @@ def fit_ridge(
     lower, ridges = _factor(kernel, sample.rows, row_noise(noise, sample.weights))
     coefficients = solve(lower, sample.targets)
     last = slice(0 if checked is None else max(len(sample) - checked, 0), None)
-    gains = left_out_gains(inverse_diagonal(lower[last, last]), ridges[last], sample.copies[last])
-    left_out = sample.targets[last] - gains[:, None] * coefficients[last]
-    return Expansion(kernel, sample.rows, coefficients), left_out
+    gains = leave_one_out_gains(
+        inverse_diagonal(lower[last, last]), ridges[last], sample.copies[last]
+    )
+    leave_one_out = sample.targets[last] - gains[:, None] * coefficients[last]
+    return Expansion(kernel, sample.rows, coefficients), leave_one_out
 
 
-def left_out_gains(pivots: Vector, ridges: Vector, copies: Vector) -> Vector:
+def leave_one_out_gains(pivots: Vector, ridges: Vector, copies: Vector) -> Vector:
     """A row's residual, once one of its copies is left out, over its coefficient.
 
     `pivots` is the diagonal of (K + diag(ridges))⁻¹. For a single copy the gain is 1 / pivot.
@@ -87,18 +89,15 @@ class Variance:
         parts = parallel_map(variance, slices(len(x), PANEL))
         return np.maximum(np.concatenate([np.empty(0), *parts]), 0.0)
 
-    def left_out(self, copies: Vector) -> Vector:
+    def leave_one_out(self, copies: Vector) -> Vector:
         """The variance at each of `rows` when one of its copies is left out."""
         lower, ridges = _factor(self.kernel, self.rows, self.ridges)
-        gains = left_out_gains(inverse_diagonal(lower), ridges, copies)
+        gains = leave_one_out_gains(inverse_diagonal(lower), ridges, copies)
         return np.maximum(copies * (gains - ridges), 0.0)
 
     @cached_property
     def _lower(self) -> Matrix:
         return _factor(self.kernel, self.rows, self.ridges)[0]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_lower"}
 
 
 def _factor(kernel: Kernel, rows: Rows, ridges: Vector) -> tuple[Matrix, Vector]:

@@ -10,7 +10,7 @@ from hyperkernels.kernels.base import bands
 from hyperkernels.kernels.metric import Metric, steps_of
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # No tree is deep enough to cut along more directions than this.
 _DIMENSIONS = 16

@@ -6,11 +6,13 @@ from hyperkernels.linalg.cholesky import factorise, solve
 from hyperkernels.quality.base import Quality, Score
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.options import check_positive
+from hyperkernels.storage.registry import storable
 
 # Small beside a kernel of height 1, yet large enough for an interior-point solver's precision.
 DEFAULT_RIDGE = 0.01
 
 
+@storable("Alignment")
 class Alignment(Quality):
     """1 − ⟨K, YY'⟩ / (‖K‖ ‖YY'‖) in the Frobenius norm, for targets Y of shape (n,) or (n, q).
 
@@ -40,6 +42,7 @@ class Alignment(Quality):
         return Score(float(1 - match / scale), gram)
 
 
+@storable("CentredAlignment")
 class CentredAlignment(Alignment):
     """The alignment after centring K and Y, which makes it blind to a constant in either."""
 
@@ -53,6 +56,7 @@ class CentredAlignment(Alignment):
         return self._score(gram, self.targets - shares @ self.targets)
 
 
+@storable("InverseAlignment")
 class InverseAlignment(Quality):
     """½ tr Y'(K + ridge / weights)⁻¹Y, which the paper's "alignment" program minimises.
 

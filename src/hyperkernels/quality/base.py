@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from hyperkernels.families.span import Box
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.storage.registry import storable
 
 
+@storable("Score")
 @dataclass(frozen=True, eq=False)
 class Score:
     """Q, the symmetric dQ/dK, dQ/dparams, and the solution of Q's inner problem if it has one.

@@ -7,8 +7,10 @@ from hyperkernels.linalg.cholesky import invert
 from hyperkernels.quality.base import Score
 from hyperkernels.quality.noise import NoisyQuality
 from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.storage.registry import storable
 
 
+@storable("Evidence")
 class Evidence(NoisyQuality):
     """(½ tr Y'A⁻¹Y + ½ q log det A) / √q, where A = K + σ² diag(1 / weights) and Y is n × q.
 

@@ -6,8 +6,10 @@ from hyperkernels.linalg.cholesky import invert
 from hyperkernels.quality.base import Score
 from hyperkernels.quality.noise import NoisyQuality
 from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.storage.registry import storable
 
 
+@storable("LeaveOneOut")
 class LeaveOneOut(NoisyQuality):
     """The weighted mean of r_i², where r_i = α_i / [A⁻¹]_ii is row i's residual once left out.
 

@@ -13,10 +13,12 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.solvers.duals import Machine, NuSVR, OneClassSVM
 from hyperkernels.solvers.quadratic import Optimum, maximise
+from hyperkernels.storage.registry import storable
 
 MAX_CLASSES = 64
 
 
+@storable("Task")
 @dataclass(frozen=True, eq=False)
 class Task:
     """One machine's share of the work: the positions of its rows, ascending, and their targets."""
@@ -25,6 +27,7 @@ class Task:
     targets: Vector
 
 
+@storable("RegularisedRisk")
 class RegularisedRisk(Quality):
     """J(K), the maximum of the machine's dual; dJ/dK = −½ vv' for its coefficients v.
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from hyperkernels.data.columns.encoder import Column
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import numeric_targets
-from hyperkernels.default.held_out import LeftOut
+from hyperkernels.default.held_out import HeldOut
 from hyperkernels.estimators.default.explanation import ExplainedEstimator
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
@@ -38,7 +38,7 @@ def task_of(model: Any) -> Literal["classification", "regression", "novelty dete
 def ranked_columns(model: Any) -> list[tuple[Column, float]]:
     """Every input column with its importance: the most important first, those left out last."""
     pairs = zip(model.columns_, model.feature_importances_.tolist(), strict=True)
-    return sorted(pairs, key=lambda pair: (pair[0].left_out is not None, -pair[1]))
+    return sorted(pairs, key=lambda pair: (pair[0].leave_one_out is not None, -pair[1]))
 
 
 def target_names(model: Any) -> list[str]:
@@ -56,11 +56,11 @@ class Shown:
 
     @classmethod
     def of(cls, model: Any, count: int) -> "Shown":
-        task, precedents = task_of(model), model._precedents
-        rows = precedents.rows[:count]
+        task, neighbours = task_of(model), model._neighbours
+        rows = neighbours.rows[:count]
         if task == "novelty detection":
             return cls(rows, model._model.scores(rows))
-        return cls(rows, precedents.targets[:count].reshape(len(rows), -1)[:, 0])
+        return cls(rows, neighbours.targets[:count].reshape(len(rows), -1)[:, 0])
 
 
 def centred_gram(model: Any, rows: Rows) -> Matrix:
@@ -85,21 +85,21 @@ def pair_distances(model: Any, rows: Rows) -> Vector:
     return distances[distances > 1e-12]
 
 
-def held_out(model: Any, X: Any, y: Any) -> LeftOut:
+def held_out(model: Any, X: Any, y: Any) -> HeldOut:
     """The model's answers for new rows, beside their true targets."""
     classifies, given = task_of(model) == "classification", as_array(y)
     predicted = model.predict_proba(X) if classifies else model.predict(X)
     if given.shape[:1] != (n := len(predicted),):
         raise InputError(f"X has {n} rows and y has shape {given.shape}; give a target for each")
     if not classifies:
-        return LeftOut(numeric_targets(given), predicted.reshape(n, -1), np.ones(n))
+        return HeldOut(numeric_targets(given), predicted.reshape(n, -1), np.ones(n))
     matches = given.reshape(n, 1) == model.classes_
     if not matches.any():
         raise InputError(f"y holds none of the model's classes, {model.classes_.tolist()}")
-    return LeftOut(np.where(matches.any(1), matches.argmax(1), -1), predicted, np.ones(n))
+    return HeldOut(np.where(matches.any(1), matches.argmax(1), -1), predicted, np.ones(n))
 
 
-def claims(answers: LeftOut) -> tuple[Vector, Vector]:
+def claims(answers: HeldOut) -> tuple[Vector, Vector]:
     """A probability for each row, and whether it came true.
 
     It is that of the second class if there are two, and otherwise that of the likeliest.

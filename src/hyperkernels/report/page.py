@@ -29,7 +29,7 @@ def write_report(model: Any, path: str | os.PathLike[str]) -> None:
     names = ", ".join(findings.target_names(model))
     title = task.capitalize() + ("" if task == "novelty detection" else f" of {names}")
     n_used = sum(column.left_out is None for column in model.columns_)
-    rows = counted(model._precedents.n_distinct, "distinct row")
+    rows = counted(model._neighbours.n_distinct, "distinct row")
     summary = f"Learned from {rows} and {n_used:,} of {counted(len(model.columns_), 'column')}."
     template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
     page = template.substitute(

@@ -101,7 +101,7 @@ def plot_calibration(model: Any, X: Any = None, y: Any = None, *, ax: Any = None
         return _plot_scores(scores, model.offset_, _axes(ax))
     if (X is None) != (y is None):
         raise InputError("calibration needs rows with their targets; pass both X and y, or neither")
-    answers = model._model.left_out if X is None else findings.held_out(model, X, y)
+    answers = model._model.leave_one_out if X is None else findings.held_out(model, X, y)
     ax, source = _axes(ax), "training rows, each left out" if X is None else "held-out rows"
     if task == "classification":
         predicted, observed = findings.claims(answers)

@@ -9,6 +9,7 @@ import numpy as np
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.shapes.priors import COVERED_SHARE, Moments, Prior, mean_products
+from hyperkernels.storage.registry import storable
 
 # A multiple of the design's steps, so that rectangles' moments are exact at its nodes.
 _REACH_BINS = 1024
@@ -37,6 +38,7 @@ class Dilations(Prior):
         return Moments(mean_products(functions, np.maximum(np.diff(below), 0.0)), radius)
 
 
+@storable("Rectangles")
 class Rectangles(Dilations):
     """For a binary or piecewise constant target: ψ(t) = 1 up to the reach a, then 0.
 
@@ -47,6 +49,7 @@ class Rectangles(Dilations):
         return (u < 1).astype(np.float64)
 
 
+@storable("Ramps")
 class Ramps(Dilations):
     """For a continuous, piecewise linear target: ψ(t) = 1 − t/a up to the reach a, then 0.
 
@@ -57,6 +60,7 @@ class Ramps(Dilations):
         return np.maximum(1 - u, 0.0)
 
 
+@storable("Bumps")
 class Bumps(Dilations):
     """For a smooth target: ψ(t) = (1 − t²/a²)³ up to the reach a, then 0.
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hyperkernels.kernels.radial import RadialKernel
 from hyperkernels.kernels.tabulated import Tabulated
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Errors fall as the square of the step; this one leaves 3e-4 in rectangles' fifth eigenvalue.
 NODES = np.linspace(0.0, 1.0, 257)

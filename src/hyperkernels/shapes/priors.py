@@ -12,6 +12,7 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import check_count
 from hyperkernels.runtime.threads import slices
+from hyperkernels.storage.registry import storable
 
 # The support ends where this share of the local functions has; rarer ones would only dilute it.
 COVERED_SHARE = 0.999
@@ -39,6 +40,7 @@ def mean_products(functions: Matrix, weights: Vector) -> Matrix:
     return scaled.T @ scaled
 
 
+@storable("Correlation")
 @dataclass(frozen=True)
 class Correlation(Prior):
     """A prior given by `function(x, y)` = E[ψ(x) ψ(y)], elementwise on arrays in [0, 1]."""
@@ -56,6 +58,7 @@ class Correlation(Prior):
             ) from error
 
 
+@storable("Sampler")
 @dataclass(frozen=True)
 class Sampler(Prior):
     """A prior given by `draw(t, rng)`, the values of one random local function.

@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.shapes.priors import COVERED_SHARE, Moments, Prior, mean_products
+from hyperkernels.storage.registry import storable
 
 # Keeps the sampling error of the profile below 1%, however long the recordings are.
 _CENTRES = 2**14
 
 
+@storable("ExampleSignals")
 @dataclass(frozen=True, eq=False)
 class ExampleSignals(Prior):
     """Local functions cut from evenly sampled recordings.

@@ -13,7 +13,7 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import check_positive
 from hyperkernels.solvers.quadratic import Optimum, Program
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 _ROUNDING = 1e-12
 

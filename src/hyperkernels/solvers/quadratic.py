@@ -14,6 +14,7 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import in_parallel
 from hyperkernels.solvers.exchange import assess, exchange
 from hyperkernels.solvers.face import descend_on_face
+from hyperkernels.storage.registry import storable
 
 # The duality gap to reach, relative to the value. The outer descent needs gradients this exact.
 TOLERANCE = 1e-9
@@ -26,6 +27,7 @@ _ENTRIES_PER_CALL = 10**8
 _MIN_ROUND = 50
 
 
+@storable("Program")
 @dataclass(frozen=True, eq=False)
 class Program:
     """Maximise linear'x − ½ v'Kv over lower ≤ x ≤ upper, where v_r sums the x_i with rows_i = r.
@@ -42,6 +44,7 @@ class Program:
     start: Vector
 
 
+@storable("Optimum")
 @dataclass(frozen=True, eq=False)
 class Optimum:
     """The maximum lies between `value` and `value + gap`. `coefficients` is v.

@@ -1,1 +1,1 @@
-"""A header and arrays to a file, and back. Knows no class of the rooms above."""
+"""Model files and pickles, and the migrations of old ones. Knows no class of the rooms above."""

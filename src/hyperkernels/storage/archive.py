@@ -13,9 +13,9 @@ import numpy as np
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import format_size
 from hyperkernels.storage.atomic import replacing
+from hyperkernels.storage.migrations import FORMAT_VERSION
 
 FORMAT = "hyperkernels"
-FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 16 * 10**9
 _ZIP_MAGIC = b"PK\x03\x04"
 
@@ -37,8 +37,8 @@ def write_archive(path: str | os.PathLike[str], content: Any, arrays: Arrays) ->
         np.savez(file, **members)
 
 
-def read_archive(path: str | os.PathLike[str]) -> tuple[Any, Arrays]:
-    """The content and arrays that `write_archive` was given."""
+def read_archive(path: str | os.PathLike[str]) -> tuple[Any, Arrays, int]:
+    """The content and arrays that `write_archive` was given, and the version of their format."""
     with Path(path).open("rb") as file:
         if file.read(len(_ZIP_MAGIC)) != _ZIP_MAGIC:
             raise _another_kind(path)
@@ -51,7 +51,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[Any, Arrays]:
             raise _damaged(path) from error
 
 
-def _read_members(file: BinaryIO, path: object) -> tuple[Any, Arrays]:
+def _read_members(file: BinaryIO, path: object) -> tuple[Any, Arrays, int]:
     # NumPy leaves the file open, and `ZipFile` does not close one that it was handed.
     with zipfile.ZipFile(file) as archive:
         _check_size(path, sum(member.file_size for member in archive.infolist()))
@@ -71,7 +71,7 @@ def _read_members(file: BinaryIO, path: object) -> tuple[Any, Arrays]:
     # Compiled code trusts the shapes that it is given, so nothing edited gets that far.
     if header["sha256"] != _digest(header["content"], arrays):
         raise _damaged(path)
-    return header["content"], arrays
+    return header["content"], arrays, header["version"]
 
 
 def _digest(content: Any, arrays: Arrays) -> str:

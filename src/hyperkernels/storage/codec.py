@@ -8,17 +8,14 @@ import dataclasses
 import datetime
 import decimal
 from collections.abc import Callable, Set
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.archive import Arrays
-
-Class = TypeVar("Class", bound=type)
-
-_classes: dict[str, type] = {}
-_names: dict[type, str] = {}
+from hyperkernels.storage.migrations import FORMAT_VERSION, migrate
+from hyperkernels.storage.registry import class_named, stored_names, without_caches
 
 # Values that turn up as labels or levels, and the parser of each one's `str`.
 _WRITTEN_AS_TEXT: dict[type, Callable[[str], Any]] = {
@@ -26,22 +23,6 @@ _WRITTEN_AS_TEXT: dict[type, Callable[[str], Any]] = {
     datetime.date: datetime.date.fromisoformat,
     decimal.Decimal: decimal.Decimal,
 }
-
-
-def storable(name: str) -> Callable[[Class], Class]:
-    """Let a class into model files. The name and the attributes become part of the format.
-
-    A dataclass is stored by its fields. Any other class is stored by all its attributes, and
-    must be constructible without arguments, which gives attributes added later their defaults.
-    """
-
-    def register(kind: Class) -> Class:
-        if _classes.setdefault(name, kind).__qualname__ != kind.__qualname__:
-            raise TypeError(f"two classes are stored as {name!r}")
-        _names[kind] = name
-        return kind
-
-    return register
 
 
 def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
@@ -71,21 +52,22 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     for kind in _WRITTEN_AS_TEXT:
         if isinstance(value, kind):
             return {kind.__name__: str(value)}
-    if type(value) not in _names and hasattr(value, "to_list"):  # a series, or `frame.columns`
+    if type(value) not in stored_names and hasattr(value, "to_list"):  # a series, or an index
         return encode(value.to_list(), arrays)
-    if type(value) not in _names:
+    if type(value) not in stored_names:
         what = f"class, {value.__name__}" if isinstance(value, type) else type(value).__name__
         raise InputError(
             f"a model file holds no code, and this model holds a {what}; "
             "save it with pickle instead"
         )
-    return {_names[type(value)]: {k: encode(v, arrays) for k, v in _state(value).items()}}
+    fields = without_caches(type(value), vars(value))
+    return {stored_names[type(value)]: {key: encode(each, arrays) for key, each in fields.items()}}
 
 
-def decode(content: Any, arrays: Arrays) -> Any:
-    """The inverse of `encode`."""
+def decode(content: Any, arrays: Arrays, version: int = FORMAT_VERSION) -> Any:
+    """The inverse of `encode`, for content of this `version` of the format."""
     if isinstance(content, list):
-        return [decode(each, arrays) for each in content]
+        return [decode(each, arrays, version) for each in content]
     if not isinstance(content, dict):
         return content
     ((name, body),) = content.items()
@@ -93,28 +75,18 @@ def decode(content: Any, arrays: Arrays) -> Any:
         case "array":
             return arrays[body]
         case "objects":
-            return np.fromiter(decode(body, arrays), dtype=object, count=len(body))
+            return np.fromiter(decode(body, arrays, version), dtype=object, count=len(body))
         case "tuple":
-            return tuple(decode(body, arrays))
+            return tuple(decode(body, arrays, version))
         case "dict":
-            return dict(decode(body, arrays))
+            return dict(decode(body, arrays, version))
     for kind, parse in _WRITTEN_AS_TEXT.items():
         if name == kind.__name__:
             return parse(body)
-    if name not in _classes:
-        raise InputError(f"the model holds a {name!r}, which this release lacks; upgrade it")
-    return _restore(_classes[name], {key: decode(value, arrays) for key, value in body.items()})
-
-
-def _state(value: Any) -> dict[str, Any]:
-    if dataclasses.is_dataclass(value):
-        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-    return vars(value)
-
-
-def _restore(kind: type, state: dict[str, Any]) -> Any:
-    if dataclasses.is_dataclass(kind):
-        return kind(**state)
+    stored = {key: decode(value, arrays, version) for key, value in body.items()}
+    name, fields = migrate(name, stored, version)
+    if dataclasses.is_dataclass(kind := class_named(name)):
+        return kind(**fields)  # which checks them
     restored = kind()
-    vars(restored).update(state)
+    vars(restored).update(fields)
     return restored

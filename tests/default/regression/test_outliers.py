@@ -20,7 +20,7 @@ def mistyped(y, rows, factor=1000):
 
 
 @pytest.mark.parametrize("factor", [1000, -1000])
-def test_each_mistyped_row_is_named_and_left_out(factor):
+def test_each_mistyped_row_is_named_and_leave_one_out(factor):
     table, y = runs(100)
     spoilt = mistyped(y, [21, 60], factor)
     named = f"left out 2 rows.*: {spoilt[21]:.10g} in row 21, {spoilt[60]:.10g} in row 60;"
@@ -76,7 +76,7 @@ def test_a_heavy_tail_seldom_has_a_break():
     assert np.mean([far_out(targets).any() for targets in draws]) < 0.03
 
 
-def test_on_partitions_a_mistyped_row_outside_the_sample_is_named_and_left_out():
+def test_on_partitions_a_mistyped_row_outside_the_sample_is_named_and_leave_one_out():
     table, y = runs(9000)
     table = table.sample(frac=1, random_state=0).assign(y=lambda rows: y[rows.index])
     spoilt = table.assign(y=mistyped(table["y"].to_numpy(), [10, 4000, 8000], 1e6))

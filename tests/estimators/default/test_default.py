@@ -126,7 +126,7 @@ def test_a_log_normal_target_is_fitted_and_covered():
     assert np.mean((lower < y[300:]) & (y[300:] < upper)) == pytest.approx(0.9, abs=0.04)
 
 
-def test_a_warped_targets_interval_does_not_vanish_far_below_the_data():
+def test_a_transformed_targets_interval_does_not_vanish_far_below_the_data():
     random = np.random.default_rng(0)
     x = random.uniform(0, 10, (200, 1))
     model = HyperkernelRegressor().fit(x, np.exp(-0.3 * x[:, 0] + 0.1 * random.normal(size=200)))

@@ -16,7 +16,7 @@ from hyperkernels.data.columns.features import Levels
 from hyperkernels.data.rows import UNSEEN_LEVEL
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import remark, warn
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import Distinct, as_mask
 from hyperkernels.tables.parsing import Typed
 from hyperkernels.tables.table import Table

@@ -14,7 +14,7 @@ from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import parallel_map, slices
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 from hyperkernels.tables.conventions import Evidence
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.notation.numbers import Notation

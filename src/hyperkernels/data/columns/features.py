@@ -10,16 +10,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.data.rows import UNSEEN_LEVEL
+from hyperkernels.data.rows import RANK_RANGE, UNSEEN_LEVEL
 from hyperkernels.data.weights import tallied_quantile, tally
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.compiled import compiled
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import Distinct
 
 WINSORISED_SHARE = 0.02  # of each tail; a wild value or two cannot set the scale of 100 rows
 MAX_DEVIATIONS = 10.0  # nor can one dominate the distance
-RANK_RANGE = 3.0  # gives ranks about the spread of a standardised number
 MAX_KNOTS = 1024  # ranks of more distinct values are interpolated, which bounds a model's size
 MIN_GAPS = 3  # fewer gaps say nothing about the target
 ROUNDING = 8 * np.finfo(np.float64).eps  # values this close, relatively, are one value
@@ -40,11 +39,11 @@ class Scale:
     """Numbers or times. A gap takes the value `median`.
 
     Gives as numbers: (x − centre) / deviation, clipped, unless `deviation` is 0; a sine and a
-    cosine for each of `periods`; 1 in a gap and 0 elsewhere, if `marks_gaps`.
+    cosine for each of `periods`; 1 in a gap and 0 elsewhere, if `marks_missing`.
     Gives as a rank, if there are `knots`: their ranks, evenly spaced from `least_rank` to
     `RANK_RANGE` − `least_rank`, interpolated.
     All of this is of the column times `gain`, which `Encoder.values` applies.
-    Unless it `clips`, a number goes on past `MAX_DEVIATIONS` as a logarithm.
+    Unless it `clips`, a number goes on past its `limit` as a logarithm.
     """
 
     median: float
@@ -52,9 +51,10 @@ class Scale:
     deviation: float
     knots: Vector | None
     least_rank: float
-    marks_gaps: bool
+    marks_missing: bool
     periods: tuple[float, ...]
     gain: float = 1.0
+    limit: float = MAX_DEVIATIONS
     clips: bool = True
 
     @classmethod
@@ -65,11 +65,11 @@ class Scale:
         if np.isnan(distinct[-1]):
             n_missing = max(totals[-1], np.isnan(values).sum())
             distinct, totals = distinct[:-1], totals[:-1]
-        marks_gaps = bool(n_missing >= MIN_GAPS)
+        marks_missing = bool(n_missing >= MIN_GAPS)
         shares = (WINSORISED_SHARE, 0.5, 1 - WINSORISED_SHARE)
         low, median, high = tallied_quantile(distinct, totals, shares).tolist()
         if _alike(distinct[0], distinct[-1]):
-            return cls(median, median, 0.0, None, 0.0, marks_gaps, ())
+            return cls(median, median, 0.0, None, 0.0, marks_missing, ())
         bulk = distinct if _alike(low, high) else distinct.clip(low, high)
         centre, deviation = _moments(bulk, totals)
         count = len(distinct)
@@ -77,12 +77,14 @@ class Scale:
         if count > MAX_KNOTS:
             knots = np.interp(np.linspace(0, count - 1, MAX_KNOTS), np.arange(count), distinct)
         periods = tuple(p for p in CYCLES if cyclic and _goes_round(distinct, p))
-        return cls(median, centre, deviation, knots, RANK_RANGE / (2 * count), marks_gaps, periods)
+        return cls(
+            median, centre, deviation, knots, RANK_RANGE / (2 * count), marks_missing, periods
+        )
 
     @property
     def widths(self) -> tuple[int, int, int]:
         """How many numbers, ranks and codes it gives."""
-        numbers = (self.deviation > 0) + 2 * len(self.periods) + self.marks_gaps
+        numbers = (self.deviation > 0) + 2 * len(self.periods) + self.marks_missing
         return numbers, int(self.knots is not None), 0
 
     def views(self, values: NDArray[Any]) -> tuple[list[Vector], list[Vector]]:
@@ -94,14 +96,14 @@ class Scale:
         if self.deviation > 0:
             with np.errstate(over="ignore"):
                 z = (x - self.centre) / self.deviation
-            clipped = z.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+            clipped = z.clip(-self.limit, self.limit)
             if not self.clips:
                 clipped += np.sign(z) * np.log1p(np.abs(z - clipped).clip(max=1e308))
             numbers.append(clipped)
         for period in self.periods:
             angle = x % period * (2 * np.pi / period)
             numbers += [np.sin(angle), np.cos(angle)]
-        if self.marks_gaps:
+        if self.marks_missing:
             numbers.append(missing.astype(np.float64))
         if self.knots is None:
             return numbers, []
@@ -206,7 +208,7 @@ class OrderedLevels(Levels):
         place = {level_name(text): float(k) for k, text in enumerate(order)}
         names = [*seen.names, *sorted(place.keys() - set(seen.names))]
         places = np.array([place.get(name, np.nan) for name in names])
-        scale = replace(Scale.fit(places[seen.codes(distinct)], weights), marks_gaps=False)
+        scale = replace(Scale.fit(places[seen.codes(distinct)], weights), marks_missing=False)
         return cls(names, len(seen.names), places, scale)
 
     @property
@@ -225,12 +227,14 @@ class OrderedLevels(Levels):
 class OneLevel(Levels):
     """A category that was constant. It gives a number: 0, or a wild one for any other level."""
 
+    wild: float = 2 * MAX_DEVIATIONS
+
     @property
     def widths(self) -> tuple[int, int, int]:
         return 1, 0, 0
 
     def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
-        return [2 * MAX_DEVIATIONS * (codes == UNSEEN_LEVEL)], [], []
+        return [self.wild * (codes == UNSEEN_LEVEL)], [], []
 
 
 def level_name(text: str) -> str:

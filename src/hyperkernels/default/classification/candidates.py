@@ -21,7 +21,7 @@ from hyperkernels.predictors.ridge import Expansion, fit_ridge
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Of a Gaussian on a metric whose mean is 1, and of its machines. A wide Gaussian varies little, so
 # its ridges shrink with it.
@@ -37,7 +37,7 @@ _FLATTERY = 3.0
 # When under this share of rows lies outside the largest class, leave-one-out losses say little of
 # how rare rows are ranked, which smooth machines do best. A step of roughness costs up to this.
 _RARE_SHARE = 0.1
-_ROUGHNESS_TOLL = 14.0
+_ROUGHNESS_PENALTY = 14.0
 # A lighter machine than this share of the heaviest is not worth its time at prediction.
 _NEGLIGIBLE = 0.05
 
@@ -55,13 +55,13 @@ class Path:
 class Machine:
     """A fitted machine: least squares if it has no `path`, or else the hinge with one ridge.
 
-    `left_out`, shape (n, q), are its leave-one-out scores before `calibration`. `handicap` is added
+    `leave_one_out`, shape (n, q), are its leave-one-out scores before `calibration`. `handicap` is added
     to their loss, for what it cannot show.
     """
 
     path: Path | None
     coefficients: Matrix
-    left_out: Matrix
+    leave_one_out: Matrix
     calibration: Calibration
     handicap: float
 
@@ -150,17 +150,17 @@ def fit_job(
 ) -> list[Machine]:
     """The hinge machines of a path, or least squares on a learned kernel."""
     minority = 1 - np.bincount(sample.labels, sample.weights).max() / sample.weights.sum()
-    toll = _ROUGHNESS_TOLL * max(1 - minority / _RARE_SHARE, 0)
+    penalty = _ROUGHNESS_PENALTY * max(1 - minority / _RARE_SHARE, 0)
 
-    def machine(path: Path | None, coefficients: Matrix, left_out: Matrix) -> Machine:
-        calibration = calibrate(left_out, sample.labels, sample.weights)
+    def machine(path: Path | None, coefficients: Matrix, leave_one_out: Matrix) -> Machine:
+        calibration = calibrate(leave_one_out, sample.labels, sample.weights)
         saw_labels = path is None or path.view == "learned"
-        handicap = _FLATTERY * saw_labels + toll * _roughness(path)
-        return Machine(path, coefficients, left_out, calibration, handicap)
+        handicap = _FLATTERY * saw_labels + penalty * _roughness(path)
+        return Machine(path, coefficients, leave_one_out, calibration, handicap)
 
     if isinstance(job, Learned):
-        expansion, left_out = fit_ridge(job.kernel, sample, job.noise)
-        return [machine(None, expansion.coefficients, class_scores(left_out))]
+        expansion, leave_one_out = fit_ridge(job.kernel, sample, job.noise)
+        return [machine(None, expansion.coefficients, class_scores(leave_one_out))]
     fits = fit_pairs(job.kernel, job.ridges, sample, n_classes, guess)
     return [
         machine(Path(job.view, job.kernel, (ridge,)), fit.coefficients, -fit.margins)

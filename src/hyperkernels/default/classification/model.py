@@ -10,8 +10,8 @@ from hyperkernels.data.partitions import SampledTraining, class_totals, sums_els
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
-from hyperkernels.default.classification import candidates as bank
-from hyperkernels.default.held_out import LeftOut
+from hyperkernels.default.classification import candidates
+from hyperkernels.default.held_out import HeldOut
 from hyperkernels.default.kernel import (
     Learned,
     learn_kernel,
@@ -30,17 +30,17 @@ from hyperkernels.predictors.pairwise import PairwiseExpansion
 from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import in_parallel, slices
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Past this many rows the whole bank is only tried on some, and its best machines fitted to all.
-_BANK_ROWS = 1500
+_ALL_CANDIDATES_ROWS = 1500
 _TRIAL_ROWS = 1000
 _REFITTED = 3
 _MATRICES = 2.2
 _MAX_EXACT_ROWS = 5000
-# Of the cells' Gaussians, on a metric whose mean among neighbours is 1.
-_CELL_RATE = 1.0
-_CELL_RIDGE = 0.03
+# Of the experts' Gaussians, on a metric whose mean among neighbours is 1.
+_EXPERT_RATE = 1.0
+_EXPERT_RIDGE = 0.03
 _PAIRS_AT_ONCE = 2**21
 _COUNTLESS = 1e12  # copies of a row, of which one is not missed
 
@@ -57,12 +57,12 @@ class Classification:
     present: Indices
     scores: Predictor
     blend: dict[str, float]
-    left_out: LeftOut
+    leave_one_out: HeldOut
 
     def logits(self, rows: Rows, n_classes: int) -> Matrix:
         """Shape (m, n_classes); −∞ for a class that had no weight in training."""
         logits = np.full((len(rows), n_classes), -np.inf)
-        pairs = min(len(self.present), bank.MAX_PAIRED_CLASSES) ** 2
+        pairs = min(len(self.present), candidates.MAX_PAIRED_CLASSES) ** 2
         for chunk in slices(len(rows), _PAIRS_AT_ONCE // pairs):
             logits[chunk, self.present] = self.scores(rows[chunk])
         return logits
@@ -77,22 +77,25 @@ def fit_classification(training: Training, settings: Settings) -> Classification
     if n_classes > 1 and short and settings.fits_exactly(len(sample), _MATRICES):
         (sample,) = _coded([_with_lone_rows_left_in(sample)], n_classes)
         learned, weights = _fit_exactly(sample, blocks, layout, n_classes, settings)
-        blend, left_out = bank.blend(weights, learned, sample), LeftOut.of_blend(weights, sample)
-        return Classification(learned.kernel, present, blend, blend.weights, left_out)
+        blend, leave_one_out = (
+            candidates.blend(weights, learned, sample),
+            HeldOut.of_blend(weights, sample),
+        )
+        return Classification(learned.kernel, present, blend, blend.weights, leave_one_out)
     learned = learn_kernel(blocks, layout)
     if n_classes == 1:
-        certain = bank.Blend(np.zeros(1), None, (), {})
-        left_out = LeftOut.of_logits(np.zeros((len(sample), 1)), sample)
-        return Classification(learned.kernel, present, certain, {}, left_out)
+        certain = candidates.Blend(np.zeros(1), None, (), {})
+        leave_one_out = HeldOut.of_logits(np.zeros((len(sample), 1)), sample)
+        return Classification(learned.kernel, present, certain, {}, leave_one_out)
     elsewhere = sums_elsewhere(training, partial(_with_indicators, present))
     large = fit_large(sample, _Labels(learned, layout, n_classes), settings, elsewhere)
-    link = Link.fit(large.left_out, large.checked)
+    link = Link.fit(large.leave_one_out, large.checked)
     # Rare classes have more than their share of the checked rows.
     seen = np.bincount(large.checked.labels, large.checked.weights)
     link = replace(link, offsets=link.offsets + np.log(class_totals(training)[present] / seen))
-    left_out = LeftOut.of_logits(link(large.left_out), large.checked)
+    leave_one_out = HeldOut.of_logits(link(large.leave_one_out), large.checked)
     scores = Linked(large.stack, link)
-    return Classification(learned.kernel, present, scores, large.shares, left_out)
+    return Classification(learned.kernel, present, scores, large.shares, leave_one_out)
 
 
 def labelled(training: Training, settings: Settings) -> tuple[Sample, Indices, list[Sample]]:
@@ -111,7 +114,7 @@ def _with_lone_rows_left_in(sample: Sample) -> Sample:
 
 def _coded(blocks: list[Sample], n_classes: int) -> list[Sample]:
     labels = np.concatenate([block.labels for block in blocks])
-    codes = bank.coded_labels(labels, np.concatenate([b.weights for b in blocks]), n_classes)
+    codes = candidates.coded_labels(labels, np.concatenate([b.weights for b in blocks]), n_classes)
     parts = np.split(codes, np.cumsum([len(block) for block in blocks[:-1]], dtype=np.intp))
     return [block.with_targets(part) for block, part in zip(blocks, parts, strict=True)]
 
@@ -122,7 +125,7 @@ def _with_indicators(classes: Indices, sample: Sample) -> Sample:
 
 @dataclass(frozen=True, eq=False)
 class _Labels:
-    """The `Goal` of a large classification."""
+    """The `Problem` of a large classification."""
 
     learned: Learned
     layout: Layout
@@ -134,45 +137,53 @@ class _Labels:
     def local_machines(self, blocks: list[Sample]) -> list[LocalMachine]:
         """A kernel learned on the blocks, and the bank's Gaussians at the blocks' scale."""
         local = refine(self.learned, _coded(blocks, self.n_classes))
-        machines = [LocalMachine("cells, local kernel", local.kernel, local.noise)]
+        machines = [LocalMachine("experts, local kernel", local.kernel, local.noise)]
         differences = np.mean([mean_differences(block.rows) for block in blocks], axis=0)
         rows = blocks[0].rows
-        paths = bank.learned_paths(self.learned, rows) + bank.fixed_paths(rows, self.layout)
+        paths = candidates.learned_paths(self.learned, rows) + candidates.fixed_paths(
+            rows, self.layout
+        )
         for view, metric in {path.view: path.kernel.metric for path in paths}.items():
-            gaussian = MetricGaussian(metric, float(_CELL_RATE / (differences @ metric.weights)))
-            machines.append(LocalMachine(f"cells, {view} metric", gaussian, _CELL_RIDGE))
+            gaussian = MetricGaussian(metric, float(_EXPERT_RATE / (differences @ metric.weights)))
+            machines.append(LocalMachine(f"experts, {view} metric", gaussian, _EXPERT_RIDGE))
         return machines
 
-    def weigh(self, left_out: Matrix, sample: Sample) -> tuple[Vector, float]:
-        return shares_for_labels(left_out, sample)
+    def weigh(self, leave_one_out: Matrix, sample: Sample) -> tuple[Vector, float]:
+        return shares_for_labels(leave_one_out, sample)
 
 
 def _fit_exactly(
     sample: Sample, blocks: list[Sample], layout: Layout, n_classes: int, settings: Settings
-) -> tuple[Learned, dict[bank.Machine, float]]:
-    if n_classes > bank.MAX_PAIRED_CLASSES:
+) -> tuple[Learned, dict[candidates.Machine, float]]:
+    if n_classes > candidates.MAX_PAIRED_CLASSES:
         learned = learn_kernel(blocks, layout)
-        return learned, bank.blend_weights(bank.fit_machines([learned], sample, n_classes))
+        return learned, candidates.blend_weights(
+            candidates.fit_machines([learned], sample, n_classes)
+        )
     trial = sample
-    if len(sample) > _BANK_ROWS:
+    if len(sample) > _ALL_CANDIDATES_ROWS:
         trial = sample[subsample(sample.labels, _TRIAL_ROWS, settings.random)]
     # Learning keeps only part of the threads busy, so machines that do not need it run beside it.
-    fixed = bank.fixed_paths(sample.rows, layout)
+    fixed = candidates.fixed_paths(sample.rows, layout)
     learned, *early = in_parallel(
         partial(learn_kernel, blocks, layout),
-        *(partial(bank.fit_job, path, trial, n_classes) for path in fixed),
+        *(partial(candidates.fit_job, path, trial, n_classes) for path in fixed),
     )
-    late = bank.fit_machines([*bank.learned_paths(learned, sample.rows), learned], trial, n_classes)
-    weights = bank.blend_weights([*chain(*early), *late])
+    late = candidates.fit_machines(
+        [*candidates.learned_paths(learned, sample.rows), learned], trial, n_classes
+    )
+    weights = candidates.blend_weights([*chain(*early), *late])
     if trial is sample:
         return learned, weights
     best = list(weights)[:_REFITTED]
-    jobs = [*bank.paths_of(best), *(learned for each in best if each.path is None)]
+    jobs = [*candidates.paths_of(best), *(learned for each in best if each.path is None)]
     guess = _margins(best, trial, sample)
-    return learned, bank.blend_weights(bank.fit_machines(jobs, sample, n_classes, guess))
+    return learned, candidates.blend_weights(
+        candidates.fit_machines(jobs, sample, n_classes, guess)
+    )
 
 
-def _margins(machines: list[bank.Machine], trial: Sample, sample: Sample) -> Matrix | None:
+def _margins(machines: list[candidates.Machine], trial: Sample, sample: Sample) -> Matrix | None:
     """The margins of all rows under the best hinge machine that was fitted to `trial`."""
     for each in machines:
         if each.path is not None:

@@ -9,18 +9,20 @@ from typing import Self
 
 import numpy as np
 
+from hyperkernels.data.duplicates import TOLERANCE
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.training import Training
 from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.default.settings import Settings
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.predictors.reconstruction import Counted, densities, departures, reconstruct
+from hyperkernels.predictors.reconstruction import CountedRows, densities, departures, reconstruct
+from hyperkernels.predictors.ridge import NOISE_FLOOR
 from hyperkernels.predictors.tree import Neighbourhoods, Tree
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Weights of a number, a rank and a code, over the number of columns. Ranks resolve the bulk of a
 # skewed column and numbers its tails. Crowding is judged at a wider scale.
@@ -28,7 +30,7 @@ _EXPLAINING = (1.0, 10.0, 5.0)
 _CROWDING = (2.0, 0.0, 4.0)
 _NOISE = 0.03
 # A feature that is always predicted well still counts as missed by this share of the mean.
-_LEAST_MISS = 0.1
+_LEAST_RESIDUAL = 0.1
 # A measure is 0 at the median of the training rows and 1 at this quantile.
 _UPPER_SHARE = 0.95
 _LEAST_SPREAD = 0.05
@@ -41,38 +43,44 @@ _CROWD_CAP = 1.5
 _SPARE_COPIES = 4
 _SPARE_SHARE = 0.01
 
-# Scoring costs a cell's square for each row; larger cells, or more rows, rank no better.
-_SINGLE_CELL_ROWS = 1000
+# Scoring costs an expert's square for each row; larger experts, or more rows, rank no better.
+_SINGLE_EXPERT_ROWS = 1000
 _CORE_ROWS = 400
-_CELL_ROWS = 700
+_EXPERT_ROWS = 700
 _MAX_ROWS = 20_000
 _CROWD_ROWS = 1000
 
 
-@storable("Witnesses")
+@storable("Reference")
 @dataclass(frozen=True, eq=False)
-class Witnesses:
-    """The rows that others are compared with: `known`, cut into `cells`, and a smaller `crowd`."""
+class Reference:
+    """The rows that others are compared with: `known`, cut into `experts`, and a smaller `crowd`."""
 
     kernel: LearnedKernel
-    known: Counted
+    known: CountedRows
     tree: Tree
-    cells: tuple[Indices, ...]
+    experts: tuple[Indices, ...]
     crowding: Metric
-    crowd: Counted
+    crowd: CountedRows
+    noise: float = _NOISE
+    noise_floor: float = NOISE_FLOOR
+    tolerance: float = TOLERANCE
 
     def measure(self, rows: Rows) -> tuple[Vector, Matrix, Vector]:
-        """Each row's variance, the squared misses of its features, and its density."""
+        """Each row's variance, the squared residuals of its features, and its density."""
         p, _, c = rows.widths
-        variances, misses = np.empty(len(rows)), np.empty((len(rows), p + c))
+        variances, residuals = np.empty(len(rows)), np.empty((len(rows), p + c))
         leaves = self.tree.leaves(rows)
 
         def fill(leaf: int) -> None:
-            here, known = np.flatnonzero(leaves == leaf), self.known[self.cells[leaf]]
-            variances[here], misses[here] = reconstruct(self.kernel, _NOISE, known, rows[here])
+            here, known = np.flatnonzero(leaves == leaf), self.known[self.experts[leaf]]
+            ridges = self.noise / known.weights + self.noise_floor
+            variances[here], residuals[here] = reconstruct(
+                self.kernel, ridges, known, rows[here], self.tolerance
+            )
 
         parallel_map(fill, np.unique(leaves))
-        return variances, misses**2, densities(self.crowding, self.crowd, rows)
+        return variances, residuals**2, densities(self.crowding, self.crowd, rows, self.tolerance)
 
     def commonest_shares(self) -> Vector:
         """For each category, the share of its commonest level."""
@@ -83,72 +91,81 @@ class Witnesses:
 @storable("NoveltyScale")
 @dataclass(frozen=True, eq=False)
 class NoveltyScale:
-    """Measures to scores. `miss_weights` has shape (p + c,); `centres` and `spreads`, (4,)."""
+    """Measures to scores. `residual_weights` has shape (p + c,); `centres` and `spreads`, (4,)."""
 
-    miss_weights: Vector
+    residual_weights: Vector
     centres: Vector
     spreads: Vector
+    crowd_cap: float = _CROWD_CAP
+    crowd_discount: float = _CROWD_DISCOUNT
+    least_measure: float = _TINY
 
     @classmethod
-    def fit(cls, variances: Vector, misses: Matrix, crowding: Vector) -> Self:
-        typical = misses.mean(axis=0)
+    def fit(cls, variances: Vector, residuals: Matrix, crowding: Vector) -> Self:
+        typical = residuals.mean(axis=0)
         weights = 1 / (
-            max(np.count_nonzero(typical), 1) * (typical + _TINY) + _LEAST_MISS * typical.sum()
+            max(np.count_nonzero(typical), 1) * (typical + _TINY) + _LEAST_RESIDUAL * typical.sum()
         )
-        measures = _logarithms(variances, misses @ weights, crowding)
+        measures = _logarithms(variances, residuals @ weights, crowding, _TINY)
         centres, spreads = _anchors(measures)
         centre, spread = _anchors(((measures - centres) / spreads)[:, :2].sum(1, keepdims=True))
         return cls(weights, np.append(centres, centre), np.append(spreads, spread))
 
-    def tests(self, variances: Vector, misses: Matrix, crowding: Vector) -> tuple[Vector, Vector]:
+    def tests(
+        self, variances: Vector, residuals: Matrix, crowding: Vector
+    ) -> tuple[Vector, Vector]:
         """How badly each row is explained, and how isolated it is."""
-        measures = _logarithms(variances, misses @ self.miss_weights, crowding)
+        measures = _logarithms(
+            variances, residuals @ self.residual_weights, crowding, self.least_measure
+        )
         variance, miss, isolation = ((measures - self.centres[:3]) / self.spreads[:3]).T
-        unexplained = (variance + miss - self.centres[3]) / self.spreads[3]
-        return unexplained, _CROWD_CAP * np.tanh(isolation / _CROWD_CAP) - _CROWD_DISCOUNT
+        unexplained = (variance + residual - self.centres[3]) / self.spreads[3]
+        return unexplained, self.crowd_cap * np.tanh(
+            isolation / self.crowd_cap
+        ) - self.crowd_discount
 
 
 @storable("Novelty")
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    """`known_scores` are the scores of the witnesses' `known` rows."""
+    """`known_scores` are the scores of the reference' `known` rows."""
 
-    witnesses: Witnesses
+    reference: Reference
     scale: NoveltyScale
     known_scores: Vector
 
     def scores(self, rows: Rows) -> Vector:
         """0 for a typical row, and lower for a novel one; shape (m,)."""
-        return -np.maximum(*self.scale.tests(*self.witnesses.measure(rows)))
+        return -np.maximum(*self.scale.tests(*self.reference.measure(rows)))
 
     def threshold(self, share: float) -> float:
         """The score below which this share of the training rows lies."""
-        quantile = weighted_quantile(self.known_scores, self.witnesses.known.weights, share)
+        quantile = weighted_quantile(self.known_scores, self.reference.known.weights, share)
         return float(quantile) - _TINY  # rounding must not decide for a row at the quantile
 
     def blame(self, rows: Rows, layout: Layout) -> Matrix:
         """Each input column's share in the test that gave a row its score; shape (m, columns)."""
-        variances, misses, crowding = self.witnesses.measure(rows)
-        isolated = np.less(*self.scale.tests(variances, misses, crowding))
+        variances, residuals, crowding = self.reference.measure(rows)
+        isolated = np.less(*self.scale.tests(variances, residuals, crowding))
         # Far from all rows every level is missed somewhat, though it may be no surprise at all.
-        of_codes = misses[:, rows.widths[0] :]
-        of_codes[1 - np.sqrt(of_codes) > self.witnesses.commonest_shares() / 2] = 0
-        misses *= self.scale.miss_weights
-        misses[isolated] = departures(self.witnesses.crowd, rows[isolated]) ** 2
+        of_codes = residuals[:, rows.widths[0] :]
+        of_codes[1 - np.sqrt(of_codes) > self.reference.commonest_shares() / 2] = 0
+        residuals *= self.scale.residual_weights
+        residuals[isolated] = departures(self.reference.crowd, rows[isolated]) ** 2
         shares = np.zeros((len(rows), layout.n_columns))
-        np.add.at(shares.T, np.append(layout.numbers, layout.codes), misses.T)
+        np.add.at(shares.T, np.append(layout.numbers, layout.codes), residuals.T)
         return shares / np.maximum(shares.sum(axis=1, keepdims=True), _TINY)
 
 
 def fit_novelty(training: Training, settings: Settings) -> Novelty:
     with stage("Fitting"):
-        witnesses = _witnesses(training, settings)
-        measures = witnesses.measure(witnesses.known.rows)
+        reference = _reference(training, settings)
+        measures = reference.measure(reference.known.rows)
     scale = NoveltyScale.fit(*measures)
-    return Novelty(witnesses, scale, -np.maximum(*scale.tests(*measures)))
+    return Novelty(reference, scale, -np.maximum(*scale.tests(*measures)))
 
 
-def _witnesses(training: Training, settings: Settings) -> Witnesses:
+def _reference(training: Training, settings: Settings) -> Reference:
     rows, encoder = training.rows, training.encoder
     n_columns = max(len(encoder.used) - len(encoder.constants), 1)
     explaining, crowding = (
@@ -157,25 +174,27 @@ def _witnesses(training: Training, settings: Settings) -> Witnesses:
     kernel = LearnedKernel(explaining, np.array([1.0, 0, 0, 0]), np.zeros(sum(rows.widths)))
     room = settings.room(rows, extra_bytes=8 * sum(rows.widths))
     known = _sample(_counted(training), min(room, _MAX_ROWS), settings.random)
-    size = len(known) if len(known) <= _SINGLE_CELL_ROWS else min(_CELL_ROWS, settings.side)
-    core_rows = size if size == len(known) else size * _CORE_ROWS // _CELL_ROWS
+    size = (
+        len(known) if len(known) <= _SINGLE_EXPERT_ROWS else min(_EXPERT_ROWS, settings.expert_rows)
+    )
+    core_rows = size if size == len(known) else size * _CORE_ROWS // _EXPERT_ROWS
     parts = Neighbourhoods.of(explaining, known.rows, core_rows, size)
-    cells = parallel_map(
+    experts = parallel_map(
         lambda leaf: np.append(parts.cores[leaf], parts.padding(leaf)), range(len(parts.cores))
     )
     crowd = _sample(known, _CROWD_ROWS, settings.random)
-    return Witnesses(kernel, known, parts.tree, tuple(cells), crowding, crowd)
+    return Reference(kernel, known, parts.tree, tuple(experts), crowding, crowd)
 
 
-def _counted(training: Training) -> Counted:
+def _counted(training: Training) -> CountedRows:
     """The rows, weighed in units of a typical row."""
     weights, typical = training.weights, np.median(training.weights)
     one_copy = np.clip(1.0, weights.min(), weights.max())
     spare = max(one_copy, min(_SPARE_COPIES * typical, _SPARE_SHARE * weights.sum()))
-    return Counted(training.rows, weights / typical, np.minimum(weights, spare) / typical)
+    return CountedRows(training.rows, weights / typical, np.minimum(weights, spare) / typical)
 
 
-def _sample(counted: Counted, size: int, random: np.random.Generator) -> Counted:
+def _sample(counted: CountedRows, size: int, random: np.random.Generator) -> CountedRows:
     """A priority sample: heavy rows are kept, and light ones stand for those that were dropped."""
     if len(counted) <= size:
         return counted
@@ -186,9 +205,9 @@ def _sample(counted: Counted, size: int, random: np.random.Generator) -> Counted
     return replace(kept, weights=weights, spare=kept.spare / kept.weights * weights)
 
 
-def _logarithms(variances: Vector, misses: Vector, crowding: Vector) -> Matrix:
+def _logarithms(variances: Vector, residuals: Vector, crowding: Vector, least: float) -> Matrix:
     """Three measures that rise with novelty; shape (m, 3)."""
-    logarithms = np.log(np.maximum(np.column_stack([variances, misses, crowding]), _TINY))
+    logarithms = np.log(np.maximum(np.column_stack([variances, residuals, crowding]), least))
     return logarithms * [1, 1, -1]
 
 

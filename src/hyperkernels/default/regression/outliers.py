@@ -152,21 +152,23 @@ def _judge(far: Sample, at_an_end: Mask, others: Sample, layout: Layout) -> tupl
     It does if the target rises towards the row, or if the row is less like the others than any of
     them is.
     """
-    pilot_warps = targets.fit_warps(others, targets.guess_powers(others))
-    pilot = learn_kernel([targets.warped(others, pilot_warps)], layout, max_steps=PILOT_STEPS)
-    warps = targets.fit_warps(others, targets.choose_powers(others, pilot))
-    known = targets.warped(others, warps)
-    expansion, left_out = fit_ridge(pilot.kernel, known, pilot.noise)
+    pilot_transforms = targets.fit_transforms(others, targets.guess_powers(others))
+    pilot = learn_kernel(
+        [targets.transformed(others, pilot_transforms)], layout, max_steps=PILOT_STEPS
+    )
+    transforms = targets.fit_transforms(others, targets.choose_powers(others, pilot))
+    known = targets.transformed(others, transforms)
+    expansion, leave_one_out = fit_ridge(pilot.kernel, known, pilot.noise)
     predicted = expansion(far.rows)
-    residuals = targets.warped(far, warps).targets - predicted
-    wrong = np.abs(residuals) > _IMPLAUSIBLE * np.abs(known.targets - left_out).max(axis=0)
+    residuals = targets.transformed(far, transforms).targets - predicted
+    wrong = np.abs(residuals) > _IMPLAUSIBLE * np.abs(known.targets - leave_one_out).max(axis=0)
 
     worst = np.abs(residuals).argmax(axis=1)
     own, signs = (each[np.arange(len(far)), worst] for each in (predicted, np.sign(residuals)))
-    leeway = at_an_end * targets.root_mean_square(known.targets - left_out, known)[worst]
-    further = np.mean(signs * (left_out[:, worst] - own) > leeway, axis=0)
+    leeway = at_an_end * targets.root_mean_square(known.targets - leave_one_out, known)[worst]
+    further = np.mean(signs * (leave_one_out[:, worst] - own) > leeway, axis=0)
     variance = Variance(pilot.kernel, known.rows, row_noise(pilot.noise, known.weights))
-    unfamiliar = variance(far.rows) > variance.left_out(known.copies).max()
+    unfamiliar = variance(far.rows) > variance.leave_one_out(known.copies).max()
     return wrong.any(axis=1), unfamiliar | (further <= _FURTHER_SHARE / len(far))
 
 

@@ -7,7 +7,7 @@ from scipy.special import boxcox
 
 from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(5)
 _MASSES /= _MASSES.sum()
@@ -16,9 +16,9 @@ _MASSES /= _MASSES.sum()
 _NEAREST_ORIGIN, _FARTHEST_ORIGIN = 0.05, 1.0
 
 
-@storable("Warp")
+@storable("TargetTransform")
 @dataclass(frozen=True)
-class Warp:
+class TargetTransform:
     """t = (boxcox(u, power) − centre) / scale, where u = (y − origin) / unit; power is 1, ½ or 0.
 
     The training targets have u ≤ 1. Above that the inverse is a line, so it never explodes.
@@ -34,7 +34,7 @@ class Warp:
     floor: float = -np.inf
 
     @classmethod
-    def fit(cls, y: Vector, weights: Vector, power: float) -> "Warp":
+    def fit(cls, y: Vector, weights: Vector, power: float) -> "TargetTransform":
         """The origin follows the targets, so their units and zero point do not matter."""
         low, high = float(y.min()), float(y.max())
         if low == high:
@@ -47,19 +47,19 @@ class Warp:
         raised = shares > 0  # most targets may be the smallest
         nearest = _NEAREST_ORIGIN * weighted_quantile(shares[raised], weights[raised], 0.5)
         below = float(np.clip(symmetric, nearest, _FARTHEST_ORIGIN * mean))
-        warp = cls(power, low - below * (high - low), (1 + below) * (high - low))
-        warped = warp(y)
-        centre = float(np.average(warped, weights=weights))
-        scale = float(np.sqrt(np.average((warped - centre) ** 2, weights=weights)))
-        floor = -np.inf if power == 1 else (float(warped.min()) - centre) / scale
-        return replace(warp, centre=centre, scale=scale, floor=floor)
+        transform = cls(power, low - below * (high - low), (1 + below) * (high - low))
+        transformed = transform(y)
+        centre = float(np.average(transformed, weights=weights))
+        scale = float(np.sqrt(np.average((transformed - centre) ** 2, weights=weights)))
+        floor = -np.inf if power == 1 else (float(transformed.min()) - centre) / scale
+        return replace(transform, centre=centre, scale=scale, floor=floor)
 
     def __call__(self, y: Vector) -> Vector:
         if self.unit == 0:
             return np.zeros_like(y)
         u = (y - self.origin) / self.unit
-        warped = u - 1 if self.power == 1 else boxcox(np.maximum(u, 1e-12), self.power)
-        return (warped - self.centre) / self.scale
+        transformed = u - 1 if self.power == 1 else boxcox(np.maximum(u, 1e-12), self.power)
+        return (transformed - self.centre) / self.scale
 
     def log_slope(self, y: Vector) -> Vector:
         """log dt/dy, up to the targets' units."""
@@ -67,8 +67,8 @@ class Warp:
         return (self.power - 1) * np.log(u) - np.log(self.scale)
 
     def inverse(self, t: Matrix) -> Matrix:
-        warped = t * self.scale + self.centre
-        inside, beyond = np.minimum(warped, 0), np.maximum(warped, 0)
+        transformed = t * self.scale + self.centre
+        inside, beyond = np.minimum(transformed, 0), np.maximum(transformed, 0)
         if self.power == 0:
             u = np.exp(inside)
         else:
@@ -76,16 +76,16 @@ class Warp:
         return self.origin + self.unit * (u + beyond)
 
     def mean(self, t: Vector, deviation: Vector | float) -> Vector:
-        """The mean of y if its warped value is Gaussian around `t`."""
+        """The mean of y if its transformed value is Gaussian around `t`."""
         return self.inverse(t) if self.power == 1 else _MASSES @ self._at_nodes(t, deviation)
 
     def deviation(self, t: Vector, deviation: Vector) -> Vector:
-        """The deviation of y if its warped value is Gaussian around `t`."""
+        """The deviation of y if its transformed value is Gaussian around `t`."""
         shares = replace(self, origin=0.0, unit=1.0)._at_nodes(np.maximum(t, self.floor), deviation)
         return self.unit * np.sqrt(_MASSES @ (shares - _MASSES @ shares) ** 2)
 
     def interval(self, t: Vector, reach: Vector) -> Matrix:
-        """The bounds of y if its warped value is within `reach` of `t`; shape (m, 2)."""
+        """The bounds of y if its transformed value is within `reach` of `t`; shape (m, 2)."""
         return self.inverse(np.column_stack([t - reach, np.maximum(t, self.floor) + reach]))
 
     def _at_nodes(self, t: Vector, deviation: Vector | float) -> Matrix:

@@ -1,4 +1,4 @@
-"""Choosing the warp of each numeric target."""
+"""Choosing the transform of each numeric target."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.default.kernel import Learned
-from hyperkernels.default.regression.transform import Warp
+from hyperkernels.default.regression.transform import TargetTransform
 from hyperkernels.predictors.ridge import fit_ridge
 from hyperkernels.runtime.arrays import Matrix, Vector
 
-# The evidence loves strong warps, but a prediction is judged in the target's own units. So over
+# The evidence loves strong transforms, but a prediction is judged in the target's own units. So over
 # the last power taken, each must gain this many nats a row, and may raise the leave-one-out squared
 # error only by this factor.
 _DEMANDS = {0.5: (0.0, 1.15), 0.0: (0.15, 0.95)}
@@ -20,15 +20,18 @@ _DECISIVE = 0.25
 _ERROR_ALLOWED_IF_DECISIVE = 1.5
 
 
-def warped(sample: Sample, warps: Sequence[Warp]) -> Sample:
+def transformed(sample: Sample, transforms: Sequence[TargetTransform]) -> Sample:
     targets = np.empty_like(sample.targets)
-    for column, warp, y in zip(targets.T, warps, sample.targets.T, strict=True):
-        column[:] = warp(y)
+    for column, transform, y in zip(targets.T, transforms, sample.targets.T, strict=True):
+        column[:] = transform(y)
     return sample.with_targets(targets)
 
 
-def fit_warps(sample: Sample, powers: Sequence[float]) -> list[Warp]:
-    return [Warp.fit(y, sample.weights, p) for y, p in zip(sample.targets.T, powers, strict=True)]
+def fit_transforms(sample: Sample, powers: Sequence[float]) -> list[TargetTransform]:
+    return [
+        TargetTransform.fit(y, sample.weights, p)
+        for y, p in zip(sample.targets.T, powers, strict=True)
+    ]
 
 
 def guess_powers(block: Sample) -> list[float]:
@@ -37,9 +40,11 @@ def guess_powers(block: Sample) -> list[float]:
     def guess(y: Vector) -> float:
         if np.ptp(y) == 0:
             return 1.0
-        warps = [Warp.fit(y, block.weights, power) for power in _POWERS]
-        gains = [np.average(warp.log_slope(y), weights=block.copies) for warp in warps]
-        return _POWERS[np.argmax(gains - _DECISIVE * np.arange(len(warps)))]
+        transforms = [TargetTransform.fit(y, block.weights, power) for power in _POWERS]
+        gains = [
+            np.average(transform.log_slope(y), weights=block.copies) for transform in transforms
+        ]
+        return _POWERS[np.argmax(gains - _DECISIVE * np.arange(len(transforms)))]
 
     return list(map(guess, block.targets.T))
 
@@ -47,32 +52,36 @@ def guess_powers(block: Sample) -> list[float]:
 def choose_powers(block: Sample, learned: Learned) -> list[float]:
     """For each target, 1, ½ or 0: the plain scale, a root or a logarithm."""
     candidates = block.with_targets(np.repeat(block.targets, len(_POWERS), axis=1))
-    warps = fit_warps(candidates, _POWERS * block.targets.shape[1])
-    coded = warped(candidates, warps)
-    expansion, left_out = fit_ridge(learned.kernel, coded, learned.noise)
+    transforms = fit_transforms(candidates, _POWERS * block.targets.shape[1])
+    coded = transformed(candidates, transforms)
+    expansion, leave_one_out = fit_ridge(learned.kernel, coded, learned.noise)
     misfits = np.einsum("ij,ij->j", coded.targets, expansion.coefficients)
 
     def losses(column: int) -> tuple[float, float]:
         """The evidence, with the kernel's scale refitted, and the leave-one-out squared error."""
-        warp, y, t = warps[column], candidates.targets[:, column], left_out[:, column]
-        log_slopes = warp.log_slope(y)
+        transform, y, t = (
+            transforms[column],
+            candidates.targets[:, column],
+            leave_one_out[:, column],
+        )
+        log_slopes = transform.log_slope(y)
         evidence = block.copies.sum() / 2 * np.log(misfits[column]) - block.copies @ log_slopes
-        miss = root_mean_square(coded.targets[:, column] - t, block)
-        errors = (y - warp.mean(t, miss)) / warp.unit
+        size = root_mean_square(coded.targets[:, column] - t, block)
+        errors = (y - transform.mean(t, size)) / transform.unit
         return float(evidence), float(np.average(errors**2, weights=block.weights))
 
     chosen = []
-    for plain in range(0, len(warps), len(_POWERS)):
+    for plain in range(0, len(transforms), len(_POWERS)):
         best = plain
-        for column in range(plain + 1, plain + len(_POWERS)) if warps[plain].unit else ():
+        for column in range(plain + 1, plain + len(_POWERS)) if transforms[plain].unit else ():
             (evidence, error), (best_evidence, best_error) = losses(column), losses(best)
             gain = (best_evidence - evidence) / block.copies.sum()
-            least_gain, allowed = _DEMANDS[warps[column].power]
+            least_gain, allowed = _DEMANDS[transforms[column].power]
             if gain > _DECISIVE:
                 allowed = _ERROR_ALLOWED_IF_DECISIVE
             if gain > max(least_gain, 2 / block.copies.sum()) and error < allowed * best_error:
                 best = column
-        chosen.append(warps[best].power)
+        chosen.append(transforms[best].power)
     return chosen
 
 

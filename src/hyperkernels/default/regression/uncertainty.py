@@ -16,7 +16,7 @@ from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.default.kernel import Learned, dealt, learn_kernel
 from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion, Variance, fit_ridge, row_noise
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Enough residuals to place a 90% interval within a point; a prediction costs their square.
 CHECKED_ROWS = 2000
@@ -44,20 +44,22 @@ class Uncertainty:
     local: Expansion
     scores: Matrix
     copies: Vector
+    root_deviation: float = _ROOT_DEVIATION
+    least_root: float = _LEAST_ROOT
 
     @classmethod
     def fit(
-        cls, learned: Learned, layout: Layout, checked: Sample, left_out: Matrix
+        cls, learned: Learned, layout: Layout, checked: Sample, leave_one_out: Matrix
     ) -> "Uncertainty":
         """From at most `CHECKED_ROWS` rows and their leave-one-out predictions."""
         variance = Variance(learned.kernel, checked.rows, row_noise(learned.noise, checked.weights))
         noise = learned.noise + NOISE_FLOOR
-        variances = variance.left_out(checked.copies) + noise
-        sizes = np.abs(checked.targets - left_out) / np.sqrt(variances)[:, None]
+        variances = variance.leave_one_out(checked.copies) + noise
+        sizes = np.abs(checked.targets - leave_one_out) / np.sqrt(variances)[:, None]
         roots = np.sqrt(sizes)
         roots /= np.maximum(np.average(roots, 0, checked.copies), 1e-150)
         sample = Sample(
-            _with_predictions(checked.rows, left_out),
+            _with_predictions(checked.rows, leave_one_out),
             (roots - 1) / _ROOT_DEVIATION,
             checked.copies,
             checked.copies,
@@ -65,10 +67,11 @@ class Uncertainty:
         )
         # Dealt by size, the blocks do not depend on the order of rows or columns.
         blocks = dealt(sample, np.argsort(roots.sum(axis=1), kind="stable"), _BLOCK_ROWS)
-        wider = _layout_with_predictions(layout, left_out.shape[1])
+        wider = _layout_with_predictions(layout, leave_one_out.shape[1])
         of_sizes = learn_kernel(blocks, wider, max_steps=_MAX_STEPS, may_widen=False)
-        local, local_left_out = fit_ridge(of_sizes.kernel, sample, of_sizes.noise)
-        scores = sizes / _factors(local_left_out) * (1 + _FLATTERY_ROWS / checked.copies.sum())
+        local, local_leave_one_out = fit_ridge(of_sizes.kernel, sample, of_sizes.noise)
+        scores = sizes / _factors(local_leave_one_out, _ROOT_DEVIATION, _LEAST_ROOT)
+        scores *= 1 + _FLATTERY_ROWS / checked.copies.sum()
         return cls(variance, noise, float(variances.max()), local, scores, checked.copies)
 
     def deviations(self, rows: Rows, predicted: Matrix) -> Matrix:
@@ -91,12 +94,13 @@ class Uncertainty:
     def _scaled(self, rows: Rows, predicted: Matrix, score: Vector, far_score: float) -> Matrix:
         variances = (self.variance(rows) + self.noise)[:, None]
         near = np.minimum(variances, self.familiar)
-        factors = _factors(self.local(_with_predictions(rows, predicted)))
+        roots = self.local(_with_predictions(rows, predicted))
+        factors = _factors(roots, self.root_deviation, self.least_root)
         return np.sqrt(near * (score * factors) ** 2 + (variances - near) * far_score**2)
 
 
-def _factors(standardised_roots: Matrix) -> Matrix:
-    return np.maximum(1 + _ROOT_DEVIATION * standardised_roots, _LEAST_ROOT) ** 2
+def _factors(standardised_roots: Matrix, deviation: float, least: float) -> Matrix:
+    return np.maximum(1 + deviation * standardised_roots, least) ** 2
 
 
 def _with_predictions(rows: Rows, predicted: Matrix) -> Rows:

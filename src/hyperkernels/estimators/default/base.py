@@ -40,7 +40,6 @@ class DefaultEstimator(TabularEstimator):
     n_jobs: int | None
     random_state: Any
     verbose: bool
-    _outliers: Indices = _NO_ROWS
 
     @contextmanager
     def _fitting(self) -> Iterator[Settings]:

@@ -18,7 +18,7 @@ from hyperkernels.estimators.default.explanation import ExplainedEstimator
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Selection
 
 

@@ -13,7 +13,7 @@ from hyperkernels.estimators.default.explanation import ExplainedEstimator
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Name, Selection
 
 # A column is named if its share is at least this part of the largest.
@@ -80,7 +80,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
             training = self._training(X, None, sample_weight)
             self._model = fit_novelty(training, settings)
             self.offset_ = self._model.threshold(share)
-            self._adopt(self._model.witnesses.kernel, training)
+            self._adopt(self._model.reference.kernel, training)
         return self
 
     def score_samples(self, X: Any) -> Vector:

@@ -10,7 +10,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
 from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.kernels.learned import LearnedKernel
-from hyperkernels.predictors.neighbours import Precedents
+from hyperkernels.predictors.neighbours import Neighbours
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import parse_size
@@ -21,7 +21,7 @@ class ExplainedEstimator(DefaultEstimator):
 
     def _adopt(self, kernel: LearnedKernel, training: Training) -> None:
         super()._adopt(kernel, training)
-        self._precedents = Precedents.of(training, parse_size(self.memory_limit))
+        self._neighbours = Neighbours.of(training, parse_size(self.memory_limit))
 
     def similar_rows(self, X: Any, *, count: int = 5) -> tuple[Indices, Matrix]:
         """The training rows nearest to each row of `X` under `kernel_`, nearest first.
@@ -32,15 +32,15 @@ class ExplainedEstimator(DefaultEstimator):
         them, or a random sample that fills a tenth of `memory_limit`.
         """
         check_is_fitted(self)
-        precedents, kernel = self._precedents, self.kernel_.kernel
-        if not isinstance(count, Integral) or not 1 <= count <= len(precedents.rows):
+        neighbours, kernel = self._neighbours, self.kernel_.kernel
+        if not isinstance(count, Integral) or not 1 <= count <= len(neighbours.rows):
             raise InputError(
-                f"count is a whole number from 1 to {len(precedents.rows):,}, the distinct "
+                f"count is a whole number from 1 to {len(neighbours.rows):,}, the distinct "
                 f"training rows that the model keeps, not {count!r}"
             )
 
         def search(rows: Rows) -> Matrix:
-            return np.hstack(precedents.nearest(kernel, rows, count))
+            return np.hstack(neighbours.nearest(kernel, rows, count))
 
         found = self._answer(X, search)
         return found[:, :count].astype(np.intp), found[:, count:]

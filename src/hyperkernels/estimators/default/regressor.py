@@ -3,6 +3,7 @@
 from numbers import Real
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
@@ -13,7 +14,7 @@ from hyperkernels.estimators.default.explanation import ExplainedEstimator
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Selection
 
 
@@ -51,8 +52,6 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         The positions of the rows that were left out as mistyped.
     """
 
-    keep_outliers = False
-
     def __init__(
         self,
         *,
@@ -89,11 +88,11 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
     @property
     def outliers_(self) -> Indices:
         check_is_fitted(self)
-        return self._outliers.copy()
+        return np.array(self._outliers, np.intp)
 
     @property
     def _n_outputs(self) -> int:
-        return len(self._model.warps)
+        return len(self._model.transforms)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean of the target, shape (m,) or (m, q).

@@ -22,7 +22,7 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, parse_size
 from hyperkernels.runtime.remarks import gathering_remarks, tallying, warn
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_dense_size, check_shape
 from hyperkernels.tables.names import are_text, match_names, plain_name
@@ -38,8 +38,8 @@ class TabularEstimator(SaveMixin, BaseEstimator):
     # What `hyperkernels predict` calls the targets, and the columns that it copies to its output.
     _target_names: list[Any]
     _id_names: list[Any]
-    _expectations: Expectations | None = None
-    _named = False  # whether a frame gave the names, which are otherwise text or mere positions
+    _expectations: Expectations | None
+    _named: bool  # whether a frame gave the names, which are otherwise text or mere positions
 
     @property
     def columns_(self) -> tuple[Column, ...]:
@@ -146,7 +146,7 @@ class TableKernel:
 
     encoder: Encoder
     kernel: Kernel
-    named: bool = False  # whether a frame gave the names
+    named: bool  # whether a frame gave the names
 
     @gathering_remarks()
     def __call__(self, rows: Any, other_rows: Any = None) -> Matrix:

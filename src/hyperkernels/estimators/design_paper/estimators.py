@@ -24,7 +24,7 @@ from hyperkernels.runtime.threads import using_threads
 from hyperkernels.shapes.karhunen_loeve import design_kernel
 from hyperkernels.shapes.kernels import PrincipalComponentKernel
 from hyperkernels.shapes.priors import Prior
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Each class is a column of targets; this many already cost more than the eigendecomposition.
 MAX_CLASSES = 100

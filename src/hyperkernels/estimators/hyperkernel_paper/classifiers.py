@@ -18,7 +18,7 @@ from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import slices
 from hyperkernels.solvers.duals import CSVM, LagrangianSVM, Machine, NuSVM, check_nu
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Outputs of the machines that are held at once while they vote.
 _VOTING_ENTRIES = 2**22

@@ -11,7 +11,7 @@ from hyperkernels.families.base import Hyperkernel
 from hyperkernels.quality.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.solvers.duals import OneClassSVM
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 
 @storable("HyperOneClassSVM")

@@ -13,7 +13,7 @@ from hyperkernels.families.base import Hyperkernel
 from hyperkernels.quality.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.solvers.duals import NuSVR
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 
 # Long-tailed targets, such as prices, stay well below this; one mistyped value does not.
 _MAX_DEVIATIONS_RATIO = 5.0

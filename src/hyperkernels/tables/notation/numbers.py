@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask, Vector
-from hyperkernels.storage.codec import storable
+from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import as_mask
 from hyperkernels.tables.notation.durations import SECONDS, read_clocks, read_durations
 from hyperkernels.tables.notation.patterns import SPACE, Fields, among, narrowed, read_digits
