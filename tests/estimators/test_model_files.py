@@ -100,7 +100,7 @@ def slots(node):
 )
 def test_a_malformed_header_gives_an_estimator_or_our_own_error(path, saved, data, value):
     path.write_bytes(saved)
-    content, arrays = archive.read_archive(path)
+    content, arrays, _ = archive.read_archive(path)
     places = list(slots(content))
     container, key = places[data.draw(st.integers(0, len(places) - 1))]
     container[key] = copy.deepcopy(value)

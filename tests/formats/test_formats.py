@@ -3,6 +3,8 @@
 import io
 import json
 import pickle
+import re
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -10,10 +12,10 @@ import pytest
 from questions import SIGNS, answers_of, opened, plain, table_of
 from sklearn.base import BaseEstimator, clone
 
-from hyperkernels import load
+from hyperkernels import HyperkernelRegressor, InputError, load
 from hyperkernels.cli import main
 from hyperkernels.report import write_report
-from hyperkernels.storage.archive import FORMAT_VERSION
+from hyperkernels.storage.migrations import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore::hyperkernels.InputWarning")
 
@@ -56,12 +58,64 @@ def assert_same(answer, expected, where="answers"):
 def test_an_old_file_answers_as_it_did_and_can_be_written_again(path, rows, case, tmp_path):
     subject, table = opened(path), table_of(rows)
     assert_same(answers_of(subject, table), case["answers"])
-    assert_same(answers_of(pickle.loads(pickle.dumps(subject)), table), case["answers"])
+    pickled = pickle.dumps(subject)
+    if "partial" not in path.name:  # a user's own object, which holds one of our classes itself
+        assert re.findall(rb"hyperkernels\.[\w.]+", pickled) == []
+    assert_same(answers_of(pickle.loads(pickled), table), case["answers"])
     if any(file.endswith(".npz") for file in case["files"]):
         subject.save(tmp_path / "again.npz")
         assert_same(answers_of(load(tmp_path / "again.npz"), table), case["answers"])
     if isinstance(subject, BaseEstimator):
         assert clone(subject).get_params().keys() == subject.get_params().keys()
+
+
+# These are no matter of tuning: they define what the stored numbers mean, or only name columns.
+DEFINITIONS = {"RANK_RANGE", "_NAMED_SHARE", "_LN_2", "_LOG2_E"}
+
+
+def test_retuning_the_constants_changes_no_saved_models_answers(monkeypatch):
+    folder = HERE / "version-1"
+    cases = {
+        name: case for name, case in KEPT[folder]["cases"].items() if f"{name}.npz" in case["files"]
+    }
+    tables = {name: table_of(rows) for name, rows in KEPT[folder]["tables"].items()}
+    for name, case in cases.items():  # compiled code must not take up the changed constants
+        answers_of(load(folder / f"{name}.npz"), tables[case["table"]])
+    modules = [each for name, each in sys.modules.items() if name.startswith("hyperkernels.")]
+    for module in modules:
+        for name, value in list(vars(module).items()):
+            parts = value if isinstance(value, tuple) else (value,)
+            if name.isupper() and name not in DEFINITIONS and set(map(type, parts)) == {float}:
+                retuned = tuple(1.02 * part for part in parts)
+                monkeypatch.setattr(module, name, retuned if parts is value else retuned[0])
+    for name, case in cases.items():
+        answers = answers_of(load(folder / f"{name}.npz"), tables[case["table"]])
+        assert_same(answers, case["answers"], name)
+
+
+class Doubled(HyperkernelRegressor):
+    def predict(self, X):
+        return 2 * super().predict(X)
+
+
+def test_a_users_subclass_keeps_its_class_in_a_pickle_of_any_version():
+    rows = table_of(KEPT[HERE / "version-1"]["tables"]["table"])
+    model, old = opened(HERE / "version-1" / "regressor.pkl.gz"), Doubled.__new__(Doubled)
+    state = {key.replace("_neighbours", "_precedents"): each for key, each in vars(model).items()}
+    del state["keep_outliers"]
+    old.__setstate__(state)  # as `pickle` does with one of version 1
+    again = pickle.loads(pickle.dumps(old))
+    assert (type(again), again.keep_outliers) == (Doubled, False)
+    assert again.predict(rows).tolist() == (2 * model.predict(rows)).tolist()
+    assert again.similar_rows(rows)[0].tolist() == model.similar_rows(rows)[0].tolist()
+
+
+def test_a_pickle_from_a_later_format_says_so(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("hyperkernels.storage.registry.FORMAT_VERSION", FORMAT_VERSION + 1)
+        pickled = pickle.dumps(HyperkernelRegressor())
+    with pytest.raises(InputError, match="later format"):
+        pickle.loads(pickled)
 
 
 @pytest.mark.parametrize("name", FIRST_ANSWERS)

@@ -1,12 +1,14 @@
 """Write small model files and pickles in the current format, and their answers.
 
-Files and answers that are there already are never touched.
+Files and answers that are there already are never touched. With `--few`, it writes only the default
+estimators on a raw table, which is enough until the version is released.
 """
 
 import gzip
 import io
 import json
 import pickle
+import sys
 import tempfile
 from pathlib import Path
 
@@ -76,7 +78,15 @@ def _write(subject, path):
         joblib.dump(subject, path)
 
 
-def write(folder):
+def write_few(folder):
+    models = {name: each for name, each in subjects.default_models().items() if "-raw" in name}
+    folder.keep_fitted(models, ".npz", ".pkl.gz")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, options in COMMANDS.items():
+            folder.keep_command(name, *options, Path(scratch))
+
+
+def write_the_rest(folder):
     models = subjects.default_models() | subjects.learners() | subjects.machines()
     folder.keep_fitted(models | subjects.designed_models(), ".npz", ".pkl.gz")
     folder.keep_fitted(subjects.models_with_code(), ".pkl.gz")
@@ -89,11 +99,11 @@ def write(folder):
     folder.keep("regressor-weighted", weighted, "table", ".npz", ".pkl.gz", ".joblib")
     for name, part in subjects.parts().items():
         folder.keep(name, part, "array", ".pkl.gz")
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, options in COMMANDS.items():
-            folder.keep_command(name, *options, Path(scratch))
-    folder.record.write_text(json.dumps(folder.kept, separators=(",", ":")) + "\n")
 
 
 if __name__ == "__main__":
-    write(Folder(Path(__file__).parent / f"version-{FORMAT_VERSION}"))
+    folder = Folder(Path(__file__).parent / f"version-{FORMAT_VERSION}")
+    write_few(folder)
+    if "--few" not in sys.argv:
+        write_the_rest(folder)
+    folder.record.write_text(json.dumps(folder.kept, separators=(",", ":")) + "\n")

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from hyperkernels import InputError
 from hyperkernels.storage import archive
 from hyperkernels.storage.archive import read_archive, write_archive
+from hyperkernels.storage.migrations import FORMAT_VERSION
 
 CONTENT = {"name": "é", "limit": float("inf")}
 ARRAYS = {
@@ -26,7 +27,7 @@ def path(tmp_path):
 
 
 def test_content_and_arrays_come_back(path):
-    content, arrays = read_archive(path)
+    content, arrays, _ = read_archive(path)
     assert (content, arrays.keys()) == (CONTENT, ARRAYS.keys())
     for name, array in ARRAYS.items():
         assert_array_equal(arrays[name], array, strict=True)
@@ -36,7 +37,11 @@ def test_numpy_alone_reads_the_file(path):
     with np.load(path, allow_pickle=False) as members:
         header = json.loads(members["header"].tobytes())
         assert_array_equal(members["text"], ARRAYS["text"])
-    assert (header["format"], header["version"], header["content"]) == ("hyperkernels", 1, CONTENT)
+    assert (header["format"], header["version"], header["content"]) == (
+        "hyperkernels",
+        FORMAT_VERSION,
+        CONTENT,
+    )
 
 
 @pytest.mark.parametrize(

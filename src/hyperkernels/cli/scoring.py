@@ -15,9 +15,11 @@ from sklearn.metrics import r2_score
 from hyperkernels.cli.reading import Examples
 from hyperkernels.data.columns.encoder import Column, Encoder
 from hyperkernels.data.columns.features import Levels
+from hyperkernels.data.labels import coded_labels
+from hyperkernels.data.sampling import by_class, deal
 from hyperkernels.data.targets import class_targets
 from hyperkernels.data.training import prepare
-from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.remarks import overlapping_remarks
@@ -49,12 +51,13 @@ def cross_validate(
     table = replace(table, checked=True)
     classifies = examples.task == "classification"
     truth = _truth(examples)
-    fold_of = _deal(truth.argmax(axis=1) if classifies else np.zeros(n_rows, np.intp), folds)
+    strata = truth.argmax(axis=1) if classifies else np.zeros(n_rows, np.intp)
+    tests = deal(by_class(strata, np.random.default_rng(0).permutation(n_rows)), folds)
     constant = "commonest class" if classifies else "mean"
     answers = {name: np.zeros_like(truth) for name in ("hyperkernels", "linear model", constant)}
     with stage("Cross-validating", folds) as advance, using_threads():
-        for fold in range(folds):
-            train, test = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
+        for test in map(np.sort, tests):
+            train = np.delete(np.arange(n_rows), test)
             known, new = table.take(train), table.take(test)
             with overlapping_remarks():
                 fitted = clone(model).fit(known, examples.targets[train])
@@ -90,15 +93,7 @@ def _truth(examples: Examples) -> Matrix:
     if examples.task == "regression":
         return examples.targets.reshape(len(examples.targets), -1)
     classes, codes = class_targets(examples.targets)
-    return np.eye(len(classes))[codes]
-
-
-def _deal(strata: Indices, folds: int) -> Indices:
-    """Each row's fold. Every stratum, however small, is spread as evenly as it can be."""
-    shuffled = np.random.default_rng(0).permutation(len(strata))
-    fold_of = np.empty_like(shuffled)
-    fold_of[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % folds
-    return fold_of
+    return coded_labels(codes, len(classes))
 
 
 def _linear(encoder: Encoder, known: Table, truth: Matrix, new: Table, classifies: bool) -> Matrix:

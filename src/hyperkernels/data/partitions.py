@@ -19,17 +19,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hyperkernels.data.columns.encoder import Encoder
-from hyperkernels.data.sample import Sample, typical_weights
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.sampling import RARE_ROWS
+from hyperkernels.data.tails import far_out
 from hyperkernels.data.targets import Task, class_targets, numeric_targets
-from hyperkernels.data.training import Training
+from hyperkernels.data.training import Summand, Training
 from hyperkernels.data.weights import check_weights
-from hyperkernels.default.regression.outliers import far_out
-from hyperkernels.default.settings import RARE_ROWS, Settings
-from hyperkernels.predictors.landmarks import Landmarks, Sums
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import slices, using_threads
+from hyperkernels.storage.registry import without_caches
 from hyperkernels.tables.limits import check_classes
 
 # A task that adds sums holds this many of them.
@@ -138,12 +138,12 @@ class Partitions:
         check_classes(len(found.counts), sum(lengths))
         return found
 
-    def sample(self, n_columns: int, settings: Settings) -> Part:
-        """As many random rows as a model may keep, and some rows of every class."""
-        dask, rate = _dask(), settings.room_for(16 * n_columns) / self.counts.total()
+    def sample(self, n_rows: int, random: np.random.Generator) -> Part:
+        """About `n_rows` random rows, and some rows of every class."""
+        dask, rate = _dask(), n_rows / self.counts.total()
         rates = {label: max(rate, RARE_ROWS / count) for label, count in self.counts.items()}
         firsts = np.cumsum([0, *self.lengths[:-1]]).tolist()
-        draw = dask.delayed(partial(_draw, self.task, rates, int(settings.random.integers(2**63))))
+        draw = dask.delayed(partial(_draw, self.task, rates, int(random.integers(2**63))))
         with stage("Sampling"):
             drawn = dask.compute(*map(draw, self.parts, firsts))
         return Part.concatenate([part for part in drawn if len(part.frame)])
@@ -160,40 +160,34 @@ class Partitions:
         firsts, parts = np.cumsum([0, *self.lengths]), list(self.parts)
         for k in np.unique(np.searchsorted(firsts, left_out, "right") - 1):
             parts[k] = _dask().delayed(Part.without)(parts[k], left_out - firsts[k])
-        return SampledTraining(**vars(training), partitions=replace(self, parts=parts))
+        return PartitionedTraining(
+            **without_caches(Training, vars(training)), partitions=replace(self, parts=parts)
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SampledTraining(Training):
+class PartitionedTraining(Training):
     """A sample of a longer table. `merged_into` speaks of the sample, `origin` of the table."""
 
     partitions: Partitions
 
-    def sums(self, coded: Callable[[Sample], Sample], landmarks: Landmarks) -> Sums:
-        """Over all partitions. `coded` gets targets as given, or labels as places in `classes`."""
-        dask, unit = _dask(), self.weights[0] / typical_weights(self)[0]
-        read = partial(_read, self.encoder, self.classes, unit)
-        every = _on_each(partial(_sums, read, coded, landmarks), self.partitions.parts)
+    @property
+    def is_whole(self) -> bool:
+        return False
+
+    def class_totals(self) -> Vector:
+        return np.array([self.partitions.totals[label] for label in self.classes.tolist()])
+
+    def sum(self, work: Callable[[Sample], Summand]) -> Summand:
+        classes = None if self.classes is None else self.classes[self.present]
+        read = partial(_read, self.encoder, classes, self.unit_weight)
+        every = _on_each(lambda part: work(read(part)), self.partitions.parts)
         sums = list(compress(every, self.partitions.lengths))
         while len(sums) > 1:
             groups = slices(len(sums), _ADDED_AT_ONCE)
-            sums = [dask.delayed(reduce)(add, sums[group]) for group in groups]
-        with stage("Fitting landmarks on the partitions"):
+            sums = [_dask().delayed(reduce)(add, sums[group]) for group in groups]
+        with stage("Summing over the partitions"):
             return sums[0].compute()
-
-
-def sums_elsewhere(
-    training: Training, coded: Callable[[Sample], Sample]
-) -> Callable[[Landmarks], Sums] | None:
-    """How to sum over the table that `training` is a sample of, if it is one."""
-    return partial(training.sums, coded) if isinstance(training, SampledTraining) else None
-
-
-def class_totals(training: Training) -> Vector:
-    """The weight of each of the training's classes in the whole table."""
-    if isinstance(training, SampledTraining):
-        return np.array([training.partitions.totals[label] for label in training.classes.tolist()])
-    return np.bincount(training.targets, training.weights, len(training.classes)).astype(float)
 
 
 def map_partitions(
@@ -278,13 +272,6 @@ def _read(encoder: Encoder, classes: NDArray[Any] | None, unit: float, part: Par
     else:
         own, places = part.strata("classification")
         targets, labels = np.empty((n, 0)), pd.Index(classes.tolist()).get_indexer(own)[places]
-    return Sample(encoder.encode(part.frame), targets, part.weights / unit, np.ones(n), labels)
-
-
-def _sums(
-    read: Callable[[Part], Sample],
-    coded: Callable[[Sample], Sample],
-    landmarks: Landmarks,
-    part: Part,
-) -> Sums:
-    return landmarks.sums(read(part), coded)
+    return Sample(
+        encoder.encode(part.frame), targets, part.weights / unit, np.ones(n), labels.clip(0)
+    )

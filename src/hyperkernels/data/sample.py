@@ -3,11 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.data.training import Training
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 
 
@@ -15,7 +13,7 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 class Sample:
     """n distinct rows with their targets.
 
-    targets, shape (n, q): standardised numbers, or coded labels.
+    targets, shape (n, q): numbers, or coded labels.
     weights, shape (n,): row i has noise σ² / weights[i]; a typical row weighs 1.
     copies, shape (n,): how many independent observations a row holds. Repeats of a row whose
         target never varies may be mere duplicates, so they count once and are left out together.
@@ -28,14 +26,6 @@ class Sample:
     copies: Vector
     labels: Indices
 
-    @classmethod
-    def of(cls, training: Training, targets: Matrix, labels: Indices | None = None) -> Self:
-        weights = typical_weights(training)
-        copies = np.where(training.contested, np.maximum(weights, 1.0), 1.0)
-        if labels is None:
-            labels = np.zeros(len(weights), np.intp)
-        return cls(training.rows, targets, weights, copies, labels)
-
     def with_targets(self, targets: Matrix) -> Self:
         return replace(self, targets=targets)
 
@@ -44,11 +34,3 @@ class Sample:
 
     def __getitem__(self, which: slice | NDArray[Any]) -> Self:
         return type(self)(*(field[which] for field in vars(self).values()))
-
-
-def typical_weights(training: Training) -> Vector:
-    """The weights in units of a typical row, so that their overall scale does not matter."""
-    weights, contested = training.weights, training.contested
-    if 2 * contested.sum() > len(weights):  # a table of counts, whose scale does mean something
-        return weights / min(1.0, float(np.median(weights)))
-    return weights / np.median(weights[~contested])

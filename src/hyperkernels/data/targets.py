@@ -122,10 +122,23 @@ def _likely_task(table: Table, position: int) -> tuple[Task, Matrix | None]:
         numbers = numbers_or_gaps(table, [position])
     except InputError as error:
         raise InputError(f"{error}; if the values are labels, pass --task classification") from None
-    distinct = np.unique(values := numbers[~np.isnan(numbers)])
-    few = len(distinct) <= min(MAX_NUMBERED_CLASSES, max(2, len(values) // 2))
-    whole = (distinct == np.floor(distinct)).all()
-    return "classification" if few and whole else "regression", numbers
+    values = numbers[~np.isnan(numbers)]
+    return _task_of_numbers(values, most=max(2, len(values) // 2)), numbers
+
+
+def likely_task(y: NDArray[Any]) -> Task:
+    """Text, or a few distinct whole numbers, are classes."""
+    if (y.ndim == 2 and y.shape[1] > 1) or y.dtype.kind not in "bSUOiuf":
+        return "regression"
+    if y.dtype.kind in "bSU" or (y.dtype == object and any(isinstance(v, str) for v in y.flat)):
+        return "classification"
+    return _task_of_numbers(numeric_targets(y))
+
+
+def _task_of_numbers(values: Matrix, most: int = MAX_NUMBERED_CLASSES) -> Task:
+    distinct = np.unique(values)
+    few = len(distinct) <= min(MAX_NUMBERED_CLASSES, most)
+    return "classification" if few and (distinct == np.floor(distinct)).all() else "regression"
 
 
 def numbers_or_gaps(table: Table, positions: Sequence[int]) -> Matrix:

@@ -1,8 +1,9 @@
 """From a caller's table, targets and weights to what a recipe learns from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +19,7 @@ from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.columns.features import Scale
 from hyperkernels.data.duplicates import Source, find_duplicates
 from hyperkernels.data.rows import Rows
+from hyperkernels.data.sample import Sample
 from hyperkernels.data.targets import Task, class_targets, numeric_targets
 from hyperkernels.data.weights import check_weights
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
@@ -28,10 +30,15 @@ from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table, as_array, is_frame
 
+Summand = TypeVar("Summand")
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
     """n distinct rows of positive weight, in an order that looks random but is canonical.
+
+    A learner reaches the whole table only through `is_whole`, `class_totals` and `sum`, so the
+    table may lie elsewhere.
 
     targets: floats of shape (n, q), or places in `classes` of shape (n,), or None.
     weights, shape (n,): how many of the caller's rows each row stands for.
@@ -55,6 +62,46 @@ class Training:
     classes: Any = None
     flat_target: bool = True
     expectations: Expectations | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether these are all the table's rows, and not a sample of them."""
+        return True
+
+    @cached_property
+    def present(self) -> Indices:
+        """The places in `classes` of those that have rows. A sample's labels count only these."""
+        return np.unique(self.targets)
+
+    @cached_property
+    def unit_weight(self) -> float:
+        """That of a typical row, so that the overall scale of the weights does not matter."""
+        if 2 * self.contested.sum() > len(self.weights):  # counts, whose scale does mean something
+            return min(1.0, float(np.median(self.weights)))
+        return float(np.median(self.weights[~self.contested]))
+
+    @property
+    def n_outputs(self) -> int:
+        return self.targets.shape[1] if self.classes is None else len(self.present)
+
+    def as_sample(self) -> Sample:
+        """With the targets as they were given, or with labels and no targets."""
+        weights = self.weights / self.unit_weight
+        copies = np.where(self.contested, np.maximum(weights, 1.0), 1.0)
+        targets, labels = np.empty((len(weights), 0)), np.zeros(len(weights), np.intp)
+        if self.classes is not None:
+            labels = np.searchsorted(self.present, self.targets)
+        elif self.targets is not None:
+            targets = self.targets
+        return Sample(self.rows, targets, weights, copies, labels)
+
+    def class_totals(self) -> Vector:
+        """The weight of each of the `classes` in the whole table."""
+        return np.bincount(self.targets, self.weights, len(self.classes)).astype(np.float64)
+
+    def sum(self, work: Callable[[Sample], Summand]) -> Summand:
+        """The sum of `work` over parts of the whole table, each in the form of `as_sample`."""
+        return work(self.as_sample())
 
     def given_rows(self, rows: Indices) -> Indices:
         """The caller's rows that these stand for."""

@@ -62,7 +62,7 @@ class HeldOut:
     def of_blend(cls, weights: dict[Machine, float], sample: Sample) -> Self:
         """From the machines that were fitted to `sample`, and their shares of the blend."""
         parts = (
-            share * (each.calibration.slope * each.left_out + each.calibration.offsets)
+            share * (each.calibration.slope * each.leave_one_out + each.calibration.offsets)
             for each, share in weights.items()
         )
         return cls.of_logits(np.asarray(sum(parts)), sample)

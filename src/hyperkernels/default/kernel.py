@@ -7,6 +7,7 @@ import numpy as np
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
+from hyperkernels.data.sampling import by_class, deal, subsample
 from hyperkernels.default.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import SPREAD, DefaultPrior
@@ -89,19 +90,9 @@ def random_blocks(sample: Sample, settings: Settings) -> list[Sample]:
         return [sample]
     count, size = next(blocks for most, blocks in _BLOCKS.items() if len(sample) <= most)
     chosen = subsample(sample.labels, min(count * size, settings.learning_rows), settings.random)
-    return dealt(sample, chosen[np.argsort(sample.labels[chosen], kind="stable")], size)
+    return blocks_of(sample, by_class(sample.labels, chosen), size)
 
 
-def dealt(sample: Sample, order: Indices, block_rows: int) -> list[Sample]:
-    """The rows in `order`, dealt in turn to as few blocks of at most `block_rows` as will do."""
-    n_blocks = -(-len(order) // block_rows)
-    return [sample[order[first::n_blocks]] for first in range(n_blocks)]
-
-
-def subsample(labels: Indices, size: int, random: np.random.Generator) -> Indices:
-    """At most `size` random rows. To keep rare classes, shares go by the root of their sizes."""
-    shuffled = random.permutation(len(labels))
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    sizes = np.bincount(labels)
-    places = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return by_class[np.argsort(places / np.repeat(np.sqrt(sizes), sizes), kind="stable")[:size]]
+def blocks_of(sample: Sample, rows: Indices, most_rows: int) -> list[Sample]:
+    """The `rows`, dealt to as few blocks of at most `most_rows` as will do."""
+    return [sample[block] for block in deal(rows, -(-len(rows) // most_rows))]

@@ -1,10 +1,11 @@
 """What a fit may use, and the sizes that follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hyperkernels.data.rows import Rows
+from hyperkernels.data.training import Training
 
 MAX_EXACT_ROWS = 10_000
 # Learning the kernel takes matrices of this size in any case.
@@ -22,8 +23,6 @@ _CHECKED_VALUES = (100_000, 500_000)
 _MIN_CHECKED_ROWS = 100
 # Kept rows stay in the model, which the fit and a later `save` may each hold twice.
 _KEPT_SHARE = 0.25
-# However rare a class is, a sample has this many of its rows.
-RARE_ROWS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +35,9 @@ class Settings:
     memory_limit: int
     random: np.random.Generator
     n_outputs: int = 1
+
+    def for_table(self, training: Training) -> "Settings":
+        return replace(self, n_outputs=training.n_outputs)
 
     def fits_exactly(self, n_rows: int, matrices: float) -> bool:
         """Whether an exact fit that holds this many n × n matrices at once is allowed."""

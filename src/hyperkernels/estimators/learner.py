@@ -10,7 +10,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.data.targets import Task
+from hyperkernels.data.targets import Task, likely_task
+from hyperkernels.data.training import Training
+from hyperkernels.default.classification.model import learn_classification_kernel
+from hyperkernels.default.regression.model import learn_regression_kernel
+from hyperkernels.default.settings import Settings
 from hyperkernels.estimators.convergence import warn_if_unfinished
 from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.estimators.default.tabular import TableKernel
@@ -19,8 +23,8 @@ from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.families.explicit import Explicit
 from hyperkernels.learning import named_qualities
-from hyperkernels.learning.coded_targets import likely_task, sample_of_numbers
-from hyperkernels.learning.pairing import Pairing
+from hyperkernels.learning.coded_targets import sample_of_numbers
+from hyperkernels.learning.pairing import Outcome, Pairing
 from hyperkernels.predictors.nystroem import MAX_LANDMARKS, Features
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
@@ -157,13 +161,17 @@ class KernelLearner(
                 screen = task == "regression" and pairing.is_default and not self.keep_outliers
                 training = self._training(X, y, sample_weight, task=task, screen=screen)
                 self._warn_if_columns_move()
-                outcome = pairing.on_table(training, task, settings)
+                outcome = (
+                    _default_kernel(training, settings.for_table(training))
+                    if pairing.is_default
+                    else pairing.on_table(training, task, settings.random)
+                )
                 self.kernel_: Any = TableKernel(self.encoder_, outcome.kernel, self._named)
                 # These are in random order already.
                 landmarks = training.rows[np.arange(min(len(training.rows), self.n_components))]
             else:
                 sample = sample_of_numbers(*self._numbers(X, y, task), sample_weight, task)
-                outcome = pairing.on_numbers(sample, settings)
+                outcome = pairing.on_numbers(sample, settings.random)
                 self.kernel_ = outcome.kernel
                 chosen = settings.random.permutation(len(sample))[: self.n_components]
                 landmarks = sample.rows[np.sort(chosen)]
@@ -219,3 +227,11 @@ class KernelLearner(
         tags.target_tags.required = not isinstance(self.quality, OneClassSVM)
         tags.input_tags.allow_nan = tags.input_tags.sparse = bool(self.standardise)
         return tags
+
+
+def _default_kernel(training: Training, settings: Settings) -> Outcome:
+    if training.classes is None:
+        learned = learn_regression_kernel(training, settings).learned
+    else:
+        learned = learn_classification_kernel(training, settings)
+    return Outcome(learned.kernel, learned.value)

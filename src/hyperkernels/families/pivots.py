@@ -3,7 +3,8 @@
 import numpy as np
 
 from hyperkernels.families.base import Descriptions, Hyperkernel
-from hyperkernels.runtime.arrays import Matrix
+from hyperkernels.linalg.pivoting import greedy_pivots
+from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import slices
 
@@ -24,19 +25,11 @@ def choose_pivots(hyperkernel: Hyperkernel, x: Matrix, max_pivots: int) -> Descr
             "h(P, P) must be one finite number for each pair, and not always 0; "
             "check the hyperkernel, and scale the rows if it overflows"
         )
-    enough = RESIDUAL * residual.max()
-    factor = np.empty((min(max_pivots, len(residual)), len(residual)))
-    chosen = []
-    for rank, column in enumerate(factor):
-        pivot = residual.argmax()
-        if residual[pivot] <= enough:
-            break
-        chosen.append(pivot)
-        (section,) = hyperkernel.sections(pairs[:, [pivot]], pairs)
-        np.subtract(section, factor[:rank, pivot].copy() @ factor[:rank], out=column)
-        column *= 1 / np.sqrt(residual[pivot])
-        residual -= column * column
-    return pairs[:, chosen]
+
+    def section(pivot: int) -> Vector:
+        return hyperkernel.sections(pairs[:, [pivot]], pairs)[0]
+
+    return pairs[:, greedy_pivots(residual, section, max_pivots, RESIDUAL * residual.max())]
 
 
 def _candidates(hyperkernel: Hyperkernel, x: Matrix, max_pivots: int) -> Descriptions:

@@ -1,37 +1,24 @@
 """Targets as a quality wants them: signed labels, or standardised numbers."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from hyperkernels.data.labels import coded_labels
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.targets import (
-    MAX_NUMBERED_CLASSES,
-    Task,
-    class_targets,
-    numeric_targets,
-)
+from hyperkernels.data.targets import Task, class_targets, numeric_targets
 from hyperkernels.data.training import Training
 from hyperkernels.data.weights import check_weights
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 
 
-def likely_task(y: NDArray[Any]) -> Task:
-    """Text, or a few distinct whole numbers, are classes."""
-    if (y.ndim == 2 and y.shape[1] > 1) or y.dtype.kind not in "bSUOiuf":
-        return "regression"
-    if y.dtype.kind in "bSU" or (y.dtype == object and any(isinstance(v, str) for v in y.flat)):
-        return "classification"
-    distinct = np.unique(numeric_targets(y))
-    few = len(distinct) <= MAX_NUMBERED_CLASSES
-    return "classification" if few and (distinct == np.floor(distinct)).all() else "regression"
-
-
 def sample_of_table(training: Training, task: Task | None) -> Sample:
-    return Sample.of(training, *_coded(training.targets, training.weights, task))
+    targets, labels = _coded(training.targets, training.weights, task)
+    return replace(training.as_sample(), targets=targets, labels=labels)
 
 
 def sample_of_numbers(
@@ -65,9 +52,8 @@ def _signed(labels: Indices) -> Matrix:
     n_classes = labels.max() + 1
     if n_classes == 1:
         raise InputError("y holds one class, which says nothing of a kernel; give rows of another")
-    if n_classes == 2:
-        return 2.0 * labels[:, None] - 1
-    return ((np.eye(n_classes) - 1 / n_classes) / np.sqrt(1 - 1 / n_classes))[labels]
+    scale = 0.5 if n_classes == 2 else np.sqrt(1 - 1 / n_classes)
+    return coded_labels(labels, n_classes, 1 / n_classes, scale)
 
 
 def _standardised(targets: Matrix, weights: Vector) -> Matrix:

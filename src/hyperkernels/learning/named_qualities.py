@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hyperkernels.data.sample import Sample
+from hyperkernels.data.sampling import subsample
 from hyperkernels.data.targets import Task
-from hyperkernels.default.kernel import subsample
 from hyperkernels.learning.coded_targets import centred
 from hyperkernels.quality.alignment import Alignment, CentredAlignment, InverseAlignment
 from hyperkernels.quality.base import Quality
@@ -20,12 +20,12 @@ from hyperkernels.solvers.duals import CSVM, Machine, NuSVM, NuSVR, OneClassSVM,
 
 Choice: TypeAlias = str | Machine | Callable[[Matrix, Vector], Quality]
 
-NAMED: dict[str, Callable[[Sample], Quality]] = {
-    "evidence": lambda s: Evidence(centred(s.targets, s.weights), s.weights, s.copies),
-    "leave_one_out": lambda s: LeaveOneOut(centred(s.targets, s.weights), s.weights),
-    "alignment": lambda s: Alignment(s.targets, s.weights),
-    "centred_alignment": lambda s: CentredAlignment(s.targets, s.weights),
-    "inverse_alignment": lambda s: InverseAlignment(s.targets, s.weights),
+NAMED: dict[str, Callable[[Matrix, Vector], Quality]] = {
+    "evidence": Evidence,
+    "leave_one_out": LeaveOneOut,
+    "alignment": Alignment,
+    "centred_alignment": CentredAlignment,
+    "inverse_alignment": InverseAlignment,
 }
 
 
@@ -74,11 +74,13 @@ def bind(
         return sample, _risk(choice, sample)
     if len(sample) > max_rows:
         sample = sample[subsample(sample.labels, max_rows, random)]
-    if isinstance(choice, str):
-        return sample, NAMED[choice](sample)
-    if choice is Evidence or choice is LeaveOneOut:  # as by name, on centred targets
-        return sample, NAMED["evidence" if choice is Evidence else "leave_one_out"](sample)
-    return sample, choice(sample.targets, sample.weights)
+    make = NAMED[choice] if isinstance(choice, str) else choice
+    if make is Evidence:
+        return sample, Evidence(
+            centred(sample.targets, sample.weights), sample.weights, sample.copies
+        )
+    targets = centred(sample.targets, sample.weights) if make is LeaveOneOut else sample.targets
+    return sample, make(targets, sample.weights)
 
 
 def _risk(machine: Machine, sample: Sample) -> RegularisedRisk:

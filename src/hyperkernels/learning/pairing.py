@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, fields, replace
 
+import numpy as np
+
 from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.targets import Task
 from hyperkernels.data.training import Training
-from hyperkernels.default.classification.model import labelled
-from hyperkernels.default.kernel import MAX_STEPS, learn_kernel
-from hyperkernels.default.regression.model import learn_for_numbers
-from hyperkernels.default.settings import Settings
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import DefaultPrior
@@ -33,7 +31,7 @@ from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import check_count, check_positive
 
-_MAX_FAMILY_STEPS = 300
+_MAX_FAMILY_STEPS, _MAX_DEFAULT_STEPS = 300, 40
 # In nats of the default kernel's prior, as for the evidence.
 _DEFAULT_TOLERANCE = 0.1
 _ONLY_FOR_FAMILIES = ("expansion", "solver", "max_terms", "tol", "standardise")
@@ -81,22 +79,22 @@ class Pairing:
         """Whether it is the default estimators' own."""
         return (self.hyperkernel, self.quality, self.lambda_q) == (None, "evidence", None)
 
-    def on_table(self, training: Training, task: Task | None, settings: Settings) -> Outcome:
-        if self.is_default:
-            return _as_the_default_estimators(training, settings)
+    def on_table(
+        self, training: Training, task: Task | None, random: np.random.Generator
+    ) -> Outcome:
         sample = sample_of_table(training, task)
         if self.hyperkernel is None:
-            sample, quality = self._bind(sample, training.weights, DEFAULT_COST["series"], settings)
+            sample, quality = self._bind(sample, training.weights, DEFAULT_COST["series"], random)
             return _default_by_quality(sample, training.encoder.layout, quality, self.lambda_q)
         n_levels = count_levels(sample.rows)
-        outcome = self._family_by_quality(sample, training.weights, n_levels, settings)
+        outcome = self._family_by_quality(sample, training.weights, n_levels, random)
         return replace(outcome, kernel=OnIndicators(outcome.kernel, n_levels))
 
-    def on_numbers(self, sample: Sample, settings: Settings) -> Outcome:
-        return self._family_by_quality(sample, sample.weights, count_levels(sample.rows), settings)
+    def on_numbers(self, sample: Sample, random: np.random.Generator) -> Outcome:
+        return self._family_by_quality(sample, sample.weights, count_levels(sample.rows), random)
 
     def _family_by_quality(
-        self, sample: Sample, counts: Vector, n_levels: Indices, settings: Settings
+        self, sample: Sample, counts: Vector, n_levels: Indices, random: np.random.Generator
     ) -> Outcome:
         assert self.hyperkernel is not None
         options = Options(
@@ -108,7 +106,7 @@ class Pairing:
             tol=self.tol,
             max_iter=_MAX_FAMILY_STEPS,
         )
-        sample, quality = self._bind(sample, counts, options.cost(None), settings)
+        sample, quality = self._bind(sample, counts, options.cost(None), random)
         if self.lambda_q is None and quality.averaged:
             options = replace(options, lambda_q=1 / sample.weights.sum())
         check_size(len(sample), sample.rows.widths[0] + int(n_levels.sum()))
@@ -116,21 +114,9 @@ class Pairing:
         return Outcome(kernel, result.best.value, (result, quality), result.gap, kernel.weights)
 
     def _bind(
-        self, sample: Sample, counts: Vector, cost: float, settings: Settings
+        self, sample: Sample, counts: Vector, cost: float, random: np.random.Generator
     ) -> tuple[Sample, Quality]:
-        return bind(
-            self.quality, sample, counts, cost=cost, max_rows=self.max_rows, random=settings.random
-        )
-
-
-def _as_the_default_estimators(training: Training, settings: Settings) -> Outcome:
-    if training.classes is None:
-        sample = Sample.of(training, training.targets)
-        _, learned = learn_for_numbers(sample, training.encoder.layout, settings)
-    else:
-        *_, blocks = labelled(training, settings)
-        learned = learn_kernel(blocks, training.encoder.layout)
-    return Outcome(learned.kernel, learned.value)
+        return bind(self.quality, sample, counts, cost=cost, max_rows=self.max_rows, random=random)
 
 
 def _default_by_quality(
@@ -145,6 +131,8 @@ def _default_by_quality(
         first = quality(span.gram(span.start)[0], quality.start).value
         lambda_q = (abs(first) or 1.0) / sample.weights.sum()
     objective = Objective([(span, quality)], lambda_q)
-    result = minimise(objective, tolerance=_DEFAULT_TOLERANCE * lambda_q, max_steps=MAX_STEPS)
+    result = minimise(
+        objective, tolerance=_DEFAULT_TOLERANCE * lambda_q, max_steps=_MAX_DEFAULT_STEPS
+    )
     kernel = span.kernel(objective.split(result.best.params)[0])
     return Outcome(kernel, result.best.value, (result, quality))

@@ -15,6 +15,7 @@ from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import factorise, solve
 from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion
 from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map, slices
 
 # Each round takes the least explained quarter of its candidates: enough to find rare values,
@@ -69,19 +70,15 @@ class Landmarks:
             chosen = np.append(chosen, offered[taken])
         return cls(kernel, candidates[chosen], noise + max(float(unexplained), 0.0) + NOISE_FLOOR)
 
-    def sums(
-        self,
-        sample: Sample,
-        coded: Callable[[Sample], Sample],
-        advance: Callable[[], None] = lambda: None,
-    ) -> Sums:
-        """Over `sample`, whose targets `coded` supplies for one of its `chunks` at a time."""
-        m = len(self.rows)
+    def sums(self, sample: Sample, coded: Callable[[Sample], Sample]) -> Sums:
+        """Over `sample`, whose targets `coded` supplies for a chunk of rows at a time."""
+        m, chunks = len(self.rows), slices(len(sample), _CHUNK_ROWS)
         sums = Sums(np.zeros((m, m)), np.zeros((m, coded(sample[:1]).targets.shape[1])))
-        for chunk in chunks(sample):
-            part = coded(sample[chunk])
-            self._add(sums, part[part.weights > 0])
-            advance()
+        with stage("Fitting landmarks", len(chunks)) as advance:
+            for chunk in chunks:
+                part = coded(sample[chunk])
+                self._add(sums, part[part.weights > 0])
+                advance()
         return sums
 
     def _add(self, sums: Sums, part: Sample) -> None:
@@ -126,14 +123,10 @@ class LandmarkFit:
             whitened = _whitened(kernel, centres, self.lower, sample.rows[chunk])
             return np.einsum("ij,ij->i", whitened, whitened)
 
-        leverages = np.concatenate([variances(chunk) for chunk in chunks(sample)])
+        leverages = np.concatenate(list(map(variances, slices(len(sample), _CHUNK_ROWS))))
         leverages *= sample.weights / sample.copies
         residuals = sample.targets - self.expansion(sample.rows)
         return sample.targets - residuals / np.maximum(1 - leverages, 1e-9)[:, None]
-
-
-def chunks(sample: Sample) -> list[slice]:
-    return slices(len(sample), _CHUNK_ROWS)
 
 
 def _whitened(kernel: Kernel, centres: Rows, lower: Matrix, rows: Rows) -> Matrix:

@@ -69,7 +69,7 @@ def reconstruct(
 
 
 def departures(known: CountedRows, x: Rows) -> Matrix:
-    """How far the mean of the known rows misses each row; shaped as the residuals of `reconstruct`."""
+    """How far the mean of the known rows misses each row; shaped as in `reconstruct`."""
     shares = known.weights / known.weights.sum()
 
     def depart(band: slice) -> Matrix:

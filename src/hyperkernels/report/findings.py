@@ -38,7 +38,7 @@ def task_of(model: Any) -> Literal["classification", "regression", "novelty dete
 def ranked_columns(model: Any) -> list[tuple[Column, float]]:
     """Every input column with its importance: the most important first, those left out last."""
     pairs = zip(model.columns_, model.feature_importances_.tolist(), strict=True)
-    return sorted(pairs, key=lambda pair: (pair[0].leave_one_out is not None, -pair[1]))
+    return sorted(pairs, key=lambda pair: (pair[0].left_out is not None, -pair[1]))
 
 
 def target_names(model: Any) -> list[str]:

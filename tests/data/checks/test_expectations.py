@@ -75,6 +75,6 @@ def test_a_code_in_new_rows_is_named_unless_the_whole_column_has_moved(model):
 
 def test_a_model_without_expectations_warns_only_of_a_new_level_among_few(model):
     old = copy.copy(model)
-    del old._expectations
+    old._expectations = None
     assert said(old, NEW.assign(age=np.nan, debt=-999, postcode="new")) == ""
     assert "'region'" in said(old, NEW.assign(region="Norht"))

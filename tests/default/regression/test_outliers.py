@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from hyperkernels import HyperkernelRegressor, InputWarning, KernelLearner
 from hyperkernels.cli import main
-from hyperkernels.default.regression.outliers import far_out
+from hyperkernels.data.tails import far_out
 
 
 def runs(n_rows=40):

@@ -21,7 +21,7 @@ def model():
 
 
 def test_columns_tell_what_was_understood(model):
-    assert [(c.name, c.kind, c.leave_one_out) for c in model.columns_] == [
+    assert [(c.name, c.kind, c.left_out) for c in model.columns_] == [
         ("size", "number", None),
         ("colour", "category", None),
         ("same", "number", "constant"),

@@ -1,7 +1,7 @@
-"""A bank of classifying machines, and their blend by leave-one-out log loss.
+"""The candidate classifiers, and their blend by leave-one-out log loss.
 
 Least squares on the learned kernel is not enough: the evidence of coded labels prefers a rough
-kernel where a wide margin on a smooth one is right. So the bank adds hinge machines on Gaussians.
+kernel where a wide margin on a smooth one is right. So hinge machines on Gaussians compete with it.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from itertools import groupby
 import numpy as np
 from scipy.special import softmax
 
+from hyperkernels.data.labels import class_scores
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.default.kernel import Learned
@@ -55,8 +56,8 @@ class Path:
 class Machine:
     """A fitted machine: least squares if it has no `path`, or else the hinge with one ridge.
 
-    `leave_one_out`, shape (n, q), are its leave-one-out scores before `calibration`. `handicap` is added
-    to their loss, for what it cannot show.
+    `leave_one_out`, shape (n, q), are its scores before `calibration`. `handicap` is added to
+    their loss, for what it cannot show.
     """
 
     path: Path | None
@@ -94,18 +95,6 @@ class Blend:
         for expansion in self.pairwise:
             log_odds += expansion(rows)
         return coupled(log_odds)
-
-
-def coded_labels(labels: np.ndarray, weights: Vector, n_classes: int) -> Matrix:
-    """Centred one-hot columns of mean variance 1; a single column for two classes."""
-    shares = np.bincount(labels, weights, n_classes) / weights.sum()
-    codes = (np.eye(n_classes) - shares) / np.sqrt(max(np.mean(shares * (1 - shares)), 1e-12))
-    return (codes[:, 1:] if n_classes == 2 else codes)[labels]
-
-
-def class_scores(coded: Matrix) -> Matrix:
-    """One score for each class, from predictions of `coded_labels`."""
-    return np.hstack([-coded, coded]) if coded.shape[1] == 1 else coded
 
 
 def fixed_paths(rows: Rows, layout: Layout) -> list[Path]:

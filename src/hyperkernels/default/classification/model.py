@@ -6,19 +6,14 @@ from itertools import chain
 
 import numpy as np
 
-from hyperkernels.data.partitions import SampledTraining, class_totals, sums_elsewhere
+from hyperkernels.data.labels import coded_labels
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
+from hyperkernels.data.sampling import subsample
 from hyperkernels.data.training import Training
 from hyperkernels.default.classification import candidates
 from hyperkernels.default.held_out import HeldOut
-from hyperkernels.default.kernel import (
-    Learned,
-    learn_kernel,
-    random_blocks,
-    refine,
-    subsample,
-)
+from hyperkernels.default.kernel import Learned, learn_kernel, random_blocks, refine
 from hyperkernels.default.large.experts import LocalMachine
 from hyperkernels.default.large.fit import fit_large
 from hyperkernels.default.settings import Settings
@@ -32,7 +27,7 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import in_parallel, slices
 from hyperkernels.storage.registry import storable
 
-# Past this many rows the whole bank is only tried on some, and its best machines fitted to all.
+# Past this many rows the candidates are only tried on some, and the best fitted to all.
 _ALL_CANDIDATES_ROWS = 1500
 _TRIAL_ROWS = 1000
 _REFITTED = 3
@@ -69,41 +64,34 @@ class Classification:
 
 
 def fit_classification(training: Training, settings: Settings) -> Classification:
-    layout = training.encoder.layout
-    sample, present, blocks = labelled(training, settings)
-    n_classes = len(present)
-    settings = replace(settings, n_outputs=n_classes)
-    short = len(sample) <= _MAX_EXACT_ROWS and not isinstance(training, SampledTraining)
+    layout, present, n_classes = training.encoder.layout, training.present, training.n_outputs
+    sample = training.as_sample()
+    short = training.is_whole and len(sample) <= _MAX_EXACT_ROWS
     if n_classes > 1 and short and settings.fits_exactly(len(sample), _MATRICES):
+        blocks = _coded(random_blocks(sample, settings), n_classes)
         (sample,) = _coded([_with_lone_rows_left_in(sample)], n_classes)
         learned, weights = _fit_exactly(sample, blocks, layout, n_classes, settings)
-        blend, leave_one_out = (
-            candidates.blend(weights, learned, sample),
-            HeldOut.of_blend(weights, sample),
-        )
+        blend = candidates.blend(weights, learned, sample)
+        leave_one_out = HeldOut.of_blend(weights, sample)
         return Classification(learned.kernel, present, blend, blend.weights, leave_one_out)
-    learned = learn_kernel(blocks, layout)
+    learned = learn_classification_kernel(training, settings)
     if n_classes == 1:
         certain = candidates.Blend(np.zeros(1), None, (), {})
         leave_one_out = HeldOut.of_logits(np.zeros((len(sample), 1)), sample)
         return Classification(learned.kernel, present, certain, {}, leave_one_out)
-    elsewhere = sums_elsewhere(training, partial(_with_indicators, present))
-    large = fit_large(sample, _Labels(learned, layout, n_classes), settings, elsewhere)
-    link = Link.fit(large.leave_one_out, large.checked)
+    fit = fit_large(training, _Labels(learned, layout, n_classes), settings)
+    link = Link.fit(fit.leave_one_out, fit.checked)
     # Rare classes have more than their share of the checked rows.
-    seen = np.bincount(large.checked.labels, large.checked.weights)
-    link = replace(link, offsets=link.offsets + np.log(class_totals(training)[present] / seen))
-    leave_one_out = HeldOut.of_logits(link(large.leave_one_out), large.checked)
-    scores = Linked(large.stack, link)
-    return Classification(learned.kernel, present, scores, large.shares, leave_one_out)
+    seen = np.bincount(fit.checked.labels, fit.checked.weights)
+    link = replace(link, offsets=link.offsets + np.log(training.class_totals()[present] / seen))
+    leave_one_out = HeldOut.of_logits(link(fit.leave_one_out), fit.checked)
+    scores = Linked(fit.predictor, link)
+    return Classification(learned.kernel, present, scores, fit.shares, leave_one_out)
 
 
-def labelled(training: Training, settings: Settings) -> tuple[Sample, Indices, list[Sample]]:
-    """The sample, without targets; the training's classes that its labels mean; coded blocks."""
-    present, labels = np.unique(training.targets, return_inverse=True)
-    sample = Sample.of(training, np.empty((len(labels), 0)), labels)
-    settings = replace(settings, n_outputs=len(present))
-    return sample, present, _coded(random_blocks(sample, settings), len(present))
+def learn_classification_kernel(training: Training, settings: Settings) -> Learned:
+    blocks = random_blocks(training.as_sample(), settings)
+    return learn_kernel(_coded(blocks, training.n_outputs), training.encoder.layout)
 
 
 def _with_lone_rows_left_in(sample: Sample) -> Sample:
@@ -113,14 +101,11 @@ def _with_lone_rows_left_in(sample: Sample) -> Sample:
 
 
 def _coded(blocks: list[Sample], n_classes: int) -> list[Sample]:
-    labels = np.concatenate([block.labels for block in blocks])
-    codes = candidates.coded_labels(labels, np.concatenate([b.weights for b in blocks]), n_classes)
-    parts = np.split(codes, np.cumsum([len(block) for block in blocks[:-1]], dtype=np.intp))
-    return [block.with_targets(part) for block, part in zip(blocks, parts, strict=True)]
-
-
-def _with_indicators(classes: Indices, sample: Sample) -> Sample:
-    return sample.with_targets((sample.labels[:, None] == classes).astype(np.float64))
+    """With centred columns of mean variance 1."""
+    totals = sum(np.bincount(block.labels, block.weights, n_classes) for block in blocks)
+    shares = np.asarray(totals) / np.sum(totals)
+    scale = np.sqrt(max(np.mean(shares * (1 - shares)), 1e-12))
+    return [b.with_targets(coded_labels(b.labels, n_classes, shares, scale)) for b in blocks]
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,10 +117,10 @@ class _Labels:
     n_classes: int
 
     def coded(self, sample: Sample) -> Sample:
-        return _with_indicators(np.arange(self.n_classes), sample)
+        return sample.with_targets(coded_labels(sample.labels, self.n_classes))
 
     def local_machines(self, blocks: list[Sample]) -> list[LocalMachine]:
-        """A kernel learned on the blocks, and the bank's Gaussians at the blocks' scale."""
+        """A kernel learned on the blocks, and the candidates' Gaussians at the blocks' scale."""
         local = refine(self.learned, _coded(blocks, self.n_classes))
         machines = [LocalMachine("experts, local kernel", local.kernel, local.noise)]
         differences = np.mean([mean_differences(block.rows) for block in blocks], axis=0)

@@ -1,4 +1,4 @@
-"""A long table cut into experts, on which local machines are tried and then fitted."""
+"""A long table cut into regions, on which local experts are tried and then fitted."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from threading import Semaphore
 import numpy as np
 
 from hyperkernels.data.sample import Sample
-from hyperkernels.default.kernel import subsample
+from hyperkernels.data.sampling import subsample
 from hyperkernels.default.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Metric
@@ -17,7 +17,7 @@ from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
 
-# The rest of an expert is padding, which keeps its core's predictions away from the expert's edge.
+# The rest of an expert's rows are padding, which keeps its predictions away from their edge.
 CORE_SHARE = 0.4
 _LOCAL_BLOCKS = 8
 _LOCAL_BLOCK_ROWS = 500
@@ -26,7 +26,7 @@ _PROBED_EXPERTS = 6
 
 @dataclass(frozen=True, eq=False)
 class LocalMachine:
-    """What is fitted to each expert: ridge regression with this kernel and noise."""
+    """What each expert is: ridge regression with this kernel and noise."""
 
     name: str
     kernel: Kernel
@@ -42,7 +42,7 @@ def local_blocks(sample: Sample, metric: Metric, settings: Settings) -> list[Sam
 
 
 class Regions:
-    """The experts of `sample`, which is in random order; `coded` gives any part of it its targets.
+    """The regions of `sample`, which is in random order; `coded` gives any part of it its targets.
 
     `probed` are rows in the cores of a few experts from all over the tree.
     """
@@ -89,7 +89,7 @@ class Regions:
         }
 
     def fit(self, machine: LocalMachine, checked: Indices) -> tuple[LocalExperts, Matrix]:
-        """The machine on every expert, and its leave-one-out answers for the rows `checked`."""
+        """The machine's expert for every region, and leave-one-out answers for `checked`."""
         n_outputs = self._settings.n_outputs
         leave_one_out = np.empty((len(checked), n_outputs))
         with stage("Fitting experts", len(self._cores)) as advance:

@@ -1,24 +1,27 @@
-"""The fit to a long table: a global machine on landmarks, exact machines on experts, and their blend.
+"""The fit to a long table: one machine on landmarks, exact local experts, and their blend.
 
 Landmarks see every row but only the smooth part of the function. An expert sees every detail but
 only its neighbourhood. Their leave-one-out answers tell how much of each this table needs.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from hyperkernels.data.sample import Sample
-from hyperkernels.default.kernel import Learned, subsample
+from hyperkernels.data.sampling import leading, subsample
+from hyperkernels.data.training import Training
+from hyperkernels.default.kernel import Learned
 from hyperkernels.default.large.experts import CORE_SHARE, LocalMachine, Regions, local_blocks
-from hyperkernels.default.settings import RARE_ROWS, Settings
+from hyperkernels.default.settings import Settings
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.predictors.blending import Stack
-from hyperkernels.predictors.landmarks import CANDIDATES_PER_LANDMARK, Landmarks, Sums, chunks
+from hyperkernels.predictors.landmarks import CANDIDATES_PER_LANDMARK, Landmarks
 from hyperkernels.predictors.ridge import Predictor
-from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.progress import stage
 
 _LANDMARKS = "landmarks, learned kernel"
@@ -49,29 +52,23 @@ class Problem(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class LargeFit:
-    """`leave_one_out` are the `stack`'s leave-one-out answers for the `checked` rows.
+class Fit:
+    """A `predictor`, and its `leave_one_out` answers for the `checked` rows.
 
-    `shares` has each machine's name and share, the heaviest first.
+    `shares` has the name and the share of each machine that it blends, the heaviest first.
     """
 
-    stack: Stack
+    predictor: Predictor
     checked: Sample
     leave_one_out: Matrix
     shares: dict[str, float]
 
 
-def fit_large(
-    sample: Sample,
-    problem: Problem,
-    settings: Settings,
-    sums_elsewhere: Callable[[Landmarks], Sums] | None = None,
-) -> LargeFit:
-    """Fit to `sample`, which is in random order, or to a table elsewhere that it was drawn from."""
+def fit_large(training: Training, problem: Problem, settings: Settings) -> Fit:
     kernel: Kernel = problem.learned.kernel
     noise = problem.learned.noise
     with stage("Finding neighbours"):
-        kept, regions = _affordable_regions(sample, problem, settings)
+        kept, regions = _affordable_regions(training.as_sample(), problem, settings)
     machines = problem.local_machines(local_blocks(kept, problem.learned.kernel.metric, settings))
     trials = regions.try_out(machines) if regions else {}
     if regions is None:  # then the landmarks must see the detail
@@ -82,8 +79,8 @@ def fit_large(
             kept.labels, CANDIDATES_PER_LANDMARK * settings.expert_rows, settings.random
         )
         landmarks = Landmarks.choose(kernel, noise, kept.rows[offered], settings.expert_rows)
-    sums = sums_elsewhere(landmarks) if sums_elsewhere else _sums(landmarks, sample, problem)
-    places = _leading(kept.labels, min(_CHECKED_ROWS, settings.checked_rows))
+    sums = training.sum(partial(landmarks.sums, coded=problem.coded))
+    places = leading(kept.labels, min(_CHECKED_ROWS, settings.checked_rows))
     checked = problem.coded(kept[places])
     with stage("Checking landmarks"):
         smooth = landmarks.fit(sums)
@@ -104,8 +101,8 @@ def _affordable_regions(
 ) -> tuple[Sample, Regions | None]:
     """As many rows as a model may keep in experts, and their regions; or all rows, if too few may.
 
-    An expert has coefficients only for the classes that it holds, and holds more of them if its rows
-    are drawn from fewer. So the guess at their number rises until it is true.
+    An expert has coefficients only for the classes that it holds, and holds more of them if its
+    rows are drawn from fewer. So the guess at their number rises until it is true.
     """
 
     def room(outputs: int) -> int:
@@ -115,25 +112,12 @@ def _affordable_regions(
 
     guess = min(settings.n_outputs, _FIRST_GUESS) if sample.labels.any() else settings.n_outputs
     while n_rows := room(guess):
-        kept = sample if n_rows == len(sample) else sample[_leading(sample.labels, n_rows)]
+        kept = sample if n_rows == len(sample) else sample[leading(sample.labels, n_rows)]
         regions = Regions(kept, problem.coded, problem.learned.kernel.metric, settings)
         if guess == settings.n_outputs or room(found := regions.classes_in_an_expert()) >= n_rows:
             return kept, regions
         guess = min(found + _FIRST_GUESS, settings.n_outputs)
     return sample, None
-
-
-def _leading(labels: Indices, count: int) -> Indices:
-    """The first `count` rows, and the first few of each class."""
-    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
-    places = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    few = min(RARE_ROWS, max(count // len(sizes), 1))
-    return np.sort(order[(order < count) | (places < few)])
-
-
-def _sums(landmarks: Landmarks, sample: Sample, problem: Problem) -> Sums:
-    with stage("Fitting landmarks", len(chunks(sample))) as advance:
-        return landmarks.sums(sample, problem.coded, advance)
 
 
 def _worthwhile(
@@ -154,13 +138,11 @@ def _worthwhile(
     return chosen
 
 
-def _stacked(
-    fits: dict[str, tuple[Predictor, Matrix]], checked: Sample, problem: Problem
-) -> LargeFit:
+def _stacked(fits: dict[str, tuple[Predictor, Matrix]], checked: Sample, problem: Problem) -> Fit:
     """From each machine by its name, with its leave-one-out answers for the `checked` rows."""
     names, answers = list(fits), np.stack([leave_one_out for _, leave_one_out in fits.values()])
     shares, _ = problem.weigh(answers, checked)
     used = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     stack = Stack(tuple(fits[names[k]][0] for k in used), shares[used])
     by_name = {names[k]: float(shares[k]) for k in used}
-    return LargeFit(stack, checked, np.tensordot(shares, answers, 1), by_name)
+    return Fit(stack, checked, np.tensordot(shares, answers, 1), by_name)

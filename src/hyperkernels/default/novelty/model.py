@@ -54,7 +54,7 @@ _CROWD_ROWS = 1000
 @storable("Reference")
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """The rows that others are compared with: `known`, cut into `experts`, and a smaller `crowd`."""
+    """What rows are compared with: `known`, cut into `experts`, and a smaller `crowd`."""
 
     kernel: LearnedKernel
     known: CountedRows
@@ -118,17 +118,16 @@ class NoveltyScale:
         measures = _logarithms(
             variances, residuals @ self.residual_weights, crowding, self.least_measure
         )
-        variance, miss, isolation = ((measures - self.centres[:3]) / self.spreads[:3]).T
+        variance, residual, isolation = ((measures - self.centres[:3]) / self.spreads[:3]).T
         unexplained = (variance + residual - self.centres[3]) / self.spreads[3]
-        return unexplained, self.crowd_cap * np.tanh(
-            isolation / self.crowd_cap
-        ) - self.crowd_discount
+        capped = self.crowd_cap * np.tanh(isolation / self.crowd_cap)
+        return unexplained, capped - self.crowd_discount
 
 
 @storable("Novelty")
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    """`known_scores` are the scores of the reference' `known` rows."""
+    """`known_scores` are the scores of the reference's `known` rows."""
 
     reference: Reference
     scale: NoveltyScale

@@ -1,26 +1,24 @@
-"""The default regression: a transform, a learned kernel, ridge regression and its uncertainty."""
+"""The default regression: learn the kernel, fit ridge regression, calibrate its uncertainty."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from hyperkernels.data.partitions import SampledTraining, sums_elsewhere
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
 from hyperkernels.default.held_out import HeldOut
-from hyperkernels.default.kernel import (
-    PILOT_STEPS,
-    Learned,
-    learn_kernel,
-    random_blocks,
-    refine,
-)
+from hyperkernels.default.kernel import PILOT_STEPS, Learned, learn_kernel, random_blocks, refine
 from hyperkernels.default.large.experts import LocalMachine
-from hyperkernels.default.large.fit import fit_large
-from hyperkernels.default.regression import transform_choice as targets
+from hyperkernels.default.large.fit import Fit, fit_large
 from hyperkernels.default.regression.transform import TargetTransform
+from hyperkernels.default.regression.transform_choice import (
+    choose_powers,
+    fit_transforms,
+    guess_powers,
+    root_mean_square,
+    transformed,
+)
 from hyperkernels.default.regression.uncertainty import CHECKED_ROWS, Uncertainty
 from hyperkernels.default.settings import Settings
 from hyperkernels.kernels.learned import LearnedKernel
@@ -31,7 +29,6 @@ from hyperkernels.runtime.progress import stage
 from hyperkernels.storage.registry import storable
 
 _MATRICES = 1.2
-_DEVIATIONS_BELOW = 3.0
 
 
 @storable("Regression")
@@ -75,70 +72,64 @@ class Regression:
         return np.column_stack([transform.mean(t, size) for transform, t, size in parts])
 
 
-def fit_regression(training: Training, settings: Settings) -> Regression:
-    layout = training.encoder.layout
-    settings = replace(settings, n_outputs=training.targets.shape[1])
-    raw = Sample.of(training, training.targets)
-    transforms, learned = learn_for_numbers(raw, layout, settings)
-    sample, n_checked = (
-        targets.transformed(raw, transforms),
-        min(CHECKED_ROWS, settings.checked_rows),
-    )
-    latent: Predictor
-    spread_out = isinstance(training, SampledTraining)
-    if not spread_out and settings.fits_exactly(len(sample), _MATRICES):
-        with stage("Fitting"):
-            latent, leave_one_out = fit_ridge(learned.kernel, sample, learned.noise, n_checked)
-        checked = sample[-len(leave_one_out) :]
-    else:
-        coded = partial(_transformed_elsewhere, transforms)
-        large = fit_large(sample, _Numbers(learned), settings, sums_elsewhere(training, coded))
-        few = np.arange(min(n_checked, settings.expert_rows, len(large.checked)))
-        latent, checked, leave_one_out = large.stack, large.checked[few], large.leave_one_out[few]
-    return Regression(
-        kernel=learned.kernel,
-        transforms=tuple(transforms),
-        latent=latent,
-        residual_sizes=targets.root_mean_square(checked.targets - leave_one_out, checked),
-        uncertainty=Uncertainty.fit(learned, layout, checked, leave_one_out),
-        leave_one_out=HeldOut.of_numbers(checked, leave_one_out, transforms),
-    )
-
-
 @dataclass(frozen=True, eq=False)
-class _Numbers:
-    """The `Problem` of a large regression, whose targets are already transformed."""
+class RegressionKernel:
+    """The transform of each target, and the kernel for the results. It is a large `Problem`."""
 
+    transforms: tuple[TargetTransform, ...]
     learned: Learned
 
     def coded(self, sample: Sample) -> Sample:
-        return sample
+        return transformed(sample, self.transforms)
 
     def local_machines(self, blocks: list[Sample]) -> list[LocalMachine]:
-        local = refine(self.learned, blocks)
-        return [LocalMachine("experts, local kernel", local.kernel, local.noise)]
+        local = refine(self.learned, list(map(self.coded, blocks)))
+        return [LocalMachine("local experts", local.kernel, local.noise)]
 
     def weigh(self, leave_one_out: Matrix, sample: Sample) -> tuple[Vector, float]:
         return shares_for_numbers(leave_one_out, sample)
 
 
-def _transformed_elsewhere(transforms: list[TargetTransform], raw: Sample) -> Sample:
-    """A target below all of the sample's may lie where the logarithm falls without end."""
-    floors = [transform.floor - _DEVIATIONS_BELOW for transform in transforms]
-    return raw.with_targets(np.maximum(targets.transformed(raw, transforms).targets, floors))
+def fit_regression(training: Training, settings: Settings) -> Regression:
+    kernel = learn_regression_kernel(training, settings)
+    return calibrate(fit_predictor(training, kernel, settings), kernel, training.encoder.layout)
 
 
-def learn_for_numbers(
-    raw: Sample, layout: Layout, settings: Settings
-) -> tuple[list[TargetTransform], Learned]:
-    """The transform of each target, and the kernel for the transformed targets."""
-    blocks = random_blocks(raw, replace(settings, n_outputs=raw.targets.shape[1]))
-    guessed = targets.fit_transforms(raw, targets.guess_powers(blocks[0]))
+def learn_regression_kernel(training: Training, settings: Settings) -> RegressionKernel:
+    """A few steps under a guessed transform tell which suits each target; the rest follow it."""
+    sample = training.as_sample()
+    blocks = random_blocks(sample, settings)
+    guessed = fit_transforms(sample, guess_powers(blocks[0]))
     pilot = learn_kernel(
-        [targets.transformed(block, guessed) for block in blocks],
-        layout,
+        [transformed(block, guessed) for block in blocks],
+        training.encoder.layout,
         mixed=True,
         max_steps=PILOT_STEPS,
     )
-    transforms = targets.fit_transforms(raw, targets.choose_powers(blocks[0], pilot))
-    return transforms, refine(pilot, [targets.transformed(block, transforms) for block in blocks])
+    chosen = fit_transforms(sample, choose_powers(blocks[0], pilot))
+    return RegressionKernel(chosen, refine(pilot, [transformed(block, chosen) for block in blocks]))
+
+
+def fit_predictor(training: Training, kernel: RegressionKernel, settings: Settings) -> Fit:
+    """Ridge regression of the transformed targets: exact, if that fits."""
+    n_checked = min(CHECKED_ROWS, settings.checked_rows)
+    if not (training.is_whole and settings.fits_exactly(len(training.rows), _MATRICES)):
+        fit = fit_large(training, kernel, settings)
+        few = np.arange(min(n_checked, settings.expert_rows, len(fit.checked)))
+        return replace(fit, checked=fit.checked[few], leave_one_out=fit.leave_one_out[few])
+    sample, learned = kernel.coded(training.as_sample()), kernel.learned
+    with stage("Fitting"):
+        expansion, leave_one_out = fit_ridge(learned.kernel, sample, learned.noise, n_checked)
+    return Fit(expansion, sample[-len(leave_one_out) :], leave_one_out, {})
+
+
+def calibrate(fit: Fit, kernel: RegressionKernel, layout: Layout) -> Regression:
+    """Learn from the leave-one-out residuals how far predictions miss."""
+    return Regression(
+        kernel=kernel.learned.kernel,
+        transforms=kernel.transforms,
+        latent=fit.predictor,
+        residual_sizes=root_mean_square(fit.checked.targets - fit.leave_one_out, fit.checked),
+        uncertainty=Uncertainty.fit(kernel.learned, layout, fit.checked, fit.leave_one_out),
+        leave_one_out=HeldOut.of_numbers(fit.checked, fit.leave_one_out, kernel.transforms),
+    )

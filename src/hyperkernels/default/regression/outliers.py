@@ -12,21 +12,14 @@ from scipy.stats import kstwo
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
+from hyperkernels.data.tails import far_out
 from hyperkernels.data.training import Training
 from hyperkernels.default.kernel import MAX_SINGLE_BLOCK, PILOT_STEPS, learn_kernel
-from hyperkernels.default.regression import transform_choice as targets
+from hyperkernels.default.regression import transform_choice
 from hyperkernels.predictors.ridge import Variance, fit_ridge, row_noise
-from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import warn
 
-_MIN_ROWS = 20
-# A break is looked for in this share of each tail, and judged by up to so many values below it.
-_TAIL_SHARE = 0.1
-_JUDGING_VALUES = (4, 50)
-# A power law with the index of those values would show so wide a break this seldom. The index is
-# drawn towards what a Gaussian's seems, as if by so many values: few values, or ties, mislead.
-_BREAK_BY_CHANCE = 0.01
-_USUAL_INDEX, _USUAL_VALUES = 0.4, 4
 # More rows than both of these are a population, and not slips of the hand.
 _MOST_SHARE, _MOST_ROWS = 0.01, 3
 # Far rows are a real group if chance would set them so far apart in a feature this seldom.
@@ -52,7 +45,7 @@ class Outliers:
 
 def find_outliers(training: Training, whole_rows: int | None = None) -> Outliers:
     """`whole_rows` is the length of the table, if `training` is only a sample of it."""
-    sample, layout = Sample.of(training, training.targets), training.encoder.layout
+    sample, layout = training.as_sample(), training.encoder.layout
     far = far_out(sample.targets)
     rows, none = np.flatnonzero(far), np.empty(0, np.intp)
     if len(rows) == 0:
@@ -98,34 +91,6 @@ def warn_of(outliers: Outliers, training: Training) -> None:
         )
 
 
-def far_out(targets: Matrix) -> Mask:
-    """The rows that lie beyond a wide break in a tail of any column of `targets`."""
-    far = np.zeros(len(targets), bool)
-    for y in targets.T if len(targets) >= _MIN_ROWS else ():
-        ascending = np.sort(y)
-        far |= (y >= _beyond_break(ascending)) | (-y >= _beyond_break(-ascending[::-1]))
-    return far
-
-
-def _beyond_break(ascending: Vector) -> float:
-    """The least value beyond a break in the upper tail; infinity if there is no break."""
-    n = len(ascending)
-    n_tail = int(_TAIL_SHARE * n)
-    k = int(np.clip(n_tail, *_JUDGING_VALUES))
-    top = ascending[::-1][: n_tail + k + 1] / 2  # halves cannot overflow
-    with np.errstate(divide="ignore", invalid="ignore"):
-        heights = np.log(top - ascending[n // 2] / 2)
-        sums = np.cumsum(heights)
-        # Hill's estimate below each value, and the chance of the step up to it given that estimate.
-        excess = sums[k:-1] - sums[:n_tail] - k * heights[k + 1 :] + _USUAL_VALUES * _USUAL_INDEX
-        steps = heights[:n_tail] - heights[1 : n_tail + 1]
-        unlikely = (1 + steps / excess) ** -(k + _USUAL_VALUES) < _BREAK_BY_CHANCE
-    # The short side of a skewed target is no measure of what is far.
-    widths = top[1 : n_tail + 1] - ascending[max(n // 100, _MOST_ROWS)] / 2
-    breaks = np.flatnonzero(unlikely & (top[:n_tail] - top[1 : n_tail + 1] > widths))
-    return float(ascending[-1 - breaks[-1]]) if len(breaks) else np.inf
-
-
 def _set_apart(far: Rows, others: Rows) -> bool:
     """Whether some feature marks the far rows, by Kolmogorov and Smirnov: slips fall anywhere."""
     columns = list(zip(far.numbers.T, others.numbers.T, strict=True))
@@ -152,20 +117,27 @@ def _judge(far: Sample, at_an_end: Mask, others: Sample, layout: Layout) -> tupl
     It does if the target rises towards the row, or if the row is less like the others than any of
     them is.
     """
-    pilot_transforms = targets.fit_transforms(others, targets.guess_powers(others))
-    pilot = learn_kernel(
-        [targets.transformed(others, pilot_transforms)], layout, max_steps=PILOT_STEPS
+    pilot_transforms = transform_choice.fit_transforms(
+        others, transform_choice.guess_powers(others)
     )
-    transforms = targets.fit_transforms(others, targets.choose_powers(others, pilot))
-    known = targets.transformed(others, transforms)
+    pilot = learn_kernel(
+        [transform_choice.transformed(others, pilot_transforms)], layout, max_steps=PILOT_STEPS
+    )
+    transforms = transform_choice.fit_transforms(
+        others, transform_choice.choose_powers(others, pilot)
+    )
+    known = transform_choice.transformed(others, transforms)
     expansion, leave_one_out = fit_ridge(pilot.kernel, known, pilot.noise)
     predicted = expansion(far.rows)
-    residuals = targets.transformed(far, transforms).targets - predicted
+    pairs = zip(transforms, far.targets.T, strict=True)
+    residuals = np.column_stack([transform(y) for transform, y in pairs]) - predicted
     wrong = np.abs(residuals) > _IMPLAUSIBLE * np.abs(known.targets - leave_one_out).max(axis=0)
 
     worst = np.abs(residuals).argmax(axis=1)
     own, signs = (each[np.arange(len(far)), worst] for each in (predicted, np.sign(residuals)))
-    leeway = at_an_end * targets.root_mean_square(known.targets - leave_one_out, known)[worst]
+    leeway = (
+        at_an_end * transform_choice.root_mean_square(known.targets - leave_one_out, known)[worst]
+    )
     further = np.mean(signs * (leave_one_out[:, worst] - own) > leeway, axis=0)
     variance = Variance(pilot.kernel, known.rows, row_noise(pilot.noise, known.weights))
     unfamiliar = variance(far.rows) > variance.leave_one_out(known.copies).max()

@@ -10,9 +10,11 @@ from hyperkernels.default.regression.transform import TargetTransform
 from hyperkernels.predictors.ridge import fit_ridge
 from hyperkernels.runtime.arrays import Matrix, Vector
 
-# The evidence loves strong transforms, but a prediction is judged in the target's own units. So over
-# the last power taken, each must gain this many nats a row, and may raise the leave-one-out squared
-# error only by this factor.
+# A target below all of a sample's may lie where the logarithm falls without end.
+_DEVIATIONS_BELOW = 3.0
+# The evidence loves strong transforms, but a prediction is judged in the target's own units. So
+# over the last power taken, each must gain this many nats a row, and may raise the leave-one-out
+# squared error only by this factor.
 _DEMANDS = {0.5: (0.0, 1.15), 0.0: (0.15, 0.95)}
 _POWERS = [1.0, *_DEMANDS]
 # Such a gain means a tail so heavy that a few rows decide the squared error.
@@ -23,15 +25,13 @@ _ERROR_ALLOWED_IF_DECISIVE = 1.5
 def transformed(sample: Sample, transforms: Sequence[TargetTransform]) -> Sample:
     targets = np.empty_like(sample.targets)
     for column, transform, y in zip(targets.T, transforms, sample.targets.T, strict=True):
-        column[:] = transform(y)
+        column[:] = np.maximum(transform(y), transform.floor - _DEVIATIONS_BELOW)
     return sample.with_targets(targets)
 
 
-def fit_transforms(sample: Sample, powers: Sequence[float]) -> list[TargetTransform]:
-    return [
-        TargetTransform.fit(y, sample.weights, p)
-        for y, p in zip(sample.targets.T, powers, strict=True)
-    ]
+def fit_transforms(sample: Sample, powers: Sequence[float]) -> tuple[TargetTransform, ...]:
+    pairs = zip(sample.targets.T, powers, strict=True)
+    return tuple(TargetTransform.fit(y, sample.weights, power) for y, power in pairs)
 
 
 def guess_powers(block: Sample) -> list[float]:

@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.weights import weighted_quantile
-from hyperkernels.default.kernel import Learned, dealt, learn_kernel
+from hyperkernels.default.kernel import Learned, blocks_of, learn_kernel
 from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion, Variance, fit_ridge, row_noise
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
@@ -66,7 +66,7 @@ class Uncertainty:
             checked.labels,
         )
         # Dealt by size, the blocks do not depend on the order of rows or columns.
-        blocks = dealt(sample, np.argsort(roots.sum(axis=1), kind="stable"), _BLOCK_ROWS)
+        blocks = blocks_of(sample, np.argsort(roots.sum(axis=1), kind="stable"), _BLOCK_ROWS)
         wider = _layout_with_predictions(layout, leave_one_out.shape[1])
         of_sizes = learn_kernel(blocks, wider, max_steps=_MAX_STEPS, may_widen=False)
         local, local_leave_one_out = fit_ridge(of_sizes.kernel, sample, of_sizes.noise)

@@ -74,10 +74,8 @@ class DefaultEstimator(TabularEstimator):
             training, self._outliers = _screened(training) if screen else (training, _NO_ROWS)
             return training
         partitions = Partitions.of(X, y if task else None, sample_weight, task)
-        sample, n_rows = (
-            partitions.sample(len(X.columns), self._settings()),
-            partitions.counts.total(),
-        )
+        settings, n_rows = self._settings(), partitions.counts.total()
+        sample = partitions.sample(settings.room_for(16 * len(X.columns)), settings.random)
         weights = None if sample_weight is None else sample.weights
         with located("a random sample of the partitions"):
             training = self._prepare(

@@ -10,7 +10,6 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.partitions import class_totals
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
 from hyperkernels.default.classification.model import fit_classification
@@ -72,7 +71,7 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
             training = self._training(X, y, sample_weight, task="classification")
             self.classes_ = training.classes
             self._log_class_weights = _log_class_weights(self.class_weight, training)
-            self._model = fit_classification(training, settings)
+            self._model = fit_classification(training, settings.for_table(training))
             self._adopt(self._model.kernel, training)
         return self
 
@@ -106,7 +105,7 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
 
 def _log_class_weights(class_weight: Any, training: Training) -> Vector:
     classes = training.classes.tolist()
-    totals = class_totals(training)
+    totals = training.class_totals()
     if class_weight is None:
         return np.zeros(len(classes))
     if class_weight == "balanced":

@@ -80,7 +80,7 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
             training = self._training(
                 X, y, sample_weight, task="regression", screen=not self.keep_outliers
             )
-            self._model = fit_regression(training, settings)
+            self._model = fit_regression(training, settings.for_table(training))
             self._flat_target = training.flat_target
             self._adopt(self._model.kernel, training)
         return self

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from hyperkernels.data.labels import coded_labels
 from hyperkernels.data.rows import Rows
-from hyperkernels.default.regression.outliers import far_out
+from hyperkernels.data.tails import far_out
 from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.persistence import SaveMixin
@@ -153,8 +154,7 @@ class DesignedKernelClassifier(ClassifierMixin, _DesignedKernelModel):
                 f"the labels hold {len(classes):,} classes, and the limit is {MAX_CLASSES}; "
                 "if they are quantities, use DesignedKernelRegressor"
             )
-        coded = 2 * np.eye(len(classes))[codes] - 1
-        self._fit(x, coded[:, 1:] if len(classes) == 2 else coded)
+        self._fit(x, coded_labels(codes, len(classes), centre=0.5, scale=0.5))
         self.classes_ = classes
         return self
 
