@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 # scikit-learn skips its array API check without this, and SciPy reads it on import.
 os.environ.setdefault("SCIPY_ARRAY_API", "1")
+os.environ["MPLBACKEND"] = "agg"
 
 settings.register_profile(
     "seeded",

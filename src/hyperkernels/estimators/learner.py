@@ -101,6 +101,21 @@ class KernelLearner(
         qualities, how far the point is from stationary. None for the default kernel.
     weights_ : ndarray or None
         The θ of the series, or the β of the pivots. None for the default kernel.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a data frame whose names are all text.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from hyperkernels import KernelLearner
+    >>> from hyperkernels.families import ARD
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> learner = KernelLearner(hyperkernel=ARD(), quality="centred_alignment").fit(X, y)
+    >>> SVC(kernel=learner.kernel_).fit(X, y).predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     def __init__(
@@ -147,9 +162,21 @@ class KernelLearner(
     def fit(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Learn from n rows and their labels, or their numeric targets of shape (n,) or (n, q).
+        """Learn the kernel.
 
-        A weight is a count: a weight of 2 gives the result of a repeated row.
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            A raw table; with `standardise=False`, numbers with no missing values.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+            Labels, or numeric targets. Only the quality `OneClassSVM` needs none.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight is a count: a weight of 2 gives the result of a repeated row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         with self._fitting() as settings:
             check_count("n_components", self.n_components, most=MAX_LANDMARKS)
@@ -182,7 +209,18 @@ class KernelLearner(
         return self
 
     def transform(self, X: Any) -> Matrix:
-        """Features whose inner products approximate `kernel_`; shape (n, at most n_components)."""
+        """Compute Nyström features, whose inner products approximate `kernel_`.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Rows like those of `fit`.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, n_landmarks)
+            There are at most `n_components` landmarks.
+        """
         check_is_fitted(self)
         if isinstance(self.kernel_, TableKernel):
             return self._answer(X, self._features)

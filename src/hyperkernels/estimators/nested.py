@@ -15,12 +15,34 @@ class NestedOptions(BaseEstimator):
     _MEANT_BY_NONE: ClassVar[dict[str, Any]] = {}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The options by name; if `deep`, also theirs, such as `hyperkernel__lambda_h`."""
+        """Get the estimator's options.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to include the options' own options, such as `hyperkernel__lambda_h`.
+
+        Returns
+        -------
+        params : dict
+            The options by name.
+        """
         params = super().get_params(deep=deep)
         return _flattened(params) if deep else params
 
     def set_params(self, **params: Any) -> Self:
-        """Set options by the names of `get_params`. No object that was passed in is changed."""
+        """Set options. No object that was passed in is changed.
+
+        Parameters
+        ----------
+        **params : dict
+            New values, by the names of `get_params`.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
         options = self.get_params(deep=False)
         own, nested = _split(params)
         for name, changes in nested.items():

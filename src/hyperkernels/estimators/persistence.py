@@ -15,7 +15,13 @@ class SaveMixin:
     """Gives a `storable` estimator its `save`."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to `path`, atomically. `hyperkernels.load` reads it back."""
+        """Write the fitted model to `path`, atomically. `hyperkernels.load` reads it back.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The model file. One that exists is replaced.
+        """
         check_is_fitted(self)
         model = copy.copy(self)
         # scikit-learn hangs its own objects on an estimator to route metadata.
@@ -25,7 +31,34 @@ class SaveMixin:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` wrote to `path`. Loading runs no code from the file."""
+    """Read the estimator that `save` wrote. Loading runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model file.
+
+    Returns
+    -------
+    estimator : object
+        The fitted estimator, of the class that was saved.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, or holds no estimator.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels import HyperkernelRegressor, load
+    >>> X = np.linspace(0, 6, 40)[:, None]
+    >>> y = np.sin(X[:, 0])
+    >>> model = HyperkernelRegressor().fit(X, y)
+    >>> model.save("model.npz")
+    >>> np.allclose(load("model.npz").predict(X), model.predict(X))
+    True
+    """
     content, arrays, version = read_archive(path)
     try:
         model = decode(content, arrays, version)

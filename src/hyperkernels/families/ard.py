@@ -28,12 +28,28 @@ SERIES_WIDTH_PER_COLUMN = 0.5
 class ARD(Hyperkernel):
     """h(P, P') = Π_j (1 − λ_h) / (1 − λ_h exp(−σ_j (Δ_j² + Δ'_j²))), where Δ = x − x'.
 
-    lambda_h: between 0 and 1; the larger, the cheaper are sharp kernels.
-    sigma: one number, or one for each column. By default σ_j = 1 / (50 q_j²) with pivots, and
+    This is automatic relevance determination. Its series has a Gaussian exp(−Σ_j n_j σ_j Δ_j²)
+    for each list of whole numbers n, which is too many to list. We draw lists in proportion to
+    their coefficients, by Sobol points.
+
+    Parameters
+    ----------
+    lambda_h : float, default=0.6
+        λ_h, between 0 and 1; the larger, the cheaper are sharp kernels.
+    sigma : float or array-like of shape (n_features,), default=None
+        One number, or one for each column. By default σ_j = 1 / (50 q_j²) with pivots, and
         2 / (d q_j²) with the series, where q_j is the 90% quantile of |Δ_j|, on d columns.
 
-    Its series has a Gaussian exp(−Σ_j n_j σ_j Δ_j²) for each list of whole numbers n, which is too
-    many to list. We draw lists in proportion to their coefficients, by Sobol points.
+    Examples
+    --------
+    >>> from hyperkernels.families import ARD
+    >>> from hyperkernels.svm import HyperSVC
+    >>> family = ARD(lambda_h=0.8)
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperSVC(expansion="series", hyperkernel=family).fit(X, y)
+    >>> model.predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     lambda_h: float = 0.6

@@ -27,34 +27,139 @@ class Hyperkernel(ABC):
 
     A subclass writes `describe` and `__call__`, which give it the expansion in pivots. One that
     knows its series h = Σ c_n k_n(P) k_n(P') also writes `series` and `terms`.
+
+    Examples
+    --------
+    >>> from sklearn.metrics.pairwise import laplacian_kernel
+    >>> from hyperkernels.families import Hyperkernel
+    >>> from hyperkernels.svm import HyperSVC
+    >>> import numpy as np
+    >>> class Geometric(Hyperkernel):
+    ...     def describe(self, x, y):
+    ...         return laplacian_kernel(x, y)[None]
+    ...
+    ...     def __call__(self, a, b):
+    ...         return 1 / (1 - a[0] * b[0] / 2)
+    ...
+    ...     def series(self, max_terms):
+    ...         orders = np.arange(min(max_terms, 20))
+    ...         return 0.5**orders, orders
+    ...
+    ...     def terms(self, orders, x, y):
+    ...         return self.describe(x, y) ** orders[:, None, None]
+    >>> family = Geometric()
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperSVC(expansion="series", hyperkernel=family).fit(X, y)
+    >>> model.predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     @abstractmethod
     def describe(self, x: Matrix, y: Matrix) -> Descriptions:
-        """The f numbers that h needs to know of each pair (x_i, y_j); shape (f, len(x), len(y))."""
+        """The f numbers that h needs to know of each pair (x_i, y_j).
+
+        Parameters
+        ----------
+        x : ndarray of shape (n, n_features)
+            The first row of each pair.
+        y : ndarray of shape (m, n_features)
+            The second row of each pair.
+
+        Returns
+        -------
+        descriptions : ndarray of shape (f, n, m)
+        """
 
     @abstractmethod
     def __call__(self, a: Descriptions, b: Descriptions) -> Matrix:
-        """h between described pairs. The first axis is used up, and the others broadcast."""
+        """h between described pairs.
+
+        Parameters
+        ----------
+        a, b : ndarray of shape (f, ...)
+            Descriptions of pairs. The first axis is used up, and the others broadcast.
+
+        Returns
+        -------
+        values : ndarray
+        """
 
     def sections(self, pivots: Descriptions, pairs: Descriptions) -> Matrix:
-        """h between all of (f, p) and all of (f, N); shape (p, N). Override it for speed."""
+        """h between every pivot and every pair. Override it for speed.
+
+        Parameters
+        ----------
+        pivots : ndarray of shape (f, n_pivots)
+            Descriptions of the pivots.
+        pairs : ndarray of shape (f, n_pairs)
+            Descriptions of the pairs.
+
+        Returns
+        -------
+        values : ndarray of shape (n_pivots, n_pairs)
+        """
         return np.array([self(pivot[:, None], pairs) for pivot in pivots.T])
 
     def series(self, max_terms: int) -> tuple[Vector, Orders]:
-        """The positive coefficients c_n of at most `max_terms` terms, and their orders n."""
+        """The terms of the series h = Σ c_n k_n(P) k_n(P').
+
+        Parameters
+        ----------
+        max_terms : int
+            The most terms to give.
+
+        Returns
+        -------
+        coefficients : ndarray of shape (n_terms,)
+            The c_n, all positive.
+        orders : ndarray of shape (..., n_terms)
+            The n, as `terms` takes them.
+        """
         raise InputError(f"{type(self).__name__} defines no series; pass expansion='pivots'")
 
     def terms(self, orders: Orders, x: Matrix, y: Matrix) -> Matrix:
-        """k_n(x_i, y_j) for p orders; shape (p, len(x), len(y))."""
+        """The kernels k_n(x_i, y_j) of the series.
+
+        Parameters
+        ----------
+        orders : ndarray of shape (..., n_terms)
+            Orders that `series` gave.
+        x : ndarray of shape (n, n_features)
+            The first row of each pair.
+        y : ndarray of shape (m, n_features)
+            The second row of each pair.
+
+        Returns
+        -------
+        grams : ndarray of shape (n_terms, n, m)
+        """
         raise NotImplementedError(f"{type(self).__name__} defines `series` but not `terms`")
 
     def adapted(self, x: Matrix, expansion: str) -> Self:
-        """This hyperkernel, with whatever it leaves to the rows and the expansion filled in."""
+        """This hyperkernel, with whatever it leaves to the rows and the expansion filled in.
+
+        Parameters
+        ----------
+        x : ndarray of shape (n_samples, n_features)
+            The training rows.
+        expansion : {"pivots", "series"}
+            The expansion that will be used.
+
+        Returns
+        -------
+        hyperkernel : Hyperkernel
+        """
         return self
 
     def check_pivots(self, pairs: Descriptions) -> None:  # noqa: B027 - most have nothing to check
-        """Raise `InputError` unless h(P, ·) is positive semidefinite for each of these pairs."""
+        """Raise `InputError` unless h(P, ·) is positive semidefinite for each of these pairs.
+
+        Parameters
+        ----------
+        pairs : ndarray of shape (f, ...)
+            Descriptions of the pairs P.
+        """
 
 
 def probe(kernel: Kernel, x: Matrix, name: str) -> None:

@@ -29,6 +29,7 @@ class FiniteHyperkernel(Hyperkernel):
 
     @property
     def has_default_coefficients(self) -> bool:
+        """Whether the coefficients are equal and sum to 1."""
         return bool(np.all(self._coefficients == 1 / len(self._coefficients)))
 
     def describe(self, x: Matrix, y: Matrix) -> Descriptions:
@@ -41,7 +42,20 @@ class FiniteHyperkernel(Hyperkernel):
         return (pivots.T * self._coefficients) @ pairs
 
     def series(self, max_terms: int) -> tuple[Vector, Orders]:
-        """Every listed kernel: a list is never cut short."""
+        """Every listed kernel: a list is never cut short.
+
+        Parameters
+        ----------
+        max_terms : int
+            Ignored.
+
+        Returns
+        -------
+        coefficients : ndarray of shape (n_terms,)
+            The c_i that are not 0.
+        orders : ndarray of shape (n_terms,)
+            Their positions in the list.
+        """
         orders = np.flatnonzero(self._coefficients)
         return self._coefficients[orders], orders
 
@@ -58,9 +72,25 @@ class FiniteHyperkernel(Hyperkernel):
 class Explicit(FiniteHyperkernel):
     """h(P, P') = Σ_i c_i k_i(P) k_i(P') for listed kernels: multiple kernel learning.
 
-    kernels: each a `Kernel`, a function of two matrices of rows, or a precomputed Gram matrix.
+    Parameters
+    ----------
+    kernels : list
+        Each a `Kernel`, a function of two matrices of rows, or a precomputed Gram matrix.
         Pivots need kernels that are never negative; the series does not.
-    coefficients: the c_i, equal and summing to 1 by default. A larger one makes its kernel cheaper.
+    coefficients : array-like of shape (n_kernels,), default=None
+        The c_i, equal and summing to 1 by default. A larger one makes its kernel cheaper.
+
+    Examples
+    --------
+    >>> from hyperkernels.families import Explicit
+    >>> from hyperkernels.svm import HyperSVC
+    >>> from hyperkernels.kernels import Gaussian
+    >>> family = Explicit([Gaussian(1.0), Gaussian(4.0)])
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperSVC(expansion="series", hyperkernel=family).fit(X, y)
+    >>> model.predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     kernels: Sequence[Kernel]

@@ -112,10 +112,25 @@ class _OfBaseKernel(Hyperkernel):
 class PowerSeries(_OfBaseKernel):
     """h(P, P') = Σ_n c_n (k(P) k(P'))ⁿ.
 
-    coefficients: c_0, c_1, ..., none negative; or the function that they sum to: "exp", "sinh",
-        "cosh", "arctanh", or "log" for −ln(1 − t). The last two need a base kernel below 1.
-    base: the kernel k. By default exp(−Σ_j Δ_j² / (d q_j²)) on d columns, where q_j is the 90%
+    Parameters
+    ----------
+    coefficients : str or array-like, default="exp"
+        c_0, c_1, ..., none negative; or the function that they sum to: "exp", "sinh", "cosh",
+        "arctanh", or "log" for −ln(1 − t). The last two need a base kernel below 1.
+    base : Kernel or callable, default=None
+        The kernel k. None is exp(−Σ_j Δ_j² / (d q_j²)) on d columns, where q_j is the 90%
         quantile of column j's differences |Δ_j|; times 0.9 where it must stay below 1.
+
+    Examples
+    --------
+    >>> from hyperkernels.families import PowerSeries
+    >>> from hyperkernels.svm import HyperSVC
+    >>> family = PowerSeries("sinh")
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperSVC(expansion="series", hyperkernel=family).fit(X, y)
+    >>> model.predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     coefficients: str | Vector = "exp"
@@ -148,8 +163,25 @@ class PowerSeries(_OfBaseKernel):
 class Harmonic(_OfBaseKernel):
     """h(P, P') = (1 − λ_h) / (1 − λ_h k(P) k(P')), the series with c_n = (1 − λ_h) λ_hⁿ.
 
-    lambda_h: between 0 and 1; the larger, the cheaper are sharp kernels.
-    base: the kernel k, by default as in `PowerSeries`.
+    Parameters
+    ----------
+    base : Kernel or callable, default=None
+        The kernel k. None is exp(−Σ_j Δ_j² / (d q_j²)) on d columns, where q_j is the 90%
+        quantile of column j's differences |Δ_j|.
+    lambda_h : float, default=0.6
+        λ_h, between 0 and 1; the larger, the cheaper are sharp kernels.
+
+    Examples
+    --------
+    >>> from hyperkernels.families import Harmonic
+    >>> from hyperkernels.svm import HyperSVC
+    >>> from hyperkernels.kernels import Gaussian
+    >>> family = Harmonic(base=Gaussian(4.0), lambda_h=0.8)
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperSVC(expansion="series", hyperkernel=family).fit(X, y)
+    >>> model.predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     _: KW_ONLY

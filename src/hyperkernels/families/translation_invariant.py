@@ -32,13 +32,30 @@ _TRANSFORM_ROUNDING = 1e-7
 class TranslationInvariant(FiniteHyperkernel):
     """h(P, P') = Σ_s c_s k_s(P) k_s(P'), where k_s = Π_j φ(s r_j |x_j − x'_j|) and φ(0) = 1.
 
-    base: φ. One of "gaussian", "exponential", "linear_bspline", "cubic_bspline" and
+    Parameters
+    ----------
+    base : str or callable, default="gaussian"
+        φ. One of "gaussian", "exponential", "linear_bspline", "cubic_bspline" and
         "damped_oscillator"; or a function of an array of distances, whose Fourier transform must
         not be negative. Pivots also need φ ≥ 0, which the oscillator is not.
-    scales: the s. By default twelve, spread geometrically from 1 / (8d) to 8 / √d on d columns.
-    coefficients: the c_s, equal and summing to 1 by default.
-    rates: the r_j, one number or one for each column. By default 1 / q_j, where q_j is the 90%
+    scales : array-like of shape (n_scales,), default=None
+        The s. By default twelve, spread geometrically from 1 / (8d) to 8 / √d on d columns.
+    coefficients : array-like of shape (n_scales,), default=None
+        The c_s, equal and summing to 1 by default.
+    rates : float or array-like of shape (n_features,), default=None
+        The r_j, one number or one for each column. By default 1 / q_j, where q_j is the 90%
         quantile of column j's differences.
+
+    Examples
+    --------
+    >>> from hyperkernels.families import TranslationInvariant
+    >>> from hyperkernels.svm import HyperSVC
+    >>> family = TranslationInvariant("exponential")
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperSVC(expansion="series", hyperkernel=family).fit(X, y)
+    >>> model.predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     base: Profile = "gaussian"

@@ -25,6 +25,21 @@ class Kernel(ABC):
 
     A subclass writes `gram`, on one thread; the base class spreads bands of rows over the threads.
     Kernels compose with `+` and `*`, with each other and with numbers that are not negative.
+
+    Attributes
+    ----------
+    positive_definite : bool
+        Whether every Gram matrix of this kernel is positive semidefinite.
+
+    Examples
+    --------
+    >>> from hyperkernels.kernels import Kernel
+    >>> class Linear(Kernel):
+    ...     def gram(self, x, y):
+    ...         return x.numbers @ y.numbers.T
+    >>> kernel = 2 * Linear() + 1
+    >>> kernel([[1.0, 2.0]], [[3.0, 4.0]])
+    array([[23.]])
     """
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to us
@@ -36,10 +51,34 @@ class Kernel(ABC):
 
     @abstractmethod
     def gram(self, x: Rows, y: Rows) -> Matrix:
-        """k(x_i, y_j), shape (len(x), len(y))."""
+        """k(x_i, y_j), on one thread. To use a kernel, call it instead.
+
+        Parameters
+        ----------
+        x : Rows
+            n rows, whose numbers are the matrix `x.numbers`.
+        y : Rows
+            m rows.
+
+        Returns
+        -------
+        gram : ndarray of shape (n, m)
+        """
 
     def __call__(self, x: Rows | ArrayLike, y: Rows | ArrayLike | None = None) -> Matrix:
-        """The Gram matrix of `x` against `y`, or against itself; shape (len(x), len(y))."""
+        """The Gram matrix of `x` against `y`.
+
+        Parameters
+        ----------
+        x : array-like of shape (n, n_features)
+            Rows of numbers.
+        y : array-like of shape (m, n_features), default=None
+            Other rows; None is `x`.
+
+        Returns
+        -------
+        gram : ndarray of shape (n, m)
+        """
         rows = Rows.of(x)
         others = rows if y is None else Rows.of(y)
         if rows.widths != others.widths:
@@ -57,17 +96,52 @@ class Kernel(ABC):
         return gram
 
     def diag(self, x: Rows | ArrayLike) -> Vector:
-        """k(x_i, x_i), shape (len(x),)."""
+        """k(x_i, x_i), the diagonal of the Gram matrix.
+
+        Parameters
+        ----------
+        x : array-like of shape (n, n_features)
+            Rows of numbers.
+
+        Returns
+        -------
+        diagonal : ndarray of shape (n,)
+        """
         rows = Rows.of(x)
         parts = (rows[band] for band in slices(len(rows), _MIN_BAND_ROWS))
         return np.concatenate([np.empty(0), *(np.diag(self.gram(part, part)) for part in parts)])
 
     def against(self, y: Rows) -> Callable[[Rows], Matrix]:
-        """`gram` with `y` fixed. Override it where `y` is worth preparing once."""
+        """`gram` with `y` fixed. Override it where `y` is worth preparing once.
+
+        Parameters
+        ----------
+        y : Rows
+            The fixed rows.
+
+        Returns
+        -------
+        gram : callable
+            Takes `x` to `self.gram(x, y)`.
+        """
         return lambda x: self.gram(x, y)
 
     def expand(self, x: Rows, centres: Rows, coefficients: Matrix) -> Matrix:
-        """`self(x, centres) @ coefficients` in bounded memory, on all threads."""
+        """`self(x, centres) @ coefficients` in bounded memory, on all threads.
+
+        Parameters
+        ----------
+        x : Rows
+            n rows, whose numbers are the matrix `x.numbers`.
+        centres : Rows
+            m rows.
+        coefficients : ndarray of shape (m,) or (m, q)
+            The weight of each centre.
+
+        Returns
+        -------
+        values : ndarray of shape (n,) or (n, q)
+        """
         values = np.empty((len(x), *coefficients.shape[1:]))
         against = self.against(centres)
 

@@ -12,7 +12,23 @@ from hyperkernels.storage.registry import storable
 @storable("Polynomial")
 @dataclass(frozen=True)
 class Polynomial(Kernel):
-    """k(x, x') = (scale ⟨x, x'⟩ + offset)^degree. An even degree is never negative."""
+    """k(x, x') = (scale ⟨x, x'⟩ + offset)^degree. An even degree is never negative.
+
+    Parameters
+    ----------
+    degree : int, default=2
+        The power; at least 1.
+    scale : float, default=1.0
+        The factor of the inner product; positive.
+    offset : float, default=1.0
+        What is added to it; not negative.
+
+    Examples
+    --------
+    >>> from hyperkernels.kernels import Polynomial
+    >>> Polynomial(2)([[1.0, 2.0]], [[3.0, 4.0]])
+    array([[144.]])
+    """
 
     degree: int = 2
     _: KW_ONLY

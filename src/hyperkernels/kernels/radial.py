@@ -23,10 +23,32 @@ class RadialKernel(Kernel):
 
     @abstractmethod
     def of_squared_distances(self, squares: Matrix) -> Matrix:
-        """The kernel's values at these ‖x − x'‖², in a new array."""
+        """The kernel's values at given distances.
+
+        Parameters
+        ----------
+        squares : ndarray
+            Values of ‖x − x'‖².
+
+        Returns
+        -------
+        values : ndarray
+            A new array of the same shape.
+        """
 
     def with_width(self, width: float) -> Self:
-        """The same shape at another width."""
+        """The same shape at another width.
+
+        Parameters
+        ----------
+        width : float
+            The new width; positive.
+
+        Returns
+        -------
+        kernel : Kernel
+            A copy, of the same class.
+        """
         return replace(self, width=width)
 
     def gram(self, x: Rows, y: Rows) -> Matrix:

@@ -51,7 +51,21 @@ class Precomputed(Kernel):
 @storable("OnColumns")
 @dataclass(frozen=True)
 class OnColumns(Kernel):
-    """A kernel that sees only the columns at these positions."""
+    """A kernel that sees only some of the columns.
+
+    Parameters
+    ----------
+    kernel : Kernel or callable
+        A kernel, or a function of two matrices of rows.
+    columns : int or list of int
+        The positions of the columns that it sees, counted from 0.
+
+    Examples
+    --------
+    >>> from hyperkernels.kernels import Gaussian, OnColumns
+    >>> OnColumns(Gaussian(), [0])([[1.0, 2.0]], [[1.0, 50.0]]).round(2)
+    array([[1.]])
+    """
 
     kernel: Kernel
     columns: Sequence[int]

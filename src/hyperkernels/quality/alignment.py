@@ -14,9 +14,22 @@ DEFAULT_RIDGE = 0.01
 
 @storable("Alignment")
 class Alignment(Quality):
-    """1 − ⟨K, YY'⟩ / (‖K‖ ‖YY'‖) in the Frobenius norm, for targets Y of shape (n,) or (n, q).
+    """1 − ⟨K, YY'⟩ / (‖K‖ ‖YY'‖) in the Frobenius norm, for targets Y.
 
-    A weight counts its row that many times.
+    Parameters
+    ----------
+    targets : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        Y: standardised numbers, or labels coded as numbers such as ±1.
+    weights : ndarray of shape (n_samples,), default=None
+        A weight counts its row that many times. None is 1 for each.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import Alignment
+    >>> y = np.array([1.0, 1.0, -1.0, -1.0])
+    >>> round(Alignment(y).value(np.eye(4)), 3)
+    0.5
     """
 
     scale_free = True
@@ -44,7 +57,26 @@ class Alignment(Quality):
 
 @storable("CentredAlignment")
 class CentredAlignment(Alignment):
-    """The alignment after centring K and Y, which makes it blind to a constant in either."""
+    """The alignment after centring K and Y, which makes it blind to a constant in either.
+
+    It is 1 − ⟨K, YY'⟩ / (‖K‖ ‖YY'‖) in the Frobenius norm, of the centred K and Y.
+
+    Parameters
+    ----------
+    targets : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        Y: standardised numbers, or labels coded as numbers such as ±1.
+    weights : ndarray of shape (n_samples,), default=None
+        A weight counts its row that many times. None is 1 for each.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import CentredAlignment
+    >>> y = np.array([1.0, 1.0, -1.0, -1.0])
+    >>> quality = CentredAlignment(y)
+    >>> round(quality.value(np.eye(4)), 3), round(quality.value(np.eye(4) + 5), 3)
+    (0.423, 0.423)
+    """
 
     def __call__(self, gram: Matrix, params: Vector) -> Score:
         shares = self.weights / self.weights.sum()
@@ -61,6 +93,23 @@ class InverseAlignment(Quality):
     """½ tr Y'(K + ridge / weights)⁻¹Y, which the paper's "alignment" program minimises.
 
     The paper has the pseudo-inverse of K, which is infinite for targets outside K's range.
+
+    Parameters
+    ----------
+    targets : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        Y: standardised numbers, or labels coded as numbers such as ±1.
+    weights : ndarray of shape (n_samples,), default=None
+        A weight counts its row that many times. None is 1 for each.
+    ridge : float, default=0.01
+        What is added to the diagonal of K for a row of weight 1; positive.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import InverseAlignment
+    >>> y = np.array([1.0, 1.0, -1.0, -1.0])
+    >>> round(InverseAlignment(y, ridge=1).value(np.eye(4)), 3)
+    1.0
     """
 
     convex = True

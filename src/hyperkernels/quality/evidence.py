@@ -14,8 +14,27 @@ from hyperkernels.storage.registry import storable
 class Evidence(NoisyQuality):
     """(½ tr Y'A⁻¹Y + ½ q log det A) / √q, where A = K + σ² diag(1 / weights) and Y is n × q.
 
-    Columns of coded labels are far from independent; dividing by √q stops them from drowning
-    the prior. A row that stands for several `copies` adds ½ q log σ² for each after the first.
+    It is minus the log probability of the targets under a Gaussian process, whose noise σ² is
+    learned along with the kernel. Columns of coded labels are far from independent; dividing by
+    √q stops them from drowning the prior.
+
+    Parameters
+    ----------
+    targets : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        Y: standardised numbers, or labels coded as numbers such as ±1.
+    weights : ndarray of shape (n_samples,), default=None
+        A weight counts its row that many times. None is 1 for each.
+    copies : ndarray of shape (n_samples,), default=None
+        How many equal rows each stands for. A row adds ½ q log σ² for each copy after the first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import Evidence
+    >>> y = np.array([1.0, 1.0, -1.0, -1.0])
+    >>> quality = Evidence(y)
+    >>> quality.value(np.outer(y, y)) < quality.value(np.eye(4))
+    True
     """
 
     def __init__(

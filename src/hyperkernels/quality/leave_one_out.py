@@ -14,6 +14,23 @@ class LeaveOneOut(NoisyQuality):
     """The weighted mean of r_i², where r_i = α_i / [A⁻¹]_ii is row i's residual once left out.
 
     A = K + σ² diag(1 / weights) and α = A⁻¹Y. The squares of several columns of Y add up.
+    The noise σ² is learned along with the kernel.
+
+    Parameters
+    ----------
+    targets : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        Y: standardised numbers, or labels coded as numbers such as ±1.
+    weights : ndarray of shape (n_samples,), default=None
+        A weight counts its row that many times. None is 1 for each.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import LeaveOneOut
+    >>> y = np.array([1.0, 1.0, -1.0, -1.0])
+    >>> quality = LeaveOneOut(y)
+    >>> quality.value(np.outer(y, y)) < quality.value(np.eye(4))
+    True
     """
 
     scale_free = True  # the noise can shrink along with K
@@ -38,6 +55,17 @@ class LeaveOneOut(NoisyQuality):
         return Score(float(losses.sum()), gradient, np.array([by_noise * slope]), coefficients)
 
     def penalty(self, params: Vector) -> tuple[float, Vector]:
-        """The noise's prior weighs as much as one row."""
+        """The noise's prior weighs as much as one row.
+
+        Parameters
+        ----------
+        params : ndarray of shape (n_params,)
+            The quality's own parameters, shaped like `start`.
+
+        Returns
+        -------
+        value : float
+        gradient : ndarray of shape (n_params,)
+        """
         value, gradient = super().penalty(params)
         return value / self.weights.sum(), gradient / self.weights.sum()

@@ -33,11 +33,37 @@ class NoisyQuality(Quality):
         return Box(np.array([-20 / _UNIT]), np.array([20 / _UNIT]))
 
     def noise(self, params: Vector) -> float:
-        """σ²."""
+        """The variance of the noise.
+
+        Parameters
+        ----------
+        params : ndarray of shape (n_params,)
+            The quality's own parameters, shaped like `start`.
+
+        Returns
+        -------
+        noise : float
+            σ².
+        """
         return float(np.exp(LOG_NOISE_MEAN + _UNIT * params[0]))
 
     def add_noise(self, gram: Matrix, params: Vector) -> tuple[float, float]:
-        """Add each row's noise to the diagonal. Returns σ², and its derivative by the parameter."""
+        """Add each row's noise to the diagonal.
+
+        Parameters
+        ----------
+        gram : ndarray of shape (n_samples, n_samples)
+            It is changed in place.
+        params : ndarray of shape (n_params,)
+            The quality's own parameters, shaped like `start`.
+
+        Returns
+        -------
+        noise : float
+            σ².
+        slope : float
+            Its derivative by the parameter.
+        """
         noise = self.noise(params)
         gram.flat[:: len(gram) + 1] += row_noise(noise, self.weights)
         return noise, _UNIT * noise

@@ -33,6 +33,24 @@ class RegularisedRisk(Quality):
 
     With several tasks, J is the sum over their machines, which share the kernel. Each solve starts
     from the last one's solution. The inner solution is a list of one `Optimum` for each task.
+    Make one with `of_classes` or `of_targets`.
+
+    Parameters
+    ----------
+    machine : CSVM, NuSVM, LagrangianSVM, NuSVR or OneClassSVM
+        The machine, with its options.
+    tasks : list of Task
+        For each machine, the positions of its `rows`, ascending, and their `targets`.
+    max_steps : int, default=None
+        The most steps in one solve. None is 500 for each variable, plus 10,000.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import CSVM, RegularisedRisk
+    >>> risk = RegularisedRisk.of_classes(CSVM(C=10), np.array([0, 0, 1, 1]))
+    >>> round(risk.value(np.eye(4)), 3)
+    2.0
     """
 
     convex = True
@@ -44,7 +62,21 @@ class RegularisedRisk(Quality):
 
     @classmethod
     def of_targets(cls, machine: Machine, targets: Matrix, max_steps: int | None = None) -> Self:
-        """One machine on all the rows for each column of `targets`, shape (n,) or (n, q)."""
+        """One machine on all the rows for each column of `targets`.
+
+        Parameters
+        ----------
+        machine : CSVM, NuSVM, LagrangianSVM, NuSVR or OneClassSVM
+            The machine, with its options.
+        targets : array-like of shape (n_samples,) or (n_samples, n_targets)
+            For a classifier, ±1.
+        max_steps : int, default=None
+            The most steps in one solve. None is 500 for each variable, plus 10,000.
+
+        Returns
+        -------
+        risk : RegularisedRisk
+        """
         columns = np.array(np.transpose(targets), dtype=np.float64, order="C", ndmin=2)
         if not isinstance(machine, NuSVR | OneClassSVM) and (np.abs(columns) != 1).any():
             raise InputError(f"{type(machine).__name__} takes targets of ±1; use of_classes")
@@ -52,7 +84,21 @@ class RegularisedRisk(Quality):
 
     @classmethod
     def of_classes(cls, machine: Machine, codes: Indices, max_steps: int | None = None) -> Self:
-        """One machine for each two classes, in which the later class is the positive one."""
+        """One machine for each two classes, in which the later class is the positive one.
+
+        Parameters
+        ----------
+        machine : CSVM, NuSVM, LagrangianSVM, NuSVR or OneClassSVM
+            The machine, with its options.
+        codes : ndarray of shape (n_samples,)
+            Each row's class, of at most 64.
+        max_steps : int, default=None
+            The most steps in one solve. None is 500 for each variable, plus 10,000.
+
+        Returns
+        -------
+        risk : RegularisedRisk
+        """
         classes, tasks = np.unique(codes), []
         if len(classes) > MAX_CLASSES:
             raise InputError(
@@ -89,7 +135,20 @@ class RegularisedRisk(Quality):
         return Score(value, gram, solution=optima, slack=sum(optimum.gap for optimum in optima))
 
     def predictors(self, optima: list[Optimum], n_rows: int) -> tuple[Matrix, Vector]:
-        """The machines' coefficients, shape (tasks, n_rows), and their intercepts."""
+        """The machines at their optima.
+
+        Parameters
+        ----------
+        optima : list of Optimum
+            The `solution` of a `Score` that this risk gave.
+        n_rows : int
+            The number of training rows.
+
+        Returns
+        -------
+        coefficients : ndarray of shape (n_tasks, n_rows)
+        intercepts : ndarray of shape (n_tasks,)
+        """
         coefficients, intercepts = np.zeros((len(optima), n_rows)), np.empty(len(optima))
         for i, (task, optimum) in enumerate(zip(self.tasks, optima, strict=True)):
             coefficients[i, task.rows], intercepts[i] = self.machine.predictor(optimum)

@@ -24,7 +24,24 @@ _OPTIMISM = " The kernel was learned on these same rows, so this is no test scor
 
 
 def write_report(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write the page for a fitted default estimator to `path`, atomically."""
+    """Write one HTML page that explains a model, atomically. It needs the extra `plot`.
+
+    Parameters
+    ----------
+    model : HyperkernelClassifier, HyperkernelRegressor or HyperkernelDetector
+        A fitted model.
+    path : str or path-like
+        The page. One that exists is replaced.
+
+    Examples
+    --------
+    >>> from hyperkernels import HyperkernelClassifier
+    >>> from hyperkernels.report import write_report
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperkernelClassifier().fit(X, y)
+    >>> write_report(model, "report.html")
+    """
     task = findings.task_of(model)
     names = ", ".join(findings.target_names(model))
     title = task.capitalize() + ("" if task == "novelty detection" else f" of {names}")

@@ -22,7 +22,30 @@ _AS_TEXT = {"parse_math": False}
 
 
 def plot_relevance(model: Any, *, ax: Any = None) -> Any:
-    """The largest twenty of `feature_importances_`."""
+    """Plot the largest twenty of `feature_importances_`.
+
+    Parameters
+    ----------
+    model : HyperkernelClassifier, HyperkernelRegressor or HyperkernelDetector
+        A fitted model.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw; None makes a new pyplot figure. Plots need the extra `plot`.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from hyperkernels import HyperkernelClassifier
+    >>> from hyperkernels.report import plot_relevance
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperkernelClassifier().fit(X, y)
+    >>> plot_relevance(model).get_xlabel()
+    'share of the learned distance'
+    """
     task_of(model)
     columns, shares = zip(*findings.ranked_columns(model)[:_COLUMNS], strict=True)
     ax, places = _axes(ax), range(len(columns))
@@ -35,7 +58,30 @@ def plot_relevance(model: Any, *, ax: Any = None) -> Any:
 
 
 def plot_profile(model: Any, *, ax: Any = None) -> Any:
-    """How the kernel falls with the learned distance, and what each of its scales contributes."""
+    """How the kernel falls with the learned distance, and what each of its scales contributes.
+
+    Parameters
+    ----------
+    model : HyperkernelClassifier, HyperkernelRegressor or HyperkernelDetector
+        A fitted model.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw; None makes a new pyplot figure. Plots need the extra `plot`.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from hyperkernels import HyperkernelClassifier
+    >>> from hyperkernels.report import plot_profile
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperkernelClassifier().fit(X, y)
+    >>> plot_profile(model).get_ylabel()
+    'similarity'
+    """
     distances = findings.pair_distances(model, Shown.of(model, _GRAM_ROWS).rows)
     kernel, ax = model.kernel_.kernel, _axes(ax)
     low, high = np.quantile(distances, [0.05, 0.95]) if len(distances) else (1.0, 1.0)
@@ -53,7 +99,30 @@ def plot_profile(model: Any, *, ax: Any = None) -> Any:
 
 
 def plot_gram(model: Any, *, ax: Any = None) -> Any:
-    """The centred Gram matrix of 200 training rows, sorted by class, target or score."""
+    """The centred Gram matrix of 200 training rows, sorted by class, target or score.
+
+    Parameters
+    ----------
+    model : HyperkernelClassifier, HyperkernelRegressor or HyperkernelDetector
+        A fitted model.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw; None makes a new pyplot figure. Plots need the extra `plot`.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from hyperkernels import HyperkernelClassifier
+    >>> from hyperkernels.report import plot_gram
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperkernelClassifier().fit(X, y)
+    >>> plot_gram(model).get_xlabel()
+    'rows, sorted by class'
+    """
     shown = Shown.of(model, _GRAM_ROWS)
     gram = findings.centred_gram(model, shown.rows)
     order = np.lexsort((findings.components(gram)[0][:, 0], shown.values))
@@ -67,7 +136,30 @@ def plot_gram(model: Any, *, ax: Any = None) -> Any:
 
 
 def plot_components(model: Any, *, ax: Any = None) -> Any:
-    """Up to 800 training rows in the kernel's first two principal components."""
+    """Up to 800 training rows in the kernel's first two principal components.
+
+    Parameters
+    ----------
+    model : HyperkernelClassifier, HyperkernelRegressor or HyperkernelDetector
+        A fitted model.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw; None makes a new pyplot figure. Plots need the extra `plot`.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from hyperkernels import HyperkernelClassifier
+    >>> from hyperkernels.report import plot_components
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperkernelClassifier().fit(X, y)
+    >>> plot_components(model).get_xlabel()
+    'first component, ...% of the variance'
+    """
     shown = Shown.of(model, _SCATTERED_ROWS)
     points, shares = findings.components(findings.centred_gram(model, shown.rows))
     ax, dots = _axes(ax), {"s": 14, "linewidths": 0}
@@ -94,6 +186,33 @@ def plot_calibration(model: Any, X: Any = None, y: Any = None, *, ax: Any = None
 
     Give held-out rows `X` and `y` for a true test. Without them the plot shows leave-one-out
     answers for training rows, which are optimistic. A detector shows scores and its threshold.
+
+    Parameters
+    ----------
+    model : HyperkernelClassifier, HyperkernelRegressor or HyperkernelDetector
+        A fitted model.
+    X : data frame or array-like of shape (n_samples, n_features), default=None
+        Held-out rows, with the columns of `fit`.
+    y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+        Their labels or targets. A detector needs none.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw; None makes a new pyplot figure. Plots need the extra `plot`.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from hyperkernels import HyperkernelClassifier
+    >>> from hyperkernels.report import plot_calibration
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperkernelClassifier().fit(X, y)
+    >>> X_new, y_new = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=1)
+    >>> plot_calibration(model, X_new, y_new).get_title()
+    'held-out rows'
     """
     task = task_of(model)
     if task == "novelty detection":

@@ -25,7 +25,18 @@ class Dilations(Prior):
 
     @abstractmethod
     def outline(self, u: Matrix) -> Matrix:
-        """The local function of reach 1, at u ≥ 0."""
+        """The local function of reach 1.
+
+        Parameters
+        ----------
+        u : ndarray
+            Distances, none negative.
+
+        Returns
+        -------
+        values : ndarray
+            Of the same shape.
+        """
 
     def moments(self, t: Vector) -> Moments:
         edges = np.linspace(0.0, 1.0, _REACH_BINS + 1)
@@ -42,7 +53,16 @@ class Dilations(Prior):
 class Rectangles(Dilations):
     """For a binary or piecewise constant target: ψ(t) = 1 up to the reach a, then 0.
 
-    `reach` is the SciPy distribution of a; by default it is uniform on (0, 1).
+    Parameters
+    ----------
+    reach : SciPy distribution, default=None
+        The distribution of a, such as `scipy.stats.beta(2, 5)`. None is uniform on (0, 1).
+
+    Examples
+    --------
+    >>> from hyperkernels.design import Rectangles, design_kernel
+    >>> design_kernel(Rectangles()).profile([0, 0.5, 1]).round(2)  # cos(πt / 2)
+    array([1.  , 0.71, 0.  ])
     """
 
     def outline(self, u: Matrix) -> Matrix:
@@ -53,7 +73,17 @@ class Rectangles(Dilations):
 class Ramps(Dilations):
     """For a continuous, piecewise linear target: ψ(t) = 1 − t/a up to the reach a, then 0.
 
-    `reach` is the SciPy distribution of a; by default it is uniform on (0, 1).
+    Parameters
+    ----------
+    reach : SciPy distribution, default=None
+        The distribution of a, such as `scipy.stats.beta(2, 5)`. None is uniform on (0, 1).
+
+    Examples
+    --------
+    >>> from hyperkernels.design import Ramps, design_kernel
+    >>> from scipy import stats
+    >>> design_kernel(Ramps(stats.uniform(0, 5))).width
+    5.0
     """
 
     def outline(self, u: Matrix) -> Matrix:
@@ -64,7 +94,16 @@ class Ramps(Dilations):
 class Bumps(Dilations):
     """For a smooth target: ψ(t) = (1 − t²/a²)³ up to the reach a, then 0.
 
-    `reach` is the SciPy distribution of a; by default it is uniform on (0, 1).
+    Parameters
+    ----------
+    reach : SciPy distribution, default=None
+        The distribution of a, such as `scipy.stats.beta(2, 5)`. None is uniform on (0, 1).
+
+    Examples
+    --------
+    >>> from hyperkernels.design import Bumps, design_kernel
+    >>> design_kernel(Bumps()).profile([0, 1]).round(2)
+    array([1., 0.])
     """
 
     def outline(self, u: Matrix) -> Matrix:

@@ -19,8 +19,30 @@ def design_kernel(prior: Prior, *, width: float | None = None) -> DesignedKernel
     φ minimises E min_a ‖ψ − aφ‖² on [0, 1]. It is the top eigenfunction of
     (Rφ)(x) = ∫ E[ψ(x) ψ(y)] φ(y) dy, found here by the trapezoid rule and scaled to a peak of 1.
 
-    width: the radius of the kernel's support. By default it is the prior's own: the longest
-    reach of its local functions, apart from the rarest.
+    Parameters
+    ----------
+    prior : Rectangles, Ramps, Bumps, Sampler, Correlation or ExampleSignals
+        The distribution of the local functions.
+    width : float, default=None
+        The radius of the kernel's support. By default it is the prior's own: the longest reach of
+        its local functions, apart from the rarest.
+
+    Returns
+    -------
+    kernel : DesignedKernel
+        k(x, x') = φ(‖x − x'‖ / width).
+
+    Raises
+    ------
+    InputError
+        If the prior determines no shape.
+
+    Examples
+    --------
+    >>> from hyperkernels.design import Rectangles, design_kernel
+    >>> kernel = design_kernel(Rectangles(), width=2.0)
+    >>> kernel([[0.0]], [[0.0], [1.0], [3.0]]).round(2)
+    array([[1.  , 0.71, 0.  ]])
     """
     if not isinstance(prior, Prior):
         what = "class" if isinstance(prior, type) else type(prior).__name__

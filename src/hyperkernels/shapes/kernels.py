@@ -21,7 +21,18 @@ class CompactKernel(RadialKernel):
 
     @abstractmethod
     def profile(self, t: ArrayLike) -> Matrix:
-        """The shape at `t`, in units of the width: even, 1 at its peak, and 0 beyond |t| = 1."""
+        """The kernel's shape: even, 1 at its peak, and 0 beyond |t| = 1.
+
+        Parameters
+        ----------
+        t : array-like
+            Distances, in units of the width.
+
+        Returns
+        -------
+        values : ndarray
+            Of the same shape.
+        """
 
     @property
     def positive_definite(self) -> bool:
@@ -39,6 +50,11 @@ class CompactKernel(RadialKernel):
         multiplies that transform by a squared sinc, so the table is no less valid.
 
         It is 1 at t = 0 and about 1/e at t = 1, so that the default scales suit every shape.
+
+        Returns
+        -------
+        base : callable
+            A function of an array of distances.
         """
         half = self.profile(NODES)
         whole = np.concatenate([half[:0:-1], half])
@@ -53,6 +69,26 @@ class PrincipalComponentKernel(CompactKernel):
     """k(x, x') = cos(π‖x − x'‖ / (2 width)) within `width`, and 0 beyond.
 
     This is the design for `Rectangles()`, which describes a binary target, in closed form.
+
+    Parameters
+    ----------
+    width : float, default=1.0
+        The radius of the kernel's support.
+
+    Attributes
+    ----------
+    eigenvalues : ndarray
+        The leading eigenvalues of the prior's correlation operator, 4 / ((2k + 1)π)².
+    explained : float
+        The share of the local functions' energy that the profile captures.
+    positive_definite : bool
+        False; see `as_base` for a relative that is.
+
+    Examples
+    --------
+    >>> from hyperkernels.design import PrincipalComponentKernel
+    >>> PrincipalComponentKernel(width=3.0)([[0.0]], [[0.0], [2.0], [4.0]]).round(2)
+    array([[1. , 0.5, 0. ]])
     """
 
     width: float = 1.0
@@ -77,7 +113,30 @@ class PrincipalComponentKernel(CompactKernel):
 class DesignedKernel(CompactKernel):
     """What `design_kernel` returns: k(x, x') = profile(‖x − x'‖ / width).
 
-    eigenvalues: those of the prior's correlation operator on [0, 1], in descending order.
+    Parameters
+    ----------
+    width : float, default=1.0
+        The radius of the kernel's support.
+    table : callable
+        The profile, as the table of values that `design_kernel` makes.
+    eigenvalues : ndarray
+        Those of the prior's correlation operator on [0, 1], in descending order.
+
+    Attributes
+    ----------
+    explained : float
+        The share of the local functions' energy that the profile captures.
+    positive_definite : bool
+        False; see `as_base` for a relative that is.
+
+    Examples
+    --------
+    >>> from hyperkernels.design import DesignedKernel, Rectangles, design_kernel
+    >>> kernel = design_kernel(Rectangles())
+    >>> isinstance(kernel, DesignedKernel), round(kernel.explained, 2)
+    (True, 0.81)
+    >>> kernel.with_width(2.0)([[0.0]], [[1.0]]).round(2)
+    array([[0.71]])
     """
 
     table: Tabulated = field(repr=False)

@@ -31,7 +31,20 @@ class Prior(ABC):
 
     @abstractmethod
     def moments(self, t: Vector) -> Moments:
-        """The second moments at the points `t` of [0, 1]."""
+        """The second moments of the local functions.
+
+        Parameters
+        ----------
+        t : ndarray of shape (n,)
+            Points of [0, 1].
+
+        Returns
+        -------
+        correlation : ndarray of shape (n, n)
+            E[ψ(s) ψ(t)] for each two of the points.
+        radius : float
+            The distance, in the prior's own units, that t = 1 means.
+        """
 
 
 def mean_products(functions: Matrix, weights: Vector) -> Matrix:
@@ -43,7 +56,21 @@ def mean_products(functions: Matrix, weights: Vector) -> Matrix:
 @storable("Correlation")
 @dataclass(frozen=True)
 class Correlation(Prior):
-    """A prior given by `function(x, y)` = E[ψ(x) ψ(y)], elementwise on arrays in [0, 1]."""
+    """A prior given by the second moments of its local functions ψ.
+
+    Parameters
+    ----------
+    function : callable
+        `function(x, y)` is E[ψ(x) ψ(y)], elementwise on arrays in [0, 1].
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.design import Correlation, design_kernel
+    >>> rectangles = Correlation(lambda x, y: 1 - np.maximum(x, y))
+    >>> design_kernel(rectangles).profile([0, 0.5]).round(2)
+    array([1.  , 0.71])
+    """
 
     function: Callable[[Matrix, Matrix], ArrayLike]
 
@@ -61,10 +88,24 @@ class Correlation(Prior):
 @storable("Sampler")
 @dataclass(frozen=True)
 class Sampler(Prior):
-    """A prior given by `draw(t, rng)`, the values of one random local function.
+    """A prior given by a simulation of its local functions.
 
-    `t` is a vector of points in [0, 1] and `rng` a `numpy.random.Generator`. The profile's
-    sampling error is about 0.5 / √n_draws.
+    Parameters
+    ----------
+    draw : callable
+        `draw(t, rng)` gives the values of one random local function. `t` is a vector of points in
+        [0, 1] and `rng` a `numpy.random.Generator`.
+    n_draws : int, default=10000
+        How many are drawn. The profile's sampling error is about 0.5 / √n_draws.
+    random_state : int or None, default=0
+        The seed of `rng`.
+
+    Examples
+    --------
+    >>> from hyperkernels.design import Sampler, design_kernel
+    >>> rectangles = Sampler(lambda t, rng: t < rng.uniform(), n_draws=2000)
+    >>> design_kernel(rectangles).profile([0, 0.5]).round(1)
+    array([1. , 0.7])
     """
 
     draw: Callable[[Vector, np.random.Generator], ArrayLike]

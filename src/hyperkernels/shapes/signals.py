@@ -26,9 +26,21 @@ class ExampleSignals(Prior):
     the centre's value. Samples nearer to 0 than `tolerance` are no centres: that quotient
     would be noise. Distances are in samples.
 
-    signals: one recording, a matrix with one in each row, a data frame with one in each column,
-        or a list of any lengths.
-    tolerance: in the signals' units; above their noise, and below the changes that matter.
+    Parameters
+    ----------
+    signals : array-like, data frame or list of array-like
+        One recording, a matrix with one in each row, a data frame with one in each column, or a
+        list of any lengths.
+    tolerance : float
+        In the signals' units; above their noise, and below the changes that matter.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.design import ExampleSignals, design_kernel
+    >>> steps = np.repeat([1.0, 3.0, 2.0, 4.0, 1.0], 10)
+    >>> round(design_kernel(ExampleSignals(steps, tolerance=0.5)).width)
+    10
     """
 
     signals: ArrayLike | Sequence[ArrayLike] = field(repr=False)

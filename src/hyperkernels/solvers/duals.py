@@ -29,25 +29,85 @@ class Machine(ABC):
                 raise InputError(f"nu is a share of the rows, so at most 1, not {value!r}")
 
     @abstractmethod
-    def program(self, targets: Vector) -> Program: ...
+    def program(self, targets: Vector) -> Program:
+        """The machine's dual, but for its quadratic term.
+
+        Parameters
+        ----------
+        targets : ndarray of shape (n_samples,)
+            For a classifier, ±1.
+
+        Returns
+        -------
+        program : Program
+        """
 
     def hessian(self, gram: Matrix) -> Matrix:
-        """The matrix of the program's quadratic term. It may overwrite `gram`."""
+        """The matrix of the program's quadratic term.
+
+        Parameters
+        ----------
+        gram : ndarray of shape (n_samples, n_samples)
+            It may be overwritten.
+
+        Returns
+        -------
+        hessian : ndarray of shape (n_samples, n_samples)
+        """
         return gram
 
     def predictor(self, optimum: Optimum) -> tuple[Vector, float]:
-        """v and b."""
+        """The machine at its optimum.
+
+        Parameters
+        ----------
+        optimum : Optimum
+            The solution of the machine's program.
+
+        Returns
+        -------
+        coefficients : ndarray of shape (n_samples,)
+            v, in f = Σ v_i k(x_i, ·) + b.
+        intercept : float
+            b.
+        """
         return optimum.coefficients, -float(optimum.multipliers.mean())
 
     def norm_weight(self, n_rows: int) -> float:
-        """The factor of λ_Q ‖k‖ / 2 in the paper's program."""
+        """The factor of λ_Q ‖k‖ / 2 in the paper's program.
+
+        Parameters
+        ----------
+        n_rows : int
+            The number of training rows.
+
+        Returns
+        -------
+        weight : float
+        """
         return 1.0
 
 
 @storable("CSVM")
 @dataclass(frozen=True, kw_only=True)
 class CSVM(Machine):
-    """max 1'α − ½ α'YKYα over y'α = 0, 0 ≤ α ≤ C."""
+    """The C-SVM: max 1'α − ½ α'YKYα over y'α = 0, 0 ≤ α ≤ C.
+
+    Pass it as the `quality` of `KernelLearner`, or to `RegularisedRisk`.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of one row's error.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import CSVM, RegularisedRisk
+    >>> y = np.array([1, 1, -1, -1])
+    >>> round(RegularisedRisk.of_targets(CSVM(C=0.5), y).value(np.eye(4)), 3)
+    1.5
+    """
 
     C: float = 1.0
 
@@ -60,7 +120,23 @@ class CSVM(Machine):
 @storable("NuSVM")
 @dataclass(frozen=True, kw_only=True)
 class NuSVM(Machine):
-    """max −½ α'YKYα over y'α = 0, 1'α ≥ ν, 0 ≤ α ≤ 1/m."""
+    """The ν-SVM on m rows: max −½ α'YKYα over y'α = 0, 1'α ≥ ν, 0 ≤ α ≤ 1/m.
+
+    Pass it as the `quality` of `KernelLearner`, or to `RegularisedRisk`.
+
+    Parameters
+    ----------
+    nu : float, default=0.3
+        At most this share of the rows miss the margin, and at least this share support it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import NuSVM, RegularisedRisk
+    >>> y = np.array([1, 1, -1, -1])
+    >>> round(RegularisedRisk.of_targets(NuSVM(nu=0.4), y).value(np.eye(4)), 3)
+    -0.02
+    """
 
     nu: float = 0.3
 
@@ -74,7 +150,20 @@ class NuSVM(Machine):
         return Program(rows, np.zeros(n), *box, edges, np.concatenate([-start[0], start[1]]))
 
     def predictor(self, optimum: Optimum) -> tuple[Vector, float]:
-        """Scaled so that the margins lie at ±1."""
+        """The machine at its optimum, scaled so that the margins lie at ±1.
+
+        Parameters
+        ----------
+        optimum : Optimum
+            The solution of the machine's program.
+
+        Returns
+        -------
+        coefficients : ndarray of shape (n_samples,)
+            v, in f = Σ v_i k(x_i, ·) + b.
+        intercept : float
+            b.
+        """
         coefficients, intercept = super().predictor(optimum)
         margin = float(np.diff(optimum.multipliers)[0] / 2)
         scale = 1 / margin if margin > 0 else 1.0
@@ -84,7 +173,23 @@ class NuSVM(Machine):
 @storable("LagrangianSVM")
 @dataclass(frozen=True, kw_only=True)
 class LagrangianSVM(Machine):
-    """max 1'α − ½ α'Y(K + 11' + I/C)Yα over α ≥ 0."""
+    """The Lagrangian SVM: max 1'α − ½ α'Y(K + 11' + I/C)Yα over α ≥ 0.
+
+    Pass it as the `quality` of `KernelLearner`, or to `RegularisedRisk`.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of one row's error.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import LagrangianSVM, RegularisedRisk
+    >>> y = np.array([1, 1, -1, -1])
+    >>> round(RegularisedRisk.of_targets(LagrangianSVM(C=1), y).value(np.eye(4)), 3)
+    1.0
+    """
 
     C: float = 1.0
 
@@ -106,7 +211,23 @@ class LagrangianSVM(Machine):
 @storable("OneClassSVM")
 @dataclass(frozen=True, kw_only=True)
 class OneClassSVM(Machine):
-    """max −½ α'Kα over 1'α = 1, 0 ≤ α ≤ 1/(νm). Only the number of the targets counts."""
+    """The one-class SVM on m rows: max −½ α'Kα over 1'α = 1, 0 ≤ α ≤ 1/(νm).
+
+    Pass it as the `quality` of `KernelLearner`, or to `RegularisedRisk`. Only the number of the
+    targets counts.
+
+    Parameters
+    ----------
+    nu : float, default=0.1
+        At most this share of the training rows are called novel.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import OneClassSVM, RegularisedRisk
+    >>> round(RegularisedRisk.of_targets(OneClassSVM(nu=0.5), np.ones(4)).value(np.eye(4)), 3)
+    -0.125
+    """
 
     nu: float = 0.1
 
@@ -117,7 +238,20 @@ class OneClassSVM(Machine):
         return Program(np.arange(n), np.zeros(n), *box, np.array([0, n]), _fill(n, bound, 1.0))
 
     def predictor(self, optimum: Optimum) -> tuple[Vector, float]:
-        """The boundary is moved out by the solver's error, so that the rows on it are normal."""
+        """The boundary is moved out by the solver's error, so that the rows on it are normal.
+
+        Parameters
+        ----------
+        optimum : Optimum
+            The solution of the machine's program.
+
+        Returns
+        -------
+        coefficients : ndarray of shape (n_samples,)
+            v, in f = Σ v_i k(x_i, ·) + b.
+        intercept : float
+            b.
+        """
         coefficients, intercept = super().predictor(optimum)
         return coefficients, intercept + optimum.violation + _ROUNDING * abs(intercept)
 
@@ -128,7 +262,26 @@ class OneClassSVM(Machine):
 @storable("NuSVR")
 @dataclass(frozen=True, kw_only=True)
 class NuSVR(Machine):
-    """max y'v − ½ v'Kv over v = α* − α, 1'v = 0, 1'(α + α*) ≤ Cmν, 0 ≤ α, α* ≤ C."""
+    """ν-regression on m rows.
+
+    max y'v − ½ v'Kv over v = α* − α, 1'v = 0, 1'(α + α*) ≤ Cmν, 0 ≤ α, α* ≤ C.
+
+    Pass it as the `quality` of `KernelLearner`, or to `RegularisedRisk`.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of one row's error.
+    nu : float, default=0.3
+        At most this share of the rows lie outside the tube, and at least this share support it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import NuSVR, RegularisedRisk
+    >>> round(RegularisedRisk.of_targets(NuSVR(C=10), [2.0, 0.0, -2.0]).value(np.eye(3)), 3)
+    4.0
+    """
 
     C: float = 1.0
     nu: float = 0.3

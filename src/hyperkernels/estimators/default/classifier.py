@@ -30,8 +30,18 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
     class_weight : dict, "balanced" or None, default=None
         How much a row of each class counts; "balanced" makes all classes count alike. The weights
         multiply the calibrated probabilities, so they move decisions and leave the fit as it is.
-    categorical, keep, memory_limit, n_jobs, random_state, verbose
-        As for `HyperkernelRegressor`.
+    categorical : list of str or int, default=None
+        Names or positions of columns to treat as categorical although they hold numbers.
+    keep : list of str or int, default=None
+        Names or positions of columns to use although they look like IDs.
+    memory_limit : int or str, default="2GB"
+        What a fit may use, in bytes or as text.
+    n_jobs : int, default=None
+        Threads; None uses all cores. Results do not depend on it.
+    random_state : int, RandomState or None, default=0
+        Picks the rows on which the kernel is learned, in tables of over 1,000 rows.
+    verbose : bool, default=False
+        Show progress on standard error.
 
     Attributes
     ----------
@@ -39,8 +49,32 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         The labels, sorted, in their own type.
     blend_ : dict
         A description of each machine in the blend, with its weight.
-    kernel_, feature_importances_, columns_
-        As for `HyperkernelRegressor`.
+    kernel_ : callable
+        The learned kernel: `kernel_(rows, other_rows)` is its Gram matrix on raw rows, and
+        `kernel_.diag(rows)` is the diagonal.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the distance that the kernel puts between rows; they sum to 1.
+    columns_ : tuple
+        Each column's `name`, its `kind`, and why it was `left_out`, if it was.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a data frame whose names are all text.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from hyperkernels import HyperkernelClassifier
+    >>> X = pd.DataFrame({"area": np.linspace(40, 140, 40), "side": ["north", "south"] * 20})
+    >>> y = np.where(X["area"] + 40 * (X["side"] == "south") > 110, "dear", "cheap")
+    >>> model = HyperkernelClassifier().fit(X, y)
+    >>> new = pd.DataFrame({"area": [50.5, 130.5], "side": ["north", "south"]})
+    >>> model.predict(new).tolist()
+    ['cheap', 'dear']
+    >>> model.predict_proba(new).round()
+    array([[1., 0.],
+           [0., 1.]])
     """
 
     def __init__(
@@ -63,9 +97,22 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from a table of n rows and n labels.
+        """Learn the kernel, the blend of machines and their calibration.
 
-        A weight is a count: a weight of 2 gives the result of a repeated row.
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Numbers, categorical columns, dates and missing values, as they come. A Dask data
+            frame is read by partitions.
+        y : array-like of shape (n_samples,)
+            The labels, of any one type.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight is a count: a weight of 2 gives the result of a repeated row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         with self._fitting() as settings:
             training = self._training(X, y, sample_weight, task="classification")
@@ -77,19 +124,53 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
 
     @property
     def blend_(self) -> dict[str, float]:
+        """A description of each machine in the blend, whose wording may change, and its weight."""
         check_is_fitted(self)
         return dict(self._model.blend)
 
     def predict_proba(self, X: Any) -> Matrix:
-        """Calibrated probabilities, shape (m, n_classes), in the order of `classes_`."""
+        """Predict calibrated probabilities.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
         return self._answer(X, self._probabilities)
 
     def predict_log_proba(self, X: Any) -> Matrix:
-        """The logarithms of `predict_proba`, exact also where that rounds to 0."""
+        """The logarithms of `predict_proba`, exact also where that rounds to 0.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
         return self._answer(X, lambda rows: log_softmax(self._logits(rows), axis=1))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class with the highest probability; shape (m,)."""
+        """Predict the class with the highest probability.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Members of `classes_`.
+        """
         return self._answer(X, lambda rows: self.classes_[self._probabilities(rows).argmax(axis=1)])
 
     def _probabilities(self, rows: Rows) -> Matrix:

@@ -33,15 +33,47 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
     contamination : float, default=0.05
         The share of rows like the training rows that `predict` flags, above 0 and up to 0.5.
         It sets `offset_`, and does not change the scores.
-    categorical, keep, memory_limit, n_jobs, random_state, verbose
-        As for `HyperkernelRegressor`.
+    categorical : list of str or int, default=None
+        Names or positions of columns to treat as categorical although they hold numbers.
+    keep : list of str or int, default=None
+        Names or positions of columns to use although they look like IDs.
+    memory_limit : int or str, default="2GB"
+        What a fit may use, in bytes or as text.
+    n_jobs : int, default=None
+        Threads; None uses all cores. Results do not depend on it.
+    random_state : int, RandomState or None, default=0
+        Picks the rows on which the kernel is learned, in tables of over 1,000 rows.
+    verbose : bool, default=False
+        Show progress on standard error.
 
     Attributes
     ----------
     offset_ : float
         Rows that score below it are novel.
-    kernel_, feature_importances_, columns_
-        As for `HyperkernelRegressor`. With no target to go by, columns weigh about the same.
+    kernel_ : callable
+        The learned kernel: `kernel_(rows, other_rows)` is its Gram matrix on raw rows, and
+        `kernel_.diag(rows)` is the diagonal.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the distance that the kernel puts between rows; they sum to 1.
+        With no target to go by, columns weigh about the same.
+    columns_ : tuple
+        Each column's `name`, its `kind`, and why it was `left_out`, if it was.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a data frame whose names are all text.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels import HyperkernelDetector
+    >>> X = np.random.default_rng(0).normal(size=(60, 2))
+    >>> model = HyperkernelDetector().fit(X)
+    >>> model.predict([[0.1, 0.1], [0.1, 8.0]])
+    array([ 1, -1])
+    >>> (shares,) = model.unusual_columns([[0.1, 8.0]])
+    >>> max(shares, key=shares.get)
+    1
     """
 
     offset_: float
@@ -67,9 +99,22 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn what is normal from a table of n rows, of which a few may be anomalies.
+        """Learn what is normal from a table, of whose rows a few may be anomalies.
 
-        `y` is ignored. A weight is a count: a weight of 2 gives the result of a repeated row.
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Numbers, categorical columns, dates and missing values, as they come. A Dask data
+            frame is read by partitions.
+        y : None, default=None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight is a count: a weight of 2 gives the result of a repeated row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         share = self.contamination
         if not isinstance(share, Real) or not 0 < share <= 0.5:
@@ -84,22 +129,64 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         return self
 
     def score_samples(self, X: Any) -> Vector:
-        """About 0 for a typical row, and lower for a more unusual one; shape (m,)."""
+        """Score how normal each row is.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            About 0 for a typical row, and lower for a more unusual one.
+        """
         return self._answer(X, lambda rows: self._model.scores(rows))
 
     def decision_function(self, X: Any) -> Vector:
-        """`score_samples` minus `offset_`, so negative for a novel row; shape (m,)."""
+        """Score each row against the threshold.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+
+        Returns
+        -------
+        margins : ndarray of shape (n_samples,)
+            `score_samples(X) - offset_`, which is negative for a novel row.
+        """
         return self._answer(X, self._margins)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """−1 for a novel row and 1 for a normal one; shape (m,)."""
+        """Tell novel rows from normal ones.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            −1 for a novel row and 1 for a normal one.
+        """
         return self._answer(X, lambda rows: np.where(self._margins(rows) < 0, -1, 1))
 
     def unusual_columns(self, X: Any) -> NDArray[Any]:
-        """For each row, a dict of the columns that do most to make it unusual; shape (m,).
+        """Name the columns that do most to make each row unusual.
 
-        It maps up to five names to their shares of the row's departure, largest first. A normal
-        row has such columns too, so ask about the rows that were flagged.
+        A normal row has such columns too, so ask about the rows that were flagged.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+
+        Returns
+        -------
+        shares : ndarray of dict, of shape (n_samples,)
+            Each maps up to five names to their shares of the row's departure, largest first.
         """
         return self._answer(X, self._unusual_columns)
 

@@ -26,10 +26,22 @@ class ExplainedEstimator(DefaultEstimator):
     def similar_rows(self, X: Any, *, count: int = 5) -> tuple[Indices, Matrix]:
         """The training rows nearest to each row of `X` under `kernel_`, nearest first.
 
-        Returns their positions in the table that `fit` was given, counted from 0, and their
-        distances √(k(x, x) + k(y, y) − 2 k(x, y)); both have shape (m, count). A row that was
-        repeated is named once. The search is exact over the rows that the model keeps: all of
-        them, or a random sample that fills a tenth of `memory_limit`.
+        A row that was repeated is named once. The search is exact over the rows that the model
+        keeps: all of them, or a random sample that fills a tenth of `memory_limit`.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+        count : int, default=5
+            How many neighbours to find for each row.
+
+        Returns
+        -------
+        positions : ndarray of shape (n_samples, count)
+            Their positions in the table that `fit` was given, counted from 0.
+        distances : ndarray of shape (n_samples, count)
+            Their distances, √(k(x, x) + k(y, y) − 2 k(x, y)).
         """
         check_is_fitted(self)
         neighbours, kernel = self._neighbours, self.kernel_.kernel

@@ -24,10 +24,10 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
 
     Parameters
     ----------
-    categorical : names or positions of columns, default=None
-        Columns to treat as categories although they hold numbers.
-    keep : names or positions of columns, default=None
-        Columns to use although they look like IDs.
+    categorical : list of str or int, default=None
+        Names or positions of columns to treat as categorical although they hold numbers.
+    keep : list of str or int, default=None
+        Names or positions of columns to use although they look like IDs.
     keep_outliers : bool, default=False
         Whether to learn from every row. Otherwise a target that lies far from all others, and
         that its columns do not account for, is left out as mistyped, with a warning.
@@ -43,13 +43,32 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
     Attributes
     ----------
     kernel_ : callable
-        The learned kernel: `kernel_(rows, other_rows)` is its Gram matrix on raw rows.
+        The learned kernel: `kernel_(rows, other_rows)` is its Gram matrix on raw rows, and
+        `kernel_.diag(rows)` is the diagonal.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the distance that the kernel puts between rows; they sum to 1.
     columns_ : tuple
         Each column's `name`, its `kind`, and why it was `left_out`, if it was.
     outliers_ : ndarray of shape (n_outliers,)
         The positions of the rows that were left out as mistyped.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a data frame whose names are all text.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from hyperkernels import HyperkernelRegressor
+    >>> X = pd.DataFrame({"area": np.linspace(40, 140, 40), "side": ["north", "south"] * 20})
+    >>> y = 3 * X["area"] + 100 * (X["side"] == "south")
+    >>> model = HyperkernelRegressor().fit(X, y)
+    >>> new = pd.DataFrame({"area": [100.0], "side": ["south"]})
+    >>> model.predict(new).round(-2)
+    array([400.])
+    >>> model.predict_interval(new, coverage=0.9).shape
+    (1, 2)
     """
 
     def __init__(
@@ -72,9 +91,22 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from a table of n rows and targets of shape (n,) or (n, q), which share a kernel.
+        """Learn the kernel, the regression and its uncertainty.
 
-        A weight is a count: a weight of 2 gives the result of a repeated row.
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Numbers, categorical columns, dates and missing values, as they come. A Dask data
+            frame is read by partitions.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets. Several share one kernel.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight is a count: a weight of 2 gives the result of a repeated row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         with self._fitting() as settings:
             training = self._training(
@@ -87,6 +119,7 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
 
     @property
     def outliers_(self) -> Indices:
+        """The positions of the training rows that were left out as mistyped."""
         check_is_fitted(self)
         return np.array(self._outliers, np.intp)
 
@@ -95,9 +128,22 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         return len(self._model.transforms)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The mean of the target, shape (m,) or (m, q).
+        """Predict the mean of the target.
 
-        With `return_std`, also the deviation of a new observation from it, noise included.
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+        return_std : bool, default=False
+            Whether to return the deviations too.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The mean of the target.
+        std : ndarray of the same shape
+            Only with `return_std`: the standard deviation of a new observation from the mean,
+            noise included.
         """
         if not return_std:
             return self._shaped(self._answer(X, lambda rows: self._model.means(rows)))
@@ -105,7 +151,20 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         return both[..., 0].copy(), both[..., 1].copy()
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Matrix:
-        """Bounds that hold `coverage` of new observations; shape (m, 2) or (m, q, 2)."""
+        """Predict bounds that hold a share of new observations.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+        coverage : float, default=0.9
+            That share, between 0 and 1.
+
+        Returns
+        -------
+        bounds : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and the upper bound.
+        """
         if not isinstance(coverage, Real) or not 0 < coverage < 1:
             raise InputError(f"coverage is a share between 0 and 1, such as 0.9, not {coverage!r}")
         return self._shaped(self._answer(X, lambda rows: self._model.intervals(rows, coverage)))

@@ -49,6 +49,11 @@ class _DesignedKernelModel(SaveMixin, NestedOptions):
         """Write the fitted model to `path`, atomically. `hyperkernels.load` reads it back.
 
         A prior is stored as the kernel designed from it, without its code or its recordings.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The model file. One that exists is replaced.
         """
         check_is_fitted(self)
         model = copy.copy(self)
@@ -99,26 +104,61 @@ class DesignedKernelRegressor(RegressorMixin, _DesignedKernelModel):
 
     Parameters
     ----------
-    prior : a prior, a kernel or None
-        What gives the kernel its shape. None means `PrincipalComponentKernel`. Of a radial
-        kernel only the shape is used; any other kernel is used as it is.
-    width, ridge : float or None
-        None chooses the value by exact leave-one-out error.
-    n_jobs : int or None
+    prior : prior, Kernel or None, default=None
+        What gives the kernel its shape: a prior of `hyperkernels.design`, such as `Ramps()`, or a
+        kernel. None means `PrincipalComponentKernel`. Of a radial kernel only the shape is used;
+        any other kernel is used as it is.
+    width : float, default=None
+        The kernel's width. None chooses it by exact leave-one-out error.
+    ridge : float, default=None
+        The weight of ‖α‖². None chooses it by exact leave-one-out error.
+    n_jobs : int, default=None
         Threads; None means all cores.
 
     Attributes
     ----------
-    kernel_ : the kernel, at the chosen `kernel_.width`
+    kernel_ : Kernel
+        The kernel, at the chosen `kernel_.width`.
     ridge_ : float
-    loo_error_ : float, the mean squared leave-one-out residual
-    centres_ : shape (n, columns), the x_i
-    dual_coef_ : shape (n, 1), α
-    intercept_ : shape (1,), b
+        The ridge that was used.
+    loo_error_ : float
+        The mean squared leave-one-out residual.
+    centres_ : ndarray of shape (n_samples, n_features)
+        The training rows x_i.
+    dual_coef_ : ndarray of shape (n_samples, 1)
+        α.
+    intercept_ : ndarray of shape (1,)
+        b.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a data frame whose names are all text.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.design import Bumps, DesignedKernelRegressor
+    >>> X = np.linspace(0, 6, 40)[:, None]
+    >>> y = np.sin(X[:, 0])
+    >>> DesignedKernelRegressor(Bumps()).fit(X, y).predict([[1.6], [4.7]]).round(1)
+    array([ 1., -1.])
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit to rows `X`, shape (n, columns), and targets `y`, shape (n,)."""
+        """Choose the width and the ridge, unless they are given, and fit.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with no missing values.
+        y : array-like of shape (n_samples,)
+            The targets.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         x, target = self._training_data(X, y)
         targets = check_array(target[:, None], dtype=np.float64, input_name="y")
         if len(far := np.flatnonzero(far_out(targets))):
@@ -130,7 +170,18 @@ class DesignedKernelRegressor(RegressorMixin, _DesignedKernelModel):
         return self
 
     def predict(self, X: ArrayLike) -> Vector:
-        """f(x) for each row, shape (n,)."""
+        """Predict a target for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with no missing values.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+            f(x).
+        """
         return self._outputs(X)[:, 0]
 
 
@@ -138,13 +189,68 @@ class DesignedKernelRegressor(RegressorMixin, _DesignedKernelModel):
 class DesignedKernelClassifier(ClassifierMixin, _DesignedKernelModel):
     """`DesignedKernelRegressor` on labels coded as ±1, each class against the rest.
 
-    Parameters, attributes and limits are the regressor's, with `classes_` (at most 100) added.
-    `dual_coef_` and `intercept_` have a column for each class, or a single one for two classes.
-    All classes share the width and the ridge.
+    Each class has a score f(x) = b + Σ α_i k(x, x_i), which minimises the squared error plus
+    ridge × ‖α‖². All classes share the width and the ridge. It takes up to 100 classes and
+    4,000 rows of numbers, whose columns should be on comparable scales.
+
+    Parameters
+    ----------
+    prior : prior, Kernel or None, default=None
+        What gives the kernel its shape: a prior of `hyperkernels.design`, such as `Ramps()`, or a
+        kernel. None means `PrincipalComponentKernel`. Of a radial kernel only the shape is used;
+        any other kernel is used as it is.
+    width : float, default=None
+        The kernel's width. None chooses it by exact leave-one-out error.
+    ridge : float, default=None
+        The weight of ‖α‖². None chooses it by exact leave-one-out error.
+    n_jobs : int, default=None
+        Threads; None means all cores.
+
+    Attributes
+    ----------
+    kernel_ : Kernel
+        The kernel, at the chosen `kernel_.width`.
+    ridge_ : float
+        The ridge that was used.
+    loo_error_ : float
+        The mean squared leave-one-out residual.
+    centres_ : ndarray of shape (n_samples, n_features)
+        The training rows x_i.
+    dual_coef_ : ndarray of shape (n_samples, n_classes)
+        α, with a column for each class, or a single one for two classes.
+    intercept_ : ndarray of shape (n_classes,)
+        b, for each column of `dual_coef_`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted, in their own type.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a data frame whose names are all text.
+
+    Examples
+    --------
+    >>> from hyperkernels.design import DesignedKernelClassifier, Rectangles
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> DesignedKernelClassifier(Rectangles()).fit(X, y).predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit to rows `X`, shape (n, columns), and labels `y`, shape (n,)."""
+        """Choose the width and the ridge, unless they are given, and fit.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with no missing values.
+        y : array-like of shape (n_samples,)
+            The labels, of any one type.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         x, labels = self._training_data(X, y)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
@@ -159,11 +265,33 @@ class DesignedKernelClassifier(ClassifierMixin, _DesignedKernelModel):
         return self
 
     def decision_function(self, X: ArrayLike) -> Matrix:
-        """Shape (n, classes); for two classes, shape (n,) and positive for the second."""
+        """Score each class for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with no missing values.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            For two classes there is one score, which is positive for the second.
+        """
         scores = self._outputs(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> NDArray:
-        """The class of highest score for each row, shape (n,)."""
+        """Predict the class of highest score for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with no missing values.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Members of `classes_`.
+        """
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]

@@ -21,46 +21,6 @@ from hyperkernels.runtime.options import check_count
 from hyperkernels.runtime.progress import showing_progress
 from hyperkernels.runtime.threads import using_threads
 
-SHARED_DOCS = """
-    hyperkernel : Hyperkernel, default=None
-        One of `hyperkernels.families`, or your own. None is `ARD()`. `set_params` reaches its
-        arguments, as in `hyperkernel__lambda_h`.
-    lambda_q : float, default=1.0
-        The weight of the kernel's size.
-    expansion : {"pivots", "series"}, default="pivots"
-        Pass "series", the hyperkernel's own, to adapt the kernel to the data. The pivots are the
-        paper's expansion; they can underfit, and a fit that clearly does gives an `InputWarning`.
-    solver : {"auto", "sdp"}, default="auto"
-        The descent, or the printed semidefinite program (needs the extra `sdp`).
-    max_terms : int, default=None
-        The most pivots (None is 32) or terms of the series (None is 64).
-    tol : float, default=1e-6
-        The descent ends when `gap_` is at most this share of the objective's size.
-    max_iter : int, default=200
-        The most solves of the machine.
-    max_inner_iter : int, default=None
-        The most steps in one solve. None is 500 for each variable, plus 10,000.
-    n_jobs : int, default=None
-        Threads; None is all cores.
-    verbose : bool, default=False
-        Whether to show progress.
-
-    Attributes
-    ----------
-    kernel_ : Kernel
-        The learned kernel. `kernel_.weights` are its β or θ.
-    objective_ : float
-        The minimum reached.
-    gap_ : float
-        A bound on the distance from `objective_` to the true minimum.
-    n_iter_ : int
-        Solves of the machine, or iterations of the SDP solver.
-    support_, support_vectors_ : ndarray of shape (s,), (s, n_features)
-        The positions of the support vectors among the training rows, and those rows.
-    dual_coef_, intercept_ : ndarray of shape (n_machines, s), (n_machines,)
-        Each machine's output is `kernel_(X, support_vectors_) @ dual_coef_.T + intercept_`.
-    """
-
 
 class HyperSVM(SaveMixin, NestedOptions):
     """Learns a kernel by the regularised risk of a machine, and keeps that machine."""
@@ -73,11 +33,6 @@ class HyperSVM(SaveMixin, NestedOptions):
     verbose: bool
 
     _MEANT_BY_NONE: ClassVar[dict[str, Any]] = {"hyperkernel": ARD()}
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if cls.__doc__ and "Parameters" in cls.__doc__ and "Attributes" not in cls.__doc__:
-            cls.__doc__ = cls.__doc__.rstrip() + SHARED_DOCS
 
     def _options(self) -> Options:
         if self.max_inner_iter is not None:

@@ -29,7 +29,20 @@ class _Classifier(ClassifierMixin, HyperSVM, ABC):
     def _machine(self, class_sizes: Indices) -> Machine: ...
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the kernel and the machines from numbers, shape (n, d), and n labels."""
+        """Learn the kernel and the machines.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with no missing values.
+        y : array-like of shape (n_samples,)
+            The labels, of any one type.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         x, y = validate_numbers(self, X, y, order="C")
         check_size(*x.shape)
         classes, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
@@ -41,14 +54,34 @@ class _Classifier(ClassifierMixin, HyperSVM, ABC):
         return self
 
     def decision_function(self, X: Any) -> Matrix:
-        """For two classes, the output for `classes_[1]`, shape (n,).
+        """Score each row.
 
-        For more, shape (n, n_classes): each class's votes, plus a fraction that breaks ties.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with no missing values.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            For two classes, the output for `classes_[1]`. For more, each class's votes, plus a
+            fraction that breaks ties.
         """
         return self._scores(self._rows(X))
 
     def predict(self, X: Any) -> Any:
-        """A label for each row."""
+        """Predict a label for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with no missing values.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Members of `classes_`.
+        """
         codes = self._codes(self._rows(X))
         return self.classes_[codes]
 
@@ -77,8 +110,68 @@ class HyperSVC(_Classifier):
 
     Parameters
     ----------
+    hyperkernel : Hyperkernel, default=None
+        One of `hyperkernels.families`, or your own. None is `ARD()`. `set_params` reaches its
+        arguments, as in `hyperkernel__lambda_h`.
     C : float, default=None
         The cost of one row's error. None is 100 with pivots, and 1 with the series.
+    lambda_q : float, default=1.0
+        The weight of the kernel's size.
+    expansion : {"pivots", "series"}, default="pivots"
+        Pass "series", the hyperkernel's own, to adapt the kernel to the data. The pivots are the
+        paper's expansion; they can underfit, and a fit that clearly does gives an `InputWarning`.
+    solver : {"auto", "sdp"}, default="auto"
+        The descent, or the printed semidefinite program (needs the extra `sdp`).
+    max_terms : int, default=None
+        The most pivots (None is 32) or terms of the series (None is 64).
+    tol : float, default=1e-6
+        The descent ends when `gap_` is at most this share of the objective's size.
+    max_iter : int, default=200
+        The most solves of the machine.
+    max_inner_iter : int, default=None
+        The most steps in one solve. None is 500 for each variable, plus 10,000.
+    n_jobs : int, default=None
+        Threads; None is all cores.
+    verbose : bool, default=False
+        Whether to show progress.
+
+    Attributes
+    ----------
+    kernel_ : Kernel
+        The learned kernel. `kernel_.weights` are its β or θ.
+    objective_ : float
+        The minimum reached.
+    gap_ : float
+        A bound on the distance from `objective_` to the true minimum.
+    n_iter_ : int
+        Solves of the machine, or iterations of the SDP solver.
+    support_ : ndarray of shape (n_support,)
+        The positions of the support vectors among the training rows.
+    support_vectors_ : ndarray of shape (n_support, n_features)
+        Those rows.
+    dual_coef_ : ndarray of shape (n_machines, n_support)
+        Each machine's output is `kernel_(X, support_vectors_) @ dual_coef_.T + intercept_`.
+    intercept_ : ndarray of shape (n_machines,)
+        The constant in each machine's output.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted, in their own type.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a data frame whose names are all text.
+
+    Notes
+    -----
+    More than two classes share one kernel, with a machine for each two: one against one.
+
+    Examples
+    --------
+    >>> from hyperkernels.svm import HyperSVC
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperSVC(expansion="series").fit(X, y)
+    >>> model.predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     def __init__(
@@ -118,8 +211,68 @@ class HyperNuSVC(_Classifier):
 
     Parameters
     ----------
+    hyperkernel : Hyperkernel, default=None
+        One of `hyperkernels.families`, or your own. None is `ARD()`. `set_params` reaches its
+        arguments, as in `hyperkernel__lambda_h`.
     nu : float, default=0.3
         At most this share of the rows miss the margin, and at least this share support it.
+    lambda_q : float, default=1.0
+        The weight of the kernel's size.
+    expansion : {"pivots", "series"}, default="pivots"
+        Pass "series", the hyperkernel's own, to adapt the kernel to the data. The pivots are the
+        paper's expansion; they can underfit, and a fit that clearly does gives an `InputWarning`.
+    solver : {"auto", "sdp"}, default="auto"
+        The descent, or the printed semidefinite program (needs the extra `sdp`).
+    max_terms : int, default=None
+        The most pivots (None is 32) or terms of the series (None is 64).
+    tol : float, default=1e-6
+        The descent ends when `gap_` is at most this share of the objective's size.
+    max_iter : int, default=200
+        The most solves of the machine.
+    max_inner_iter : int, default=None
+        The most steps in one solve. None is 500 for each variable, plus 10,000.
+    n_jobs : int, default=None
+        Threads; None is all cores.
+    verbose : bool, default=False
+        Whether to show progress.
+
+    Attributes
+    ----------
+    kernel_ : Kernel
+        The learned kernel. `kernel_.weights` are its β or θ.
+    objective_ : float
+        The minimum reached.
+    gap_ : float
+        A bound on the distance from `objective_` to the true minimum.
+    n_iter_ : int
+        Solves of the machine, or iterations of the SDP solver.
+    support_ : ndarray of shape (n_support,)
+        The positions of the support vectors among the training rows.
+    support_vectors_ : ndarray of shape (n_support, n_features)
+        Those rows.
+    dual_coef_ : ndarray of shape (n_machines, n_support)
+        Each machine's output is `kernel_(X, support_vectors_) @ dual_coef_.T + intercept_`.
+    intercept_ : ndarray of shape (n_machines,)
+        The constant in each machine's output.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted, in their own type.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a data frame whose names are all text.
+
+    Notes
+    -----
+    More than two classes share one kernel, with a machine for each two: one against one.
+
+    Examples
+    --------
+    >>> from hyperkernels.svm import HyperNuSVC
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperNuSVC(expansion="series").fit(X, y)
+    >>> model.predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     def __init__(
@@ -161,8 +314,68 @@ class HyperLagrangianSVC(_Classifier):
 
     Parameters
     ----------
+    hyperkernel : Hyperkernel, default=None
+        One of `hyperkernels.families`, or your own. None is `ARD()`. `set_params` reaches its
+        arguments, as in `hyperkernel__lambda_h`.
     C : float, default=None
         The cost of one row's error. None is 100 with pivots, and 1 with the series.
+    lambda_q : float, default=1.0
+        The weight of the kernel's size.
+    expansion : {"pivots", "series"}, default="pivots"
+        Pass "series", the hyperkernel's own, to adapt the kernel to the data. The pivots are the
+        paper's expansion; they can underfit, and a fit that clearly does gives an `InputWarning`.
+    solver : {"auto", "sdp"}, default="auto"
+        The descent, or the printed semidefinite program (needs the extra `sdp`).
+    max_terms : int, default=None
+        The most pivots (None is 32) or terms of the series (None is 64).
+    tol : float, default=1e-6
+        The descent ends when `gap_` is at most this share of the objective's size.
+    max_iter : int, default=200
+        The most solves of the machine.
+    max_inner_iter : int, default=None
+        The most steps in one solve. None is 500 for each variable, plus 10,000.
+    n_jobs : int, default=None
+        Threads; None is all cores.
+    verbose : bool, default=False
+        Whether to show progress.
+
+    Attributes
+    ----------
+    kernel_ : Kernel
+        The learned kernel. `kernel_.weights` are its β or θ.
+    objective_ : float
+        The minimum reached.
+    gap_ : float
+        A bound on the distance from `objective_` to the true minimum.
+    n_iter_ : int
+        Solves of the machine, or iterations of the SDP solver.
+    support_ : ndarray of shape (n_support,)
+        The positions of the support vectors among the training rows.
+    support_vectors_ : ndarray of shape (n_support, n_features)
+        Those rows.
+    dual_coef_ : ndarray of shape (n_machines, n_support)
+        Each machine's output is `kernel_(X, support_vectors_) @ dual_coef_.T + intercept_`.
+    intercept_ : ndarray of shape (n_machines,)
+        The constant in each machine's output.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted, in their own type.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a data frame whose names are all text.
+
+    Notes
+    -----
+    More than two classes share one kernel, with a machine for each two: one against one.
+
+    Examples
+    --------
+    >>> from hyperkernels.svm import HyperLagrangianSVC
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(30, centers=[[-3, 0], [3, 0]], random_state=0)
+    >>> model = HyperLagrangianSVC(expansion="series").fit(X, y)
+    >>> model.predict([[-3, 0], [3, 0]])
+    array([0, 1])
     """
 
     def __init__(

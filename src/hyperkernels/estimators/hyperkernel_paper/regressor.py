@@ -25,10 +25,65 @@ class HyperNuSVR(RegressorMixin, HyperSVM):
 
     Parameters
     ----------
+    hyperkernel : Hyperkernel, default=None
+        One of `hyperkernels.families`, or your own. None is `ARD()`. `set_params` reaches its
+        arguments, as in `hyperkernel__lambda_h`.
     C : float, default=None
         The cost of one row's error. None is 100 with pivots, and 1 with the series.
     nu : float, default=0.3
         At most this share of the rows lie outside the tube, and at least this share support it.
+    lambda_q : float, default=1.0
+        The weight of the kernel's size.
+    expansion : {"pivots", "series"}, default="pivots"
+        Pass "series", the hyperkernel's own, to adapt the kernel to the data. The pivots are the
+        paper's expansion; they can underfit, and a fit that clearly does gives an `InputWarning`.
+    solver : {"auto", "sdp"}, default="auto"
+        The descent, or the printed semidefinite program (needs the extra `sdp`).
+    max_terms : int, default=None
+        The most pivots (None is 32) or terms of the series (None is 64).
+    tol : float, default=1e-6
+        The descent ends when `gap_` is at most this share of the objective's size.
+    max_iter : int, default=200
+        The most solves of the machine.
+    max_inner_iter : int, default=None
+        The most steps in one solve. None is 500 for each variable, plus 10,000.
+    n_jobs : int, default=None
+        Threads; None is all cores.
+    verbose : bool, default=False
+        Whether to show progress.
+
+    Attributes
+    ----------
+    kernel_ : Kernel
+        The learned kernel. `kernel_.weights` are its β or θ.
+    objective_ : float
+        The minimum reached.
+    gap_ : float
+        A bound on the distance from `objective_` to the true minimum.
+    n_iter_ : int
+        Solves of the machine, or iterations of the SDP solver.
+    support_ : ndarray of shape (n_support,)
+        The positions of the support vectors among the training rows.
+    support_vectors_ : ndarray of shape (n_support, n_features)
+        Those rows.
+    dual_coef_ : ndarray of shape (n_machines, n_support)
+        Each machine's output is `kernel_(X, support_vectors_) @ dual_coef_.T + intercept_`.
+    intercept_ : ndarray of shape (n_machines,)
+        The constant in each machine's output.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` was a data frame whose names are all text.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.svm import HyperNuSVR
+    >>> X = np.linspace(0, 6, 40)[:, None]
+    >>> y = np.sin(X[:, 0])
+    >>> model = HyperNuSVR(expansion="series").fit(X, y)
+    >>> model.predict([[1.6], [4.7]]).round()
+    array([ 1., -1.])
     """
 
     def __init__(
@@ -61,7 +116,20 @@ class HyperNuSVR(RegressorMixin, HyperSVM):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the kernel and the machine from numbers, shape (n, d), and n targets."""
+        """Learn the kernel and the machine.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with no missing values.
+        y : array-like of shape (n_samples,)
+            The targets.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         x, y = validate_numbers(self, X, y, order="C", y_numeric=True)
         machine = NuSVR(C=self._options().cost(self.C), nu=self.nu)
         # A shift changes only the offset, and centred targets keep more of their digits.
@@ -73,7 +141,18 @@ class HyperNuSVR(RegressorMixin, HyperSVM):
         return self
 
     def predict(self, X: Any) -> Vector:
-        """A target for each row."""
+        """Predict a target for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with no missing values.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+            The machine's output.
+        """
         return self._outputs(self._rows(X))[:, 0]
 
 
