@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hyperkernels import InputError, InputWarning
 from hyperkernels.data.targets import numeric_targets, targets_in_file
-from hyperkernels.tables.conventions import Evidence
+from hyperkernels.tables.conventions import History
 from hyperkernels.tables.notation.numbers import Notation
 from hyperkernels.tables.parsing import infer_columns, read_columns
 from hyperkernels.tables.table import Table
@@ -30,11 +30,11 @@ def infer(*columns, **options):
     return infer_columns(table(*columns, **options))[0]
 
 
-def later(fitted, *columns, evidence=None, **options):
+def later(fitted, *columns, history=None, **options):
     """The values of new rows in each column, after a fit to `fitted` in each."""
     old = [infer(fitted)] * len(columns)
     kinds, notations = [each.kind for each in old], [each.notation for each in old]
-    read = read_columns(table(*columns, **options), kinds, notations, evidence)
+    read = read_columns(table(*columns, **options), kinds, notations, history)
     return [column.values.tolist() for column in read]
 
 
@@ -269,17 +269,17 @@ def test_a_doubtful_cell_is_refused_beside_a_contrary_one(fitted, doubtful, cont
         with pytest.raises(InputError, match=message):
             later([fitted], *columns)
     for first, second in ((doubtful, contrary), (contrary, doubtful)):
-        evidence = Evidence()
-        later([fitted], [first], evidence=evidence)
+        history = History()
+        later([fitted], [first], history=history)
         with pytest.raises(InputError, match=message):
-            later([fitted], [second], evidence=evidence)
+            later([fitted], [second], history=history)
 
 
 def test_a_doubtful_cell_on_the_quick_path_is_remembered():
-    evidence = Evidence()
-    assert later(["1.5"], ["0.5", "5.250"], evidence=evidence) == [[0.5, 5.25]]
+    history = History()
+    assert later(["1.5"], ["0.5", "5.250"], history=history) == [[0.5, 5.25]]
     with pytest.raises(InputError, match=r"'5\.250'"):
-        later(["1.5"], ["0,5"], evidence=evidence)
+        later(["1.5"], ["0,5"], history=history)
 
 
 def test_the_option_settles_a_doubtful_cell():

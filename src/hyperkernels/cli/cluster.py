@@ -14,7 +14,7 @@ import pyarrow as pa
 from hyperkernels.cli.console import note
 from hyperkernels.cli.reading import Examples, Names, Roles
 from hyperkernels.data.partitions import located
-from hyperkernels.data.targets import Task, numbers_or_gaps, targets_in_file
+from hyperkernels.data.targets import Task, numbers_or_missing, targets_in_file
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.opening import is_parquet, open_table
@@ -60,29 +60,40 @@ def examples_on_cluster(
 
 def _examples(path: Path, names: Sequence[Name], roles: Roles, task: Task | None) -> Examples:
     frames = import_extra("dask.dataframe", extra="dask")
-    used, aims, carried, forced, kept = ([names[j] for j in role] for role in roles)
+    used, target_columns, id_columns, as_categories, kept = (
+        [names[j] for j in role] for role in roles
+    )
     whole = frames.read_parquet(
         path.resolve(),
-        columns=[*used, *aims],
+        columns=[*used, *target_columns],
         index=False,
         parquet_file_extension=None,
         dataset=_dask_options(path.resolve()),
     )
-    known = whole.dropna(subset=aims)
+    known = whole.dropna(subset=target_columns)
     with stage("Reading the targets"):
-        task, labels = _task_and_labels(known[aims], task)
+        task, labels = _task_and_labels(known[target_columns], task)
         if task == "classification":
-            known = known[known[aims[0]].isin(list(labels))]
-            targets = known[aims[0]].astype(object).map(labels, meta=(aims[0], object))
+            known = known[known[target_columns[0]].isin(list(labels))]
+            targets = (
+                known[target_columns[0]]
+                .astype(object)
+                .map(labels, meta=(target_columns[0], object))
+            )
             sizes = Counter(targets.value_counts().compute().to_dict())
         else:
-            meta = known._meta.astype(dict.fromkeys(aims, float))
-            known = known.map_partitions(_with_numbers, aims, meta=meta).dropna(subset=aims)
-            targets, sizes = known[aims if len(aims) > 1 else aims[0]], Counter({None: len(known)})
+            meta = known._meta.astype(dict.fromkeys(target_columns, float))
+            known = known.map_partitions(_with_numbers, target_columns, meta=meta).dropna(
+                subset=target_columns
+            )
+            targets, sizes = (
+                known[target_columns if len(target_columns) > 1 else target_columns[0]],
+                Counter({None: len(known)}),
+            )
         if n_unknown := len(whole) - sizes.total():
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
-    ids = Table(carried, [], range(0))
-    return Examples(known[used], ids, forced, kept, aims, targets, task, sizes)
+    ids = Table(id_columns, [], range(0))
+    return Examples(known[used], ids, as_categories, kept, target_columns, targets, task, sizes)
 
 
 def _dask_options(path: Path) -> dict[str, Any]:
@@ -116,5 +127,5 @@ def _few(targets: pd.DataFrame) -> pd.DataFrame:
 
 def _with_numbers(part: pd.DataFrame, names: list[Name]) -> pd.DataFrame:
     with located("a partition"):
-        numbers = numbers_or_gaps(Table.of(part[names]), range(len(names)))
+        numbers = numbers_or_missing(Table.of(part[names]), range(len(names)))
     return part.assign(**dict(zip(map(str, names), numbers.T, strict=True)))

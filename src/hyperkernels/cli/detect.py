@@ -100,13 +100,13 @@ def _write_scores(
 
     n_rows = n_novel = 0
     with stage("Scoring"), writing_csv(output, [*_HEADER, *map(str, id_names)]) as write:
-        for table, carried in chunks:
+        for table, id_columns in chunks:
             scores = model.score_samples(table)
             novel, names = scores < model.offset_, np.full(len(table), "", object)
             if novel.any():
                 flagged = replace(table.take(np.flatnonzero(novel)), checked=True)
                 unusual = model.unusual_columns(flagged)
                 names[novel] = ["; ".join(map(str, columns)) for columns in unusual]
-            write(scores, novel.astype(int), names, *carried)
+            write(scores, novel.astype(int), names, *id_columns)
             n_rows, n_novel = n_rows + len(table), n_novel + int(novel.sum())
     note(f"Novel: {n_novel:,} of {counted(n_rows, 'row')}, with scores under {model.offset_:.3g}.")

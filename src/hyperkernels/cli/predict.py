@@ -62,9 +62,9 @@ def predict(
         reading_for(fitted.encoder_, file, reading, ids=ids, optional_ids=fitted._id_names) as rows,
         writing_csv(output, [*names, *map(str, rows.id_names)]) as write,
     ):
-        for table, carried in rows.chunks:
+        for table, id_columns in rows.chunks:
             for part in slices(len(table), max(1, _CELLS_WRITTEN // len(names))):
-                write(*answer(table.take(part)), *(cells[part] for cells in carried))
+                write(*answer(table.take(part)), *(cells[part] for cells in id_columns))
 
 
 def _classes(model: Any, proba: bool, interval: float | None) -> Columns:

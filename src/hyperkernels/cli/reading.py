@@ -17,7 +17,7 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.remarks import gathering_remarks, warn
 from hyperkernels.tables.cells import as_text
-from hyperkernels.tables.conventions import Evidence
+from hyperkernels.tables.conventions import History
 from hyperkernels.tables.files.opening import open_table
 from hyperkernels.tables.files.source import FileOptions, Source, counted
 from hyperkernels.tables.header import Header, Name
@@ -47,12 +47,12 @@ class Examples:
 
 
 class Roles(NamedTuple):
-    """Where a file has the columns of each role. `forced` and `kept` are among the `used`."""
+    """Where the columns of each role are. `as_categories` and `kept` are among the `used`."""
 
     used: list[int]
-    aims: list[int]
-    carried: list[int]
-    forced: list[int]
+    target_columns: list[int]
+    id_columns: list[int]
+    as_categories: list[int]
     kept: list[int]
 
     @classmethod
@@ -66,16 +66,18 @@ class Roles(NamedTuple):
         categorical: Names,
         keep: Names,
     ) -> "Roles":
-        aims, carried, dropped, forced, kept = (
+        target_columns, id_columns, dropped, as_categories, kept = (
             list(dict.fromkeys(source.header.positions(names)))
             for names in (targets, ids, drop, categorical, keep)
         )
-        set_aside = {*aims, *carried, *dropped}
+        set_aside = {*target_columns, *id_columns, *dropped}
         used = [j for j in range(len(source.names)) if j not in set_aside]
         if not used:
             raise InputError(f"{source.request.label} has no column left to learn from; add one")
-        forced, kept = ([j for j in role if j not in set_aside] for role in (forced, kept))
-        return cls(used, aims, carried, forced, kept)
+        as_categories, kept = (
+            [j for j in role if j not in set_aside] for role in (as_categories, kept)
+        )
+        return cls(used, target_columns, id_columns, as_categories, kept)
 
 
 @gathering_remarks()
@@ -96,30 +98,30 @@ def read_examples(
     expected = [name for names in needed for name in names or ()]
     with stage("Reading"), open_table(path, options, expected=expected, note=note) as source:
         ids = [name for name in ids or () if name in source.header or not ids_may_lack]
-        used, aims, carried, forced, kept = Roles.of(
+        used, target_columns, id_columns, as_categories, kept = Roles.of(
             source, targets=targets, ids=ids, drop=drop, categorical=categorical, keep=keep
         )
-        table = source.read([*used, *carried, *aims])
-    n_used, n_others = len(used), len(used) + len(carried)
-    levels = {place for place, j in enumerate(used) if j in forced}
+        table = source.read([*used, *id_columns, *target_columns])
+    n_used, n_others = len(used), len(used) + len(id_columns)
+    levels = {place for place, j in enumerate(used) if j in as_categories}
     table, values = with_conventions(table, {*levels, *range(n_used, n_others)}), np.empty(0)
-    if aims:
+    if target_columns:
         task, values, known = targets_in_file(table, range(n_others, table.shape[1]), task)
         if n_unknown := int((~known).sum()):
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
             table = table.take(np.flatnonzero(known))
-    features, carried_ids = table.select(range(n_used)), table.select(range(n_used, n_others))
+    features, id_table = table.select(range(n_used)), table.select(range(n_used, n_others))
     with stage("Typing the columns"):
         typed = infer_columns(features, levels)
         features = with_cells(features, typed)
     del table, typed
     pa.default_memory_pool().release_unused()  # the text, which the fit needs the room of
     return Examples(
-        features=replace(features, target_names=[source.names[j] for j in aims]),
-        ids=carried_ids,
-        categorical=[source.names[j] for j in forced],
+        features=replace(features, target_names=[source.names[j] for j in target_columns]),
+        ids=id_table,
+        categorical=[source.names[j] for j in as_categories],
         keep=[source.names[j] for j in kept],
-        target_names=[source.names[j] for j in aims],
+        target_names=[source.names[j] for j in target_columns],
         targets=values,
         task=task,
         sizes=Counter(values.tolist() if task == "classification" else {None: len(features)}),
@@ -149,9 +151,9 @@ def reading_for(
     expected = [*map(spelled, () if unnamed else names), *(ids or ())]
     with gathering_remarks(), open_table(path, options, expected=expected, note=note) as source:
         wanted = ids or [name for name in optional_ids or () if name in source.header]
-        carried = source.header.positions(wanted)
-        chunks = _chunks(source, encoder, _match(source, encoder), carried)
-        yield NewRows([source.names[j] for j in carried], chunks)
+        id_columns = source.header.positions(wanted)
+        chunks = _chunks(source, encoder, _match(source, encoder), id_columns)
+        yield NewRows([source.names[j] for j in id_columns], chunks)
 
 
 def ids_as_text(ids: Table) -> list[list[str | None]]:
@@ -197,18 +199,18 @@ def _match(source: Source, encoder: Encoder) -> dict[int, int]:
 
 
 def _chunks(
-    source: Source, encoder: Encoder, positions: dict[int, int], carried: list[int]
+    source: Source, encoder: Encoder, positions: dict[int, int], id_columns: list[int]
 ) -> Iterator[tuple[Table, list[list[str | None]]]]:
-    evidence = Evidence()
+    history = History()
     names = [column.name for column in encoder.columns]
-    for chunk in source.chunks([*positions.values(), *carried]):
+    for chunk in source.chunks([*positions.values(), *id_columns]):
         nothing = pa.chunked_array([pa.nulls(len(chunk), pa.string())])
         given = dict(zip(positions, zip(chunk.names, chunk.columns, strict=True), strict=False))
         pairs = [given.get(j, (names[j], nothing)) for j in encoder.used]
         used = replace(
             chunk, names=[name for name, _ in pairs], columns=[each for _, each in pairs]
         )
-        typed = with_cells(used, encoder.typed(used, evidence))
+        typed = with_cells(used, encoder.typed(used, history))
         cells = dict(zip(encoder.used, typed.columns, strict=True))
         table = Table(names, [cells.get(j, nothing) for j in range(len(names))], chunk.row_numbers)
         yield table, ids_as_text(chunk.select(range(len(positions), chunk.shape[1])))

@@ -19,7 +19,7 @@ RANK_RANGE = 3.0
 @storable("Rows")
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Three views of n rows, free of gaps. Each array is C-contiguous.
+    """Three views of n rows, with no value missing. Each array is C-contiguous.
 
     numbers, shape (n, p): compared by squared differences.
     ranks, shape (n, r): compared by absolute differences.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from hyperkernels.data.columns.features import level_name
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.cells import Distinct, from_numpy, is_gap
+from hyperkernels.tables.cells import Distinct, from_numpy, is_missing
 from hyperkernels.tables.limits import check_classes
 from hyperkernels.tables.notation.numbers import is_filled
 from hyperkernels.tables.parsing import column_kind, read_targets
@@ -65,8 +65,8 @@ def _classes(y: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
 
 def _classes_of_objects(labels: list[Any]) -> tuple[NDArray[Any], Indices]:
     distinct = set(labels)
-    if any(map(is_gap, distinct)):
-        raise _no_target(list(map(is_gap, labels)).index(True))
+    if any(map(is_missing, distinct)):
+        raise _no_target(list(map(is_missing, labels)).index(True))
     if all(isinstance(label, Real | np.bool_) for label in distinct):
         return _classes(np.array(labels))
     try:
@@ -100,7 +100,7 @@ def targets_in_file(
         targets, known = _labels(Distinct.of(table.columns[positions[0]]))
     else:
         task = "regression"
-        targets = numbers_or_gaps(table, positions) if numbers is None else numbers
+        targets = numbers_or_missing(table, positions) if numbers is None else numbers
         known = np.isnan(targets).sum(axis=1) == 0
         targets = targets[known] if len(positions) > 1 else targets[known, 0]
     if not known.any():
@@ -119,7 +119,7 @@ def _likely_task(table: Table, position: int) -> tuple[Task, Matrix | None]:
     if kind == "category":
         return "classification", None
     try:
-        numbers = numbers_or_gaps(table, [position])
+        numbers = numbers_or_missing(table, [position])
     except InputError as error:
         raise InputError(f"{error}; if the values are labels, pass --task classification") from None
     values = numbers[~np.isnan(numbers)]
@@ -141,13 +141,13 @@ def _task_of_numbers(values: Matrix, most: int = MAX_NUMBERED_CLASSES) -> Task:
     return "classification" if few and (distinct == np.floor(distinct)).all() else "regression"
 
 
-def numbers_or_gaps(table: Table, positions: Sequence[int]) -> Matrix:
+def numbers_or_missing(table: Table, positions: Sequence[int]) -> Matrix:
     """These targets as numbers. A stray cell gives NaN, and a warning."""
     return read_targets(table.select(positions), strict=False)
 
 
 def _labels(distinct: Distinct) -> tuple[NDArray[Any], Mask]:
-    """Labels as they are written; integers if all are, and then "NA" is a gap and not a label."""
+    """Labels as they are written; integers if all are, and then "NA" is missing and not a label."""
     texts = [unicodedata.normalize("NFC", text) for text in distinct.texts.to_pylist()]
     names, filled = list(map(level_name, texts)), is_filled(distinct.texts)
     if filled.sum() > 1 and all(map(_WHOLE_NUMBER.fullmatch, compress(names, filled))):

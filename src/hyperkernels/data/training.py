@@ -148,13 +148,13 @@ def prepare(
         table, weights = table.take(counted), weights[counted]
         targets = None if targets is None else targets[counted]
 
-    forced = set(table.positions(categorical))
-    typed = infer_columns(table, forced)
+    declared = set(table.positions(categorical))
+    typed = infer_columns(table, declared)
     encoder = Encoder.fit(
         table.names,
         typed,
         weights,
-        keep=forced | set(table.positions(keep)),
+        keep=declared | set(table.positions(keep)),
         counters_are_times=task == "regression",
         novelty=novelty,
         whole_rows=whole_rows,
@@ -168,7 +168,7 @@ def prepare(
     )
     sample = leaders[:SAMPLED_ROWS]
     if not table.checked:
-        check_columns(table, typed, encoder, forced, sample)
+        check_columns(table, typed, encoder, declared, sample)
         if targets is not None:
             names = table.target_names or target_names(y, targets[0].size)
             check_targets(table, names, targets, classes, sample)

@@ -28,7 +28,7 @@ _MIXED = pa.struct({"text": TEXT, "neutral": TEXT})
 _EXACT_INTEGERS = 2**53  # floats hold every whole number up to this
 _SHORT_TEXT = 2**30  # bytes
 _ARROW_REFUSALS = (pa.ArrowException, OverflowError, TypeError, ValueError)
-_NAMES_OF_GAPS = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+_MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 
 
 def from_numpy(values: NDArray[Any], name: object) -> Cells:
@@ -60,9 +60,9 @@ def _neutral_text(cell: Any, text: str | None) -> str | None:
 
 def _is_uniform(objects: NDArray[Any]) -> bool:
     """Whether Arrow can be trusted with these: it would read a number among dates as a date."""
-    kinds = {kind for kind in set(map(type, objects)) if kind.__name__ not in _NAMES_OF_GAPS}
+    kinds = {kind for kind in set(map(type, objects)) if kind.__name__ not in _MISSING_TYPES}
     if any(issubclass(kind, datetime.datetime) for kind in kinds):  # or give all the first's zone
-        moments = (cell for cell in objects if not is_gap(cell))
+        moments = (cell for cell in objects if not is_missing(cell))
         return len(kinds) == 1 and len({not getattr(each, "tzinfo", None) for each in moments}) == 1
     return len(kinds) <= 1 or kinds <= {str, float} or kinds <= {int, float}
 
@@ -154,10 +154,10 @@ def _objects(array: pa.ChunkedArray) -> Any:
 
 
 def cell_text(cell: Any, name: object) -> str | None:
-    """A cell as a file would spell it; None for a gap."""
+    """A cell as a file would spell it; None if it is missing."""
     if isinstance(cell, str):
         return cell
-    if is_gap(cell):
+    if is_missing(cell):
         return None
     if isinstance(cell, float):
         return repr(float(cell)).removesuffix(".0")
@@ -173,11 +173,11 @@ def cell_text(cell: Any, name: object) -> str | None:
     )
 
 
-def is_gap(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
     """Whether a single value is None, NaN, NaT or pandas' NA."""
     if isinstance(cell, Real | decimal.Decimal | np.datetime64):
         return bool(cell != cell)
-    return type(cell).__name__ in _NAMES_OF_GAPS
+    return type(cell).__name__ in _MISSING_TYPES
 
 
 def as_text(cells: Cells) -> pa.ChunkedArray:
@@ -231,7 +231,7 @@ def join_cells(pieces: Sequence[Any]) -> Cells:
 
 
 def is_blank(cells: Cells) -> Mask:
-    """Which cells are gaps, or hold only spaces."""
+    """Which cells are missing, or hold only spaces."""
     if isinstance(cells, np.ndarray):
         return np.isnan(cells)
     return ~as_mask(pc.invert(pc.utf8_is_space(as_text(cells))))
@@ -244,7 +244,8 @@ def as_mask(booleans: pa.Array | pa.ChunkedArray) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class Distinct:
-    """Cell i reads `texts[codes[i]]`. Texts are trimmed, so two may be equal; a gap reads "".
+    """Cell i reads `texts[codes[i]]`. Texts are trimmed, so two may be equal; a missing
+    cell reads "".
 
     `order` has all the levels of ordered categories, from least to greatest.
     """

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hyperkernels.tables.faults import Faults
-from hyperkernels.tables.readings import Kind, Plain, Reading, Spelled
+from hyperkernels.tables.readings import Kind, PlainReading, Reading, TextReading
 
 _DISSENT = 0.1  # at fit, this share of the cells that show a convention may show the other
 
@@ -30,7 +30,7 @@ _MEANINGS = {
 
 
 @dataclass
-class Seen:
+class ColumnHistory:
     """What one column of new rows has held so far. Cells are kept as a message names them."""
 
     showing: dict[str, str] = field(default_factory=dict)
@@ -40,11 +40,11 @@ class Seen:
     n_strays: int = 0
 
 
-class Evidence(defaultdict[int, Seen]):
+class History(defaultdict[int, ColumnHistory]):
     """By column, what the chunks of one file have held so far."""
 
     def __init__(self) -> None:
-        super().__init__(Seen)
+        super().__init__(ColumnHistory)
 
 
 def agreed(readings: Sequence[Reading]) -> dict[str, str]:
@@ -80,7 +80,7 @@ def choose_for_new_rows(
     readings: Sequence[Reading],
     learned: Sequence[str | None],
     faults: Faults,
-    evidence: Evidence,
+    history: History,
     *,
     streamed: bool,
 ) -> list[str | None]:
@@ -88,17 +88,17 @@ def choose_for_new_rows(
     table = faults.table
     news: dict[Kind, dict[str, str]] = defaultdict(dict)
     for j, reading in enumerate(readings):
-        showing = evidence[j].showing
+        showing = history[j].showing
         for convention in reading.votes.keys() - showing.keys():
             showing[convention] = faults.cell(reading.first_showing(convention), j)
         news[reading.kind] |= {key: cell for key, cell in showing.items() if key != learned[j]}
 
     def choose(j: int, reading: Reading) -> str | None:
-        kind, seen = reading.kind, evidence[j]
+        kind, seen = reading.kind, history[j]
         word, shown = table.conventions.get(kind), seen.showing or news[kind]
         expected = word or learned[j] or ("." if _points_are_decimal(kind, faults) else None)
         against = [cell for key, cell in shown.items() if key != expected]
-        if isinstance(reading, Plain) and not (streamed or against):
+        if isinstance(reading, PlainReading) and not (streamed or against):
             return expected  # without the cost of looking for a doubtful cell
         for mark in reading.doubts.keys() - seen.doubts.keys():
             seen.doubts[mark] = faults.cell(reading.doubts[mark], j)
@@ -151,5 +151,5 @@ def _remark_on_dissent(reading: Reading, convention: str, column: int, faults: F
             f"read with {_MEANINGS[other]}, though their column is read with "
             f"{_MEANINGS[convention]}: {{}}; write each column one way"
         )
-        count = reading.votes[other] if isinstance(reading, Spelled) else 1
+        count = reading.votes[other] if isinstance(reading, TextReading) else 1
         faults.remark(concern, reading.first_showing(other), column, count)

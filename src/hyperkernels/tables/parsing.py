@@ -12,8 +12,8 @@ from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.tables.cells import Cells, as_numpy
 from hyperkernels.tables.conventions import (
-    Evidence,
-    Seen,
+    ColumnHistory,
+    History,
     agreed,
     choose_at_fit,
     choose_for_new_rows,
@@ -21,7 +21,14 @@ from hyperkernels.tables.conventions import (
 from hyperkernels.tables.faults import Faults
 from hyperkernels.tables.notation.numbers import MAGNITUDE_LETTERS, Notation
 from hyperkernels.tables.notation.units import is_measured
-from hyperkernels.tables.readings import Kind, Plain, Reading, Spelled, read_cells, spell
+from hyperkernels.tables.readings import (
+    Kind,
+    PlainReading,
+    Reading,
+    TextReading,
+    read_cells,
+    read_text,
+)
 from hyperkernels.tables.table import Table
 
 __all__ = [
@@ -104,22 +111,22 @@ def read_columns(
     table: Table,
     kinds: Sequence[Kind],
     notations: Sequence[Notation],
-    evidence: Evidence | None = None,
+    history: History | None = None,
 ) -> list[Typed]:
     """Read new rows of columns whose kinds and `notations` were fixed at fit.
 
-    The chunks of one file share one `evidence`, so that they are refused as the whole would be.
+    The chunks of one file share one `history`, so that they are refused as the whole would be.
     """
     readings = [
-        replace(reading, excused=old.strays) if isinstance(reading, Spelled) else reading
+        replace(reading, excused=old.strays) if isinstance(reading, TextReading) else reading
         for reading, old in zip(
             _read_all(table, kinds, [old.unit for old in notations]), notations, strict=True
         )
     ]
-    faults, typed, seen = Faults(table), [], Evidence() if evidence is None else evidence
+    faults, typed, seen = Faults(table), [], History() if history is None else history
     learned = [old.convention for old in notations]
     with gathering_remarks():
-        chosen = choose_for_new_rows(readings, learned, faults, seen, streamed=seen is evidence)
+        chosen = choose_for_new_rows(readings, learned, faults, seen, streamed=seen is history)
         for j, (reading, old) in enumerate(zip(readings, notations, strict=True)):
             typed.append(_settle(reading, chosen[j], old, j, faults))
             _refuse_wrong_column(reading, seen[j], j, faults)
@@ -142,7 +149,7 @@ def read_targets(table: Table, *, strict: bool) -> Matrix:
         for j, convention in enumerate(choose_at_fit(readings, faults)):
             reading = readings[j]
             columns.append(_settle(reading, convention, Notation(), j, faults).values)
-            if isinstance(reading, Spelled) and (n_strays := reading.count(reading.strays)):
+            if isinstance(reading, TextReading) and (n_strays := reading.count(reading.strays)):
                 if strict or n_strays > reading.count(reading.valid):
                     cell = faults.cell(reading.first(reading.strays), j)
                     faults.add(cell, ", which is not a number; mend the cell, or leave its row out")
@@ -173,7 +180,7 @@ def _read_all(
 
 
 def _notation(reading: Reading, convention: str | None) -> Notation:
-    if isinstance(reading, Plain):
+    if isinstance(reading, PlainReading):
         return Notation(convention, reading.unit, reading.zoned)
     zoned = None
     if reading.zones is not None:
@@ -190,23 +197,27 @@ def _notation(reading: Reading, convention: str | None) -> Notation:
 def _settle(
     reading: Reading, convention: str | None, notation: Notation, column: int, faults: Faults
 ) -> Typed:
-    if isinstance(reading, Plain) and reading.mark not in (None, convention) and reading.doubts:
-        reading = spell(faults.table.columns[column], "number", notation.unit)
-    values = reading.values if isinstance(reading, Plain) else reading.under(convention)
+    if (
+        isinstance(reading, PlainReading)
+        and reading.mark not in (None, convention)
+        and reading.doubts
+    ):
+        reading = read_text(faults.table.columns[column], "number", notation.unit)
+    values = reading.values if isinstance(reading, PlainReading) else reading.under(convention)
     if reading.kind == "number" and (infinite := np.isinf(values)).any():
         place = faults.table.where(int(np.argmax(infinite)), column)
         faults.add(f"{place} holds infinity", "; make it a finite number, or leave it empty")
     if reading.kind == "date" and notation.zoned is not None:
         zones = (
             np.asarray(reading.zoned)
-            if isinstance(reading, Plain)
+            if isinstance(reading, PlainReading)
             else np.asarray(reading.zones)[reading.distinct.codes]
         )
         if np.any(zones != notation.zoned):
             odd = (zones != notation.zoned) & ~np.isnan(values)
             if odd.any():
                 faults.remark(_ZONES, int(odd.argmax()), column, int(odd.sum()))
-    if isinstance(reading, Spelled) and reading.unit in MAGNITUDE_LETTERS:
+    if isinstance(reading, TextReading) and reading.unit in MAGNITUDE_LETTERS:
         bare = (np.fmax(*reading.versions.values()) > 0) & ~is_measured(reading.distinct.texts)
         if bare.any():
             faults.remark(_BARE, reading.first(bare), column, reading.count(bare))
@@ -214,13 +225,15 @@ def _settle(
 
 
 def _remark_on_strays(reading: Reading, concern: str, column: int, faults: Faults) -> None:
-    if isinstance(reading, Spelled) and reading.strays.any():
+    if isinstance(reading, TextReading) and reading.strays.any():
         faults.remark(concern, reading.first(reading.strays), column, reading.count(reading.strays))
 
 
-def _refuse_wrong_column(reading: Reading, seen: Seen, column: int, faults: Faults) -> None:
+def _refuse_wrong_column(
+    reading: Reading, seen: ColumnHistory, column: int, faults: Faults
+) -> None:
     """Refuse a column that is typed as another kind, or mostly strays in a sizeable batch."""
-    if isinstance(reading, Plain):
+    if isinstance(reading, PlainReading):
         seen.n_filled += 0 if reading.text is None else len(reading.text) - reading.text.null_count
         return
     strays = reading.strays & reading.unexcused

@@ -52,7 +52,7 @@ _PLAIN_FRACTION = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)\d*[.,]\d+([eE].*)
 
 
 @dataclass(frozen=True, eq=False)
-class Plain:
+class PlainReading:
     """Values that came typed, or were read from `text` by a quick path, under `mark`."""
 
     kind: Kind
@@ -80,7 +80,7 @@ class Plain:
 
 
 @dataclass(frozen=True, eq=False)
-class Spelled:
+class TextReading:
     """Text that was read under both conventions of its kind. Masks are over its distinct texts.
 
     `excused` texts were strays at fit, so they say nothing of how new rows are written.
@@ -175,24 +175,24 @@ class Spelled:
         )
 
 
-Reading: TypeAlias = Plain | Spelled
+Reading: TypeAlias = PlainReading | TextReading
 
 
 def read_cells(cells: Cells, kind: Kind | None = None, unit: str | None = None) -> Reading:
     """Read cells as `kind` and in `unit`; None leaves either to be found out."""
     if kind == "category":
-        return Plain("category", Distinct.of(cells))
+        return PlainReading("category", Distinct.of(cells))
     if (values := as_numpy(cells)) is not None:
         if values.dtype.kind == "M" and kind != "number":
-            return Plain("date", _seconds(values), zoned=has_zone(cells))
+            return PlainReading("date", _seconds(values), zoned=has_zone(cells))
         if values.dtype.kind != "M" and kind != "date":
             lasts = not isinstance(cells, np.ndarray) and pa.types.is_duration(cells.type)
             if lasts:
-                return Plain("number", values / (seconds_in(unit or "s") or 1), unit or "s")
-            return Plain("number", values)
-        return spell(cells, kind, unit)
+                return PlainReading("number", values / (seconds_in(unit or "s") or 1), unit or "s")
+            return PlainReading("number", values)
+        return read_text(cells, kind, unit)
     if isinstance(cells, pa.ChunkedArray) and pa.types.is_dictionary(cells.type) and kind is None:
-        return Plain("category", replace(Distinct.of(cells), order=declared_order(cells)))
+        return PlainReading("category", replace(Distinct.of(cells), order=declared_order(cells)))
     text = as_neutral_text(cells)
     first = [cell.strip() for cell in text[:_PROBE].to_pylist() if cell is not None]
     wordy = kind is None and first and not re.search(_DIGIT, "".join(first))
@@ -201,10 +201,10 @@ def read_cells(cells: Cells, kind: Kind | None = None, unit: str | None = None) 
             return plain
         if kind != "number" and (plain := _plain_dates(text)) is not None:
             return plain
-    return spell(cells, kind, unit)
+    return read_text(cells, kind, unit)
 
 
-def spell(cells: Cells, kind: Kind | None, unit: str | None) -> Reading:
+def read_text(cells: Cells, kind: Kind | None, unit: str | None) -> Reading:
     """`read_cells` without its quick paths."""
     text = as_neutral_text(cells)
     distinct = Distinct.of(text)
@@ -220,7 +220,7 @@ def spell(cells: Cells, kind: Kind | None, unit: str | None) -> Reading:
         if (dates := _dates(distinct)).is_convincing():
             return dates
     same = isinstance(cells, np.ndarray) or not pa.types.is_struct(cells.type)
-    return Plain("category", distinct if same else Distinct.of(as_text(cells)))
+    return PlainReading("category", distinct if same else Distinct.of(as_text(cells)))
 
 
 def _may_be_numbers(distinct: Distinct) -> bool:
@@ -233,14 +233,14 @@ def _may_be_numbers(distinct: Distinct) -> bool:
     return bool(pc.any(pc.match_substring_regex(distinct.texts, _STARTS_AS_NUMBER)).as_py())
 
 
-def _numbers(distinct: Distinct, texts: pa.Array, unit: str | None) -> Spelled:
+def _numbers(distinct: Distinct, texts: pa.Array, unit: str | None) -> TextReading:
     unit = find_unit(distinct) if unit is None else unit
-    return Spelled("number", distinct, read_numbers(texts, unit), unit)
+    return TextReading("number", distinct, read_numbers(texts, unit), unit)
 
 
-def _dates(distinct: Distinct) -> Spelled:
+def _dates(distinct: Distinct) -> TextReading:
     versions, zones = read_dates(distinct.texts)
-    return Spelled("date", distinct, versions, zones=zones)
+    return TextReading("date", distinct, versions, zones=zones)
 
 
 def _cast(
@@ -253,7 +253,7 @@ def _cast(
         return None
 
 
-def _plain_numbers(text: pa.ChunkedArray, first: list[str]) -> Plain | None:
+def _plain_numbers(text: pa.ChunkedArray, first: list[str]) -> PlainReading | None:
     """The quick path for ungrouped numbers whose `first` cells leave no doubt about their mark."""
     mark = "," if any("," in cell for cell in first) else "."
 
@@ -269,21 +269,21 @@ def _plain_numbers(text: pa.ChunkedArray, first: list[str]) -> Plain | None:
             return None
     shown = any(_shows(mark, cell) for cell in first)
     if shown and mark == ".":
-        return Plain("number", values, mark=mark, text=text)
+        return PlainReading("number", values, mark=mark, text=text)
     if pc.any(pc.match_substring(text, ".")).as_py() or (mark == "," and not shown):
         return None
-    return Plain("number", values, mark=mark if shown else None, text=text)
+    return PlainReading("number", values, mark=mark if shown else None, text=text)
 
 
 def _shows(mark: str, cell: str) -> bool:
     return mark in cell and _PLAIN_FRACTION.fullmatch(cell) is not None
 
 
-def _plain_dates(text: pa.ChunkedArray) -> Plain | None:
+def _plain_dates(text: pa.ChunkedArray) -> PlainReading | None:
     """The quick path for ISO 8601, with or without a time zone."""
     for zone in (None, "UTC"):
         if (moments := _cast(text, pa.timestamp("us", zone))) is not None:
-            return Plain("date", _seconds(moments), zoned=zone is not None, text=text)
+            return PlainReading("date", _seconds(moments), zoned=zone is not None, text=text)
     return None
 
 

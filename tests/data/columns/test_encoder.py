@@ -67,12 +67,12 @@ def test_a_long_column_keeps_few_knots_and_nearly_exact_ranks():
     assert_allclose(encode(encoder, x=x).ranks[:, 0], 3 * (rankdata(x) - 0.5) / len(x), atol=3e-3)
 
 
-@pytest.mark.parametrize(("n_gaps", "width"), [(2, 1), (3, 2)])
-def test_a_gap_takes_the_median_and_three_gaps_an_indicator(n_gaps, width):
-    encoder = fit({"x": [1, 2, 9] + [np.nan] * n_gaps})
-    gap, median = flat(encode(encoder, x=[np.nan, 2]))
+@pytest.mark.parametrize(("n_missing", "width"), [(2, 1), (3, 2)])
+def test_a_missing_value_takes_the_median_and_three_an_indicator(n_missing, width):
+    encoder = fit({"x": [1, 2, 9] + [np.nan] * n_missing})
+    missing, median = flat(encode(encoder, x=[np.nan, 2]))
     assert_array_equal(encoder.layout.numbers, [0] * width)
-    assert_array_equal(gap - median, [0, 1, 0] if width == 2 else [0, 0])
+    assert_array_equal(missing - median, [0, 1, 0] if width == 2 else [0, 0])
 
 
 def test_a_date_gives_its_time_and_the_cycles_that_vary():
@@ -100,15 +100,15 @@ def test_a_signal_is_kept_in_any_unit(unit):
     assert_allclose(flat(scaled), flat(encode(fit({"x": NOISE}), x=NOISE)))
 
 
-@pytest.mark.parametrize("gap", [pd.NA, None, np.nan])
+@pytest.mark.parametrize("missing", [pd.NA, None, np.nan])
 @pytest.mark.parametrize("dtype", ["Int64", "Float64", object, "int64[pyarrow]"])
-def test_every_kind_of_gap_in_numbers_is_missing(gap, dtype):
-    x = pd.Series([1, 2, 9, gap, gap, gap], dtype=object).astype(dtype)
+def test_every_kind_of_missing_number_is_recognised(missing, dtype):
+    x = pd.Series([1, 2, 9, missing, missing, missing], dtype=object).astype(dtype)
     plain = [1, 2, 9, np.nan, np.nan, np.nan]
     assert_array_equal(flat(encode(fit({"x": x}), x=x)), flat(encode(fit({"x": plain}), x=plain)))
 
 
-def test_booleans_and_their_gaps_are_levels_however_they_arrive():
+def test_booleans_and_their_missing_values_are_levels_however_they_arrive():
     encoder = fit({"b": pd.array([True, False, pd.NA], "boolean")})
     for b in ([True, False, None], ["TRUE", "false", ""], [1, 0, np.nan], [True, False, np.nan]):
         assert encode(encoder, b=b).codes.ravel().tolist() == [2, 1, 0]

@@ -88,7 +88,7 @@ class _Cells:
     count: int = 0
 
 
-class Surprises:
+class UnexpectedCells:
     """Counts what is unexpected in new rows, chunk by chunk, and judges all the rows together."""
 
     def __init__(self, encoder: Encoder, expected: Expectations | None, *, levels: bool) -> None:
@@ -150,11 +150,11 @@ class Surprises:
             if sort == "empty":
                 others = f" and {cells.count - 1:,} more" * (cells.count > 1)
                 warn(f"every column that the model uses is empty in row {cells.row}{others}")
-            elif sort in concerns and self._is_surprising(sort, k, cells.count):
+            elif sort in concerns and self._is_unexpected(sort, k, cells.count):
                 name = self._encoder.columns[self._encoder.used[k]].name
                 remark(concerns[sort], name, row=cells.row, value=cells.value, count=cells.count)
 
-    def _is_surprising(self, sort: str, k: int, count: int) -> bool:
+    def _is_unexpected(self, sort: str, k: int, count: int) -> bool:
         if sort == "code":  # among many other far values, it is just one of them
             return 2 * count > self._found["far", k].count
         if sort == "missing":

@@ -53,14 +53,18 @@ def sampled_values(values: NDArray[Any], sample: Indices) -> Vector:
 
 
 def check_columns(
-    table: Table, typed: Sequence[Typed], encoder: Encoder, forced: Collection[int], sample: Indices
+    table: Table,
+    typed: Sequence[Typed],
+    encoder: Encoder,
+    declared: Collection[int],
+    sample: Indices,
 ) -> None:
-    """Remark on each column by itself. Those that are `forced` to be categories may be numbers."""
+    """Remark on each column by itself. Those `declared` categorical may be numbers."""
     for j, (column, cells) in enumerate(zip(encoder.columns, typed, strict=True)):
         if isinstance(cells.values, Distinct):
             if column.left_out is None:
                 _check_lookalikes(table, column.name, cells.values)
-            if j not in forced and _was_text(table, j):
+            if j not in declared and _was_text(table, j):
                 _check_spoilt_numbers(table, column.name, cells.values)
         elif column.kind == "number" and column.left_out is None:
             _check_codes(CODES, table, column.name, cells.values, sample)

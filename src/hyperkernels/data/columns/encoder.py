@@ -15,7 +15,7 @@ from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.registry import storable
-from hyperkernels.tables.conventions import Evidence
+from hyperkernels.tables.conventions import History
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.notation.numbers import Notation
 from hyperkernels.tables.parsing import THREADED_ROWS, Kind, Typed, read_columns
@@ -150,13 +150,13 @@ class Encoder:
             )
         return self.values(self.typed(table.select(self.used)))
 
-    def typed(self, used: Table, evidence: Evidence | None = None) -> list[Typed]:
+    def typed(self, used: Table, history: History | None = None) -> list[Typed]:
         """A table of just the used columns, read as they were at fit.
 
-        The chunks of one file share one `evidence`.
+        The chunks of one file share one `history`.
         """
         kinds = [self.columns[j].kind for j in self.used]
-        return read_columns(used, kinds, self.notations, evidence)
+        return read_columns(used, kinds, self.notations, history)
 
     def values(self, typed: Sequence[Typed]) -> list[NDArray[Any]]:
         """What `read` returns, from the used columns once they are typed."""

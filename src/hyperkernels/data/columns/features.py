@@ -20,7 +20,7 @@ from hyperkernels.tables.cells import Distinct
 WINSORISED_SHARE = 0.02  # of each tail; a wild value or two cannot set the scale of 100 rows
 MAX_DEVIATIONS = 10.0  # nor can one dominate the distance
 MAX_KNOTS = 1024  # ranks of more distinct values are interpolated, which bounds a model's size
-MIN_GAPS = 3  # fewer gaps say nothing about the target
+MIN_MISSING = 3  # fewer missing values say nothing about the target
 ROUNDING = 8 * np.finfo(np.float64).eps  # values this close, relatively, are one value
 CYCLES = (86_400.0, 7 * 86_400.0, 365.2425 * 86_400.0)  # a day, a week and a year, in seconds
 
@@ -36,10 +36,10 @@ _TYPOGRAPHY = {  # full-width letters as ASCII, and no invisible characters
 @storable("Scale")
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """Numbers or times. A gap takes the value `median`.
+    """Numbers or times. A missing value takes the `median`.
 
     Gives as numbers: (x − centre) / deviation, clipped, unless `deviation` is 0; a sine and a
-    cosine for each of `periods`; 1 in a gap and 0 elsewhere, if `marks_missing`.
+    cosine for each of `periods`; 1 where missing and 0 elsewhere, if `marks_missing`.
     Gives as a rank, if there are `knots`: their ranks, evenly spaced from `least_rank` to
     `RANK_RANGE` − `least_rank`, interpolated.
     All of this is of the column times `gain`, which `Encoder.values` applies.
@@ -65,7 +65,7 @@ class Scale:
         if np.isnan(distinct[-1]):
             n_missing = max(totals[-1], np.isnan(values).sum())
             distinct, totals = distinct[:-1], totals[:-1]
-        marks_missing = bool(n_missing >= MIN_GAPS)
+        marks_missing = bool(n_missing >= MIN_MISSING)
         shares = (WINSORISED_SHARE, 0.5, 1 - WINSORISED_SHARE)
         low, median, high = tallied_quantile(distinct, totals, shares).tolist()
         if _alike(distinct[0], distinct[-1]):
@@ -149,7 +149,7 @@ def _goes_round(times: Vector, period: float) -> bool:
 @storable("Levels")
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """Categories. A level's code is its place in `names`; a gap is the level ""."""
+    """Categories. A level's code is its place in `names`; missing is the level ""."""
 
     names: list[str]
 

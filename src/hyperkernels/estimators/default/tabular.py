@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hyperkernels.data.checks.expectations import Expectations, Surprises
+from hyperkernels.data.checks.expectations import Expectations, UnexpectedCells
 from hyperkernels.data.columns.encoder import Column, Encoder
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import Task
@@ -97,12 +97,14 @@ class TabularEstimator(SaveMixin, BaseEstimator):
         typed = encoder.typed(table.select(encoder.used))
         values = encoder.values(typed)
 
-        def start() -> Surprises:  # a new level is just what a detector is asked to find
-            return Surprises(encoder, self._expectations, levels=not isinstance(self, OutlierMixin))
+        def start() -> UnexpectedCells:  # a new level is just what a detector is asked to find
+            return UnexpectedCells(
+                encoder, self._expectations, levels=not isinstance(self, OutlierMixin)
+            )
 
         if not table.checked:
-            with tallying(encoder, start) as surprises:
-                surprises.count(table, typed, values)
+            with tallying(encoder, start) as unexpected:
+                unexpected.count(table, typed, values)
         return values
 
     def _table(self, X: Any, *, reset: bool) -> Table:

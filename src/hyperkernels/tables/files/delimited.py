@@ -224,7 +224,7 @@ class _Splitter:
                 column_types=dict.fromkeys(names, TEXT),  # whose offsets reach past 2 GiB
                 null_values=[""],
                 strings_can_be_null=True,
-                # Alone on its line, "" is how a gap is told from an empty row.
+                # Alone on its line, "" is how a missing value is told from an empty row.
                 quoted_strings_can_be_null=self._width > 1,
             ),
         )

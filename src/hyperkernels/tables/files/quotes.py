@@ -103,17 +103,19 @@ def _first_in_column(table: Sequence[_Column], j: int, sep: str, spaced: bool) -
     if not spaced:
         separators = separators - np.asarray(pc.count_substring(cells, sep + " "))
     suspect = separators >= width - 1
-    evidence = np.zeros(len(rows), int)
-    evidence[suspect] = [
-        _evidence(re.split(_LINE_END, text), table, j, sep, spaced)
+    hidden = np.zeros(len(rows), int)
+    hidden[suspect] = [
+        _hidden_cells(re.split(_LINE_END, text), table, j, sep, spaced)
         for text in cells.filter(suspect).to_pylist()
     ]
     # Among many real cells of several lines, one will match a single column by chance.
-    swallowing = evidence >= (1 if evidence.all() else 2)
+    swallowing = hidden >= (1 if hidden.all() else 2)
     return int(rows[swallowing.argmax()]) if swallowing.any() else None
 
 
-def _evidence(lines: list[str], table: Sequence[_Column], j: int, sep: str, spaced: bool) -> int:
+def _hidden_cells(
+    lines: list[str], table: Sequence[_Column], j: int, sep: str, spaced: bool
+) -> int:
     """How many cells of other rows these lines of a cell in column `j` seem to hold.
 
     It is 0 unless most lines are shaped like rows. The first would be the end of a row, from

@@ -16,7 +16,7 @@ from hyperkernels.tables.cells import as_mask
 from hyperkernels.tables.notation.durations import SECONDS, read_clocks, read_durations
 from hyperkernels.tables.notation.patterns import SPACE, Fields, among, narrowed, read_digits
 
-GAP_WORDS = (
+MISSING_WORDS = (
     *("", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "nil", "missing", r"\n"),
     *("?", ".", "-", "--", "---", "–", "—"),
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
@@ -77,7 +77,7 @@ class Notation:
 
 def is_filled(texts: pa.Array) -> Mask:
     """Which texts are not a way to write a missing number or date."""
-    return ~among(pc.ascii_lower(texts), GAP_WORDS)
+    return ~among(pc.ascii_lower(texts), MISSING_WORDS)
 
 
 def is_limit(texts: pa.Array) -> Mask:
