@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
 
 from hyperkernels.cli.reading import Examples
+from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Column, Encoder
-from hyperkernels.data.columns.features import Levels
 from hyperkernels.data.labels import coded_labels
 from hyperkernels.data.sampling import by_class, deal
 from hyperkernels.data.targets import class_targets

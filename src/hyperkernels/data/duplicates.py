@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.data.columns.features import Scale
+from hyperkernels.data.columns.numbers import Scale
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.data.columns.features import level_name
+from hyperkernels.data.columns.categories import level_name
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import Distinct, from_numpy, is_missing

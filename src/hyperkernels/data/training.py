@@ -16,7 +16,7 @@ from hyperkernels.data.checks.suspicions import (
     check_targets,
 )
 from hyperkernels.data.columns.encoder import Encoder
-from hyperkernels.data.columns.features import Scale
+from hyperkernels.data.columns.numbers import Scale
 from hyperkernels.data.duplicates import Source, find_duplicates
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
 from hyperkernels import InputError, InputWarning
-from hyperkernels.data.columns.features import MAX_KNOTS
+from hyperkernels.data.columns.numbers import MAX_KNOTS
 from hyperkernels.data.rows import UNSEEN_LEVEL
 from hyperkernels.data.training import prepare
 from hyperkernels.storage.codec import decode

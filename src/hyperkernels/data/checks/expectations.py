@@ -11,8 +11,8 @@ from scipy.special import bdtrc
 
 from hyperkernels.data.checks.missing_codes import fences, looks_like_code
 from hyperkernels.data.checks.suspicions import CODES, cell_value, sampled_values
+from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Encoder
-from hyperkernels.data.columns.features import Levels
 from hyperkernels.data.rows import UNSEEN_LEVEL
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import remark, warn

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from hyperkernels.data.checks.leaks import find_leaks
 from hyperkernels.data.checks.missing_codes import find_codes, may_hold_codes
+from hyperkernels.data.columns.categories import level_name, likeness
 from hyperkernels.data.columns.encoder import Encoder
-from hyperkernels.data.columns.features import level_name, likeness
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.remarks import remark
 from hyperkernels.tables.cells import Distinct

@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.data.columns.features import Levels, OneLevel, OrderedLevels, Scale
+from hyperkernels.data.columns.categories import Levels, OneLevel, OrderedLevels
+from hyperkernels.data.columns.numbers import Scale
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from hyperkernels.data.columns.features import Scale
+from hyperkernels.data.columns.numbers import Scale
 from hyperkernels.estimators.hyperkernel_paper.base import HyperSVM
 from hyperkernels.estimators.hyperkernel_paper.underfitting import warn_if_numbers_underfit
 from hyperkernels.estimators.numeric import validate_numbers

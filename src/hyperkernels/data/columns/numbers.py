@@ -1,21 +1,16 @@
-"""What each kind of column becomes in `Rows`. Every statistic here is weighted."""
+"""What a column of numbers or dates becomes in `Rows`. Every statistic here is weighted."""
 
-import re
-import unicodedata
-from dataclasses import dataclass, replace
-from decimal import Decimal
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.data.rows import RANK_RANGE, UNSEEN_LEVEL
+from hyperkernels.data.rows import RANK_RANGE
 from hyperkernels.data.weights import tallied_quantile, tally
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.compiled import compiled
 from hyperkernels.storage.registry import storable
-from hyperkernels.tables.cells import Distinct
 
 WINSORISED_SHARE = 0.02  # of each tail; a wild value or two cannot set the scale of 100 rows
 MAX_DEVIATIONS = 10.0  # nor can one dominate the distance
@@ -23,14 +18,6 @@ MAX_KNOTS = 1024  # ranks of more distinct values are interpolated, which bounds
 MIN_MISSING = 3  # fewer missing values say nothing about the target
 ROUNDING = 8 * np.finfo(np.float64).eps  # values this close, relatively, are one value
 CYCLES = (86_400.0, 7 * 86_400.0, 365.2425 * 86_400.0)  # a day, a week and a year, in seconds
-
-_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
-_WHOLE_FLOAT = re.compile(r"-?\d+\.0+", re.ASCII)
-_TRUTHS = {"true": "True", "false": "False"}
-_TYPOGRAPHY = {  # full-width letters as ASCII, and no invisible characters
-    **{code + 0xFEE0: code for code in range(0x21, 0x7F)},
-    **dict.fromkeys(map(ord, "\0\u00ad\u200b\u2060\ufeff")),
-}
 
 
 @storable("Scale")
@@ -144,116 +131,3 @@ def _moments(ascending: Vector, totals: Vector) -> tuple[float, float]:
 def _goes_round(times: Vector, period: float) -> bool:
     """Whether the times cover a whole period, and fall at different points of it."""
     return bool(times[-1] - times[0] >= period and np.ptp(times % period) > 0)
-
-
-@storable("Levels")
-@dataclass(frozen=True, eq=False)
-class Levels:
-    """Categories. A level's code is its place in `names`; missing is the level ""."""
-
-    names: list[str]
-
-    @classmethod
-    def fit(cls, distinct: Distinct) -> Self:
-        return cls(sorted(set(map(level_name, distinct.texts.to_pylist()))))
-
-    @property
-    def widths(self) -> tuple[int, int, int]:
-        """How many numbers, ranks and codes it gives."""
-        return 0, 0, int(len(self.names) > 1)
-
-    def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
-        """The numbers, the ranks and the codes that the kernel sees."""
-        return [], [], [codes]
-
-    def codes(self, distinct: Distinct) -> NDArray[np.int32]:
-        """Each cell's code: that of its name, or of an equal number, or `UNSEEN_LEVEL`."""
-        codes = map(self._code, map(level_name, distinct.texts.to_pylist()))
-        return np.fromiter(codes, np.int32, len(distinct.texts))[distinct.codes]
-
-    def _code(self, name: str) -> int:
-        code = self._by_name.get(name)
-        if code is None and (value := _value(name)) is not None:
-            # A long code that was a float at fit has lost its last digits.
-            rounded = repr(float(value))
-            code = self._by_value.get(
-                value, self._by_name.get(rounded) if "e+" in rounded else None
-            )
-        return UNSEEN_LEVEL if code is None else code
-
-    @cached_property
-    def _by_name(self) -> dict[str, int]:
-        return {name: code for code, name in enumerate(self.names)}
-
-    @cached_property
-    def _by_value(self) -> dict[Decimal | None, int]:
-        values = enumerate(map(_value, self.names))
-        return {value: code for code, value in values if value is not None}
-
-
-@storable("OrderedLevels")
-@dataclass(frozen=True, eq=False)
-class OrderedLevels(Levels):
-    """Categories that also give their place in a declared order, as a number.
-
-    The first `n_seen` of the `names` occurred at fit, and the rest were only declared.
-    """
-
-    n_seen: int
-    places: Vector
-    scale: Scale
-
-    @classmethod
-    def of(cls, seen: Levels, distinct: Distinct, order: list[str], weights: Vector | None) -> Self:
-        place = {level_name(text): float(k) for k, text in enumerate(order)}
-        names = [*seen.names, *sorted(place.keys() - set(seen.names))]
-        places = np.array([place.get(name, np.nan) for name in names])
-        scale = replace(Scale.fit(places[seen.codes(distinct)], weights), marks_missing=False)
-        return cls(names, len(seen.names), places, scale)
-
-    @property
-    def widths(self) -> tuple[int, int, int]:
-        """How many numbers, ranks and codes it gives."""
-        return *self.scale.widths[:2], 1
-
-    def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
-        """The numbers, the ranks and the codes that the kernel sees."""
-        places = np.where(codes == UNSEEN_LEVEL, np.nan, self.places[codes])
-        return *self.scale.views(places), [np.where(codes < self.n_seen, codes, UNSEEN_LEVEL)]
-
-
-@storable("OneLevel")
-@dataclass(frozen=True, eq=False)
-class OneLevel(Levels):
-    """A category that was constant. It gives a number: 0, or a wild one for any other level."""
-
-    wild: float = 2 * MAX_DEVIATIONS
-
-    @property
-    def widths(self) -> tuple[int, int, int]:
-        return 1, 0, 0
-
-    def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
-        return [self.wild * (codes == UNSEEN_LEVEL)], [], []
-
-
-def level_name(text: str) -> str:
-    """One spelling for what programs write in several ways: 2 and 2.0, TRUE and true, é.
-
-    Case is kept, as it can matter: AA, Aa and aa are three genotypes.
-    """
-    text = " ".join(text.translate(_TYPOGRAPHY).split())
-    if text.endswith("0") and _WHOLE_FLOAT.fullmatch(text):
-        return text.partition(".")[0]
-    return _TRUTHS.get(text.lower()) or unicodedata.normalize("NFC", text)
-
-
-def likeness(text: str) -> str:
-    """What two levels share if they differ only in case, or by a full stop."""
-    return level_name(text).casefold().rstrip(".")
-
-
-def _value(name: str) -> Decimal | None:
-    if name in _TRUTHS.values():
-        return Decimal(name == "True")
-    return Decimal(name) if _PLAIN_NUMBER.fullmatch(name) else None
