@@ -1,15 +1,14 @@
 """`hyperkernels predict`."""
 
-import warnings
 from collections.abc import Callable
-from contextvars import Context
+from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Option
 
 from hyperkernels.cli import options
 from hyperkernels.cli.console import progress_bars
-from hyperkernels.runtime.errors import InputError, InputWarning
+from hyperkernels.runtime.errors import InputError
 
 Columns = tuple[list[str], Callable[[Any], list[Any]]]  # names, and their values for some rows
 
@@ -92,14 +91,8 @@ def _numbers(model: Any, proba: bool, interval: float | None) -> Columns:
     def answer(table: Any) -> list[Any]:
         values = [model.predict(table)]
         if interval is not None:
-            bounds = _unremarked(lambda: model.predict_interval(table, coverage=interval))
+            bounds = model.predict_interval(replace(table, checked=True), coverage=interval)
             values += [bounds[..., 0], bounds[..., 1]]
         return [column for value in values for column in value.reshape(len(table), -1).T]
 
     return [part + suffix for part in parts for suffix in suffixes], answer
-
-
-def _unremarked(work: Callable[[], Any]) -> Any:
-    """For a second pass over rows: outside the scope that counts their remarks, and silently."""
-    with warnings.catch_warnings(action="ignore", category=InputWarning):
-        return Context().run(work)

@@ -22,8 +22,9 @@ from hyperkernels.tables.files.opening import open_table
 from hyperkernels.tables.files.source import FileOptions, Source, counted
 from hyperkernels.tables.header import Header, Name
 from hyperkernels.tables.names import are_positions, are_text, spelled, warn_of_other_names
-from hyperkernels.tables.parsing import infer_columns, with_cells, with_conventions
+from hyperkernels.tables.parsing import typed_table, with_conventions
 from hyperkernels.tables.table import Table
+from hyperkernels.tables.typed import Typed, TypedTable
 
 Names = Sequence[str] | None
 
@@ -112,9 +113,8 @@ def read_examples(
             table = table.take(np.flatnonzero(known))
     features, id_table = table.select(range(n_used)), table.select(range(n_used, n_others))
     with stage("Typing the columns"):
-        typed = infer_columns(features, levels)
-        features = with_cells(features, typed)
-    del table, typed
+        features = typed_table(features, levels)
+    del table
     pa.default_memory_pool().release_unused()  # the text, which the fit needs the room of
     return Examples(
         features=replace(features, target_names=[source.names[j] for j in target_columns]),
@@ -210,7 +210,9 @@ def _chunks(
         used = replace(
             chunk, names=[name for name, _ in pairs], columns=[each for _, each in pairs]
         )
-        typed = with_cells(used, encoder.typed(used, history))
-        cells = dict(zip(encoder.used, typed.columns, strict=True))
-        table = Table(names, [cells.get(j, nothing) for j in range(len(names))], chunk.row_numbers)
+        typed = dict(zip(encoder.used, encoder.typed(used, history), strict=True))
+        unused = Typed("number", np.broadcast_to(np.nan, len(chunk)))
+        table = TypedTable(
+            names, [typed.get(j, unused) for j in range(len(names))], chunk.row_numbers
+        )
         yield table, ids_as_text(chunk.select(range(len(positions), chunk.shape[1])))

@@ -22,7 +22,6 @@ from hyperkernels.data.training import prepare
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
-from hyperkernels.runtime.remarks import overlapping_remarks
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.table import Table
 
@@ -59,8 +58,7 @@ def cross_validate(
         for test in map(np.sort, tests):
             train = np.delete(np.arange(n_rows), test)
             known, new = table.take(train), table.take(test)
-            with overlapping_remarks():
-                fitted = clone(model).fit(known, examples.targets[train])
+            fitted = clone(model).fit(known, examples.targets[train])
             present = truth[train].any(axis=0) | (not classifies)
             cells = np.ix_(test, np.flatnonzero(present))
             answer = fitted.predict_proba(new) if classifies else fitted.predict(new)

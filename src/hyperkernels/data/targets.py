@@ -16,7 +16,8 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import Distinct, from_numpy, is_missing
 from hyperkernels.tables.limits import check_classes
 from hyperkernels.tables.notation.numbers import is_filled
-from hyperkernels.tables.parsing import column_kind, read_targets
+from hyperkernels.tables.parsing import read_targets
+from hyperkernels.tables.readings import read_cells
 from hyperkernels.tables.table import Table
 
 Task: TypeAlias = Literal["regression", "classification"]
@@ -110,7 +111,7 @@ def targets_in_file(
 
 def _likely_task(table: Table, position: int) -> tuple[Task, Matrix | None]:
     """The task, and the targets as numbers if they are."""
-    kind = column_kind(table.columns[position])
+    kind = read_cells(table.columns[position]).kind
     if kind == "date":
         raise InputError(
             f"the target {table.names[position]!r} holds dates; predict a number of days instead, "

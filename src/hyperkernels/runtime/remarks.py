@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from hyperkernels.runtime.errors import InputWarning
 
@@ -31,11 +31,7 @@ class _Example:
         return " in ".join(filter(None, [cell, place])) + others + beside
 
 
-class _Tally(Protocol):
-    def tell(self) -> None: ...
-
-
-Tally = TypeVar("Tally", bound=_Tally)
+Tally = TypeVar("Tally")
 
 
 @dataclass
@@ -58,7 +54,7 @@ def remark(
     beside: object = None,
 ) -> None:
     """Note `count` cells of a column, by their first. `concern` has {} where the columns go."""
-    with _scope() as gathered, _lock:
+    with gathering_remarks() as gathered, _lock:
         examples = gathered.concerns.setdefault(concern, {})
         first = examples.get(column, _Example(row, value, 0, beside))
         examples[column] = replace(first, count=first.count + count)
@@ -67,31 +63,16 @@ def remark(
 @contextmanager
 def tallying(key: object, start: Callable[[], Tally]) -> Iterator[Tally]:
     """The one tally for `key` in the outermost scope, at whose end it may `tell` its remarks."""
-    with _scope() as gathered:
+    with gathering_remarks() as gathered:
         yield gathered.tallies.setdefault(key, start())
 
 
 @contextmanager
-def gathering_remarks() -> Iterator[None]:
+def gathering_remarks() -> Iterator[_Gathered]:
     """Hold remarks back, and warn once for each concern at the end of the outermost scope."""
-    with _scope():
-        yield
-
-
-@contextmanager
-def overlapping_remarks() -> Iterator[None]:
-    """For work on rows that other work sees too, such as a fold: counts are not added up."""
-    with _scope() as outer:
-        with _new_scope() as inner:
-            yield
-        for concern, examples in inner.concerns.items():
-            known = outer.concerns.setdefault(concern, {})
-            for column, example in examples.items():
-                known[column] = max(known.get(column, example), example, key=lambda e: e.count)
-
-
-@contextmanager
-def _new_scope() -> Iterator[_Gathered]:
+    if (outer := _gathered.get()) is not None:
+        yield outer
+        return
     token = _gathered.set(gathered := _Gathered())
     try:
         yield gathered
@@ -99,15 +80,6 @@ def _new_scope() -> Iterator[_Gathered]:
             tally.tell()
     finally:
         _gathered.reset(token)
-
-
-@contextmanager
-def _scope() -> Iterator[_Gathered]:
-    if (outer := _gathered.get()) is not None:
-        yield outer
-        return
-    with _new_scope() as gathered:
-        yield gathered
     for concern, examples in gathered.concerns.items():
         named = [
             f"{column!r:.100} ({each})".removesuffix(" ()") for column, each in examples.items()

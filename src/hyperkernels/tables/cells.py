@@ -4,7 +4,7 @@ import datetime
 import decimal
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Self, TypeAlias
@@ -261,12 +261,14 @@ class Distinct:
         texts = pc.utf8_trim_whitespace(coded.dictionary.fill_null(""))
         return cls(texts, coded.indices.to_numpy())
 
-    def cells(self) -> pa.ChunkedArray:
-        """The same cells, declared to be categories."""
-        if self.order is None:
-            return pa.chunked_array([pa.DictionaryArray.from_arrays(self.codes, self.texts)])
-        codes = pc.index_in(self.texts, self.order).take(self.codes)
-        return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, self.order, ordered=True)])
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | Indices) -> Self:
+        """These cells, with only the texts that they hold, each once."""
+        return replace(
+            self.of(pa.chunked_array([self.texts.take(self.codes[rows])])), order=self.order
+        )
 
     @cached_property
     def counts(self) -> Indices:

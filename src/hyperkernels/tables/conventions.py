@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hyperkernels.tables.faults import Faults
-from hyperkernels.tables.readings import Kind, PlainReading, Reading, TextReading
+from hyperkernels.tables.readings import PlainReading, Reading, TextReading
+from hyperkernels.tables.typed import Kind
 
 _DISSENT = 0.1  # at fit, this share of the cells that show a convention may show the other
 

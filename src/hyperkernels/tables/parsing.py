@@ -1,16 +1,14 @@
 """Typing a table's columns: at fit, for new rows, and as targets."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.runtime.threads import parallel_map
-from hyperkernels.tables.cells import Cells, as_numpy
+from hyperkernels.tables.cells import as_numpy
 from hyperkernels.tables.conventions import (
     ColumnHistory,
     History,
@@ -22,7 +20,6 @@ from hyperkernels.tables.faults import Faults
 from hyperkernels.tables.notation.numbers import MAGNITUDE_LETTERS, Notation
 from hyperkernels.tables.notation.units import is_measured
 from hyperkernels.tables.readings import (
-    Kind,
     PlainReading,
     Reading,
     TextReading,
@@ -30,18 +27,7 @@ from hyperkernels.tables.readings import (
     read_text,
 )
 from hyperkernels.tables.table import Table
-
-__all__ = [
-    "THREADED_ROWS",
-    "Kind",
-    "Typed",
-    "column_kind",
-    "infer_columns",
-    "read_columns",
-    "read_targets",
-    "with_cells",
-    "with_conventions",
-]
+from hyperkernels.tables.typed import Kind, Typed, TypedTable
 
 THREADED_ROWS = 10_000  # on shorter columns, threads only contend for the interpreter
 SIZEABLE_BATCH = 10  # if most of this many cells are strays, it is the wrong column
@@ -63,38 +49,14 @@ _ZONES = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Typed:
-    """A column's values: numbers or seconds since 1970, with NaN where missing; or a `Distinct`."""
-
-    kind: Kind
-    values: Any
-    notation: Notation = field(default_factory=Notation)
-
-    def __len__(self) -> int:
-        return len(self.values.codes if self.kind == "category" else self.values)
-
-    def cells(self) -> Cells:
-        """Cells that read as these values at once, whichever rows are taken."""
-        if self.kind != "date":
-            return self.values.cells() if self.kind == "category" else self.values
-        moments = np.round(self.values * 1e6).astype("M8[us]")
-        if not self.notation.zoned:
-            return moments
-        return pa.chunked_array([pa.array(moments).cast(pa.timestamp("us", "UTC"))])
-
-
-def column_kind(cells: Cells) -> Kind:
-    """What these cells seem to be."""
-    return read_cells(cells).kind
-
-
 def infer_columns(table: Table, categorical: Collection[int] = ()) -> list[Typed]:
     """Decide each column's kind and read it. The columns at `categorical` are categories."""
+    if isinstance(table, TypedTable):
+        return list(table.columns)
     readings, faults, typed = _guess_all(table, categorical), Faults(table), []
     with gathering_remarks():
         for j, convention in enumerate(choose_at_fit(readings, faults)):
-            notation = table.notations.get(table.names[j]) or _notation(readings[j], convention)
+            notation = _notation(readings[j], convention)
             typed.append(_settle(readings[j], convention, notation, j, faults))
             _remark_on_strays(readings[j], _STRAYS, j, faults)
         faults.refuse()
@@ -117,6 +79,8 @@ def read_columns(
 
     The chunks of one file share one `history`, so that they are refused as the whole would be.
     """
+    if isinstance(table, TypedTable):
+        return list(table.columns)
     readings = [
         replace(reading, excused=old.strays) if isinstance(reading, TextReading) else reading
         for reading, old in zip(
@@ -158,10 +122,10 @@ def read_targets(table: Table, *, strict: bool) -> Matrix:
     return np.stack(columns, axis=1, dtype=np.float64)
 
 
-def with_cells(table: Table, typed: Sequence[Typed]) -> Table:
-    """The table with `typed` in place of its text, which fixes the types for any of its rows."""
-    notations = {name: column.notation for name, column in zip(table.names, typed, strict=True)}
-    return replace(table, columns=[column.cells() for column in typed], notations=notations)
+def typed_table(table: Table, categorical: Collection[int] = ()) -> TypedTable:
+    """The table with its columns typed by `infer_columns`, once for every later use of its rows."""
+    typed = TypedTable(table.names, infer_columns(table, categorical), table.row_numbers)
+    return typed.take(slice(None))  # which joins the texts that differ only in outer spaces
 
 
 def _guess_all(table: Table, categorical: Collection[int]) -> list[Reading]:

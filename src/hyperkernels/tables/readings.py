@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -34,8 +34,7 @@ from hyperkernels.tables.notation.numbers import (
 )
 from hyperkernels.tables.notation.patterns import among
 from hyperkernels.tables.notation.units import FEW_LEVELS, find_unit, is_measured
-
-Kind: TypeAlias = Literal["number", "date", "category"]
+from hyperkernels.tables.typed import Kind
 
 # A column is of numbers (or dates), and its other cells are strays, if numbers make up this share
 # of its cells, or of its distinct texts, or are all but one of this many cells or more.

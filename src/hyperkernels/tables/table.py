@@ -13,7 +13,6 @@ from hyperkernels.runtime.arrays import Indices
 from hyperkernels.tables.cells import Cells, from_numpy, from_series, is_blank, join_cells
 from hyperkernels.tables.header import Name, Selection, check_unique
 from hyperkernels.tables.names import plain_name, select_positions
-from hyperkernels.tables.notation.numbers import Notation
 
 _SHORT_TEXT = 64  # characters
 
@@ -26,7 +25,6 @@ class Table:
     row_numbers: what a message calls each row.
     conventions: how the user says that text is written, by kind: {"number": ",", "date": "dmy"}.
     doubts_points: whether 1.234 may mean 1234, as it may in a file with semicolons.
-    notations: how the columns that are no longer text were written, by name.
     target_names: what a message calls the targets that go with these rows.
     checked: whether what is suspicious in these rows has been said.
     """
@@ -36,7 +34,6 @@ class Table:
     row_numbers: range | Indices
     conventions: Mapping[str, str] = field(default_factory=dict)
     doubts_points: bool = False
-    notations: Mapping[Name, Notation] = field(default_factory=dict)
     target_names: Sequence[Name] = ()
     checked: bool = False
 
@@ -71,11 +68,14 @@ class Table:
 
     def take(self, rows: slice | Indices) -> Self:
         """These rows, under their old numbers."""
-        if isinstance(rows, slice):
-            columns = [cells[rows] for cells in self.columns]
-            return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
-        columns = [c[rows] if isinstance(c, np.ndarray) else c.take(rows) for c in self.columns]
-        return replace(self, columns=columns, row_numbers=_array(self.row_numbers)[rows])
+        indexed = isinstance(rows, slice)
+        columns = [
+            c[rows] if indexed or isinstance(c, np.ndarray) else c.take(rows) for c in self.columns
+        ]
+        return replace(self, columns=columns, row_numbers=self._numbers_of(rows))
+
+    def _numbers_of(self, rows: slice | Indices) -> range | Indices:
+        return self.row_numbers[rows] if isinstance(rows, slice) else _array(self.row_numbers)[rows]
 
     def select(self, positions: Iterable[int]) -> Self:
         """These columns, in this order."""

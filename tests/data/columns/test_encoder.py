@@ -18,7 +18,7 @@ from hyperkernels.data.training import prepare
 from hyperkernels.storage.codec import decode
 from hyperkernels.storage.codec import encode as stored
 from hyperkernels.tables.cells import as_text, from_arrow, join_cells
-from hyperkernels.tables.parsing import infer_columns, with_cells
+from hyperkernels.tables.parsing import typed_table
 from hyperkernels.tables.table import Table
 
 NOISE = np.random.default_rng(0).normal(size=40)
@@ -220,7 +220,7 @@ def ordered(levels):
 def through_a_command(frame):
     table = Table.of(frame)
     table = Table.concatenate([table.take(slice(2)), table.take(slice(2, None))])
-    return with_cells(table, infer_columns(table)).take(np.arange(len(table)))
+    return typed_table(table).take(np.arange(len(table)))
 
 
 @pytest.mark.parametrize(

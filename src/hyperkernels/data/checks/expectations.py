@@ -18,8 +18,8 @@ from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import remark, warn
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import Distinct, as_mask
-from hyperkernels.tables.parsing import Typed
 from hyperkernels.tables.table import Table
+from hyperkernels.tables.typed import Typed
 
 MIN_SINGLETONS = 5  # a column with this many levels that occur once has more levels to come
 SELDOM_MISSING = 0.05  # where more is missing at fit, the model has learned what that means
@@ -96,13 +96,10 @@ class UnexpectedCells:
         self._expected = expected or Expectations.guess(encoder)
         self._found: dict[tuple[str, int], _Cells] = {}
         self._n_rows = 0
-        self._last: Table | None = None
 
     def count(self, table: Table, used: Sequence[Typed], values: Sequence[NDArray[Any]]) -> None:
         """Add a table, given its used columns as typed, and what the encoder made of them."""
-        if table is self._last:  # asked for predictions, and then for their intervals
-            return
-        self._last, self._n_rows = table, self._n_rows + len(table)
+        self._n_rows += len(table)
         empty: Any = not self._expected.empty_rows
         bounds = zip(self._expected.low.tolist(), self._expected.high.tolist(), strict=True)
         for k, (column, read, (low, high)) in enumerate(zip(used, values, bounds, strict=True)):

@@ -15,8 +15,8 @@ from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.remarks import remark
 from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.notation.numbers import is_filled, read_numbers
-from hyperkernels.tables.parsing import Typed
 from hyperkernels.tables.table import Table
+from hyperkernels.tables.typed import Typed
 
 SAMPLED_ROWS = 5000
 _TARGETS_COMPARED = 32
@@ -121,8 +121,7 @@ def _is_evenly_spaced(values: NDArray[Any]) -> bool:
 def _was_text(table: Table, j: int) -> bool:
     """Whether a column of categories came as plain text, and was not declared by its type."""
     cells = table.columns[j]
-    declared = not isinstance(cells, np.ndarray) and pa.types.is_dictionary(cells.type)
-    return table.names[j] in table.notations or not declared
+    return not (isinstance(cells, pa.ChunkedArray) and pa.types.is_dictionary(cells.type))
 
 
 def _check_codes(

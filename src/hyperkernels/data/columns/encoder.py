@@ -19,8 +19,9 @@ from hyperkernels.storage.registry import storable
 from hyperkernels.tables.conventions import History
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.notation.numbers import Notation
-from hyperkernels.tables.parsing import THREADED_ROWS, Kind, Typed, read_columns
+from hyperkernels.tables.parsing import THREADED_ROWS, read_columns
 from hyperkernels.tables.table import Table
+from hyperkernels.tables.typed import Kind, Typed
 
 # An identifier differs in nearly every row (a few rows may have been entered twice) of a table
 # long enough for that not to be chance. If it is a number, it also fills much of its range.
@@ -89,7 +90,9 @@ class Encoder:
 
         def describe(j: int) -> tuple[Scale | Levels | None, str | None]:
             may_be_time = counters_are_times and not _NAMED_AS_ID.search(str(names[j]))
-            if j not in keep and _is_identifier(typed[j], may_be_time, whole_rows or len(typed[j])):
+            if j not in keep and _is_identifier(
+                typed[j], may_be_time, whole_rows or len(typed[j].values)
+            ):
                 return None, "identifier"
             feature, reason = _fit_feature(typed[j], weights)
             if (
@@ -103,7 +106,7 @@ class Encoder:
             return (cycles, None) if cycles.periods else (None, "identifier")
 
         everyone = range(len(names))
-        long = len(typed[0]) >= THREADED_ROWS
+        long = len(typed[0].values) >= THREADED_ROWS
         fitted = parallel_map(describe, everyone) if long else list(map(describe, everyone))
         if all(reason for _, reason in fitted):
             fitted = [_fit_feature(column, weights) for column in typed]
@@ -228,7 +231,7 @@ def _amplified(values: NDArray[Any], gain: float) -> NDArray[Any]:
 
 
 def _is_identifier(column: Typed, may_be_time: bool, whole_rows: int) -> bool:
-    n_rows = len(column)
+    n_rows = len(column.values)
     if n_rows < MIN_IDENTIFIED_ROWS or column.kind == "date":
         return False
     if column.kind == "category":
