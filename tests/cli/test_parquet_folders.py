@@ -7,6 +7,7 @@ import pytest
 
 from hyperkernels.cli.cluster import _examples
 from hyperkernels.cli.reading import Roles
+from hyperkernels.tables.files.opening import open_table
 
 
 def test_files_whose_types_differ_only_by_their_values_are_read_as_one(run, houses):
@@ -26,5 +27,7 @@ def test_dask_reads_parts_in_order_with_their_keys_and_far_dates(tmp_path, key_i
         (folder := tmp_path / f"day={row['day']}").mkdir()
         table = pa.Table.from_pylist([row]).drop_columns([] if key_in_files else "day")
         pq.write_table(table, folder / "part", use_deprecated_int96_timestamps=True)
-    examples = _examples(tmp_path, list(rows[0]), Roles([0, 1], [2], [], [], []), "regression")
+    with open_table(tmp_path) as source:
+        roles = Roles(["ends", "day"], ["y"], [], [], [])
+        examples = _examples(tmp_path, source.schema, roles, "regression")
     assert examples.features.assign(y=examples.targets).compute().to_dict("records") == rows

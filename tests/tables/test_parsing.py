@@ -332,7 +332,7 @@ def test_the_strays_of_the_fit_do_not_stop_its_own_rows():
 )
 def test_a_stray_target_is_left_out_of_a_file_and_an_error_in_python(texts, task, targets):
     with pytest.warns(InputWarning, match="'see note' in row 4"):
-        found, values, known = targets_in_file(table(texts), [0], None)
+        found, values, known = targets_in_file(table(texts), None)
     assert (found, values.tolist(), np.flatnonzero(~known).tolist()) == (task, targets, [2])
     with pytest.raises(InputError, match="row 2 of column 'y' holds 'see note'"):
         numeric_targets(np.array(texts))

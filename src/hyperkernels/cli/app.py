@@ -14,6 +14,7 @@ from hyperkernels.cli.detect import detect
 from hyperkernels.cli.evaluate import evaluate
 from hyperkernels.cli.explain import explain
 from hyperkernels.cli.fit import fit
+from hyperkernels.cli.options import flattened
 from hyperkernels.cli.predict import predict
 from hyperkernels.runtime.errors import InputError, MissingExtraError
 from hyperkernels.runtime.signals import unwinding_on_termination
@@ -25,12 +26,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(demo)
-app.command()(fit)
-app.command()(predict)
-app.command()(evaluate)
-app.command()(explain)
-app.command()(detect)
+for _command in (demo, fit, predict, evaluate, explain, detect):
+    app.command()(flattened(_command))
 
 
 @app.callback(invoke_without_command=True)

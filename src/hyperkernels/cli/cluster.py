@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
@@ -12,16 +12,18 @@ import pandas as pd
 import pyarrow as pa
 
 from hyperkernels.cli.console import note
+from hyperkernels.cli.options import ColumnFlags
 from hyperkernels.cli.reading import Examples, Names, Roles
 from hyperkernels.data.partitions import located
-from hyperkernels.data.targets import Task, numbers_or_missing, targets_in_file
+from hyperkernels.data.targets import Task, targets_in_file
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.opening import is_parquet, open_table
-from hyperkernels.tables.files.parquet import folder_keys, parquet_dataset, parquet_format
+from hyperkernels.tables.files.parquet import folder_keys, parquet_format
 from hyperkernels.tables.files.source import counted
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.limits import MAX_CLASSES
+from hyperkernels.tables.parsing import read_targets
 from hyperkernels.tables.table import Table
 
 _CONNECT_SECONDS = 10
@@ -29,14 +31,15 @@ _CONNECT_SECONDS = 10
 
 @contextmanager
 def examples_on_cluster(
-    address: str, path: Path, *, task: Task | None, **names: Names
+    address: str, path: Path, flags: ColumnFlags, targets: Names, task: Task | None
 ) -> Iterator[Examples]:
     """The examples as lazy Dask frames, while the cluster at `address` computes them."""
     if not is_parquet(path):
         raise InputError(f"--scheduler reads Parquet, and {path} is not; name a Parquet folder")
     with open_table(path) as source:
-        roles = Roles.of(source, **names)
-        next(source.chunks(roles.used), None)  # refuses columns that cannot be read
+        roles = Roles.of(source, targets, flags)
+        used = source.header.positions(roles.used)
+        next(source.chunks(used), None)  # refuses columns that cannot be read
     distributed = import_extra("distributed", extra="dask")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS)
@@ -50,7 +53,7 @@ def examples_on_cluster(
         if not client.nthreads():
             raise InputError(f"the scheduler has no workers; start some: dask worker {address}")
         try:
-            yield _examples(path, source.names, roles, task)
+            yield _examples(path, source.schema, roles, task)
         except distributed.KilledWorker:
             raise InputError(
                 "one partition killed every worker that took it; give the workers more memory, "
@@ -58,49 +61,33 @@ def examples_on_cluster(
             ) from None
 
 
-def _examples(path: Path, names: Sequence[Name], roles: Roles, task: Task | None) -> Examples:
+def _examples(path: Path, schema: pa.Schema, roles: Roles, task: Task | None) -> Examples:
     frames = import_extra("dask.dataframe", extra="dask")
-    used, target_columns, id_columns, as_categories, kept = (
-        [names[j] for j in role] for role in roles
-    )
+    path, used, names = path.resolve(), roles.used, roles.targets
+    # Dask heeds the format, and the types of the folders' keys, only given a schema of keys.
+    keys = {"flavor": "hive", "schema": pa.schema(map(schema.field, folder_keys(path)))}
     whole = frames.read_parquet(
-        path.resolve(),
-        columns=[*used, *target_columns],
+        path,
+        columns=[*used, *names],
         index=False,
         parquet_file_extension=None,
-        dataset=_dask_options(path.resolve()),
+        dataset={"format": parquet_format(), "partitioning": keys},
     )
-    known = whole.dropna(subset=target_columns)
+    known = whole.dropna(subset=names)
     with stage("Reading the targets"):
-        task, labels = _task_and_labels(known[target_columns], task)
+        task, labels = _task_and_labels(known[names], task)
         if task == "classification":
-            known = known[known[target_columns[0]].isin(list(labels))]
-            targets = (
-                known[target_columns[0]]
-                .astype(object)
-                .map(labels, meta=(target_columns[0], object))
-            )
+            known = known[known[names[0]].isin(list(labels))]
+            targets = known[names[0]].astype(object).map(labels, meta=(names[0], object))
             sizes = Counter(targets.value_counts().compute().to_dict())
         else:
-            meta = known._meta.astype(dict.fromkeys(target_columns, float))
-            known = known.map_partitions(_with_numbers, target_columns, meta=meta).dropna(
-                subset=target_columns
-            )
-            targets, sizes = (
-                known[target_columns if len(target_columns) > 1 else target_columns[0]],
-                Counter({None: len(known)}),
-            )
+            meta = known._meta.astype(dict.fromkeys(names, float))
+            known = known.map_partitions(_with_numbers, names, meta=meta).dropna(subset=names)
+            targets = known[names if len(names) > 1 else names[0]]
+            sizes = Counter({None: len(known)})
         if n_unknown := len(whole) - sizes.total():
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
-    ids = Table(id_columns, [], range(0))
-    return Examples(known[used], ids, as_categories, kept, target_columns, targets, task, sizes)
-
-
-def _dask_options(path: Path) -> dict[str, Any]:
-    """Dask heeds the format, and the types of the folders' keys, only given a schema of keys."""
-    schema = parquet_dataset(path).schema
-    keys = pa.schema(map(schema.field, folder_keys(path)))
-    return {"format": parquet_format(), "partitioning": {"flavor": "hive", "schema": keys}}
+    return Examples(roles, known[used], targets, task, sizes)
 
 
 def _task_and_labels(targets: Any, task: Task | None) -> tuple[Task, dict[Any, Any]]:
@@ -109,7 +96,7 @@ def _task_and_labels(targets: Any, task: Task | None) -> tuple[Task, dict[Any, A
     if few.empty:
         raise InputError(f"no row has a value for {few.columns[0]!r}; fill some in")
     with located("the distinct targets"):
-        task, values, known = targets_in_file(Table.of(few), range(few.shape[1]), task)
+        task, values, known = targets_in_file(Table.of(few), task)
     labels = dict(zip(compress(few.iloc[:, 0].tolist(), known), values.tolist(), strict=True))
     if task == "classification" and len(labels) > MAX_CLASSES:
         raise InputError(
@@ -127,5 +114,5 @@ def _few(targets: pd.DataFrame) -> pd.DataFrame:
 
 def _with_numbers(part: pd.DataFrame, names: list[Name]) -> pd.DataFrame:
     with located("a partition"):
-        numbers = numbers_or_missing(Table.of(part[names]), range(len(names)))
+        numbers = read_targets(Table.of(part[names]), strict=False)
     return part.assign(**dict(zip(map(str, names), numbers.T, strict=True)))

@@ -1,6 +1,6 @@
 """`hyperkernels detect`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -27,24 +27,18 @@ def detect(
         float, Option("--contamination", metavar="SHARE", help="The share of normal rows to flag.")
     ] = 0.05,
     output: options.CsvOutput = None,
-    drop: options.Drop = None,
-    categorical: options.Categorical = None,
-    keep: options.Keep = None,
-    ids: options.Ids = None,
+    *,
+    columns: options.ColumnFlags,
     memory_limit: options.MemoryLimit = DEFAULT_MEMORY_LIMIT,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    sheet: options.Sheet = None,
+    reading: options.FileFlags,
 ) -> None:
     """Score how unusual each row of a table is, as CSV. Lower scores are more unusual."""
     from hyperkernels.cli.models import show_columns
     from hyperkernels.cli.output import check_output, is_piped
     from hyperkernels.cli.reading import read_examples, reading_for
     from hyperkernels.estimators.default.detector import HyperkernelDetector
+    from hyperkernels.runtime.threads import slices
     from hyperkernels.tables.files.opening import STANDARD_INPUT
-    from hyperkernels.tables.files.source import FileOptions
 
     if not 0 < contamination <= 0.5:
         raise InputError(
@@ -53,40 +47,30 @@ def detect(
     if file == reference == STANDARD_INPUT:
         raise InputError("standard input can be read only once; name a file for --reference")
     check_output(output, file, reference or file, written_as="CSV")
-    reading = FileOptions(encoding, sep, decimal, date_order, sheet)
     with gathering_remarks(), progress_bars(beside_rows=is_piped(output)):
-        normal = read_examples(
-            reference or file,
-            reading,
-            drop=drop,
-            categorical=categorical,
-            keep=keep,
-            ids=ids,
-            ids_may_lack=reference is not None,
-        )
+        if reference is None:
+            normal = read_examples(file, reading, columns)
+        else:
+            normal = read_examples(
+                reference, reading, replace(columns, ids=None), optional_ids=columns.ids
+            )
         model = HyperkernelDetector(
             contamination=contamination,
-            categorical=normal.categorical or None,
-            keep=normal.keep or None,
+            categorical=normal.roles.categorical or None,
+            keep=normal.roles.keep or None,
             memory_limit=memory_limit,
         ).fit(normal.features)
         if len(model.encoder_.used) == len(model.encoder_.constants):
             raise InputError(f"no column of {reference or file} varies; give rows that differ")
         show_columns(model.columns_, note)
         if reference is None:
-            _write_scores(model, normal.ids.names, _own_chunks(normal), output)
+            rows = replace(normal.features, checked=True)
+            parts = slices(len(rows), _CHUNK_ROWS)
+            chunks = ((rows.take(part), normal.ids.take(part)) for part in parts)
+            _write_scores(model, normal.roles.ids, chunks, output)
         else:
-            with reading_for(model.encoder_, file, reading, ids=ids) as rows:
-                _write_scores(model, rows.id_names, rows.chunks, output)
-
-
-def _own_chunks(examples: Any) -> Iterator[tuple[Any, list[Any]]]:
-    from hyperkernels.cli.reading import ids_as_text
-    from hyperkernels.runtime.threads import slices
-
-    features = replace(examples.features, checked=True)
-    for chunk in slices(len(features), _CHUNK_ROWS):
-        yield features.take(chunk), ids_as_text(examples.ids.take(chunk))
+            with reading_for(model.encoder_, file, reading, columns.ids) as opened:
+                _write_scores(model, *opened, output)
 
 
 def _write_scores(
@@ -107,6 +91,6 @@ def _write_scores(
                 flagged = replace(table.take(np.flatnonzero(novel)), checked=True)
                 unusual = model.unusual_columns(flagged)
                 names[novel] = ["; ".join(map(str, columns)) for columns in unusual]
-            write(scores, novel.astype(int), names, *id_columns)
+            write(scores, novel.astype(int), names, *id_columns.texts())
             n_rows, n_novel = n_rows + len(table), n_novel + int(novel.sum())
     note(f"Novel: {n_novel:,} of {counted(n_rows, 'row')}, with scores under {model.offset_:.3g}.")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hyperkernels.cli.console import listed, show
+from hyperkernels.cli.options import ModelFlags
 from hyperkernels.cli.reading import Examples
 from hyperkernels.data.columns.encoder import Column
 from hyperkernels.runtime.errors import InputError
@@ -19,27 +20,25 @@ _REASONS = {
 }
 
 
-def estimator_for(
-    examples: Examples, class_weight: str | None, keep_outliers: bool, memory_limit: str
-) -> Any:
+def estimator_for(examples: Examples, flags: ModelFlags) -> Any:
     """An unfitted regressor or classifier."""
     options: dict[str, Any] = {
-        "categorical": examples.categorical or None,
-        "keep": examples.keep or None,
-        "memory_limit": memory_limit,
+        "categorical": examples.roles.categorical or None,
+        "keep": examples.roles.keep or None,
+        "memory_limit": flags.memory_limit,
     }
     if examples.task == "classification":
         from hyperkernels.estimators.default.classifier import HyperkernelClassifier
 
-        weights = _class_weights(class_weight, list(examples.sizes))
+        weights = _class_weights(flags.class_weight, list(examples.sizes))
         return HyperkernelClassifier(class_weight=weights, **options)
-    if class_weight is not None:
+    if flags.class_weight is not None:
         raise InputError(
             "--class-weight is for classes; leave it out, or pass --task classification"
         )
     from hyperkernels.estimators.default.regressor import HyperkernelRegressor
 
-    return HyperkernelRegressor(keep_outliers=keep_outliers, **options)
+    return HyperkernelRegressor(keep_outliers=flags.keep_outliers, **options)
 
 
 def _class_weights(text: str | None, labels: list[Any]) -> str | dict[Any, float] | None:
@@ -61,7 +60,7 @@ def _class_weights(text: str | None, labels: list[Any]) -> str | dict[Any, float
 
 def show_task(examples: Examples) -> None:
     """Say what is predicted, and from how many rows."""
-    names, rows = listed(examples.target_names), counted(examples.sizes.total(), "row")
+    names, rows = listed(examples.roles.targets), counted(examples.sizes.total(), "row")
     if examples.task == "regression":
         show(f"Task: regression of {names}, from {rows}")
         return

@@ -1,12 +1,17 @@
 """Arguments and options that several commands share. Each is a parameter's annotation."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from typer import Argument, BadParameter, Option
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.runtime.memory import parse_size
+from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, parse_size
+from hyperkernels.tables.files.request import FileOptions
 
 
 def _separator(text: str | None) -> str | None:
@@ -37,24 +42,6 @@ CsvOutput: TypeAlias = Annotated[
     Path | None, Option("--output", "-o", help="Write the CSV here, not to standard output.")
 ]
 
-Encoding: TypeAlias = Annotated[
-    str | None, Option("--encoding", metavar="NAME", help="The text's encoding, such as cp1251.")
-]
-Sep: TypeAlias = Annotated[
-    str | None,
-    Option("--sep", metavar="CHAR", callback=_separator, help="What separates cells, or 'tab'."),
-]
-Decimal: TypeAlias = Annotated[
-    Literal[".", ","] | None, Option("--decimal", help="The decimal mark, where 1,234 is unclear.")
-]
-DateOrder: TypeAlias = Annotated[
-    Literal["dmy", "mdy"] | None,
-    Option("--date-order", help="The order of dates, where 01/02/2024 is unclear."),
-]
-Sheet: TypeAlias = Annotated[
-    str | None, Option("--sheet", metavar="NAME", help="The sheet of a spreadsheet.")
-]
-
 Targets: TypeAlias = Annotated[
     list[str],
     Option(
@@ -68,23 +55,77 @@ Task: TypeAlias = Annotated[
     Literal["classification", "regression"] | None,
     Option("--task", help="By default, text or a few whole numbers mean classification."),
 ]
-Drop: TypeAlias = Annotated[list[str] | None, _columns("--drop", "Leave a column out.")]
-Categorical: TypeAlias = Annotated[
-    list[str] | None, _columns("--categorical", "Treat a column's values as categories.")
-]
-Keep: TypeAlias = Annotated[
-    list[str] | None, _columns("--keep", "Use a column although it looks like an ID.")
-]
 Ids: TypeAlias = Annotated[
     list[str] | None, _columns("--id", "A column that identifies rows: copied, not learned from.")
-]
-KeepOutliers: TypeAlias = Annotated[
-    bool, Option("--keep-outliers", help="Leave out no row for a target that looks mistyped.")
-]
-ClassWeight: TypeAlias = Annotated[
-    str | None,
-    Option("--class-weight", metavar="WEIGHTS", help="'balanced', or such as 'yes=5,no=1'."),
 ]
 MemoryLimit: TypeAlias = Annotated[
     str, Option("--memory-limit", metavar="SIZE", callback=_size, help="Memory for the fit.")
 ]
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    drop: Annotated[list[str] | None, _columns("--drop", "Leave a column out.")] = None
+    categorical: Annotated[
+        list[str] | None, _columns("--categorical", "Treat a column's values as categories.")
+    ] = None
+    keep: Annotated[
+        list[str] | None, _columns("--keep", "Use a column although it looks like an ID.")
+    ] = None
+    ids: Ids = None
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    class_weight: Annotated[
+        str | None,
+        Option("--class-weight", metavar="WEIGHTS", help="'balanced', or such as 'yes=5,no=1'."),
+    ] = None
+    keep_outliers: Annotated[
+        bool, Option("--keep-outliers", help="Leave out no row for a target that looks mistyped.")
+    ] = False
+    memory_limit: MemoryLimit = DEFAULT_MEMORY_LIMIT
+
+
+@dataclass(frozen=True)
+class FileFlags(FileOptions):
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The text's encoding, such as cp1251.")
+    ] = None
+    sep: Annotated[
+        str | None,
+        Option(metavar="CHAR", callback=_separator, help="What separates cells, or 'tab'."),
+    ] = None
+    decimal: Annotated[
+        Literal[".", ","] | None, Option(help="The decimal mark, where 1,234 is unclear.")
+    ] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None,
+        Option(help="The order of dates, where 01/02/2024 is unclear."),
+    ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a spreadsheet.")] = None
+
+
+def flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it: each field of a dataclass of flags is a parameter."""
+    given = signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        each.name: each.annotation for each in given if is_dataclass(each.annotation)
+    }
+
+    @wraps(command)
+    def flat(**flags: Any) -> None:
+        for name, group in groups.items():
+            flags[name] = group(**{field.name: flags.pop(field.name) for field in fields(group)})
+        command(**flags)
+
+    parameters = [
+        flag.replace(kind=flag.KEYWORD_ONLY)
+        for each in given
+        for flag in (
+            signature(each.annotation).parameters.values() if each.name in groups else [each]
+        )
+    ]
+    flat.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    flat.__annotations__ = {flag.name: flag.annotation for flag in parameters}
+    return flat

@@ -25,11 +25,8 @@ def predict(
         Option("--interval", metavar="COVERAGE", help="Add an interval, such as 0.9."),
     ] = None,
     ids: options.Ids = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.FileFlags,
 ) -> None:
     """Predict each row of a table, as CSV."""
     from hyperkernels.cli.output import check_output, is_piped, writing_csv
@@ -40,7 +37,6 @@ def predict(
     from hyperkernels.runtime.progress import stage
     from hyperkernels.runtime.remarks import gathering_remarks
     from hyperkernels.runtime.threads import slices
-    from hyperkernels.tables.files.source import FileOptions
 
     check_output(output, model, file, written_as="CSV")
     fitted = load(model)
@@ -53,17 +49,16 @@ def predict(
             f"{model} holds a {type(fitted).__name__}, and predict takes a classifier or regressor "
             "that fit wrote; use this one from Python, through hyperkernels.load"
         )
-    reading = FileOptions(encoding, sep, decimal, date_order, sheet)
     with (
         gathering_remarks(),
         progress_bars(beside_rows=is_piped(output)),
         stage("Predicting"),
-        reading_for(fitted.encoder_, file, reading, ids=ids, optional_ids=fitted._id_names) as rows,
-        writing_csv(output, [*names, *map(str, rows.id_names)]) as write,
+        reading_for(fitted.encoder_, file, reading, ids, fitted._id_names) as (id_names, chunks),
+        writing_csv(output, [*names, *id_names]) as write,
     ):
-        for table, id_columns in rows.chunks:
+        for table, id_columns in chunks:
             for part in slices(len(table), max(1, _CELLS_WRITTEN // len(names))):
-                write(*answer(table.take(part)), *(cells[part] for cells in id_columns))
+                write(*answer(table.take(part)), *id_columns.take(part).texts())
 
 
 def _classes(model: Any, proba: bool, interval: float | None) -> Columns:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,15 +11,16 @@ import numpy as np
 import pyarrow as pa
 
 from hyperkernels.cli.console import listed, note
+from hyperkernels.cli.options import ColumnFlags
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.targets import Task, targets_in_file
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.remarks import gathering_remarks, warn
-from hyperkernels.tables.cells import as_text
 from hyperkernels.tables.conventions import History
 from hyperkernels.tables.files.opening import open_table
-from hyperkernels.tables.files.source import FileOptions, Source, counted
+from hyperkernels.tables.files.request import FileOptions
+from hyperkernels.tables.files.source import Source, counted
 from hyperkernels.tables.header import Header, Name
 from hyperkernels.tables.names import are_positions, are_text, spelled, warn_of_other_names
 from hyperkernels.tables.parsing import typed_table, with_conventions
@@ -27,138 +28,100 @@ from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Typed, TypedTable
 
 Names = Sequence[str] | None
+Chunks = Iterator[tuple[Table, Table]]  # the columns of a model, and the IDs beside them
+
+
+class Roles(NamedTuple):
+    """The names of a file's columns in each role. `categorical` and `keep` are among the `used`."""
+
+    used: list[Name]
+    targets: list[Name]
+    ids: list[Name]
+    categorical: list[Name]
+    keep: list[Name]
+
+    @classmethod
+    def of(cls, source: Source, targets: Names, flags: ColumnFlags) -> "Roles":
+        target_names, ids, dropped, categorical, keep = (
+            list(dict.fromkeys(source.names[j] for j in source.header.positions(names)))
+            for names in (targets, flags.ids, flags.drop, flags.categorical, flags.keep)
+        )
+        set_aside = {*target_names, *ids, *dropped}
+        used, categorical, keep = (
+            [name for name in names if name not in set_aside]
+            for names in (source.names, categorical, keep)
+        )
+        if not used:
+            raise InputError(f"{source.request.label} has no column left to learn from; add one")
+        return cls(used, target_names, ids, categorical, keep)
 
 
 @dataclass(frozen=True)
 class Examples:
-    """A file's rows, typed. `categorical` and `keep` are the options, as the file spells them.
+    """A file's rows, typed. On a cluster, `features` and `targets` are Dask's, without `ids`.
 
-    `sizes` counts the rows of each label, or all rows under None. On a cluster, `features` and
-    `targets` are Dask's.
+    `sizes` counts the rows of each label, or all rows under None.
     """
 
+    roles: Roles
     features: Any
-    ids: Table
-    categorical: list[Name]
-    keep: list[Name]
-    target_names: list[Name]
     targets: Any
     task: Task | None
     sizes: Counter[Any]
-
-
-class Roles(NamedTuple):
-    """Where the columns of each role are. `as_categories` and `kept` are among the `used`."""
-
-    used: list[int]
-    target_columns: list[int]
-    id_columns: list[int]
-    as_categories: list[int]
-    kept: list[int]
-
-    @classmethod
-    def of(
-        cls,
-        source: Source,
-        *,
-        targets: Names,
-        ids: Names,
-        drop: Names,
-        categorical: Names,
-        keep: Names,
-    ) -> "Roles":
-        target_columns, id_columns, dropped, as_categories, kept = (
-            list(dict.fromkeys(source.header.positions(names)))
-            for names in (targets, ids, drop, categorical, keep)
-        )
-        set_aside = {*target_columns, *id_columns, *dropped}
-        used = [j for j in range(len(source.names)) if j not in set_aside]
-        if not used:
-            raise InputError(f"{source.request.label} has no column left to learn from; add one")
-        as_categories, kept = (
-            [j for j in role if j not in set_aside] for role in (as_categories, kept)
-        )
-        return cls(used, target_columns, id_columns, as_categories, kept)
+    ids: Any = None
 
 
 @gathering_remarks()
 def read_examples(
     path: Path,
     options: FileOptions,
-    *,
-    targets: Sequence[str] = (),
+    flags: ColumnFlags,
+    targets: Names = None,
     task: Task | None = None,
-    drop: Names = None,
-    categorical: Names = None,
-    keep: Names = None,
-    ids: Names = None,
-    ids_may_lack: bool = False,
+    optional_ids: Names = None,
 ) -> Examples:
     """Read and type a whole file. Given `targets`, rows without one are left out."""
-    needed = (targets, None if ids_may_lack else ids, drop, categorical, keep)
-    expected = [name for names in needed for name in names or ()]
+    expected = [name for names in (targets, *astuple(flags)) for name in names or ()]
     with stage("Reading"), open_table(path, options, expected=expected, note=note) as source:
-        ids = [name for name in ids or () if name in source.header or not ids_may_lack]
-        used, target_columns, id_columns, as_categories, kept = Roles.of(
-            source, targets=targets, ids=ids, drop=drop, categorical=categorical, keep=keep
+        roles = Roles.of(
+            source, targets, replace(flags, ids=flags.ids or _present(optional_ids, source))
         )
-        table = source.read([*used, *id_columns, *target_columns])
-    n_used, n_others = len(used), len(used) + len(id_columns)
-    levels = {place for place, j in enumerate(used) if j in as_categories}
+        table = source.read(source.header.positions([*roles.used, *roles.ids, *roles.targets]))
+    n_used, n_others = len(roles.used), len(roles.used) + len(roles.ids)
+    levels = set(table.positions(roles.categorical))
     table, values = with_conventions(table, {*levels, *range(n_used, n_others)}), np.empty(0)
-    if target_columns:
-        task, values, known = targets_in_file(table, range(n_others, table.shape[1]), task)
+    if roles.targets:
+        task, values, known = targets_in_file(table.select(range(n_others, table.shape[1])), task)
         if n_unknown := int((~known).sum()):
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
             table = table.take(np.flatnonzero(known))
-    features, id_table = table.select(range(n_used)), table.select(range(n_used, n_others))
+    features, ids = table.select(range(n_used)), table.select(range(n_used, n_others))
     with stage("Typing the columns"):
         features = typed_table(features, levels)
     del table
     pa.default_memory_pool().release_unused()  # the text, which the fit needs the room of
-    return Examples(
-        features=replace(features, target_names=[source.names[j] for j in target_columns]),
-        ids=id_table,
-        categorical=[source.names[j] for j in as_categories],
-        keep=[source.names[j] for j in kept],
-        target_names=[source.names[j] for j in target_columns],
-        targets=values,
-        task=task,
-        sizes=Counter(values.tolist() if task == "classification" else {None: len(features)}),
-    )
-
-
-@dataclass(frozen=True)
-class NewRows:
-    """A file's rows for a fitted model. Each chunk is the model's columns, and the IDs' text."""
-
-    id_names: list[Name]
-    chunks: Iterator[tuple[Table, list[list[str | None]]]]
+    sizes = Counter(values.tolist() if task == "classification" else {None: len(features)})
+    return Examples(roles, replace(features, target_names=roles.targets), values, task, sizes, ids)
 
 
 @contextmanager
 def reading_for(
-    encoder: Encoder,
-    path: Path,
-    options: FileOptions,
-    *,
-    ids: Names = None,
-    optional_ids: Names = (),
-) -> Iterator[NewRows]:
-    """Open a file, and match its columns to a model's by name. Memory does not grow with it."""
+    encoder: Encoder, path: Path, options: FileOptions, ids: Names, optional_ids: Names = None
+) -> Iterator[tuple[list[str], Chunks]]:
+    """The names of a file's IDs, and its rows for a fitted model. Memory does not grow with it."""
     names = [encoder.columns[j].name for j in encoder.used]
     unnamed = are_positions([column.name for column in encoder.columns])
     expected = [*map(spelled, () if unnamed else names), *(ids or ())]
     with gathering_remarks(), open_table(path, options, expected=expected, note=note) as source:
-        wanted = ids or [name for name in optional_ids or () if name in source.header]
-        id_columns = source.header.positions(wanted)
-        chunks = _chunks(source, encoder, _match(source, encoder), id_columns)
-        yield NewRows([source.names[j] for j in id_columns], chunks)
+        places = source.header.positions(ids or _present(optional_ids, source))
+        yield (
+            [str(source.names[j]) for j in places],
+            _chunks(source, encoder, _match(source, encoder), places),
+        )
 
 
-def ids_as_text(ids: Table) -> list[list[str | None]]:
-    """Each column's cells, as they were written."""
-    return [as_text(cells).to_pylist() for cells in ids.columns]
+def _present(names: Names, source: Source) -> list[str]:
+    return [name for name in names or () if name in source.header]
 
 
 def _match(source: Source, encoder: Encoder) -> dict[int, int]:
@@ -200,7 +163,7 @@ def _match(source: Source, encoder: Encoder) -> dict[int, int]:
 
 def _chunks(
     source: Source, encoder: Encoder, positions: dict[int, int], id_columns: list[int]
-) -> Iterator[tuple[Table, list[list[str | None]]]]:
+) -> Chunks:
     history = History()
     names = [column.name for column in encoder.columns]
     for chunk in source.chunks([*positions.values(), *id_columns]):
@@ -215,4 +178,4 @@ def _chunks(
         table = TypedTable(
             names, [typed.get(j, unused) for j in range(len(names))], chunk.row_numbers
         )
-        yield table, ids_as_text(chunk.select(range(len(positions), chunk.shape[1])))
+        yield table, chunk.select(range(len(positions), chunk.shape[1]))

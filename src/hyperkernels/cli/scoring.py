@@ -82,7 +82,7 @@ def score_tables(examples: Examples, answers: dict[str, Matrix]) -> list[list[li
             [str(target), "RMSE", "MAE", "R2"],
             *([name, *_number_scores(truth[:, j], each[:, j])] for name, each in answers.items()),
         ]
-        for j, target in enumerate(examples.target_names)
+        for j, target in enumerate(examples.roles.targets)
     ]
 
 

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from itertools import compress
 from numbers import Real
 from typing import Any, Literal, TypeAlias
@@ -80,47 +79,43 @@ def _classes_of_objects(labels: list[Any]) -> tuple[NDArray[Any], Indices]:
     return np.fromiter(ordered, object, len(ordered)), codes
 
 
-def targets_in_file(
-    table: Table, positions: Sequence[int], task: Task | None
-) -> tuple[Task, NDArray[Any], Mask]:
+def targets_in_file(table: Table, task: Task | None) -> tuple[Task, NDArray[Any], Mask]:
     """The task, the targets of the rows that have all of theirs, and which rows those are.
 
-    Unless `task` is given, text or a few whole numbers mean classification.
+    Each column is a target. Unless `task` is given, text or a few whole numbers are classes.
     """
-    if len(positions) > 1 and task == "classification":
+    several, numbers = len(table.names) > 1, None
+    if several and task == "classification":
         raise InputError("classification takes one target; pass one --target")
-    names = table.select(positions).names
-    numbers = None
-    if len(positions) == 1 and task is None:
-        task, numbers = _likely_task(table, positions[0])
-    if task == "classification" and numbers is not None:
-        readable = np.flatnonzero(~np.isnan(numbers[:, 0]))
-        targets, labelled = _labels(Distinct.of(table.select(positions).take(readable).columns[0]))
-        known = np.isin(np.arange(len(table)), readable[labelled])
-    elif task == "classification":
-        targets, known = _labels(Distinct.of(table.columns[positions[0]]))
+    if not several and task is None:
+        task, numbers = _likely_task(table)
+    if task == "classification":
+        known = np.ones(len(table), bool) if numbers is None else ~np.isnan(numbers[:, 0])
+        readable = np.flatnonzero(known)
+        targets, known[readable] = _labels(Distinct.of(table.take(readable).columns[0]))
     else:
         task = "regression"
-        targets = numbers_or_missing(table, positions) if numbers is None else numbers
+        targets = read_targets(table, strict=False) if numbers is None else numbers
         known = np.isnan(targets).sum(axis=1) == 0
-        targets = targets[known] if len(positions) > 1 else targets[known, 0]
+        targets = targets[known] if several else targets[known, 0]
     if not known.any():
-        raise InputError(f"no row has a value for {' and '.join(map(repr, names))}; fill some in")
+        names = " and ".join(map(repr, table.names))
+        raise InputError(f"no row has a value for {names}; fill some in")
     return task, targets, known
 
 
-def _likely_task(table: Table, position: int) -> tuple[Task, Matrix | None]:
-    """The task, and the targets as numbers if they are."""
-    kind = read_cells(table.columns[position]).kind
+def _likely_task(table: Table) -> tuple[Task, Matrix | None]:
+    """The task of one target, and its values as numbers if they are."""
+    kind = read_cells(table.columns[0]).kind
     if kind == "date":
         raise InputError(
-            f"the target {table.names[position]!r} holds dates; predict a number of days instead, "
+            f"the target {table.names[0]!r} holds dates; predict a number of days instead, "
             "or pass --task classification"
         )
     if kind == "category":
         return "classification", None
     try:
-        numbers = numbers_or_missing(table, [position])
+        numbers = read_targets(table, strict=False)
     except InputError as error:
         raise InputError(f"{error}; if the values are labels, pass --task classification") from None
     values = numbers[~np.isnan(numbers)]
@@ -140,11 +135,6 @@ def _task_of_numbers(values: Matrix, most: int = MAX_NUMBERED_CLASSES) -> Task:
     distinct = np.unique(values)
     few = len(distinct) <= min(MAX_NUMBERED_CLASSES, most)
     return "classification" if few and (distinct == np.floor(distinct)).all() else "regression"
-
-
-def numbers_or_missing(table: Table, positions: Sequence[int]) -> Matrix:
-    """These targets as numbers. A stray cell gives NaN, and a warning."""
-    return read_targets(table.select(positions), strict=False)
 
 
 def _labels(distinct: Distinct) -> tuple[NDArray[Any], Mask]:

@@ -28,12 +28,8 @@ class Header:
     def __contains__(self, name: Name) -> bool:
         return _loosely(name) in self._alike
 
-    def positions(self, selection: Selection) -> list[int]:
-        if selection is None:
-            return []
-        if isinstance(selection, str) or not isinstance(selection, Iterable):
-            return [self.position(selection)]
-        return [self.position(name) for name in selection]
+    def positions(self, names: Iterable[Name] | None) -> list[int]:
+        return list(map(self.position, names or ()))
 
     def position(self, name: object) -> int:
         width = len(self.names)

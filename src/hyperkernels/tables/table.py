@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hyperkernels.runtime.arrays import Indices
-from hyperkernels.tables.cells import Cells, from_numpy, from_series, is_blank, join_cells
+from hyperkernels.tables.cells import Cells, as_text, from_numpy, from_series, is_blank, join_cells
 from hyperkernels.tables.header import Name, Selection, check_unique
 from hyperkernels.tables.names import plain_name, select_positions
 
@@ -94,6 +94,10 @@ class Table:
     def positions(self, selection: Selection) -> list[int]:
         """The columns that a user gave by name or by position."""
         return select_positions(self.names, selection)
+
+    def texts(self) -> list[list[str | None]]:
+        """Each column's cells, as they were written."""
+        return [as_text(cells).to_pylist() for cells in self.columns]
 
     def where(self, row: int, column: int) -> str:
         """A cell's place, for a message."""

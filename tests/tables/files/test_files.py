@@ -18,7 +18,7 @@ from hyperkernels import InputError
 from hyperkernels.tables import limits
 from hyperkernels.tables.files import delimited
 from hyperkernels.tables.files.opening import open_table
-from hyperkernels.tables.files.source import FileOptions
+from hyperkernels.tables.files.request import FileOptions
 from hyperkernels.tables.parsing import infer_columns
 
 CLEAN = "size,city,day\n1.5,Köln,2024-01-31\n2,São Paulo,2024-02-01\n,None,2024-02-02\n"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hyperkernels import InputError
 from hyperkernels.tables.files import delimited
 from hyperkernels.tables.files.opening import open_table
-from hyperkernels.tables.files.source import FileOptions
+from hyperkernels.tables.files.request import FileOptions
 
 TABLES = {
     "mixed": [

@@ -23,7 +23,8 @@ from hyperkernels.storage.atomic import naming_if_full
 from hyperkernels.tables.cells import TEXT
 from hyperkernels.tables.files import quotes
 from hyperkernels.tables.files.grid import grid_source, locate_header
-from hyperkernels.tables.files.source import Request, Source, counted
+from hyperkernels.tables.files.request import Request
+from hyperkernels.tables.files.source import Source, counted
 from hyperkernels.tables.header import HEADER_ROWS
 from hyperkernels.tables.table import Table
 

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import as_mask, as_text, is_blank
-from hyperkernels.tables.files.source import Request, Source, counted
+from hyperkernels.tables.files.request import Request
+from hyperkernels.tables.files.source import Source, counted
 from hyperkernels.tables.header import Header, check_unique, count_matches, find_header
 from hyperkernels.tables.limits import check_width
 from hyperkernels.tables.table import Table

@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.atomic import naming_if_full
-from hyperkernels.tables.files.source import FileOptions, Note, Request, Source
+from hyperkernels.tables.files.request import FileOptions, Note, Request
+from hyperkernels.tables.files.source import Source
 from hyperkernels.tables.header import Name
 
 STANDARD_INPUT = Path("-")

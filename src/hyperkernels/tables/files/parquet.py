@@ -12,7 +12,8 @@ import pyarrow.dataset
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import from_arrow
-from hyperkernels.tables.files.source import Request, Source
+from hyperkernels.tables.files.request import Request
+from hyperkernels.tables.files.source import Source
 from hyperkernels.tables.header import Header, check_unique
 from hyperkernels.tables.table import Table
 
@@ -27,11 +28,11 @@ _VERSIONED_TABLES = {
 }
 
 
-def parquet_dataset(path: Path) -> pyarrow.dataset.Dataset:
+def _dataset(path: Path) -> pyarrow.dataset.Dataset:
     """With types that suit every file: one may have only missing values, or only whole numbers."""
     opened = partial(
         pyarrow.dataset.dataset,
-        parquet_files(path),
+        _files(path),
         format=parquet_format(),
         partitioning="hive" if folder_keys(path) else None,
         partition_base_dir=path.as_posix(),
@@ -41,7 +42,7 @@ def parquet_dataset(path: Path) -> pyarrow.dataset.Dataset:
     return opened(schema=pa.unify_schemas(schemas, promote_options="permissive"))
 
 
-def parquet_files(path: Path) -> list[str]:
+def _files(path: Path) -> list[str]:
     """The files in the order of their numbers: part.2 comes before part.10."""
     files = pyarrow.dataset.dataset(path, pa.schema([]), "parquet").files
     return sorted(files, key=_natural_order)
@@ -69,7 +70,7 @@ def _natural_order(file: str) -> list[str | int]:
 
 
 def _refuse_versioned_table(path: Path, request: Request) -> None:
-    inner = {folder for file in parquet_files(path.resolve()) for folder in Path(file).parents}
+    inner = {folder for file in _files(path.resolve()) for folder in Path(file).parents}
     for folder in sorted({path.resolve(), *inner}):
         for kind, mark in _VERSIONED_TABLES.items():
             if any(folder.glob(mark)):
@@ -83,7 +84,7 @@ def open_parquet(path: Path, request: Request) -> Source:
     if path.is_dir():
         _refuse_versioned_table(path, request)
     with _readable(request):
-        dataset = parquet_dataset(path)
+        dataset = _dataset(path)
         n_rows = dataset.count_rows()
     names = [name for name in dataset.schema.names if not name.startswith(_UNNAMED_INDEX)]
     if not names:
@@ -104,7 +105,7 @@ def open_parquet(path: Path, request: Request) -> Source:
                 yield Table(chosen, columns, range(first, first + len(batch)))
                 first += len(batch)
 
-    return Source(request, Header(names), reader, n_rows)
+    return Source(request, Header(names), reader, n_rows, dataset.schema)
 
 
 @contextmanager

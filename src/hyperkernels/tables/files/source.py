@@ -1,59 +1,29 @@
 """An open file, whatever its format."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.header import Header, Name
 from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.table import Table
-
-Note: TypeAlias = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class FileOptions:
-    """What the user says of a file; None leaves it to be found out."""
-
-    encoding: str | None = None
-    sep: str | None = None
-    decimal: str | None = None
-    date_order: str | None = None
-    sheet: str | None = None
-
-    @property
-    def conventions(self) -> Mapping[str, str]:
-        given = {"number": self.decimal, "date": self.date_order}
-        return {kind: value for kind, value in given.items() if value is not None}
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a format's reader is told.
-
-    label: what messages call the file.
-    expected: names that mark the header row.
-    note: takes a line about anything that was guessed or passed over.
-    """
-
-    label: str
-    options: FileOptions = field(default_factory=FileOptions)
-    expected: Collection[Name] = ()
-    note: Note = lambda line: None
 
 
 @dataclass(frozen=True)
 class Source:
     """Column names, and a way to read some of those columns once.
 
-    `likely_rows` is how many rows there seem to be before any is read, or 0.
+    `likely_rows` is how many rows there seem to be before any is read, or 0. Only Parquet has
+    a `schema`.
     """
 
     request: Request
     header: Header
     reader: Callable[[Sequence[int]], Iterator[Table]]
     likely_rows: int = 0
+    schema: Any = None
 
     @property
     def names(self) -> Sequence[Name]:

@@ -15,7 +15,8 @@ from python_calamine import (
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import cell_text, from_numpy
 from hyperkernels.tables.files.grid import grid_source, locate_header
-from hyperkernels.tables.files.source import Request, Source
+from hyperkernels.tables.files.request import Request
+from hyperkernels.tables.files.source import Source
 from hyperkernels.tables.header import HEADER_ROWS, count_matches
 from hyperkernels.tables.table import Table
 
