@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import TextIO
 
+from hyperkernels.runtime.remarks import and_more
+
 NAMES_LISTED = 8
 
 
@@ -44,8 +46,7 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 def listed(things: Iterable[object]) -> str:
     """The first few things, and how many more there are."""
     names = [" ".join(str(thing).split()) for thing in things]
-    more = len(names) - NAMES_LISTED
-    return ", ".join(names[:NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    return ", ".join(names[:NAMES_LISTED]) + and_more(len(names) - NAMES_LISTED)
 
 
 def progress_bars(*, beside_rows: bool = False) -> AbstractContextManager[None]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from hyperkernels.data.columns.numbers import Scale
@@ -70,7 +71,7 @@ def find_duplicates(
 def _grid_step(scale: Scale | None) -> float:
     """`TOLERANCE` deviations; less in a skewed column, whose small values differ in earnest."""
     if scale is None or not (scale.deviation or scale.periods):
-        return 1.0
+        return np.inf  # all its values fall in one cell
     spread = scale.deviation or np.inf
     if scale.knots is not None:
         stride = -(-len(scale.knots) // _STRETCHES)
@@ -88,9 +89,7 @@ def _on_grid(x: Vector, scale: Scale, step: float) -> tuple[Vector, Vector, Vect
     with np.errstate(over="ignore"):
         x -= scale.centre
         z = x / scale.deviation if scale.deviation else np.zeros_like(x)
-        place = (x / step if scale.deviation or scale.periods else z).clip(
-            -1e300, 1e300
-        ) + _GRID_SHIFT
+        place = (x / step).clip(-1e300, 1e300) + _GRID_SHIFT
     cell = np.floor(place)
     place -= cell
     if scale.marks_missing:
@@ -99,12 +98,8 @@ def _on_grid(x: Vector, scale: Scale, step: float) -> tuple[Vector, Vector, Vect
 
 
 def _scramble(x: Hashes) -> Hashes:
-    """The output function of the SplitMix64 generator."""
-    x = x + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        x ^= x >> np.uint64(shift)
-        x *= np.uint64(factor)
-    return x ^ (x >> np.uint64(31))
+    """A step of the SplitMix64 generator, whose output function is pandas' hash of integers."""
+    return pd.util.hash_array(x + np.uint64(0x9E3779B97F4A7C15))
 
 
 def _least_of_each(values: Vector, group: Indices) -> Indices:
@@ -117,5 +112,4 @@ def _least_of_each(values: Vector, group: Indices) -> Indices:
 
 
 def _repeated(hashes: Hashes) -> Mask:
-    _, group, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-    return counts[group] > 1
+    return pd.Index(hashes).duplicated(keep=False)

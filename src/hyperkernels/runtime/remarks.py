@@ -6,29 +6,28 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from hyperkernels.runtime.errors import InputWarning
 
-_COLUMNS_NAMED = 50
+COLUMNS_NAMED = 50
 
 
-@dataclass(frozen=True)
-class _Example:
+@dataclass
+class Example:
     """The first of `count` cells of a column that share a concern."""
 
     row: int | None
     value: object
-    count: int
+    count: int = 0
     beside: object = None
 
     def __str__(self) -> str:
         cell = "" if self.value is None else f"{self.value!r:.60}"
         place = "" if self.row is None else f"row {self.row}"
-        others = f" and {self.count - 1:,} more" if self.count > 1 else ""
         beside = "" if self.beside is None else f", beside {self.beside!r:.60}"
-        return " in ".join(filter(None, [cell, place])) + others + beside
+        return " in ".join(filter(None, [cell, place])) + and_more(self.count - 1) + beside
 
 
 Tally = TypeVar("Tally")
@@ -36,7 +35,7 @@ Tally = TypeVar("Tally")
 
 @dataclass
 class _Gathered:
-    concerns: dict[str, dict[object, _Example]] = field(default_factory=dict)
+    concerns: dict[str, dict[object, Example]] = field(default_factory=dict)
     tallies: dict[object, Any] = field(default_factory=dict)
 
 
@@ -56,8 +55,7 @@ def remark(
     """Note `count` cells of a column, by their first. `concern` has {} where the columns go."""
     with gathering_remarks() as gathered, _lock:
         examples = gathered.concerns.setdefault(concern, {})
-        first = examples.get(column, _Example(row, value, 0, beside))
-        examples[column] = replace(first, count=first.count + count)
+        examples.setdefault(column, Example(row, value, 0, beside)).count += count
 
 
 @contextmanager
@@ -84,9 +82,13 @@ def gathering_remarks() -> Iterator[_Gathered]:
         named = [
             f"{column!r:.100} ({each})".removesuffix(" ()") for column, each in examples.items()
         ]
-        more = len(named) - _COLUMNS_NAMED
-        listed = ", ".join(named[:_COLUMNS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        listed = ", ".join(named[:COLUMNS_NAMED]) + and_more(len(named) - COLUMNS_NAMED)
         warn(concern.replace("{}", listed))
+
+
+def and_more(count: int) -> str:
+    """The end of a list of which `count` things go unnamed, if any do."""
+    return f" and {count:,} more" if count > 0 else ""
 
 
 def warn(message: str) -> None:

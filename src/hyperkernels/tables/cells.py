@@ -124,13 +124,6 @@ def _join_levels(pieces: Sequence[pa.DictionaryArray]) -> pa.ChunkedArray:
     return pa.chunked_array([joined])
 
 
-def declared_order(cells: pa.ChunkedArray) -> pa.Array | None:
-    """The levels of ordered categories from least to greatest, whether or not they occur."""
-    if not cells.type.ordered or not cells.num_chunks:
-        return None
-    return pc.utf8_trim_whitespace(cells.chunk(0).dictionary.drop_null())
-
-
 def has_zone(cells: Cells) -> bool:
     """Whether these are typed times with a time zone."""
     return not isinstance(cells, np.ndarray) and getattr(cells.type, "tz", None) is not None
@@ -197,6 +190,11 @@ def as_text(cells: Cells) -> pa.ChunkedArray:
         digits = pa.array(np.where(whole, cells, 0).astype(np.int64)).cast(TEXT)
         text = pc.if_else(whole, digits, text)
     return pa.chunked_array([text.cast(TEXT)])
+
+
+def text_at(cells: Cells, row: int) -> str:
+    """One cell, trimmed; "" if it is missing."""
+    return (as_text(cells[row : row + 1])[0].as_py() or "").strip()
 
 
 def as_neutral_text(cells: Cells) -> pa.ChunkedArray:

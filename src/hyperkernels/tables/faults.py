@@ -3,11 +3,9 @@
 from dataclasses import dataclass, field
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.runtime.remarks import remark
-from hyperkernels.tables.cells import as_text
+from hyperkernels.runtime.remarks import COLUMNS_NAMED, remark
+from hyperkernels.tables.cells import text_at
 from hyperkernels.tables.table import Table
-
-_COLUMNS_NAMED = 50
 
 
 @dataclass(frozen=True)
@@ -17,12 +15,10 @@ class Faults:
     table: Table
     found: dict[str, list[str]] = field(default_factory=dict)
 
-    def text(self, row: int, column: int) -> str:
-        return (as_text(self.table.columns[column][row : row + 1])[0].as_py() or "").strip()
-
     def cell(self, row: int, column: int) -> str:
         """A cell's place and what it holds."""
-        return f"{self.table.where(row, column)} holds {self.text(row, column)[:60]!r}"
+        text = text_at(self.table.columns[column], row)
+        return f"{self.table.where(row, column)} holds {text[:60]!r}"
 
     def add(self, cell: str, fault: str) -> None:
         """`fault` ends the sentence that `cell` begins."""
@@ -30,15 +26,15 @@ class Faults:
 
     def remark(self, concern: str, row: int, column: int, count: int = 1) -> None:
         """Warn of `count` cells that do not stop the reading."""
-        number, value = int(self.table.row_numbers[row]), self.text(row, column)
+        number, value = int(self.table.row_numbers[row]), text_at(self.table.columns[column], row)
         remark(concern, self.table.names[column], row=number, value=value, count=count)
 
     def refuse(self) -> None:
         """Raise what was gathered, if anything."""
         sentences = []
         for fault, cells in self.found.items():
-            more = len(cells) - _COLUMNS_NAMED
+            more = len(cells) - COLUMNS_NAMED
             others = [f"so on in {more:,} more columns"] * (more > 0)
-            sentences.append(", and ".join(cells[:_COLUMNS_NAMED] + others) + fault)
+            sentences.append(", and ".join(cells[:COLUMNS_NAMED] + others) + fault)
         if sentences:
             raise InputError(". Also, ".join(sentences))

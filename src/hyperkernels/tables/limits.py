@@ -13,9 +13,11 @@ BYTES_PER_CELL = 16  # a number is encoded twice, as a value and as a rank
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:
-    """Refuse a table that is too large to fit a model on."""
-    if n_rows == 0:  # not yet counted
-        check_width(n_columns)
+    """Refuse a table that is too large to fit a model on. 0 rows are rows not yet counted."""
+    if n_rows == 0 and n_columns > MAX_COLUMNS:
+        raise InputError(
+            f"the table has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}; select fewer"
+        )
     for count, limit, things, cure in (
         (n_rows, MAX_ROWS, "rows", "fit on a sample"),
         (n_columns, MAX_COLUMNS, "columns", "select fewer"),
@@ -27,14 +29,6 @@ def check_shape(n_rows: int, n_columns: int) -> None:
                 f"{n_rows:,} rows of {n_columns:,} columns would need {size}, "
                 f"and the limit is {limit:,} {things}; {cure}"
             )
-
-
-def check_width(n_columns: int) -> None:
-    """Refuse a header of too many columns, before any row is counted."""
-    if n_columns > MAX_COLUMNS:
-        raise InputError(
-            f"the table has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}; select fewer"
-        )
 
 
 def check_dense_size(n_rows: int, n_columns: int, memory_limit: int) -> None:

@@ -19,7 +19,6 @@ from hyperkernels.tables.cells import (
     as_neutral_text,
     as_numpy,
     as_text,
-    declared_order,
     has_zone,
 )
 from hyperkernels.tables.notation.dates import read_dates
@@ -191,7 +190,10 @@ def read_cells(cells: Cells, kind: Kind | None = None, unit: str | None = None) 
             return PlainReading("number", values)
         return read_text(cells, kind, unit)
     if isinstance(cells, pa.ChunkedArray) and pa.types.is_dictionary(cells.type) and kind is None:
-        return PlainReading("category", replace(Distinct.of(cells), order=declared_order(cells)))
+        order = None
+        if cells.type.ordered and cells.num_chunks:  # all its levels, whether or not they occur
+            order = pc.utf8_trim_whitespace(cells.chunk(0).dictionary.drop_null())
+        return PlainReading("category", replace(Distinct.of(cells), order=order))
     text = as_neutral_text(cells)
     first = [cell.strip() for cell in text[:_PROBE].to_pylist() if cell is not None]
     wordy = kind is None and first and not re.search(_DIGIT, "".join(first))

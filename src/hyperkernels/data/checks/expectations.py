@@ -15,7 +15,7 @@ from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.rows import UNSEEN_LEVEL
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
-from hyperkernels.runtime.remarks import remark, warn
+from hyperkernels.runtime.remarks import Example, and_more, remark, warn
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import Distinct, as_mask
 from hyperkernels.tables.table import Table
@@ -79,22 +79,13 @@ class Expectations:
         return cls(ones, ones - few, -np.inf * ones, np.inf * ones, empty_rows=len(few) < 2)
 
 
-@dataclass
-class _Cells:
-    """How many cells of a column were of some sort, and the first of them."""
-
-    row: int
-    value: object
-    count: int = 0
-
-
 class UnexpectedCells:
     """Counts what is unexpected in new rows, chunk by chunk, and judges all the rows together."""
 
     def __init__(self, encoder: Encoder, expected: Expectations | None, *, levels: bool) -> None:
         self._encoder, self._levels = encoder, levels
         self._expected = expected or Expectations.guess(encoder)
-        self._found: dict[tuple[str, int], _Cells] = {}
+        self._found: dict[tuple[str, int], Example] = {}
         self._n_rows = 0
 
     def count(self, table: Table, used: Sequence[Typed], values: Sequence[NDArray[Any]]) -> None:
@@ -105,7 +96,7 @@ class UnexpectedCells:
         for k, (column, read, (low, high)) in enumerate(zip(used, values, bounds, strict=True)):
             cells = column.values
             if isinstance(cells, Distinct):
-                unseen = read == UNSEEN_LEVEL if read.dtype.kind == "i" else np.isnan(read)
+                unseen = read == UNSEEN_LEVEL
                 if not (unseen.any() or self._expected.missing[k]):
                     empty = False
                     continue
@@ -116,9 +107,8 @@ class UnexpectedCells:
                 continue
             else:
                 missing = np.isnan(cells)
-                self._add_codes(
-                    k, table, cells, (cells < np.float64(low)) | (cells > np.float64(high))
-                )
+                far = (cells < np.float64(low)) | (cells > np.float64(high))
+                self._add_codes(k, table, cells, far)
             self._add("missing", k, table, missing)
             empty = empty & missing
         if used:
@@ -135,17 +125,15 @@ class UnexpectedCells:
     def _add(self, sort: str, k: int, table: Table, which: Mask, cells: Any = None) -> None:
         if count := int(np.count_nonzero(which)):
             row = int(np.argmax(which))
-            first = _Cells(
-                table.row_numbers[row], None if cells is None else cell_value(cells, row)
-            )
-            self._found.setdefault((sort, k), first).count += count
+            value = None if cells is None else cell_value(cells, row)
+            self._found.setdefault((sort, k), Example(table.row_numbers[row], value)).count += count
 
     def tell(self) -> None:
         """Remark on whatever rows like the training rows would not have shown."""
         concerns = {"unseen": _UNSEEN, "missing": _EMPTY, "code": CODES}
         for (sort, k), cells in self._found.items():
             if sort == "empty":
-                others = f" and {cells.count - 1:,} more" * (cells.count > 1)
+                others = and_more(cells.count - 1)
                 warn(f"every column that the model uses is empty in row {cells.row}{others}")
             elif sort in concerns and self._is_unexpected(sort, k, cells.count):
                 name = self._encoder.columns[self._encoder.used[k]].name

@@ -143,16 +143,12 @@ class Encoder:
     def encode(self, x: Any) -> Rows:
         """The rows of a table, data frame or matrix with the columns of the fit, in their order."""
         table = Table.of(x)
-        return self.assemble(self.read(table), range(len(table)))
-
-    def read(self, table: Table) -> list[NDArray[Any]]:
-        """The values, or the codes, of each used column."""
         if len(table.names) != len(self.columns):
             raise InputError(
                 f"the table has {len(table.names)} columns; give the {len(self.columns)} "
                 "that the model was fitted on"
             )
-        return self.values(self.typed(table.select(self.used)))
+        return self.assemble(self.values(self.typed(table.select(self.used))), range(len(table)))
 
     def typed(self, used: Table, history: History | None = None) -> list[Typed]:
         """A table of just the used columns, read as they were at fit.
@@ -163,7 +159,7 @@ class Encoder:
         return read_columns(used, kinds, self.notations, history)
 
     def values(self, typed: Sequence[Typed]) -> list[NDArray[Any]]:
-        """What `read` returns, from the used columns once they are typed."""
+        """The values, or the codes, of each used column."""
         return [
             feature.codes(column.values)
             if isinstance(feature, Levels)
@@ -172,7 +168,7 @@ class Encoder:
         ]
 
     def assemble(self, values: Sequence[NDArray[Any]], which: range | Indices) -> Rows:
-        """Some rows of what `read` returned, as the kernels see them."""
+        """Some rows of what `values` returned, as the kernels see them."""
         n, (p, r, c) = len(which), self._widths.sum(axis=0)
         rows = Rows(np.empty((n, p)), np.empty((n, r)), np.empty((n, c), np.int32))
 

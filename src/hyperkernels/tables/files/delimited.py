@@ -5,7 +5,7 @@ import io
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -158,65 +158,55 @@ def _swallowed_rows(row: int, request: Request) -> InputError:
     )
 
 
-def _unclosed_quote(row: int, request: Request) -> InputError:
-    return InputError(
-        f"row {row} of {request.label} has an overlong cell, or opens a quote that never closes; "
-        "mend it"
-    )
-
-
+@dataclass
 class _Splitter:
     """The rows under a header of `width` cells, as text, with their numbers in the file."""
 
-    def __init__(
-        self,
-        request: Request,
-        sep: str,
-        width: int,
-        header_line: int,
-        spaced_quotes: bool,
-        check_quotes: Callable[[], None],
-    ) -> None:
-        self._request, self._sep, self._width = request, sep, width
-        self._check_quotes = check_quotes
-        self._spaced_quotes = spaced_quotes
-        self._header_line = self._last_row = header_line
-        self._blank_rows: list[int] = []
-        self._ragged: InputError | None = None
+    request: Request
+    sep: str
+    width: int
+    last_row: int  # at first, the line on which the header ends
+    spaced_quotes: bool
+    check_quotes: Callable[[], None]
+    blank_rows: list[int] = field(default_factory=list)
+    ragged: InputError | None = None
 
     def chunks(self, stream: pa.NativeFile) -> Iterator[Table]:
-        names = range(self._width)
+        names = range(self.width)
         try:
             for batch in self._batches(stream):
                 columns = [pa.chunked_array([self._unquoted(cells)]) for cells in batch.columns]
                 numbers = self._row_numbers(len(batch))
                 if any(map(quotes.has_line_ends, batch.columns)):
-                    self._check_quotes()
-                    if (row := quotes.first_swallowing(batch.columns, self._sep)) is not None:
-                        raise _swallowed_rows(numbers[row], self._request)
-                yield Table(names, columns, numbers, doubts_points=self._sep == ";")
+                    self.check_quotes()
+                    if (row := quotes.first_swallowing(batch.columns, self.sep)) is not None:
+                        raise _swallowed_rows(numbers[row], self.request)
+                yield Table(names, columns, numbers, doubts_points=self.sep == ";")
         except pa.ArrowInvalid as error:
-            if self._ragged is not None:
-                raise self._ragged from None
+            if self.ragged is not None:
+                raise self.ragged from None
             if "UTF8" in str(error):
-                raise _not_in("utf-8", self._request) from None
+                raise _not_in("utf-8", self.request) from None
             if "straddl" in str(error):
-                raise _unclosed_quote(self._last_row + 1, self._request) from None
+                raise InputError(
+                    f"row {self.last_row + 1} of {self.request.label} has an overlong cell, or "
+                    "opens a quote that never closes; mend it"
+                ) from None
             if "Empty CSV" not in str(error) and "skip initial" not in str(error):
                 raise
 
     def _batches(self, stream: pa.NativeFile) -> Iterator[pa.RecordBatch]:
-        names = [str(j) for j in range(self._width)]
+        names = [str(j) for j in range(self.width)]
         return pyarrow.csv.open_csv(
             stream,
             pyarrow.csv.ReadOptions(
                 use_threads=False,  # with threads, a ragged row has no number
-                block_size=BLOCK_BYTES * min(1 + self._width // _COLUMNS_A_BLOCK, _MAX_BLOCKS),
-                skip_rows=self._header_line,
+                block_size=BLOCK_BYTES * min(1 + self.width // _COLUMNS_A_BLOCK, _MAX_BLOCKS),
+                skip_rows=self.last_row,
                 column_names=names,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self._sep,
+                delimiter=self.sep,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=self._on_ragged_row,
@@ -226,31 +216,31 @@ class _Splitter:
                 null_values=[""],
                 strings_can_be_null=True,
                 # Alone on its line, "" is how a missing value is told from an empty row.
-                quoted_strings_can_be_null=self._width > 1,
+                quoted_strings_can_be_null=self.width > 1,
             ),
         )
 
     def _on_ragged_row(self, row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.replace(self._sep, "").strip().strip(_CODE_FENCE):
-            self._blank_rows.append(row.number)
+        if not row.text.replace(self.sep, "").strip().strip(_CODE_FENCE):
+            self.blank_rows.append(row.number)
             return "skip"
         cure = f"mend the row {row.text[:60]!r}, or pass --sep"
         if len(row.text.splitlines()) > 1:
             cure = f"it opens a quote that never closes on its line: {_QUOTING}"
-        self._ragged = InputError(
-            f"row {row.number} of {self._request.label} has {counted(row.actual_columns, 'cell')} "
+        self.ragged = InputError(
+            f"row {row.number} of {self.request.label} has {counted(row.actual_columns, 'cell')} "
             f"and the header has {row.expected_columns}; {cure}"
         )
         return "error"
 
     def _row_numbers(self, count: int) -> np.ndarray:
-        candidates = np.arange(count + len(self._blank_rows)) + self._last_row + 1
-        numbers = np.setdiff1d(candidates, self._blank_rows, assume_unique=True)[:count]
-        self._last_row = int(numbers.max(initial=self._last_row))
+        candidates = np.arange(count + len(self.blank_rows)) + self.last_row + 1
+        numbers = np.setdiff1d(candidates, self.blank_rows, assume_unique=True)[:count]
+        self.last_row = int(numbers.max(initial=self.last_row))
         return numbers
 
     def _unquoted(self, cells: pa.Array) -> pa.Array:
         """Arrow keeps the quotes of a cell that follows a space."""
-        if not self._spaced_quotes:
+        if not self.spaced_quotes:
             return cells
         return pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1")

@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.cells import as_mask, as_text, is_blank
+from hyperkernels.runtime.remarks import and_more
+from hyperkernels.tables.cells import as_mask, as_text, is_blank, text_at
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import Source, counted
 from hyperkernels.tables.header import Header, check_unique, count_matches, find_header
-from hyperkernels.tables.limits import check_width
+from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.table import Table
 
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
@@ -28,7 +29,7 @@ def locate_header(rows: Sequence[Sequence[str]], request: Request) -> int:
     if place is None:
         raise InputError(f"{request.label} is empty; give a file with a header and rows")
     labels = [cell.strip() for cell in rows[place]]
-    check_width(len(labels))
+    check_shape(0, len(labels))
     positions = ([str(first + j) for j in range(len(labels))] for first in (0, 1))
     numbers = all(map(_NUMBER.fullmatch, labels)) and labels not in positions
     if not count_matches(labels, request.expected):
@@ -72,8 +73,7 @@ def _data_rows(chunks: Iterator[Table], labels: Sequence[str], request: Request)
     for chunk in chunks:
         chunk = _without(chunk, chunk.blank_rows())
         if len(strays := _strays(chunk, named)):
-            others = f" and {len(strays) - 1:,} more" * (len(strays) > 1)
-            row = chunk.row_numbers[strays[0]]
+            row, others = chunk.row_numbers[strays[0]], and_more(len(strays) - 1)
             request.note(f"Passed over row {row}{others}, with cells only outside the table.")
         if len(chunk := _without(chunk, strays)):
             if held is None:
@@ -129,9 +129,7 @@ def _row_of_totals(chunk: Table) -> int | None:
     Its word, like a note's, must be new to the column: a level may be called "Total".
     """
     for row in range(len(chunk) - 1, max(1, len(chunk) - _LAST_ROWS - 1), -1):
-        texts = [
-            (as_text(cells[row : row + 1])[0].as_py() or "").strip() for cells in chunk.columns
-        ]
+        texts = [text_at(cells, row) for cells in chunk.columns]
         filled = [j for j, text in enumerate(texts) if text]
         words = [j for j in filled if any(map(str.isalpha, texts[j]))]
         if not words or words[0] != filled[0]:

@@ -36,7 +36,7 @@ def open_table(
     label = "standard input" if path == STANDARD_INPUT else str(path)
     request = Request(label, options or FileOptions(), expected, note)
     with TemporaryDirectory(prefix="hyperkernels-") as folder:
-        if path == STANDARD_INPUT or not (path.is_file() or path.is_dir()):
+        if _is_pipe(path):
             path = _copy_of_pipe(path, Path(folder) / "input")
         signature = _signature(path)
         if signature == _PARQUET:
@@ -51,17 +51,24 @@ def open_table(
             from hyperkernels.tables.files.delimited import open_delimited
 
             compression = "gzip" if signature.startswith(_GZIP) else None
-            with (
-                _unpacking(label),
-                open_delimited(path, compression, Path(folder), request) as text,
-            ):
-                yield text
+            try:
+                with open_delimited(path, compression, Path(folder), request) as text:
+                    yield text
+            except OSError as error:
+                if error.errno is not None:  # the system's errors have a number, and Arrow's none
+                    raise
+                raise InputError(
+                    f"{label} is cut short or damaged ({error}); copy it again"
+                ) from None
 
 
 def is_parquet(path: Path) -> bool:
     """Whether `path` is a Parquet file or a folder. A pipe is not looked into."""
-    is_pipe = path == STANDARD_INPUT or (path.exists() and not (path.is_file() or path.is_dir()))
-    return not is_pipe and _signature(path) == _PARQUET
+    return not _is_pipe(path) and _signature(path) == _PARQUET
+
+
+def _is_pipe(path: Path) -> bool:
+    return path == STANDARD_INPUT or (path.exists() and not (path.is_file() or path.is_dir()))
 
 
 def _copy_of_pipe(path: Path, copy: Path) -> Path:
@@ -77,13 +84,3 @@ def _signature(path: Path) -> bytes:
         return _PARQUET
     with path.open("rb") as file:
         return file.read(len(_PARQUET))
-
-
-@contextmanager
-def _unpacking(label: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno is not None:  # the system's errors have a number, and Arrow's have none
-            raise
-        raise InputError(f"{label} is cut short or damaged ({error}); copy it again") from None
