@@ -1,9 +1,11 @@
 """Cells that stop the reading of a table. One error names those of every column."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.runtime.remarks import COLUMNS_NAMED, remark
+from hyperkernels.runtime.remarks import COLUMNS_NAMED, gathering_remarks, remark
 from hyperkernels.tables.cells import text_at
 from hyperkernels.tables.table import Table
 
@@ -29,10 +31,14 @@ class Faults:
         number, value = int(self.table.row_numbers[row]), text_at(self.table.columns[column], row)
         remark(concern, self.table.names[column], row=number, value=value, count=count)
 
-    def refuse(self) -> None:
-        """Raise what was gathered, if anything."""
+
+@contextmanager
+def gathering_faults(table: Table) -> Iterator[Faults]:
+    """Hold faults and remarks back, and raise one error for all the faults at the end."""
+    with gathering_remarks():
+        yield (faults := Faults(table))
         sentences = []
-        for fault, cells in self.found.items():
+        for fault, cells in faults.found.items():
             more = len(cells) - COLUMNS_NAMED
             others = [f"so on in {more:,} more columns"] * (more > 0)
             sentences.append(", and ".join(cells[:COLUMNS_NAMED] + others) + fault)

@@ -1,12 +1,13 @@
 """Typing a table's columns: at fit, for new rows, and as targets."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import count, repeat
+from typing import Any
 
 import numpy as np
 
 from hyperkernels.runtime.arrays import Matrix
-from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.tables.cells import as_numpy
 from hyperkernels.tables.conventions import (
@@ -16,7 +17,7 @@ from hyperkernels.tables.conventions import (
     choose_at_fit,
     choose_for_new_rows,
 )
-from hyperkernels.tables.faults import Faults
+from hyperkernels.tables.faults import Faults, gathering_faults
 from hyperkernels.tables.notation.numbers import MAGNITUDE_LETTERS, Notation
 from hyperkernels.tables.notation.units import is_measured
 from hyperkernels.tables.readings import (
@@ -29,7 +30,7 @@ from hyperkernels.tables.readings import (
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Kind, Typed, TypedTable
 
-THREADED_ROWS = 10_000  # on shorter columns, threads only contend for the interpreter
+_THREADED_ROWS = 10_000  # on shorter columns, threads only contend for the interpreter
 SIZEABLE_BATCH = 10  # if most of this many cells are strays, it is the wrong column
 _ROWS_FOR_CONVENTIONS = 2000
 _STRAYS_KEPT = 20
@@ -53,13 +54,12 @@ def infer_columns(table: Table, categorical: Collection[int] = ()) -> list[Typed
     """Decide each column's kind and read it. The columns at `categorical` are categories."""
     if isinstance(table, TypedTable):
         return list(table.columns)
-    readings, faults, typed = _guess_all(table, categorical), Faults(table), []
-    with gathering_remarks():
+    readings, typed = _guess_all(table, categorical), []
+    with gathering_faults(table) as faults:
         for j, convention in enumerate(choose_at_fit(readings, faults)):
             notation = _notation(readings[j], convention)
             typed.append(_settle(readings[j], convention, notation, j, faults))
             _remark_on_strays(readings[j], _STRAYS, j, faults)
-        faults.refuse()
     return typed
 
 
@@ -81,35 +81,29 @@ def read_columns(
     """
     if isinstance(table, TypedTable):
         return list(table.columns)
-    readings = [
-        replace(reading, excused=old.strays) if isinstance(reading, TextReading) else reading
-        for reading, old in zip(
-            _read_all(table, kinds, [old.unit for old in notations]), notations, strict=True
-        )
-    ]
-    faults, typed, seen = Faults(table), [], History() if history is None else history
+    readings = _read_all(table, kinds, [old.unit for old in notations])
+    for j, (reading, old) in enumerate(zip(readings, notations, strict=True)):
+        if isinstance(reading, TextReading):
+            readings[j] = replace(reading, excused=old.strays)
+    typed, seen = [], History() if history is None else history
     learned = [old.convention for old in notations]
-    with gathering_remarks():
+    with gathering_faults(table) as faults:
         chosen = choose_for_new_rows(readings, learned, faults, seen, streamed=seen is history)
         for j, (reading, old) in enumerate(zip(readings, notations, strict=True)):
             typed.append(_settle(reading, chosen[j], old, j, faults))
             _refuse_wrong_column(reading, seen[j], j, faults)
             _remark_on_strays(reading, _STRAYS, j, faults)
-        faults.refuse()
     return typed
 
 
 def read_targets(table: Table, *, strict: bool) -> Matrix:
     """Every column as numbers. A stray cell is an error if `strict`, and otherwise NaN."""
-    width, faults, columns = len(table.names), Faults(table), []
-    readings = [
+    readings, columns = _read_all(table, repeat("number")), []
+    for j, reading in enumerate(readings):
         # Predictions bear no unit, so 300K could stand for neither 300 nor 300,000 in silence.
-        read_cells(cells, "number", "") if reading.unit in MAGNITUDE_LETTERS else reading
-        for cells, reading in zip(
-            table.columns, _read_all(table, ["number"] * width, [None] * width), strict=True
-        )
-    ]
-    with gathering_remarks():
+        if reading.unit in MAGNITUDE_LETTERS:
+            readings[j] = read_cells(table.columns[j], "number", "")
+    with gathering_faults(table) as faults:
         for j, convention in enumerate(choose_at_fit(readings, faults)):
             reading = readings[j]
             columns.append(_settle(reading, convention, Notation(), j, faults).values)
@@ -118,7 +112,6 @@ def read_targets(table: Table, *, strict: bool) -> Matrix:
                     cell = faults.cell(reading.first(reading.strays), j)
                     faults.add(cell, ", which is not a number; mend the cell, or leave its row out")
                 _remark_on_strays(reading, _STRAY_TARGETS, j, faults)
-        faults.refuse()
     return np.stack(columns, axis=1, dtype=np.float64)
 
 
@@ -128,27 +121,28 @@ def typed_table(table: Table, categorical: Collection[int] = ()) -> TypedTable:
     return typed.take(slice(None))  # which joins the texts that differ only in outer spaces
 
 
+def map_columns(work: Callable[[Any], Any], columns: Iterable[Any], n_rows: int) -> list[Any]:
+    """`work` on each column; on threads if they are long."""
+    return parallel_map(work, columns) if n_rows >= _THREADED_ROWS else list(map(work, columns))
+
+
 def _guess_all(table: Table, categorical: Collection[int]) -> list[Reading]:
-    width = len(table.names)
-    kinds: list[Kind | None] = ["category" if j in categorical else None for j in range(width)]
-    return _read_all(table, kinds, [None] * width)
+    return _read_all(table, ("category" if j in categorical else None for j in count()))
 
 
-def _read_all(
-    table: Table, kinds: Sequence[Kind | None], units: Sequence[str | None]
-) -> list[Reading]:
-    jobs = list(zip(table.columns, kinds, units, strict=True))
-    if len(table) < THREADED_ROWS:
-        return [read_cells(*job) for job in jobs]
-    return parallel_map(lambda job: read_cells(*job), jobs)
+def _read_all(table: Table, *arguments: Iterable[Any]) -> list[Reading]:
+    """`read_cells` on each column, with the next of each of the `arguments`."""
+    jobs = zip(table.columns, *arguments, strict=False)
+    return map_columns(lambda job: read_cells(*job), jobs, len(table))
 
 
 def _notation(reading: Reading, convention: str | None) -> Notation:
     if isinstance(reading, PlainReading):
         return Notation(convention, reading.unit, reading.zoned)
     zoned = None
-    if reading.zones is not None:
-        zoned = 2 * reading.count(reading.valid & reading.zones) > reading.count(reading.valid)
+    if reading.zoned is not None:
+        valid = reading.valid[reading.distinct.codes]
+        zoned = bool(2 * reading.zoned[valid].sum() > valid.sum())
     odd = reading.strays
     for other in reading.votes.keys() - {convention}:
         odd = odd | reading.showing[other]
@@ -161,26 +155,17 @@ def _notation(reading: Reading, convention: str | None) -> Notation:
 def _settle(
     reading: Reading, convention: str | None, notation: Notation, column: int, faults: Faults
 ) -> Typed:
-    if (
-        isinstance(reading, PlainReading)
-        and reading.mark not in (None, convention)
-        and reading.doubts
-    ):
+    misread = isinstance(reading, PlainReading) and reading.mark not in (None, convention)
+    if misread and reading.doubts:
         reading = read_text(faults.table.columns[column], "number", notation.unit)
-    values = reading.values if isinstance(reading, PlainReading) else reading.under(convention)
+    values = reading.under(convention)
     if reading.kind == "number" and (infinite := np.isinf(values)).any():
         place = faults.table.where(int(np.argmax(infinite)), column)
         faults.add(f"{place} holds infinity", "; make it a finite number, or leave it empty")
     if reading.kind == "date" and notation.zoned is not None:
-        zones = (
-            np.asarray(reading.zoned)
-            if isinstance(reading, PlainReading)
-            else np.asarray(reading.zones)[reading.distinct.codes]
-        )
-        if np.any(zones != notation.zoned):
-            odd = (zones != notation.zoned) & ~np.isnan(values)
-            if odd.any():
-                faults.remark(_ZONES, int(odd.argmax()), column, int(odd.sum()))
+        odd = (reading.zoned != notation.zoned) & ~np.isnan(values)
+        if odd.any():
+            faults.remark(_ZONES, int(odd.argmax()), column, int(odd.sum()))
     if isinstance(reading, TextReading) and reading.unit in MAGNITUDE_LETTERS:
         bare = (np.fmax(*reading.versions.values()) > 0) & ~is_measured(reading.distinct.texts)
         if bare.any():

@@ -72,6 +72,9 @@ class PlainReading:
         row = pc.index(pc.match_substring_regex(self.text, either), True).as_py()
         return {self.mark: row} if row >= 0 else {}
 
+    def under(self, convention: str | None) -> Any:
+        return self.values
+
     def first_showing(self, convention: str) -> int:
         cells = [] if self.text is None else self.text[:_PROBE].to_pylist()
         return [_shows(convention, (cell or "").strip()) for cell in cells].index(True)
@@ -88,7 +91,7 @@ class TextReading:
     distinct: Distinct
     versions: dict[str, Vector]
     unit: str = ""
-    zones: Mask | None = None
+    zoned: Mask | None = None  # this one is over the cells
     excused: tuple[str, ...] = ()
 
     @cached_property
@@ -207,8 +210,7 @@ def read_cells(cells: Cells, kind: Kind | None = None, unit: str | None = None) 
 
 def read_text(cells: Cells, kind: Kind | None, unit: str | None) -> Reading:
     """`read_cells` without its quick paths."""
-    text = as_neutral_text(cells)
-    distinct = Distinct.of(text)
+    distinct = Distinct.of(as_neutral_text(cells))
     if kind == "number":
         return _numbers(distinct, truths_as_digits(distinct.texts), unit)
     if kind == "date":
@@ -241,7 +243,7 @@ def _numbers(distinct: Distinct, texts: pa.Array, unit: str | None) -> TextReadi
 
 def _dates(distinct: Distinct) -> TextReading:
     versions, zones = read_dates(distinct.texts)
-    return TextReading("date", distinct, versions, zones=zones)
+    return TextReading("date", distinct, versions, zoned=zones[distinct.codes])
 
 
 def _cast(

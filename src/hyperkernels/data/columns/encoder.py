@@ -19,7 +19,7 @@ from hyperkernels.storage.registry import storable
 from hyperkernels.tables.conventions import History
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.notation.numbers import Notation
-from hyperkernels.tables.parsing import THREADED_ROWS, read_columns
+from hyperkernels.tables.parsing import map_columns, read_columns
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Kind, Typed
 
@@ -90,39 +90,29 @@ class Encoder:
 
         def describe(j: int) -> tuple[Scale | Levels | None, str | None]:
             may_be_time = counters_are_times and not _NAMED_AS_ID.search(str(names[j]))
-            if j not in keep and _is_identifier(
-                typed[j], may_be_time, whole_rows or len(typed[j].values)
-            ):
+            if j not in keep and _is_identifier(typed[j], may_be_time, whole_rows or n_rows):
                 return None, "identifier"
             feature, reason = _fit_feature(typed[j], weights)
-            if (
-                not novelty
-                or j in keep
-                or typed[j].kind != "date"
-                or not isinstance(feature, Scale)
-            ):
-                return feature, reason
-            cycles = replace(feature, deviation=0.0, knots=None)
-            return (cycles, None) if cycles.periods else (None, "identifier")
+            if novelty and j not in keep and typed[j].kind == "date" and isinstance(feature, Scale):
+                cycles = replace(feature, deviation=0.0, knots=None)
+                return (cycles, None) if cycles.periods else (None, "identifier")
+            return feature, reason
 
-        everyone = range(len(names))
-        long = len(typed[0].values) >= THREADED_ROWS
-        fitted = parallel_map(describe, everyone) if long else list(map(describe, everyone))
+        everyone, n_rows = range(len(names)), len(typed[0].values)
+        fitted = map_columns(describe, everyone, n_rows)
         if all(reason for _, reason in fitted):
             fitted = [_fit_feature(column, weights) for column in typed]
-        constants = tuple(
-            j
-            for j in everyone
-            if novelty and fitted[j][1] == "constant" and typed[j].kind != "date"
-        )
-        for j, (feature, _) in enumerate(fitted if novelty else ()):
-            if feature is not None or j in constants:
+        constants = []
+        for j, (feature, reason) in enumerate(fitted if novelty else ()):
+            if constant := reason == "constant" and typed[j].kind != "date":
+                constants.append(j)
+            if constant or feature is not None:
                 fitted[j] = _watchful(feature, typed[j]), None
         return cls(
             tuple(Column(names[j], typed[j].kind, fitted[j][1]) for j in everyone),
             tuple(feature for feature, _ in fitted if feature is not None),
             tuple(typed[j].notation for j in everyone if fitted[j][1] is None),
-            constants,
+            tuple(constants),
         )
 
     @cached_property
