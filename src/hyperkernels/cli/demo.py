@@ -1,6 +1,5 @@
 """`hyperkernels demo`."""
 
-import time
 from typing import Any
 
 from hyperkernels.cli.console import progress_bars, show, show_table
@@ -36,7 +35,7 @@ def demo() -> None:
 def _compare(name: str) -> list[str]:
     import numpy as np
     from sklearn import datasets
-    from sklearn.model_selection import train_test_split
+    from sklearn.model_selection import cross_validate, train_test_split
 
     x, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     classifies = name not in REGRESSION_TABLES
@@ -44,22 +43,18 @@ def _compare(name: str) -> list[str]:
     contenders = _contenders(classifies, x.shape[1])
     for model in contenders:
         model.fit(*train_test_split(x, y, train_size=0.3, random_state=0)[::2])
-    errors, seconds = np.zeros((2, len(SEEDS), len(contenders)))
-    for split, seed in enumerate(SEEDS):
-        x_train, x_test, y_train, y_test = train_test_split(
-            x, y, train_size=size, stratify=y if classifies else None, random_state=seed
-        )
-        for j, model in enumerate(contenders):
-            started = time.perf_counter()
-            model.fit(x_train, y_train)
-            seconds[split, j] = time.perf_counter() - started
-            miss = model.predict(x_test) - y_test
-            errors[split, j] = 100 * np.mean(miss != 0) if classifies else np.sqrt(np.mean(miss**2))
+    rows, strata = np.arange(len(y)), y if classifies else None
+    splits = [
+        train_test_split(rows, train_size=size, stratify=strata, random_state=k) for k in SEEDS
+    ]
+    scoring = "accuracy" if classifies else "neg_root_mean_squared_error"
+    runs = [cross_validate(model, x, y, cv=splits, scoring=scoring) for model in contenders]
+    scores = [run["test_score"].mean() for run in runs]
     return [
         f"{name.replace('_', ' ')} ({size} x {x.shape[1]})",
         "% wrong" if classifies else "RMSE",
-        *(f"{error:.1f}" for error in errors.mean(axis=0)),
-        *(f"{mean:.2f} s" for mean in seconds.mean(axis=0)),
+        *(f"{100 * (1 - score) if classifies else -score:.1f}" for score in scores),
+        *(f"{run['fit_time'].mean():.2f} s" for run in runs),
     ]
 
 

@@ -12,6 +12,7 @@ from hyperkernels.cli.console import note, progress_bars
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.runtime.remarks import gathering_remarks
+from hyperkernels.tables.files.request import STANDARD_STREAM
 
 _HEADER = ["score", "novel", "unusual_columns"]
 _CHUNK_ROWS = 50_000
@@ -38,13 +39,12 @@ def detect(
     from hyperkernels.cli.reading import read_examples, reading_for
     from hyperkernels.estimators.default.detector import HyperkernelDetector
     from hyperkernels.runtime.threads import slices
-    from hyperkernels.tables.files.opening import STANDARD_INPUT
 
     if not 0 < contamination <= 0.5:
         raise InputError(
             f"--contamination is a share above 0 and up to 0.5, not {contamination:g}; try 0.05"
         )
-    if file == reference == STANDARD_INPUT:
+    if file == reference == STANDARD_STREAM:
         raise InputError("standard input can be read only once; name a file for --reference")
     check_output(output, file, reference or file, written_as="CSV")
     with gathering_remarks(), progress_bars(beside_rows=is_piped(output)):

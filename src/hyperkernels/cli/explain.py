@@ -26,11 +26,7 @@ def explain(
     if output is not None:
         write_report(fitted, output)
     columns = [
-        [
-            " ".join(str(column.name).split()),
-            column.kind,
-            f"left out: {column.left_out}" if column.left_out else f"{share:.1%}",
-        ]
+        [" ".join(str(column.name).split()), column.kind, findings.status(column, f"{share:.1%}")]
         for column, share in findings.ranked_columns(fitted)
     ]
     show_table([["column", "kind", "relevance"], *columns])

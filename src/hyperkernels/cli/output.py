@@ -15,18 +15,18 @@ from typing import Any, BinaryIO
 from hyperkernels.cli.console import printable
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.atomic import naming_if_full, replacing
+from hyperkernels.tables.files.request import STANDARD_STREAM
 
 _OTHER_FORMATS = {".gz", ".json", ".parquet", ".pdf", ".png", ".svg", ".xls", ".xlsx", ".zip"}
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 _HARMLESS = re.compile(r"\s*+[-+]?((\d[\d,]*+\.?\d*+|\.\d++)([eE][-+]?\d++)?%?)?\s*+")
 # The writer quotes a cell that holds any of these. Some spreadsheets split at ";" or a tab.
 _LINE_END = "\r\n;\t"
-_STANDARD_STREAM = Path("-")
 
 
 def is_piped(output: Path | None) -> bool:
     """Whether a CSV goes to standard output."""
-    return output is None or output == _STANDARD_STREAM
+    return output is None or output == STANDARD_STREAM
 
 
 def check_output(output: Path | None, *inputs: Path, written_as: str | None = None) -> None:
@@ -51,7 +51,7 @@ def check_output(output: Path | None, *inputs: Path, written_as: str | None = No
 
 
 def _is_read_from(file: Path, source: Path) -> bool:
-    if source == _STANDARD_STREAM:
+    if source == STANDARD_STREAM:
         try:
             return os.path.samestat(file.stat(), os.fstat(sys.stdin.fileno()))
         except io.UnsupportedOperation:  # a stream in memory

@@ -18,7 +18,6 @@ from hyperkernels.data.columns.encoder import Column, Encoder
 from hyperkernels.data.labels import coded_labels
 from hyperkernels.data.sampling import by_class, deal
 from hyperkernels.data.targets import class_targets
-from hyperkernels.data.training import prepare
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
@@ -40,13 +39,7 @@ def cross_validate(
         raise InputError(f"{folds} folds need as many rows, and there are {n_rows}; lower --folds")
     # The whole table is checked, once. A level that only one fold has is nobody's mistake.
     with using_threads():
-        prepare(
-            table,
-            examples.targets,
-            task=examples.task,
-            categorical=model.categorical,
-            keep=model.keep,
-        )
+        clone(model)._prepare(table, examples.targets, task=examples.task)
     table = replace(table, checked=True)
     classifies = examples.task == "classification"
     truth = _truth(examples)

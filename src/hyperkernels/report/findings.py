@@ -41,6 +41,10 @@ def ranked_columns(model: Any) -> list[tuple[Column, float]]:
     return sorted(pairs, key=lambda pair: (pair[0].left_out is not None, -pair[1]))
 
 
+def status(column: Column, if_used: str) -> str:
+    return f"left out: {column.left_out}" if column.left_out else if_used
+
+
 def target_names(model: Any) -> list[str]:
     names = model._target_names
     numbered = "target" if len(names) == 1 else "target {}"

@@ -58,7 +58,7 @@ def write_report(model: Any, path: str | os.PathLike[str]) -> None:
 
 def _sections(model: Any, task: str) -> Iterator[str]:
     columns = (
-        (column.name, f"left out: {column.left_out}" if column.left_out else column.kind, share)
+        (column.name, findings.status(column, column.kind), share)
         for column, share in findings.ranked_columns(model)
     )
     yield _section(

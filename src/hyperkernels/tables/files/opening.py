@@ -9,11 +9,9 @@ from tempfile import TemporaryDirectory
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.atomic import naming_if_full
-from hyperkernels.tables.files.request import FileOptions, Note, Request
+from hyperkernels.tables.files.request import STANDARD_STREAM, FileOptions, Note, Request
 from hyperkernels.tables.files.source import Source
 from hyperkernels.tables.header import Name
-
-STANDARD_INPUT = Path("-")
 
 _GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1"
@@ -33,7 +31,7 @@ def open_table(
     `expected` names mark the header row. `note` is told of whatever is guessed or passed over.
     Each format's libraries are imported only when it is met, which keeps commands quick to start.
     """
-    label = "standard input" if path == STANDARD_INPUT else str(path)
+    label = "standard input" if path == STANDARD_STREAM else str(path)
     request = Request(label, options or FileOptions(), expected, note)
     with TemporaryDirectory(prefix="hyperkernels-") as folder:
         if _is_pipe(path):
@@ -68,12 +66,12 @@ def is_parquet(path: Path) -> bool:
 
 
 def _is_pipe(path: Path) -> bool:
-    return path == STANDARD_INPUT or (path.exists() and not (path.is_file() or path.is_dir()))
+    return path == STANDARD_STREAM or (path.exists() and not (path.is_file() or path.is_dir()))
 
 
 def _copy_of_pipe(path: Path, copy: Path) -> Path:
     """The readers look at a file's start more than once, which a pipe does not allow."""
-    opened = nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb")
+    opened = nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else path.open("rb")
     with naming_if_full(copy), opened as pipe, copy.open("wb") as file:
         shutil.copyfileobj(pipe, file)
     return copy

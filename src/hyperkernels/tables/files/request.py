@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeAlias
 
 from hyperkernels.tables.header import Name
+
+STANDARD_STREAM = Path("-")
 
 Note: TypeAlias = Callable[[str], None]
 

@@ -1,7 +1,6 @@
 """Spreadsheets: xlsx, and the other formats that calamine reads."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from python_calamine import (
@@ -34,7 +33,9 @@ def open_workbook(path: Path, request: Request) -> Source:
         ) from None
     head = _head(sheet)
     place = locate_header(head, request)
-    rows = _filled_rows(sheet, place + 1)
+    # Empty rows are never held, as one stray cell can put a million above it.
+    empty = [""] * sheet.width
+    rows = {n: row for n, row in enumerate(sheet.iter_rows(), 1) if n > place + 1 and row != empty}
     body = np.full((len(rows), len(head[place])), "", object)
     if rows:  # they start at the first column that holds anything
         body[:, -sheet.width :] = list(rows.values())
@@ -72,9 +73,3 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> str:
 def _head(sheet: CalamineSheet) -> list[list[str]]:
     rows = sheet.to_python(skip_empty_area=False, nrows=HEADER_ROWS)
     return [[cell_text(cell, j) or "" for j, cell in enumerate(row)] for row in rows]
-
-
-def _filled_rows(sheet: CalamineSheet, after: int) -> dict[int, list[Any]]:
-    """By number. Empty rows are never held, as one stray cell can put a million above it."""
-    empty = [""] * sheet.width
-    return {n: row for n, row in enumerate(sheet.iter_rows(), 1) if n > after and row != empty}
