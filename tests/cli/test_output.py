@@ -10,7 +10,6 @@ import pytest
 from hyperkernels import HyperkernelRegressor
 from hyperkernels.cli.console import show
 from hyperkernels.cli.output import as_inert_text, writing_csv
-from hyperkernels.runtime.remarks import remark
 
 
 def written(path, header, *columns):
@@ -82,6 +81,7 @@ def test_only_csv_goes_to_standard_output(run, command):
 
 def test_answers_are_written_in_slices_and_each_row_is_remarked_on_once(run, houses, monkeypatch):
     run("fit", "houses.csv", "-t", "price", "--drop", "dear", "--id", "ref")
+    houses.assign(district="east").to_csv("houses.csv", index=False)
     arguments = "predict", "model.npz", "houses.csv", "--interval", 0.9
     whole, sizes = run(*arguments).frame, []
 
@@ -90,7 +90,6 @@ def test_answers_are_written_in_slices_and_each_row_is_remarked_on_once(run, hou
 
         def watched(model, rows, **options):
             sizes.append(len(rows))
-            remark("odd cells in {}", "area", row=rows.row_numbers[0], count=len(rows))
             return method(model, rows, **options)
 
         monkeypatch.setattr(HyperkernelRegressor, name, watched)
@@ -102,4 +101,5 @@ def test_answers_are_written_in_slices_and_each_row_is_remarked_on_once(run, hou
     assert max(sizes) == 30
     assert outcome.frame["ref"].tolist() == houses["ref"].tolist()
     np.testing.assert_allclose(outcome.frame.iloc[:, :3], whole.iloc[:, :3])
-    assert outcome.err == "warning: odd cells in 'area' (row 2 and 79 more)\n"
+    (warning,) = outcome.err.splitlines()
+    assert "'district' ('east' in row 2 and 79 more)" in warning

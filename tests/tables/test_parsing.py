@@ -368,6 +368,6 @@ def test_any_text_gives_values_or_our_own_error(texts, kind):
         message = str(error)
     else:
         message = ""
-        assert len(column) == len(texts)
+        assert len(column.values) == len(texts)
         assert column.kind == "category" or not np.isinf(column.values).any()
     assert "\n" not in message
