@@ -3,6 +3,9 @@ VENV ?= .venv
 DATA ?= ../shared/data
 BIN := $(VENV)/bin
 
+# Without bytecode on disk, every process that the tests start compiles all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-oldest lint bench
 
 demo: $(VENV)/.with-plot
@@ -28,6 +31,12 @@ bench: $(VENV)/.with-bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+# uv, which the extra holds anyway, installs it several times as fast as pip.
+$(VENV)/.with-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[dev]"
+	touch $@
 
 $(VENV)/.with-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"

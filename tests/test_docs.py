@@ -28,7 +28,6 @@ def text_of(name):
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
     for name in ("train.csv", "new.csv"):  # the README speaks of the reader's own files
         Path(name).write_text("area,price\n" + "".join(f"{k}.5,{3 * k}.1\n" for k in range(30)))
     names = {"__name__": "example"}

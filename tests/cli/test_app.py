@@ -50,6 +50,7 @@ def test_a_file_that_ends_too_soon_is_one_line(run, monkeypatch):
     assert "cut short" in run("predict", "m.npz", "a.csv").mistake
 
 
+@pytest.mark.usefixtures("usual_signals")
 def test_termination_removes_the_copy_of_standard_input(tmp_path):
     command = [sys.executable, "-m", "hyperkernels.cli", "fit", "-", "-t", "y"]
     environment = os.environ | {"TMPDIR": str(tmp_path)}

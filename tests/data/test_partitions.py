@@ -20,8 +20,6 @@ from hyperkernels import (
 from hyperkernels.cli import main
 from hyperkernels.data.partitions import Part
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 FEATURES = ["a", "b", "kind"]
 SMALL = "400kB"  # so that only about 2,000 rows come to this process
 
@@ -45,10 +43,8 @@ def error(model, against):
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OMP_NUM_THREADS", "1")  # Dask sets it here, and would leave it set
-        with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
-            yield client
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+        yield client
 
 
 @pytest.fixture

@@ -22,11 +22,12 @@ def test_inverse_and_determinant_are_numpys(n):
 
 
 @sizes
-@pytest.mark.parametrize("columns", [(), (1,), (3,)])
-def test_a_factor_solves_and_gives_the_inverses_diagonal(n, columns):
-    matrix, b = positive_definite(n), np.random.default_rng(0).normal(size=(n, *columns))
+def test_a_factor_solves_and_gives_the_inverses_diagonal(n):
+    matrix = positive_definite(n)
     lower = factorise(np.tril(matrix))
-    assert_allclose(matrix @ solve(lower, b), b, atol=1e-9)
+    for shape in (n,), (n, 1), (n, 3):
+        b = np.random.default_rng(0).normal(size=shape)
+        assert_allclose(matrix @ solve(lower, b), b, atol=1e-9)
     assert_allclose(inverse_diagonal(lower), np.linalg.inv(matrix).diagonal())
 
 

@@ -144,6 +144,13 @@ def test_a_mistaken_count_is_named(n_jobs):
         pass
 
 
+@pytest.fixture
+def parallel_blas():
+    with threadpool_limits(3, "blas"):
+        yield
+
+
+@pytest.mark.usefixtures("parallel_blas")
 def test_blas_stays_serial_until_the_last_of_two_overlapping_fits_ends():
     entered, first_ended = threading.Event(), threading.Event()
 
@@ -160,7 +167,7 @@ def test_blas_stays_serial_until_the_last_of_two_overlapping_fits_ends():
             entered.wait(PATIENCE)
         first_ended.set()
         assert later.result() == {1}
-    assert blas_threads() == before
+    assert blas_threads() == before != {1}
 
 
 def test_a_callers_own_limit_on_blas_is_lowered_and_then_restored():

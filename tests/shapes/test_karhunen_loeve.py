@@ -73,10 +73,10 @@ def test_no_other_shape_approximates_sampled_local_functions_better(kind):
     reach = stats.beta(2, 2)
     functions = OUTLINES[kind](T / reach.rvs((8000, 1), random_state=0))
 
-    energy = np.sum(functions**2)
+    energy, products = np.sum(functions**2), functions.T @ functions
 
     def unexplained(shape):
-        return 1 - np.sum((functions @ shape) ** 2) / (shape @ shape) / energy
+        return 1 - shape @ products @ shape / (shape @ shape) / energy
 
     kernel = design_kernel(kind(reach))
     outlines = [

@@ -41,6 +41,7 @@ def test_an_interruption_leaves_only_the_old_file(old):
     assert list(old.parent.iterdir()) == [old]
 
 
+@pytest.mark.usefixtures("usual_signals")
 def test_termination_leaves_only_the_old_file_and_still_ends_the_process(old):
     code = """
 import signal, sys

@@ -24,12 +24,12 @@ Y = waves(X) + 0.1 * RANDOM.normal(size=2500)
 
 @pytest.fixture(scope="module")
 def regressor():
-    return HyperkernelRegressor(memory_limit=SMALL).fit(X, Y)
+    return HyperkernelRegressor(memory_limit=SMALL, n_jobs=2).fit(X, Y)
 
 
 @pytest.fixture(scope="module")
 def classifier():
-    return HyperkernelClassifier(memory_limit=SMALL).fit(X, classes(X))
+    return HyperkernelClassifier(memory_limit=SMALL, n_jobs=2).fit(X, classes(X))
 
 
 def test_the_large_regression_is_about_as_good_as_the_exact_one(regressor):

@@ -28,7 +28,7 @@ def peak_of(work):
 def test_many_classes_or_targets_stay_within_the_limit(kind, tmp_path):
     y = LABELS if kind is HyperkernelClassifier else np.sin(X @ CENTRES.T / 30)
     kind().fit(X[:50, :2], X[:50, 0] > 0)  # compiling is not counted
-    model = kind(memory_limit=LIMIT)
+    model = kind(memory_limit=LIMIT, n_jobs=2)
     assert peak_of(lambda: model.fit(X, y)) < LIMIT
     model.save(tmp_path / "model.npz")
     assert (tmp_path / "model.npz").stat().st_size < LIMIT / 4
@@ -37,6 +37,6 @@ def test_many_classes_or_targets_stay_within_the_limit(kind, tmp_path):
 
 def test_labels_are_predicted_without_holding_every_rows_probabilities(monkeypatch):
     monkeypatch.setattr(default, "_CHUNK_CELLS", 2**17)
-    model, new = HyperkernelClassifier().fit(X[:600], LABELS[:600]), np.tile(X, (5, 1))
+    model, new = HyperkernelClassifier(n_jobs=2).fit(X[:600], LABELS[:600]), np.tile(X, (5, 1))
     assert peak_of(lambda: model.predict(new)) < 8 * 300 * len(new) / 2
     assert np.array_equal(model.predict(new)[-2400:], model.predict_proba(X).argmax(axis=1))

@@ -26,6 +26,7 @@ def fit_and_predict(kind):
 
 
 @each_estimator
+@pytest.mark.usefixtures("usual_signals")
 def test_ctrl_c_stops_the_fit_and_its_threads_and_a_new_fit_works(kind, monkeypatch):
     evaluate, calls = Objective.__call__, []
 
@@ -36,21 +37,17 @@ def test_ctrl_c_stops_the_fit_and_its_threads_and_a_new_fit_works(kind, monkeypa
         return evaluate(*arguments, **options)
 
     model, threads = kind(n_jobs=2), set(threading.enumerate())
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch:
         patch.setattr(Objective, "__call__", interrupted)
-        try:
-            with pytest.raises(KeyboardInterrupt):
-                model.fit(X, Y)
-        finally:
-            signal.signal(signal.SIGINT, handler)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(X, Y)
     assert set(threading.enumerate()) <= threads
     assert_array_equal(model.fit(X, Y).predict(X), fit_and_predict(kind))
 
 
 def test_many_rows_with_deviations_need_little_more_than_their_answers(monkeypatch):
     monkeypatch.setattr(default, "_CHUNK_CELLS", 2**14)
-    model = HyperkernelRegressor().fit(X, X[:, 0])
+    model = HyperkernelRegressor(n_jobs=2).fit(X, X[:, 0])
     n_rows = 100_000  # their kernel values against the training rows would take 48 MB
     rows = np.broadcast_to(X[:1], (n_rows, 2))
     tracemalloc.start()
@@ -74,9 +71,8 @@ def test_a_forked_child_fits_as_its_parent_did(kind):
 
 
 def test_workers_of_scikit_learn_give_the_same_result():
-    serial, parallel = (
-        cross_val_predict(HyperkernelRegressor(), X, Y, cv=2, n_jobs=n_jobs) for n_jobs in (1, 2)
-    )
+    serial = cross_val_predict(HyperkernelRegressor(n_jobs=2), X, Y, cv=2)
+    parallel = cross_val_predict(HyperkernelRegressor(), X, Y, cv=2, n_jobs=2)
     assert_allclose(parallel, serial, rtol=0, atol=1e-9)
 
 

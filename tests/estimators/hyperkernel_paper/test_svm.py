@@ -181,6 +181,7 @@ def test_an_unfinished_descent_warns_and_its_gap_brackets_the_minimum():
     assert early.objective_ - early.gap_ < minimum < early.objective_
 
 
+@pytest.mark.usefixtures("usual_signals")
 def test_ctrl_c_stops_a_solve_and_the_model_can_be_fitted_again(monkeypatch):
     solving, exchange = threading.Event(), quadratic.exchange
 
