@@ -181,3 +181,35 @@ def test_a_callers_own_limit_on_blas_is_lowered_and_then_restored():
 def test_slices_cover_the_range_once():
     assert slices(8, 3, start=1) == [slice(1, 4), slice(4, 7), slice(7, 8)]
     assert slices(0, 3) == []
+
+
+def test_ctrl_c_between_taking_a_nested_task_and_starting_it_ends_the_helpers():
+    meeting, taken = threading.Barrier(2, timeout=PATIENCE), threading.Event()
+    ended = []
+
+    def interrupt(frame, event, _):
+        if frame.f_code is not threads._Team._take_turn.__code__:
+            return None
+        nested = (job := frame.f_locals.get("job")) is not None and job.items == ["a", "b"]
+        if event == "line" and nested and job.started == 2:
+            taken.set()
+            raise KeyboardInterrupt
+        return interrupt
+
+    def job(caller):
+        meeting.wait()
+        if threading.get_ident() != caller:
+            parallel_map(lambda _: (meeting.wait(), taken.wait(PATIENCE)), "ab")
+        else:
+            meeting.wait()  # by now the helper has taken "a"
+
+    def fit():
+        sys.settrace(interrupt)
+        with pytest.raises(KeyboardInterrupt), using_threads(2):
+            parallel_map(job, [threading.get_ident()] * 2)
+        ended.append(True)
+
+    thread = threading.Thread(target=fit, daemon=True)
+    thread.start()
+    thread.join(PATIENCE)
+    assert ended

@@ -41,14 +41,17 @@ class _Team:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._changed = threading.Condition()  # it guards the jobs' counts too
+        # It guards the jobs' counts too. Ctrl-C cannot strike while the lock itself is entered,
+        # as it can in a condition's own `__enter__`.
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._open: list[_Job] = []
         self._helpers: list[threading.Thread] = []
         self._dismissed = False
 
     def run(self, job: _Job) -> None:
         """Work on `job` until it is done; while others finish it, on what they nest in it."""
-        with self._changed:
+        with self._lock:
             self._open.append(job)
             while len(self._helpers) < min(self.size, len(job.items)) - 1 and not self._dismissed:
                 helper = threading.Thread(target=self._help, name="hyperkernels", daemon=True)
@@ -60,7 +63,7 @@ class _Team:
 
     def dismiss(self) -> None:
         """End the helpers. Work that an interrupted caller left gives up at its next task."""
-        with self._changed:
+        with self._lock:
             self._dismissed = True
             self._changed.notify_all()
         for helper in self._helpers:
@@ -77,10 +80,11 @@ class _Team:
 
     def _take_turn(self, own: _Job | None) -> bool:
         """Do one task, or return False if none is left to wait for."""
-        with self._changed:
+        with self._lock:
             while (job := self._oldest_within(own)) is None:
                 if self._dismissed if own is None else own.running == 0:
                     return False
+                self.check_wanted()  # an interrupted caller may never count its task off
                 self._changed.wait()
             index = job.started
             job.started, job.running = index + 1, job.running + 1
@@ -90,13 +94,13 @@ class _Team:
             self.check_wanted()
             job.outcomes[index] = job.context.copy().run(job.function, job.items[index])
         except BaseException as failure:
-            with self._changed:
+            with self._lock:
                 job.failure = job.failure or failure
                 self._open = [other for other in self._open if other is not job]
             if own is not None and not isinstance(failure, Exception):  # Ctrl-C waits for nobody
                 raise
         finally:
-            with self._changed:
+            with self._lock:
                 job.running -= 1
                 self._changed.notify_all()
         return True
