@@ -146,8 +146,16 @@ def test_a_mistaken_count_is_named(n_jobs):
 
 @pytest.fixture
 def parallel_blas():
-    with threadpool_limits(3, "blas"):
-        yield
+    """As in a new process: a thread that holds a limit would keep others from changing it."""
+
+    def allow(count):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(threadpool_limits, count, "blas").result()
+
+    before = max(blas_threads())
+    allow(3)
+    yield
+    allow(before)
 
 
 @pytest.mark.usefixtures("parallel_blas")
