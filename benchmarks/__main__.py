@@ -4,10 +4,11 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks import large, novelty, reading, speed, startup, suite
+from benchmarks import arena, large, novelty, reading, speed, startup, suite
 
 PARTS = {
     "suite": suite.run,
+    "arena": arena.run,
     "speed": speed.run,
     "novelty": novelty.run,
     "large": large.run,

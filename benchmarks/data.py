@@ -44,6 +44,11 @@ class Dataset:
         )
         return Split(*parts)
 
+    def given_split(self) -> Split:
+        """The split that came with the table, in its column `part`."""
+        x, train = self.x.drop(columns="part"), (self.x["part"] == "train").to_numpy()
+        return Split(x[train], x[~train], self.y[train], self.y[~train])
+
     def error(self, truth: np.ndarray, predicted: np.ndarray) -> float:
         """RMSE, or the error in percent plus `ERROR_OFFSET`."""
         if self.task == "classification":

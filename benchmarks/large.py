@@ -17,7 +17,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from benchmarks import page
 from benchmarks.data import Dataset, Split, command_line, datasets, geometric_mean
-from benchmarks.measuring import BOOSTING, CATBOOST, OURS, default_model, timed
+from benchmarks.measuring import BOOSTING, CATBOOST, OURS, default_model, timed, warm_up
 from benchmarks.peers import Boosting, CatBoost, NystroemRidge
 from hyperkernels import HyperkernelRegressor
 from hyperkernels.default.settings import MAX_EXACT_ROWS
@@ -150,8 +150,7 @@ PARTS: dict[str, Callable[[Path], str]] = {
 
 
 def run(data: Path, parts: tuple[str, ...] = tuple(PARTS)) -> None:
-    for task in ("classification", "regression"):  # compiles, before anything is timed
-        default_model(task).fit(np.arange(100.0)[:, None] % 7, np.arange(100) % 2)
+    warm_up()
     for name in parts:
         page.publish(name, PARTS[name](data))
 

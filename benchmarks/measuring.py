@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 
 from benchmarks.data import Dataset, Split
 from benchmarks.peers import Boosting, CatBoost, ConformalBoosting, GaussianProcess, TunedSVM
@@ -40,6 +40,23 @@ def timed(work: Callable[..., Any], *arguments: Any) -> float:
     started = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - started
+
+
+def warm_up() -> None:
+    """Compile, before anything is timed."""
+    x = np.random.default_rng(0).normal(size=(1300, 2))
+    for task in ("classification", "regression"):
+        default_model(task).fit(x, x[:, 0] > 0).predict(x)
+
+
+def ranking_error(model: Any, split: Split) -> float:
+    """RMSE for numbers, 1 − ROC AUC for two classes, and log loss for more."""
+    if split.y_train.dtype.kind == "f":
+        return root_mean_squared_error(split.y_test, model.predict(split.x_test))
+    probabilities, classes = model.predict_proba(split.x_test), np.unique(split.y_train)
+    if len(classes) == 2:
+        return 1 - roc_auc_score(split.y_test == classes[1], probabilities[:, 1])
+    return log_loss(split.y_test, probabilities, labels=classes)
 
 
 def measure(name: str, dataset: Dataset, split: Split) -> dict[str, float]:
