@@ -1,5 +1,6 @@
 import datetime as dt
 import warnings
+from itertools import permutations, product
 
 import numpy as np
 import pyarrow as pa
@@ -64,7 +65,7 @@ def seconds(*fields):
         ([">20", "<1", "≤0.5", ">= 7", "20+", "3.5"], [20 + 2e-8, 1 - 1e-9, 0.5, 7, 20, 3.5]),
         (["< 0,05"] * 50 + ["0,07"], [0.05 - 5e-11] * 50 + [0.07]),
         (["≤5 mg/l", "7.5 mg/L"], [5, 7.5]),
-        (["$56.7M", "$850K", "$900", "-€2m", "3,000 k€"], [56.7e6, 850e3, 900, -2e6, 3e6]),
+        (["$56.7M", "$850K", "$900", "-US$2m", "3,000 k USD"], [56.7e6, 850e3, 900, -2e6, 3e6]),
         (["1.2bn", "0.4 bn"], [1.2e9, 0.4e9]),
         (["300K", "12M", "7"], [3e5, 12e6, 7]),
         (["950", "12", "1.2K", "300K"], [950, 12, 1200, 3e5]),
@@ -76,6 +77,13 @@ def seconds(*fields):
         (["1h 25m", "45m", "2 h", "1.5 hours", "0"], [5100, 2700, 7200, 5400, 0]),
         (["0 days 03:20:00", "1 day, 2:00:00", "27:15:00"], [12000, 93600, 98100]),
         (["PT1H25M", "P1DT0.5S"], [5100, 86400.5]),
+        (["31:01", "104:00", "9:30"], [1861, 6240, 570]),
+        (["1:30.512", "1:29,9"], [90.512, 89.9]),
+        (["19:30", "1:02:15"], [1170, 3735]),
+        (["9:30", "10:02:15"], [34200, 36135]),
+        (["61 years 04 months", "70 years", "6 months"], [61 + 1 / 3, 70, 0.5]),
+        (["8yrs 9mon", "0yrs 0mon", "5y 3m", "3m"], [8.75, 0, 5.25, 0.25]),
+        (["0", "5%", "7%"], [0, 0.05, 0.07]),
         (["1", "NA", "n/a", "?", "-", "#N/A", "", None, "nan"], [1] + [np.nan] * 8),
     ],
 )
@@ -173,6 +181,12 @@ def test_one_mistyped_number_is_named(n_distinct):
         ([*map(str, range(9)), "5m"], np.nan),
         (["1h 5m", "2h", "45m", "3h 1m", "90"], np.nan),
         (["300K", "290K", "280K", "295"], 295),
+        (["$1", "$2", "3", "€5"], np.nan),
+        (["$1", "$2", "5%"], np.nan),
+        (["1 USD", "2 USD", "3 USD", "5 EUR"], np.nan),
+        (["1 kg", "2 kg", "3 kg", "5%"], np.nan),
+        (["1", "2", "5%"], 0.05),
+        (["1:00.12", "1:01.50", "59.80"], 59.8),
         (["1.5", "2.5", "3,5"], 3.5),
         (["13/01/2024", "14/01/2024", "01/15/2024"], seconds(2024, 1, 15)),
         (["2024-01-01T09:00+09:00", "2024-01-02T00:00Z", "2024-01-03 00:00"], seconds(2024, 1, 3)),
@@ -216,6 +230,58 @@ def test_new_durations_are_in_the_unit_of_the_fit():
     for fitted in (["5m", "7m"], ["5", "7"]):
         with pytest.warns(InputWarning, match="'2 h'"):
             assert np.isnan(later(fitted, ["2 h"])).all()
+
+
+def test_another_symbol_is_a_stray_unless_the_model_knows_none():
+    for cell, value in (("€5", 5), ("5%", 0.05), ("C$5", 5)):
+        with pytest.warns(InputWarning, match=r"missing: 'a' \('.*5.*' in row 2\)"):
+            assert_array_equal(later(["$1", "$2"], [cell, "3", "4 USD"]), [[np.nan, 3, 4]])
+        assert read_columns(table([cell]), ["number"], [Notation()])[0].values == value
+
+
+def test_clocks_are_read_as_at_fit_and_as_targets():
+    assert later(["31:01", "45:00"], ["9:30", "1:00:00"]) == [[570, 3600]]
+    assert later(["9:30", "10:00"], ["31:01"]) == [[31 * 3600 + 60]]
+    assert numeric_targets(np.array(["59:30", "1:02:15"])).tolist() == [[3570], [3735]]
+
+
+def refitted(old, new):
+    old = infer_columns(Table.of(pa.table({"a": old})))[0]
+    return read_columns(Table.of(pa.table({"a": new})), [old.kind], [old.notation])[0].values
+
+
+SPANS, TIMES = [dt.timedelta(hours=1), dt.timedelta(hours=2)], [dt.time(1), dt.time(2)]
+
+
+@pytest.mark.parametrize("bare", [[1.5, 2], ["1", "2"]])
+@pytest.mark.parametrize(
+    "marked", [SPANS, TIMES, ["1:00", "2:00"], ["31:00", "2:00"], ["1%", "2%"]]
+)
+def test_bare_numbers_are_not_rescaled_in_silence(bare, marked):
+    for old, new in ((bare, marked), (marked, bare)):
+        with pytest.warns(InputWarning, match="'a'"):
+            refitted(old, new)
+
+
+def test_durations_may_change_their_form():
+    for old, new in permutations([SPANS, TIMES, ["1:00", "2:00"], ["1h", "120 min"]], 2):
+        assert refitted(old, new).tolist() == [3600, 7200]
+    assert refitted(["1 min", "2 min"], SPANS).tolist() == [60, 120]
+
+
+@pytest.mark.parametrize("first", [10**15, -(10**17), 1234567890123456789, 2**64 - 9])
+def test_long_integers_keep_their_differences(first):
+    numbers = [first + k for k in (1, 0, 3)]
+    typed = pa.array([*numbers, None], pa.int64() if first < 2**63 else pa.uint64())
+    for old, new in product([typed[:3], typed, typed.cast(pa.string())], repeat=2):
+        assert_array_equal(refitted(old, new), [1, 0, 3, np.nan][: len(new)])
+    with pytest.warns(InputWarning, match="last digits: 'a'"):
+        refitted(typed, [1e17])
+
+
+def test_long_integers_in_far_groups_are_codes_if_floats_would_merge_them():
+    for step, kind in ((1, "category"), (10**6, "number")):
+        assert infer([str(a * 10**18 + step * k) for a in (4, 5) for k in range(3)]).kind == kind
 
 
 def test_a_mark_that_could_be_either_needs_a_word_or_another_column():

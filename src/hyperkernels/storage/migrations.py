@@ -57,7 +57,7 @@ _FROM_VERSION_1 = Migration(
         "KernelFeatures": {"ridge": 1e-10},
         "KernelLearner": _OF_TABLES | {"keep_outliers": False},
         "Link": {"bends": (0.02, 0.1)},
-        "Notation": {"zoned": None, "strays": ()},
+        "Notation": {"zoned": None, "strays": (), "symbol": None, "origin": 0},
         "NoveltyScale": {"crowd_cap": 1.5, "crowd_discount": 0.1, "least_measure": 1e-9},
         "Reference": {"noise": 0.03, "noise_floor": 1e-6, "tolerance": 1e-3},
         "Scale": {"gain": 1.0, "limit": 10.0, "clips": True},

@@ -98,8 +98,7 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, name: object) -> Cells:
         rounded = array.to_numpy()
         return array if (np.abs(rounded) >= _EXACT_INTEGERS).any() else rounded
     if types.is_time(kind):
-        array = array.cast(pa.time64("ns")).cast(pa.int64())
-        return array.to_numpy() / 1e9
+        return array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
     if types.is_primitive(kind) and not types.is_null(kind) and not types.is_interval(kind):
         return from_numpy(array.to_numpy(), name)
     if types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):

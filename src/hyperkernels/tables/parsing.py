@@ -18,6 +18,7 @@ from hyperkernels.tables.conventions import (
     choose_for_new_rows,
 )
 from hyperkernels.tables.faults import Faults, gathering_faults
+from hyperkernels.tables.notation.integers import counted_from, find_origin
 from hyperkernels.tables.notation.numbers import MAGNITUDE_LETTERS, Notation
 from hyperkernels.tables.notation.units import is_measured
 from hyperkernels.tables.readings import (
@@ -44,6 +45,11 @@ _STRAY_TARGETS = (
     "values are labels, pass --task classification"
 )
 _BARE = "numbers without the K, M or B of their column are read as if they had it: {}; add it"
+_RESCALED = (
+    "bare numbers are mixed with percentages or durations, here or between these rows and the "
+    "fit, and 5% is read as 0.05 and 1 minute as 60: {}; write each column one way"
+)
+_ROUNDED = "long whole numbers have lost their last digits: {}; give them as integers or in full"
 _ZONES = (
     "times with a time zone and times without one are mixed, here or between these rows and the "
     "fit, and those without are taken as UTC: {}; give a zone to all or to none"
@@ -57,9 +63,15 @@ def infer_columns(table: Table, categorical: Collection[int] = ()) -> list[Typed
     readings, typed = _guess_all(table, categorical), []
     with gathering_faults(table) as faults:
         for j, convention in enumerate(choose_at_fit(readings, faults)):
-            notation = _notation(readings[j], convention)
-            typed.append(_settle(readings[j], convention, notation, j, faults))
-            _remark_on_strays(readings[j], _STRAYS, j, faults)
+            reading, cells = readings[j], table.columns[j]
+            origin = (
+                find_origin(cells, reading.under(convention)) if reading.kind == "number" else 0
+            )
+            if origin is None:
+                reading = read_cells(cells, "category")
+            notation = replace(_notation(reading, convention), origin=origin or 0)
+            typed.append(_settle(reading, convention, notation, j, faults))
+            _remark_on_strays(reading, _STRAYS, j, faults)
     return typed
 
 
@@ -81,10 +93,7 @@ def read_columns(
     """
     if isinstance(table, TypedTable):
         return list(table.columns)
-    readings = _read_all(table, kinds, [old.unit for old in notations])
-    for j, (reading, old) in enumerate(zip(readings, notations, strict=True)):
-        if isinstance(reading, TextReading):
-            readings[j] = replace(reading, excused=old.strays)
+    readings = _read_as_at_fit(table, kinds, notations)
     typed, seen = [], History() if history is None else history
     learned = [old.convention for old in notations]
     with gathering_faults(table) as faults:
@@ -103,10 +112,11 @@ def read_targets(table: Table, *, strict: bool) -> Matrix:
         # Predictions bear no unit, so 300K could stand for neither 300 nor 300,000 in silence.
         if reading.unit in MAGNITUDE_LETTERS:
             readings[j] = read_cells(table.columns[j], "number", "")
+    readings = list(map(_in_own_symbol, readings))
     with gathering_faults(table) as faults:
         for j, convention in enumerate(choose_at_fit(readings, faults)):
-            reading = readings[j]
-            columns.append(_settle(reading, convention, Notation(), j, faults).values)
+            reading, notation = readings[j], Notation(symbol=readings[j].symbol)
+            columns.append(_settle(reading, convention, notation, j, faults).values)
             if isinstance(reading, TextReading) and (n_strays := reading.count(reading.strays)):
                 if strict or n_strays > reading.count(reading.valid):
                     cell = faults.cell(reading.first(reading.strays), j)
@@ -127,7 +137,24 @@ def map_columns(work: Callable[[Any], Any], columns: Iterable[Any], n_rows: int)
 
 
 def _guess_all(table: Table, categorical: Collection[int]) -> list[Reading]:
-    return _read_all(table, ("category" if j in categorical else None for j in count()))
+    kinds = ("category" if j in categorical else None for j in count())
+    return list(map(_in_own_symbol, _read_all(table, kinds)))
+
+
+def _in_own_symbol(reading: Reading) -> Reading:
+    return reading.in_symbol(reading.symbol) if isinstance(reading, TextReading) else reading
+
+
+def _read_as_at_fit(
+    table: Table, kinds: Sequence[Kind], notations: Sequence[Notation]
+) -> list[Reading]:
+    readings = _read_all(table, kinds, [old.unit for old in notations])
+    return [
+        replace(new, excused=old.strays).in_symbol(old.symbol)
+        if isinstance(new, TextReading)
+        else new
+        for new, old in zip(readings, notations, strict=True)
+    ]
 
 
 def _read_all(table: Table, *arguments: Iterable[Any]) -> list[Reading]:
@@ -138,7 +165,7 @@ def _read_all(table: Table, *arguments: Iterable[Any]) -> list[Reading]:
 
 def _notation(reading: Reading, convention: str | None) -> Notation:
     if isinstance(reading, PlainReading):
-        return Notation(convention, reading.unit, reading.zoned)
+        return Notation(convention, reading.unit, reading.zoned, symbol=reading.symbol)
     zoned = None
     if reading.zoned is not None:
         valid = reading.valid[reading.distinct.codes]
@@ -149,7 +176,7 @@ def _notation(reading: Reading, convention: str | None) -> Notation:
     places = np.flatnonzero(odd)
     commonest = places[np.argsort(-reading.distinct.counts[places], kind="stable")[:_STRAYS_KEPT]]
     strays = tuple(reading.distinct.texts.take(commonest).to_pylist())
-    return Notation(convention, reading.unit, zoned, strays)
+    return Notation(convention, reading.unit, zoned, strays, reading.symbol)
 
 
 def _settle(
@@ -162,10 +189,20 @@ def _settle(
     if reading.kind == "number" and (infinite := np.isinf(values)).any():
         place = faults.table.where(int(np.argmax(infinite)), column)
         faults.add(f"{place} holds infinity", "; make it a finite number, or leave it empty")
+
+    def remark(concern: str, odd: Any) -> None:
+        if np.any(odd) and (odd := odd & ~np.isnan(values)).any():
+            faults.remark(concern, int(odd.argmax()), column, int(odd.sum()))
+
     if reading.kind == "date" and notation.zoned is not None:
-        odd = (reading.zoned != notation.zoned) & ~np.isnan(values)
-        if odd.any():
-            faults.remark(_ZONES, int(odd.argmax()), column, int(odd.sum()))
+        remark(_ZONES, reading.zoned != notation.zoned)
+    if reading.kind == "number" and notation.symbol is not None:
+        unlike = reading.unlike(notation.symbol)
+        remark(_RESCALED, np.any(unlike) and unlike & (values != 0))
+    if notation.origin:
+        exact = counted_from(notation.origin, faults.table.columns[column])
+        remark(_ROUNDED, np.isnan(exact))
+        values = np.where(np.isnan(exact), values - float(notation.origin), exact)
     if isinstance(reading, TextReading) and reading.unit in MAGNITUDE_LETTERS:
         bare = (np.fmax(*reading.versions.values()) > 0) & ~is_measured(reading.distinct.texts)
         if bare.any():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -25,9 +25,14 @@ from hyperkernels.tables.notation.dates import read_dates
 from hyperkernels.tables.notation.numbers import (
     DURATIONS,
     MAGNITUDE_LETTERS,
+    MAGNITUDES,
+    RESCALING,
+    STOPWATCH,
+    TIME,
     is_filled,
     is_limit,
     read_numbers,
+    read_symbols,
     seconds_in,
     truths_as_digits,
 )
@@ -59,6 +64,11 @@ class PlainReading:
     zoned: bool | None = None
     mark: str | None = None
     text: pa.ChunkedArray | None = None
+    symbol: str = ""
+
+    def unlike(self, symbol: str) -> Any:
+        """Whether a % or a duration sets these cells apart from a column with this symbol."""
+        return self.symbol != symbol and (self.symbol in RESCALING or symbol in RESCALING)
 
     @property
     def votes(self) -> dict[str, int]:
@@ -134,6 +144,36 @@ class TextReading:
         groups = {",": doubtful & commas, ".": doubtful & ~commas}
         return {mark: self.first(texts) for mark, texts in groups.items() if texts.any()}
 
+    @cached_property
+    def symbols(self) -> pa.Array:
+        return read_symbols(self.distinct.texts, self.unit)
+
+    @cached_property
+    def symbol(self) -> str:
+        """The commonest. Prices may well go without theirs."""
+        symbols = self.symbols.filter(self.valid).unique().to_pylist()
+        counts = {key: self.count(self.valid & among(self.symbols, (key,))) for key in symbols}
+        usual = max(sorted(counts), key=counts.__getitem__, default="")
+        currencies = sorted(counts.keys() - {"", *RESCALING})
+        if usual or self.unit not in ("", MAGNITUDES):
+            return usual
+        return max(currencies, key=counts.__getitem__, default="")
+
+    def in_symbol(self, symbol: str | None) -> Self:
+        """With the cells that have another symbol as strays, if the column has a symbol or unit."""
+        if symbol is None or self.kind != "number" or not (symbol or self.unit):
+            return self
+        own = among(self.symbols, ("", symbol, TIME if seconds_in(self.unit) else ""))
+        if own.all():
+            return self
+        versions = {key: np.where(own, values, np.nan) for key, values in self.versions.items()}
+        return replace(self, versions=versions)
+
+    def unlike(self, symbol: str) -> Any:
+        """Which cells a % or a duration sets apart from a column with this symbol."""
+        rescaled = among(self.symbols, RESCALING) | (symbol in RESCALING)
+        return (rescaled & ~among(self.symbols, (symbol,)))[self.distinct.codes]
+
     def first_showing(self, convention: str) -> int:
         return self.first(self.showing[convention])
 
@@ -189,7 +229,9 @@ def read_cells(cells: Cells, kind: Kind | None = None, unit: str | None = None) 
         if values.dtype.kind != "M" and kind != "date":
             lasts = not isinstance(cells, np.ndarray) and pa.types.is_duration(cells.type)
             if lasts:
-                return PlainReading("number", values / (seconds_in(unit or "s") or 1), unit or "s")
+                if unit and unit not in (DURATIONS, STOPWATCH) and (seconds := seconds_in(unit)):
+                    return PlainReading("number", values / seconds, unit)
+                return PlainReading("number", values, DURATIONS, symbol=TIME)
             return PlainReading("number", values)
         return read_text(cells, kind, unit)
     if isinstance(cells, pa.ChunkedArray) and pa.types.is_dictionary(cells.type) and kind is None:

@@ -7,8 +7,10 @@ import pyarrow.compute as pc
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.tables.notation.patterns import CLOCK, SPACE, Fields, read_digits, time_of_day
 
-# Months and years are left out, as they have no one length.
+YEAR = 365.2425 * 86_400
 _WORDS = {
+    YEAR: ("y", "yr", "yrs", "year", "years"),
+    YEAR / 12: ("mo", "mos", "mon", "mons", "mth", "mths", "month", "months"),
     604_800.0: ("w", "wk", "wks", "week", "weeks"),
     86_400.0: ("d", "day", "days"),
     3600.0: ("h", "hr", "hrs", "hour", "hours"),
@@ -25,29 +27,53 @@ _WORDED = "(?i)^(?P<minus>[-−])?{}$".format(
         for k, words in enumerate(_WORDS.values())
     )
 )
-_ISO = r"^(?P<minus>-)?P{}W)?{}D)?(?:T{}H)?{}M)?{}S)?)?(?P<part5>)$".format(
-    *(rf"(?:(?P<part{k}>{_AMOUNT})" for k in range(5))
+_ISO = r"^(?P<minus>-)?P{}Y)?{}M)?{}W)?{}D)?(?:T{}H)?{}M)?{}S)?)?(?P<part7>)$".format(
+    *(rf"(?:(?P<part{k}>{_AMOUNT})" for k in range(7))
 )
 _ELAPSED = (
     r"^(?:(?P<days>-?\d+) days?,? \+?|(?P<minus>-))?"
-    r"(?P<hour>\d+):(?P<minute>[0-5]\d):(?P<second>[0-5]\d(?:\.\d+)?)$"
+    r"(?P<first>\d+):(?:(?P<middle>[0-5]\d):)?(?P<last>[0-5]\d(?:\.\d+)?)$"
 )
+_FEW_HOURS = 2  # beside times of about so many hours, 9:30 is a shorter one, and no time of day
 
 
-def read_clocks(texts: pa.Array) -> Vector:
+def read_clocks(texts: pa.Array, *, minutes_first: bool = False) -> Vector:
     """Times of day, and what has their form: "9:30 PM", "27:15:00", "1 day, 2:00:00"."""
     if not pc.any(pc.match_substring(texts, ":")).as_py():
         return np.full(len(texts), np.nan)
-    clock, elapsed = Fields(texts, f"^{CLOCK}$"), Fields(texts, _ELAPSED)
-    hours = 24 * elapsed.number("days", 0) + elapsed.number("hour")
-    seconds = 3600 * hours + 60 * elapsed.number("minute") + elapsed.number("second")
-    seconds *= 1 - 2 * elapsed.length("minus")
+    clock, elapsed = Fields(texts, f"^{CLOCK}$"), _elapsed(texts)
+    first, middle, last = map(elapsed.number, ("first", "middle", "last"))
+    step = 1 if minutes_first else np.where(elapsed.length("last") > 2, np.nan, 60)
+    seconds = np.where(
+        np.isnan(middle), step * (60 * first + last), 3600 * first + 60 * middle + last
+    )
+    seconds = (86_400 * elapsed.number("days", 0) + seconds) * (1 - 2 * elapsed.length("minus"))
     return np.where(clock.matched & ~elapsed.matched, time_of_day(clock), seconds)
 
 
-def read_durations(texts: pa.Array) -> dict[str, Vector]:
-    """Such as "1h 25m", "1.5 hours" and "PT1H25M", under each decimal mark."""
-    worded, iso = Fields(texts, _WORDED), Fields(texts, _ISO)
+def has_minutes_first(texts: pa.Array) -> bool:
+    """Whether 9:30 is minutes and seconds here, as beside 31:01, 1:30.5 or 1:02:15."""
+    elapsed = _elapsed(texts)
+    first, long = elapsed.number("first"), elapsed.length("middle") > 0
+    short = elapsed.matched & ~long
+    if not short.any() or pc.any(pc.match_substring_regex(texts, r"(?i)\d\s?[ap]m$")).as_py():
+        return False
+    no_time_of_day = short & ((first > 24) | (elapsed.length("last") > 2))
+    return bool(no_time_of_day.any() or (long.any() and np.median(first[long]) <= _FEW_HOURS))
+
+
+def _elapsed(texts: pa.Array) -> Fields:
+    return Fields(pc.replace_substring_regex(texts, r"(:\d\d),", r"\1."), _ELAPSED)
+
+
+def read_durations(texts: pa.Array, *, months: bool = False) -> dict[str, Vector]:
+    """Such as "1h 25m", "1.5 hours" and "PT1H25M", under each decimal mark.
+
+    "3m" is minutes, unless it follows years or stands among `months`.
+    """
+    before = r"\d ?y(?:rs?|ears?)?[., ]*" + "|^" * months
+    spelled = pc.replace_substring_regex(texts, rf"(?i)((?:{before})\d+ ?m)\b", r"\1o")
+    worded, iso = Fields(spelled, _WORDED), Fields(texts, _ISO)
     iso_total = np.where(np.isnan(point := _total(iso, ".")), _total(iso, ","), point)
     return {mark: np.fmax(_total(worded, mark), iso_total) for mark in ".,"}
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import as_mask
-from hyperkernels.tables.notation.durations import SECONDS, read_clocks, read_durations
+from hyperkernels.tables.notation.durations import SECONDS, YEAR, read_clocks, read_durations
 from hyperkernels.tables.notation.patterns import SPACE, Fields, among, narrowed, read_digits
 
 MISSING_WORDS = (
@@ -24,7 +24,11 @@ MISSING_WORDS = (
 
 # These stand for the unit of a column that has several. No text can hold them as its unit.
 DURATIONS = "any duration"
+STOPWATCH = "minutes and seconds"
 MAGNITUDES = "any magnitude"
+
+TIME = ":"  # the symbol of a duration that names no one unit
+RESCALING = ("%", TIME)  # the symbols that change a number's value, as a currency does not
 
 POWERS_OF_TEN = {
     word: power
@@ -42,6 +46,7 @@ MAGNITUDE_LETTERS = ("k", "K", "M", "B")  # which are also units: 300K may be a 
 _BEYOND = 1e-9
 
 _CURRENCY = r"(?:(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY)"
+_CURRENCY_SIGNS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "￥": "¥", "＄": "$"}
 _BOUND = rf"(?:(?P<bound>[<>]=?|[≤≥⩽⩾]){SPACE}?)?"
 _DECORATED = (
     rf"^{_BOUND}(?P<open>\()?(?P<sign>[-+−])?(?:(?P<currency>{_CURRENCY}){SPACE}?)?"
@@ -64,15 +69,19 @@ class Notation:
     """How a column was written.
 
     convention: its decimal mark or its order of dates, if known.
-    unit: what follows its numbers; or `DURATIONS`, which are in seconds; or `MAGNITUDES`.
+    unit: what follows its numbers; or `DURATIONS` or `STOPWATCH`, in seconds; or `MAGNITUDES`.
     zoned: whether its times have a zone, if known.
     strays: the commonest texts that did not follow the rest.
+    symbol: its currency, "%", `TIME` or "", if known.
+    origin: what is taken off its numbers, if they are too long for floats to tell apart.
     """
 
     convention: str | None = None
     unit: str = ""
     zoned: bool | None = None
     strays: tuple[str, ...] = ()
+    symbol: str | None = None
+    origin: int = 0
 
 
 def is_filled(texts: pa.Array) -> Mask:
@@ -108,24 +117,39 @@ def decorations(texts: pa.Array) -> tuple[Fields, Mask]:
     return fields, fields.length("currency") + fields.length("late_currency") > 0
 
 
+def read_symbols(texts: pa.Array, unit: str) -> pa.Array:
+    """Each number's currency, "%" or `TIME`; or "" if it is bare, or just in `unit`."""
+    if unit in (DURATIONS, STOPWATCH):
+        texts = pc.replace_substring_regex(texts, r"\d\s?[A-DF-Za-df-z].*", TIME)
+    elif seconds_in(unit):
+        texts = pc.replace_substring(texts, TIME, "")
+    symbols = Fields(narrowed(texts), rf"(?P<symbol>{_CURRENCY}|[%:])").text("symbol")
+    for code, sign in _CURRENCY_SIGNS.items():
+        symbols = pc.replace_substring(symbols, code, sign)
+    return symbols
+
+
 def seconds_in(unit: str) -> float | None:
     """How long a column's unit lasts, if it is one of time."""
-    return 1.0 if unit == DURATIONS else None if unit == "M" else SECONDS.get(unit.lower())
+    if unit in (DURATIONS, STOPWATCH):
+        return 1.0
+    return None if unit == "M" else SECONDS.get(unit.lower())
 
 
 def read_numbers(texts: pa.Array, unit: str = "") -> dict[str, Vector]:
     """Numbers in `unit`, under a decimal point and a decimal comma. Another unit is not valid."""
     texts = narrowed(texts)
-    bare = texts if unit in ("", DURATIONS, MAGNITUDES) else _without_unit(texts, unit)
+    bare = texts if unit in ("", DURATIONS, STOPWATCH, MAGNITUDES) else _without_unit(texts, unit)
     versions = _read_decorated(bare, unit)
     if unit == DURATIONS:  # beside "1h 25m", a bare 90 could be in any unit
         versions = {mark: np.where(values == 0, 0.0, np.nan) for mark, values in versions.items()}
     if (seconds := seconds_in(unit) if unit else 1.0) is None:
         return versions
-    clocks = read_clocks(texts)
+    clocks = read_clocks(texts, minutes_first=unit == STOPWATCH)
     if unit == "m":  # which is metres, unless the same cell has hours
         texts = pc.if_else(pc.ends_with(texts, "m"), texts, "")
-    worded = read_durations(texts) if unit else dict.fromkeys(versions, clocks)
+    months = seconds >= YEAR / 12
+    worded = read_durations(texts, months=months) if unit else dict.fromkeys(versions, clocks)
     return {
         mark: np.where(np.isnan(values), np.fmax(clocks, worded[mark]) / seconds, values)
         for mark, values in versions.items()

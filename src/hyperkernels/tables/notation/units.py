@@ -6,12 +6,13 @@ import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Indices, Mask
 from hyperkernels.tables.cells import Distinct, as_mask
-from hyperkernels.tables.notation.durations import read_clocks, read_durations
+from hyperkernels.tables.notation.durations import has_minutes_first, read_clocks, read_durations
 from hyperkernels.tables.notation.numbers import (
     DURATIONS,
     MAGNITUDE_LETTERS,
     MAGNITUDES,
     POWERS_OF_TEN,
+    STOPWATCH,
     decorations,
     is_filled,
     split_units,
@@ -26,10 +27,11 @@ FEW_LEVELS = 10  # so few texts, such as 2, 3, 4 and 5+, serve well as levels
 _WORD_SHARE, _LETTER_SHARE = 0.1, 0.75
 _NEVER_UNITS = ("thousand", "mn", "mio", "million", "bn", "billion", "trillion")
 _SUB_DAY = r"(?i)\d\s?(?:h|min|s)|:"
+_SUB_MONTH = r"(?i)\d\s?(?:[wdhs]|min|ms)|:|^P.*T"
 
 
 def find_unit(distinct: Distinct) -> str:
-    """The unit of most numbers, as in "12 kg"; or `DURATIONS`, `MAGNITUDES` or ""."""
+    """The unit of most numbers, as in "12 kg"; or `DURATIONS`, `STOPWATCH`, `MAGNITUDES` or ""."""
     filled = is_filled(distinct.texts)
     texts, counts = narrowed(distinct.texts.filter(filled)), distinct.counts[filled]
     if not pc.any(pc.match_substring_regex(texts, r"[\pL°℃℉:]")).as_py():
@@ -39,18 +41,26 @@ def find_unit(distinct: Distinct) -> str:
     unit, usual = _usual_unit(units, counts, bare)
     if _has_magnitudes(texts):
         return MAGNITUDES
-    clocks = ~np.isnan(read_clocks(texts))
+    clocks = ~np.isnan(read_clocks(texts, minutes_first=True))
     worded = ~np.isnan(np.fmax(*read_durations(texts).values()))
+    if clocks.any() and (clocks.sum() > 1 or not bare.any()) and has_minutes_first(texts):
+        return STOPWATCH
     if 2 * counts[clocks | worded].sum() <= counts.sum():
         return unit
     if not worded.any():
-        return "s"
+        return DURATIONS
     if usual[clocks | worded].all() or (unit not in ("", "m") and bare.any()):
         return unit
+
+    def shows(pattern: str) -> bool:
+        return bool(
+            pc.any(pc.match_substring_regex(texts.filter(clocks | worded), pattern)).as_py()
+        )
+
+    if shows(r"(?i)\d\s?y") and not shows(_SUB_MONTH):
+        return "years"
     # Beside days and weeks alone, "3m" is months.
-    months = among(units, ("m", "M")).any()
-    months &= not pc.any(pc.match_substring_regex(texts.filter(clocks | worded), _SUB_DAY)).as_py()
-    return unit if months else DURATIONS
+    return unit if among(units, ("m", "M")).any() and not shows(_SUB_DAY) else DURATIONS
 
 
 def is_measured(texts: pa.Array) -> Mask:
