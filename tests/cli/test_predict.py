@@ -151,3 +151,13 @@ def test_a_doubtful_cell_is_refused_though_another_chunk_contradicts_it(run):
     HyperkernelRegressor().fit(table, np.sin(amounts)).save("model.npz")
     pd.DataFrame({"amount": ["5,250", "12,50"]}).to_parquet("new.parquet", row_group_size=1)
     assert "--decimal" in run("predict", "model.npz", "new.parquet", "-o", "out.csv").mistake
+
+
+@pytest.mark.filterwarnings("ignore:levels that the model never saw")
+@pytest.mark.parametrize(("level", "area"), [("Total", 9000), ("north", 50)])
+def test_a_last_row_whose_level_is_total_is_predicted(run, houses, level, area):
+    table = houses[["district", "area", "price"]]
+    table.replace({"north": level}).to_csv("houses.csv", index=False)
+    run("fit", "houses.csv", "-t", "price")
+    new = pd.DataFrame({"district": ["south"] * 3 + ["Total"], "area": [60, 70, 80, area]})
+    assert_allclose(predict(run, new).frame["prediction"], load("model.npz").predict(new))

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from hyperkernels.cli.console import listed, note
 from hyperkernels.cli.options import ColumnFlags
+from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.targets import Task, targets_in_file
 from hyperkernels.runtime.errors import InputError
@@ -112,7 +113,9 @@ def reading_for(
     names = [encoder.columns[j].name for j in encoder.used]
     unnamed = are_positions([column.name for column in encoder.columns])
     expected = [*map(spelled, () if unnamed else names), *(ids or ())]
-    with gathering_remarks(), open_table(path, options, expected=expected, note=note) as source:
+    levels = [name for each in encoder.features if isinstance(each, Levels) for name in each.names]
+    opened = open_table(path, options, expected=expected, note=note, levels=levels)
+    with gathering_remarks(), opened as source:
         places = source.header.positions(ids or _present(optional_ids, source))
         yield (
             [str(source.names[j]) for j in places],

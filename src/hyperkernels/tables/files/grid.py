@@ -1,7 +1,7 @@
 """Finding the table in a grid of cells, as text files and spreadsheets hold them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,16 +10,18 @@ import pyarrow.compute as pc
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import and_more
-from hyperkernels.tables.cells import as_mask, as_text, is_blank, text_at
+from hyperkernels.tables.cells import Cells, as_mask, as_text, is_blank, text_at
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import Source, counted
 from hyperkernels.tables.header import Header, check_unique, count_matches, find_header
 from hyperkernels.tables.limits import check_shape
+from hyperkernels.tables.notation.numbers import read_numbers
 from hyperkernels.tables.table import Table
 
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
 _NUMBER = re.compile(r"-?(\d*+\.)?\d++([eE][-+]?\d+)?")
+_ROUNDED = 0.99  # a sum of rounded numbers comes this close to their total
 _LAST_ROWS = 20  # totals, and the notes under them, are looked for among these
 
 
@@ -90,7 +92,7 @@ def _data_rows(chunks: Iterator[Table], labels: Sequence[str], request: Request)
     if n_empty := 0 if held is None else last - first + 1 - n_rows:
         request.note(f"Passed over {counted(n_empty, 'empty row')}.")
     if held is not None:
-        if (row := _row_of_totals(held)) is not None:
+        if (row := _row_of_totals(held, request.levels)) is not None:
             under = len(held) - row - 1
             notes = f", and {counted(under, 'note')} under it" * (under > 0)
             request.note(f"Passed over row {held.row_numbers[row]}, which holds totals{notes}.")
@@ -123,10 +125,10 @@ def _repeats_of(labels: Sequence[str], chunk: Table) -> Indices:
     return rows
 
 
-def _row_of_totals(chunk: Table) -> int | None:
-    """The place of a row that is "Total" and then no other text, with only notes under it.
+def _row_of_totals(chunk: Table, levels: Collection[str]) -> int | None:
+    """The place of a row that is "Total" and then sums or nothing, with only notes under it.
 
-    Its word, like a note's, must be new to the column: a level may be called "Total".
+    Its word, like a note's, must be new to the column and to `levels`: one may be called "Total".
     """
     for row in range(len(chunk) - 1, max(1, len(chunk) - _LAST_ROWS - 1), -1):
         texts = [text_at(cells, row) for cells in chunk.columns]
@@ -139,6 +141,20 @@ def _row_of_totals(chunk: Table) -> int | None:
         is_note = len(filled) == 1 < len(texts) or (len(filled) == 2 and word.endswith(":"))
         if not (is_total or is_note) or as_mask(pc.equal(as_text(above), word)).any():
             return None
+        if word in levels:
+            return None
         if is_total:
-            return row
+            sums = [_may_be_sum(chunk.columns[j][: row + 1]) for j in filled[1:]]
+            return row if any(sums) or not sums else None
     return None
+
+
+def _may_be_sum(cells: Cells) -> bool:
+    """Whether the last cell is the others' sum; or larger still, as earlier rows add to it."""
+    texts = pc.utf8_trim_whitespace(as_text(cells).fill_null("")).combine_chunks()
+    for values in read_numbers(texts).values():
+        last, above = abs(values[-1]), np.nan_to_num(values[:-1])
+        total = abs(above.sum())
+        if _ROUNDED * total < last and (_ROUNDED * last < total or last > np.abs(above).max()):
+            return True
+    return False

@@ -25,6 +25,7 @@ def open_table(
     *,
     expected: Collection[Name] = (),
     note: Note = lambda line: None,
+    levels: Collection[str] = (),
 ) -> Iterator[Source]:
     """Open text, gzipped text, a spreadsheet or Parquet, whatever the file is called.
 
@@ -32,7 +33,7 @@ def open_table(
     Each format's libraries are imported only when it is met, which keeps commands quick to start.
     """
     label = "standard input" if path == STANDARD_STREAM else str(path)
-    request = Request(label, options or FileOptions(), expected, note)
+    request = Request(label, options or FileOptions(), expected, note, levels)
     with TemporaryDirectory(prefix="hyperkernels-") as folder:
         if _is_pipe(path):
             path = _copy_of_pipe(path, Path(folder) / "input")

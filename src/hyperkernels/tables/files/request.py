@@ -35,9 +35,11 @@ class Request:
     label: what messages call the file.
     expected: names that mark the header row.
     note: takes a line about anything that was guessed or passed over.
+    levels: a model's categories, which mark a row as data even if one is "Total".
     """
 
     label: str
     options: FileOptions = field(default_factory=FileOptions)
     expected: Collection[Name] = ()
     note: Note = lambda line: None
+    levels: Collection[str] = ()
