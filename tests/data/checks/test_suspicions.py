@@ -31,13 +31,21 @@ def coded(values, code, count=20):
 
 
 @pytest.mark.parametrize("count", [2, 20, 140])
-@pytest.mark.parametrize("code", [-999, -9999, 9999, 999, -99, -200, -1, 99999, 999.9, -32768])
+@pytest.mark.parametrize(
+    "code", [-999, -9999, 9999, 999, -99, -200, -1, 99999, 999.9, -999.25, -32768]
+)
 def test_a_code_is_named_in_a_column_and_in_the_target(code, count):
     values, cell = coded(HUMIDITY, code, count), f"({code} in row 3 and {count - 1} more)"
     (message,) = said({"a": A, "wet": values, "damp": values.astype(np.float32)})
     assert f"'wet' {cell}, 'damp' {cell}" in message
     (message,) = said({"a": A}, pd.Series(values, name="wet"))
     assert f"target far from all others looks like a code for missing: 'wet' {cell}" in message
+
+
+@pytest.mark.parametrize("codes", [[-999], [9999], [97, 98, 99], [98, 98], [96, 97, 98, 99] * 3])
+def test_a_few_codes_beside_a_small_scale_are_named(codes):
+    (message,) = said({"a": A, "mark": np.r_[codes, np.arange(N - len(codes)) % 5 + 1]})
+    assert f"'mark' ({codes[0]} in row 0" in message
 
 
 def test_several_codes_do_not_hide_each_other():
@@ -51,13 +59,14 @@ def test_several_codes_do_not_hide_each_other():
         coded(HUMIDITY + 1000, 0),
         coded(HUMIDITY, 1000),
         coded(HUMIDITY, 99),
-        coded(HUMIDITY, -999, count=1),
+        coded(HUMIDITY, 999, count=1),
+        coded(HUMIDITY, 97),
         coded(RANDOM.poisson(2, N), -1),
         RANDOM.choice([199, 299, 999], N),
         RANDOM.choice([-1, 1], N),
         np.tanh(3 * A).round(1),
     ],
-    ids=["zero", "cap", "near", "once", "adjoining", "prices", "signs", "clipped"],
+    ids=["zero", "cap", "near", "once", "score", "adjoining", "prices", "signs", "clipped"],
 )
 def test_ordinary_extremes_are_no_codes(values):
     assert said({"a": values}) == []
@@ -83,6 +92,21 @@ def test_a_column_that_maps_on_the_labels_is_named():
     columns = {"a": A, "code": codes, "noise": np.char.add(LABELS, "!"), "other": LABELS[::-1]}
     (message,) = said(columns, LABELS, "classification")
     assert f"'code' ({codes[0]} in row 0), 'noise' ('{LABELS[0]}!' in row 0);" in message
+
+
+def test_a_category_whose_levels_each_have_one_target_is_named():
+    breed = np.char.add(LABELS, np.resize(list("abcd"), N))
+    for y, task in ((LABELS == "cat", "classification"), (1.5 * (LABELS == "cat"), "regression")):
+        assert "away: 'breed' (" in said({"a": A, "breed": breed}, y, task)[0]
+        assert said({"a": A, "breed": np.roll(breed, 1)}, y, task) == []
+
+
+@pytest.mark.parametrize("values", [A, np.resize(["moved", "price"], N)])
+def test_a_column_that_is_filled_for_one_class_only_is_named(values):
+    for rows, n_warnings in ((LABELS == "cat", 1), (A > 0, 0), (np.arange(N) == 7, 0)):
+        columns = {"b": NOISE, "reason": pd.Series(values).where(rows & (HUMIDITY > 45))}
+        messages = said(columns, LABELS, "classification")
+        assert sum("away: 'reason' (" in each for each in messages) == n_warnings
 
 
 def test_honest_predictors_give_nothing_away():

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from hyperkernels.data.checks.missing_codes import fences, looks_like_code
-from hyperkernels.data.checks.suspicions import CODES, cell_value, sampled_values
+from hyperkernels.data.checks.suspicions import CODES, cell_value, missing_cells, sampled_values
 from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.rows import UNSEEN_LEVEL
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import Example, and_more, remark, warn
 from hyperkernels.storage.registry import storable
-from hyperkernels.tables.cells import Distinct, as_mask
+from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Typed
 
@@ -61,7 +60,7 @@ class Expectations:
         low, high = np.full(len(used), -np.inf), np.full(len(used), np.inf)
         empty: Any = True
         for k, column in enumerate(used):
-            absent = _missing(column.values)
+            absent = missing_cells(column.values)
             missing[k], empty = np.count_nonzero(absent) / len(absent), empty & absent
             if isinstance(column.values, Distinct):
                 # The share of levels seen once is Good and Turing's estimate of the unseen share.
@@ -100,7 +99,7 @@ class UnexpectedCells:
                 if not (unseen.any() or self._expected.missing[k]):
                     empty = False
                     continue
-                missing = _missing(cells)
+                missing = missing_cells(cells)
                 self._add("unseen", k, table, unseen & ~missing, cells)
             elif low <= float(cells.min()) and float(cells.max()) <= high:  # so none is NaN
                 empty = False
@@ -152,9 +151,3 @@ class UnexpectedCells:
         else:
             return False
         return bool(bdtrc(count - 1, self._n_rows, share) < _CHANCE)
-
-
-def _missing(cells: Any) -> Mask:
-    if isinstance(cells, Distinct):
-        return as_mask(pc.equal(cells.texts, ""))[cells.codes]
-    return np.isnan(cells)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln
+from scipy.special import gammaln, logsumexp
 
 from hyperkernels.data.targets import MAX_NUMBERED_CLASSES
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
@@ -53,6 +53,30 @@ def find_leaks(
             if maps or (may_follow[j] and _in_step(*pair) < log_chance):
                 found.append(block.start + j)
     return found
+
+
+def fixes_target(codes: NDArray[Any], target: Indices, n_columns: int) -> bool:
+    """Whether each level goes with one value of the target, as chance would not have it.
+
+    Both count from 0.
+    """
+    of_level = np.zeros(codes.max() + 1, target.dtype)
+    of_level[codes] = target
+    if len(codes) < MIN_ROWS or (of_level[codes] != target).any():
+        return False
+    sizes, n_levels = np.unique(np.bincount(codes)[np.unique(codes)], return_counts=True)
+    log_shares = np.log(np.bincount(target) / len(target))
+    log_chance = n_levels @ logsumexp(np.outer(sizes, log_shares), axis=1)
+    return bool(log_chance < np.log(_CHANCE / n_columns))
+
+
+def filled_for_one_class(filled: Mask, labels: Indices, n_columns: int) -> bool:
+    """Whether all the rows that have a value share a label, as chance would not have it."""
+    found = labels[filled]
+    if len(labels) < MIN_ROWS or not len(found) or (found != found[0]).any():
+        return False
+    log_chance = len(found) * np.log(np.mean(labels == found[0]))
+    return bool(log_chance < np.log(_CHANCE / n_columns))
 
 
 def _spread(places: Indices) -> Indices:

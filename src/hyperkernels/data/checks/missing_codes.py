@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from hyperkernels.runtime.arrays import Vector
 
 # One digit over and over, or a round negative number. A round positive one is more likely a cap.
-_CODE = re.compile(r"-?(99+[78]?(\.9+)?|(\d)\3\3+)|-(1|9(\.9+)?|77|88|[1-9]00+)")
+_CODE = re.compile(r"-?(9+[6-9](\.9+|\.25)?|(\d)\3\3+)|-(1|9(\.9+)?|77|88|[1-9]00+)")
+_PLAIN_CODE = re.compile(r"(-9|99)99+(\.\d+)?")  # −999 or 9999, which is suspect even once
 _INTEGER_LIMITS = {2**bits - 1 for bits in (15, 16, 31, 32)} | {-(2**15), -(2**31)}
 _FILL_VALUE = 1e20  # and beyond, as in scientific formats
-_MOST_CODES = 3  # at one end of a column: 997, 998 and 999
+_MOST_CODES = 4  # at one end of a column: 96, 97, 98 and 99
 _FEW_VALUES = 20  # among so few, a wide gap is no surprise: prices of 199, 299 and 999
 _STEPS_BELOW = 3  # a negative code lies this far under the values; −1 may just come before 0
 _SPACED_VALUES = 5  # it takes this many values to show a step
@@ -46,7 +47,7 @@ def may_hold_codes(distinct: Vector) -> bool:
 
 
 def find_codes(values: NDArray[Any]) -> list[float]:
-    """The repeated values at either end that look like codes, and are cut off from the rest."""
+    """The values at either end that look like codes, and are cut off from the rest."""
     distinct, counts = np.unique(values[~np.isnan(values)].astype(np.float64), return_counts=True)
     ends = range(_MOST_CODES + 1)
     found: set[float] = set()
@@ -60,5 +61,7 @@ def find_codes(values: NDArray[Any]) -> list[float]:
             continue
         codes = [k for k in outer if looks_like_code(float(distinct[k]))]
         if 2 * counts[codes].sum() > counts[outer].sum():  # else they are part of a long tail
-            found.update(float(distinct[k]) for k in codes if counts[k] > 1)
+            coded = distinct[codes].tolist()
+            if counts[codes].sum() > 1 or _PLAIN_CODE.fullmatch(f"{coded[0]:.7g}"):
+                found.update(coded)
     return sorted(found)

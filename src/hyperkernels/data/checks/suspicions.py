@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hyperkernels.data.checks.leaks import find_leaks
+from hyperkernels.data.checks.leaks import filled_for_one_class, find_leaks, fixes_target
 from hyperkernels.data.checks.missing_codes import find_codes, may_hold_codes
 from hyperkernels.data.columns.categories import level_name, likeness
 from hyperkernels.data.columns.encoder import Encoder
-from hyperkernels.runtime.arrays import Indices, Vector
+from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import remark
 from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.notation.numbers import is_filled, read_numbers
+from hyperkernels.tables.notation.patterns import among
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Typed
 
@@ -66,7 +67,7 @@ def check_columns(
                 _check_lookalikes(table, column.name, cells.values)
             if j not in declared and _was_text(table, j):
                 _check_spoilt_numbers(table, column.name, cells.values)
-        elif column.kind == "number" and column.left_out is None:
+        elif column.kind == "number" and column.left_out is None and not cells.notation.origin:
             _check_codes(CODES, table, column.name, cells.values, sample)
 
 
@@ -97,11 +98,27 @@ def check_leaks(
     found: set[int] = set()
     for target in targets[sample].reshape(len(sample), -1).T[:_TARGETS_COMPARED]:
         found.update(find_leaks(values, ordered, sample, target, labels=targets.ndim == 1))
+        places = np.unique(target, return_inverse=True)[1]
+        for k, j in enumerate(encoder.used):
+            if typed[j].kind == "category" and fixes_target(values[k][sample], places, len(values)):
+                found.add(k)
+            elif targets.ndim == 1:
+                filled = ~missing_cells(typed[j].values, sample)
+                if filled_for_one_class(filled, places, len(values)):
+                    found.add(k)
     for k in sorted(found):
         if not _is_evenly_spaced(values[k]):
-            j, row = encoder.used[k], int(np.argmin(np.isnan(values[k])))
-            cell = cell_value(typed[j].values, row) if typed[j].kind != "date" else None
+            j, row = encoder.used[k], int(np.argmin(missing_cells(typed[encoder.used[k]].values)))
+            as_written = typed[j].kind != "date" and not typed[j].notation.origin
+            cell = cell_value(typed[j].values, row) if as_written else None
             remark(_LEAKS, table.names[j], row=table.row_numbers[row], value=cell)
+
+
+def missing_cells(values: Any, rows: slice | Indices = slice(None)) -> Mask:
+    """Which of these rows of a typed column have no value."""
+    if isinstance(values, Distinct):
+        return among(values.texts, ("",))[values.codes[rows]]
+    return np.isnan(values[rows])
 
 
 def cell_value(values: Any, row: int) -> Any:
