@@ -1,6 +1,7 @@
 """Fitting and predicting on a cluster of two worker processes, on loopback."""
 
 import os
+from contextlib import nullcontext
 
 import dask
 import dask.dataframe as dd
@@ -18,7 +19,8 @@ from hyperkernels import (
     load,
 )
 from hyperkernels.cli import main
-from hyperkernels.data.partitions import Part
+from hyperkernels.data.partitions import Part, Partitions
+from hyperkernels.data.training import prepare
 
 FEATURES = ["a", "b", "kind"]
 SMALL = "400kB"  # so that only about 2,000 rows come to this process
@@ -195,3 +197,29 @@ def test_rows_keep_their_targets_through_a_filter_and_a_shuffle():
     with dask.config.set(scheduler="threads"):
         spread, local = (HyperkernelRegressor().fit(f[FEATURES], f["y"]) for f in (frame, whole))
     assert_allclose(spread.predict(whole[FEATURES]), local.predict(whole[FEATURES]))
+
+
+@pytest.mark.parametrize("last", ["12,50", "12.50"])
+def test_partitions_that_contradict_each_other_are_refused_as_one_batch_is(last):
+    rows = TRAIN[["b", "y"]].assign(b=TRAIN["b"].map("{:.2f}".format))
+    model = HyperkernelRegressor().fit(rows[["b"]][::100], rows["y"][::100])
+    rows.loc[[10, 8000], "b"] = "5,250", last
+    frame = dd.from_pandas(rows, npartitions=3)
+    message = "partition 0, row 10 of column 'b' holds '5,250'.*partition 2.*'12,50'"
+    with dask.config.set(scheduler="sync"):
+        partitions = Partitions.of(frame[["b"]], frame["y"], None, "regression")
+        sample = partitions.sample(100, np.random.default_rng(0))
+        training = prepare(sample.frame, sample.y, task="regression")
+        for work in (
+            lambda: model.predict(frame[["b"]]),
+            lambda: partitions.represented_by(training, sample, np.arange(0)),
+        ):
+            with pytest.raises(InputError, match=message) if "," in last else nullcontext():
+                work()
+
+
+def test_targets_whose_clocks_differ_between_partitions_are_refused():
+    rows = pd.DataFrame({"a": range(4), "y": ["19:30", "20:00", "31:01", "40:00"]})
+    frame = dd.from_pandas(rows, npartitions=2)
+    with dask.config.set(scheduler="sync"), pytest.raises(InputError, match="durations"):
+        HyperkernelRegressor().fit(frame[["a"]], frame["y"])

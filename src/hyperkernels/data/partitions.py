@@ -30,7 +30,12 @@ from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import slices, using_threads
 from hyperkernels.storage.registry import without_caches
+from hyperkernels.tables.conventions import History
 from hyperkernels.tables.limits import check_classes
+from hyperkernels.tables.notation.numbers import STOPWATCH, seconds_in
+from hyperkernels.tables.parsing import read_columns, survey_columns
+from hyperkernels.tables.readings import read_cells
+from hyperkernels.tables.table import Table
 
 # A task that adds sums holds this many of them.
 _ADDED_AT_ONCE = 4
@@ -113,12 +118,13 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Partitions:
-    """Each of `parts` is a Dask `Delayed` that gives a `Part`.
+    """Each of `parts` is a Dask `Delayed` that gives a `Part` of `frame`.
 
     `lengths` has the rows of each. By label, or under None if there are no classes, `counts` has
     the rows of positive weight, and `totals` their weight.
     """
 
+    frame: Any
     parts: list[Any]
     task: Task | None
     lengths: Sequence[int]
@@ -131,8 +137,12 @@ class Partitions:
         dask, parts = _dask(), _parts(frame, y, weights)
         with stage("Counting rows"):
             tallies = dask.compute(*_on_each(partial(_tally, task), parts))
-        lengths, counts, totals = zip(*tallies, strict=True)
-        found = cls(parts, task, lengths, *(reduce(add, each) for each in (counts, totals)))
+        lengths, counts, totals, units = zip(*tallies, strict=True)
+        if len(set(units) - {None}) > 1:
+            raise InputError(
+                "the partitions of y write durations in different ways; convert them to numbers"
+            )
+        found = cls(frame, parts, task, lengths, *(reduce(add, each) for each in (counts, totals)))
         if not found.counts:
             raise InputError("the table has no row with a weight above zero; give at least one")
         check_classes(len(found.counts), sum(lengths))
@@ -157,6 +167,7 @@ class Partitions:
         training = replace(training, origin=sample.positions[training.origin])
         if np.sum(~sample.suspect) == self.counts.total():
             return training
+        check_notation(training.encoder, self.frame)
         firsts, parts = np.cumsum([0, *self.lengths]), list(self.parts)
         for k in np.unique(np.searchsorted(firsts, left_out, "right") - 1):
             parts[k] = _dask().delayed(Part.without)(parts[k], left_out - firsts[k])
@@ -188,6 +199,31 @@ class PartitionedTraining(Training):
             sums = [_dask().delayed(reduce)(add, sums[group]) for group in groups]
         with stage("Summing over the partitions"):
             return sums[0].compute()
+
+
+def check_notation(encoder: Encoder, frame: Any) -> None:
+    """Refuse partitions that would be refused as one batch. Only text needs this pass."""
+    written = [
+        (j, encoder.columns[j].kind, notation)
+        for j, notation in zip(encoder.used, encoder.notations, strict=True)
+        if encoder.columns[j].kind != "category" and frame.dtypes.iloc[j].kind not in "biufmM"
+    ]
+    if not written:
+        return
+    places, kinds, notations = zip(*written, strict=True)
+    text, history = frame.iloc[:, list(places)], History()
+    surveys = _on_each(
+        lambda part: survey_columns(Table.of(part), kinds, notations), _pieces(text.simplify())
+    )
+    for number, survey in enumerate(_dask().compute(*surveys)):
+        for j, new in enumerate(survey):
+            for known, cells in (
+                (history[j].showing, new.showing),
+                (history[j].doubts, new.doubts),
+            ):
+                for key, cell in cells.items():
+                    known.setdefault(key, f"in partition {number}, {cell}")
+    read_columns(Table.of(text._meta), kinds, notations, history)
 
 
 def map_partitions(
@@ -245,13 +281,20 @@ def _run(work: bytes, part: Any, number: int) -> Any:
         return import_extra("cloudpickle", extra="dask").loads(work)(part)
 
 
-def _tally(task: Task | None, part: Part) -> tuple[int, Counter[Any], Counter[Any]]:
+def _tally(task: Task | None, part: Part) -> tuple[int, Counter[Any], Counter[Any], Any]:
     labels, places = part.strata(task)
     counts, totals = (
         Counter(dict(zip(labels, np.bincount(places, each, len(labels)).tolist(), strict=True)))
         for each in (part.weights > 0, part.weights)
     )
-    return len(places), +counts, +totals
+    return len(places), +counts, +totals, _time_units(part.y) if task == "regression" else None
+
+
+def _time_units(y: Any) -> tuple[Any, ...] | None:
+    """What sets the scale of targets that are written as durations; None if none are."""
+    units = [read_cells(cells, "number").unit for cells in Table.of(pd.DataFrame(y)).columns]
+    scales = tuple(unit if unit == STOPWATCH else seconds_in(unit) for unit in units)
+    return scales if any(scales) and len(y) else None
 
 
 def _draw(task: Task | None, rates: dict[Any, float], seed: int, part: Part, first: int) -> Part:

@@ -40,6 +40,14 @@ class ColumnHistory:
     n_filled: int = 0
     n_strays: int = 0
 
+    def note_showing(self, reading: Reading, column: int, faults: Faults) -> None:
+        for convention in reading.votes.keys() - self.showing.keys():
+            self.showing[convention] = faults.cell(reading.first_showing(convention), column)
+
+    def note_doubts(self, reading: Reading, column: int, faults: Faults) -> None:
+        for mark in reading.doubts.keys() - self.doubts.keys():
+            self.doubts[mark] = faults.cell(reading.doubts[mark], column)
+
 
 class History(defaultdict[int, ColumnHistory]):
     """By column, what the chunks of one file have held so far."""
@@ -89,9 +97,8 @@ def choose_for_new_rows(
     table = faults.table
     news: dict[Kind, dict[str, str]] = defaultdict(dict)
     for j, reading in enumerate(readings):
+        history[j].note_showing(reading, j, faults)
         showing = history[j].showing
-        for convention in reading.votes.keys() - showing.keys():
-            showing[convention] = faults.cell(reading.first_showing(convention), j)
         news[reading.kind] |= {key: cell for key, cell in showing.items() if key != learned[j]}
 
     def choose(j: int, reading: Reading) -> str | None:
@@ -101,8 +108,7 @@ def choose_for_new_rows(
         against = [cell for key, cell in shown.items() if key != expected]
         if isinstance(reading, PlainReading) and not (streamed or against):
             return expected  # without the cost of looking for a doubtful cell
-        for mark in reading.doubts.keys() - seen.doubts.keys():
-            seen.doubts[mark] = faults.cell(reading.doubts[mark], j)
+        seen.note_doubts(reading, j, faults)
         if not seen.doubts:
             return expected
         if word is not None:

@@ -105,6 +105,17 @@ def read_columns(
     return typed
 
 
+def survey_columns(
+    table: Table, kinds: Sequence[Kind], notations: Sequence[Notation]
+) -> list[ColumnHistory]:
+    """The cells of new rows that show a convention, and those that depend on one."""
+    found, faults = [ColumnHistory() for _ in kinds], Faults(table)
+    for j, reading in enumerate(_read_as_at_fit(table, kinds, notations)):
+        found[j].note_showing(reading, j, faults)
+        found[j].note_doubts(reading, j, faults)
+    return found
+
+
 def read_targets(table: Table, *, strict: bool) -> Matrix:
     """Every column as numbers. A stray cell is an error if `strict`, and otherwise NaN."""
     readings, columns = _read_all(table, repeat("number")), []

@@ -10,7 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.partitions import Partitions, is_partitioned, located, map_partitions
+from hyperkernels.data.partitions import (
+    Partitions,
+    check_notation,
+    is_partitioned,
+    located,
+    map_partitions,
+)
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.targets import Task
 from hyperkernels.data.training import Training
@@ -104,6 +110,7 @@ class DefaultEstimator(TabularEstimator):
         self._check_frame(pd.DataFrame(columns=X.columns), reset=False)
         with using_threads(self.n_jobs):
             example = answer(_zero_row(self.encoder_.layout))
+        check_notation(self.encoder_, X)
         return map_partitions(X, lambda part: self._answer(part, answer), example[:0])
 
     def _answer_in_chunks(self, X: Any, answer: Callable[[Rows], NDArray[Any]]) -> NDArray[Any]:
