@@ -17,7 +17,7 @@ _EXACT = pa.decimal128(30)
 
 def find_origin(cells: Cells, values: Vector) -> int | None:
     """What to take off these cells, read as `values`, to keep them apart; None if nothing would."""
-    if not (np.abs(values) >= _LONG).any():
+    if not (np.abs(values) >= np.float64(_LONG)).any():
         return 0
     integers = _integers(cells)
     exact = integers.drop_null().unique()
