@@ -4,12 +4,13 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks import arena, large, novelty, reading, speed, startup, suite
+from benchmarks import arena, counts, large, novelty, reading, speed, startup, suite
 
 PARTS = {
     "suite": suite.run,
     "arena": arena.run,
     "speed": speed.run,
+    "counts": counts.run,
     "novelty": novelty.run,
     "large": large.run,
     "reading": lambda data: reading.run(),

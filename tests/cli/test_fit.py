@@ -145,3 +145,14 @@ def test_a_failed_fit_leaves_the_old_file(run, houses, monkeypatch, during, fail
     assert run(*PRICE).status == status
     assert Path("model.npz").read_text() == "old"
     assert {path.name for path in Path().iterdir()} == {"houses.csv", "model.npz"}
+
+
+def test_the_targets_transform_and_bounds_can_be_set(run, houses):
+    fit = "fit", "houses.csv", "-t", "price", "--drop", "dear"
+    outcome = run(*fit, "--target-transform", "log", "--bounds", "-5,")
+    assert "Target price: modelled on the log scale, at least -5\n" in outcome.out
+    assert load("model.npz").bounds_.tolist() == [-5, float("inf")]
+    assert "Target" not in run(*fit, "--target-transform", "none", "--bounds", "none").out
+    assert "outside the bounds (-inf, 100)" in run("evaluate", *fit[1:], "--bounds", ",100").mistake
+    assert "LOW,HIGH" in run(*fit, "--bounds", "0-100").mistake
+    assert "are for numbers" in run("fit", "houses.csv", "-t", "dear", "--bounds", "0,1").mistake

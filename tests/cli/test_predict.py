@@ -82,6 +82,14 @@ def test_an_interval_and_an_output_file(run, houses, prices):
     assert_allclose(frame, np.column_stack([prices, bounds]))
 
 
+def test_quantiles_follow_the_interval(run, houses, prices):
+    frame = predict(run, houses, "--quantile", 0.95, "--interval", 0.9, "--quantile", 0.5).frame
+    assert list(frame) == ["prediction", "lower", "upper", "quantile_0.95", "quantile_0.5"]
+    expected = load("model.npz").predict_quantiles(houses[FEATURES], [0.95, 0.95, 0.5])
+    assert_allclose(frame.iloc[:, 2:], expected)
+    assert "--quantile is a share" in predict(run, houses, "--quantile", 95).mistake
+
+
 def test_several_targets(run, houses):
     run("fit", "houses.csv", "-t", "price", "-t", "area", "-t", "noise", "--drop", "dear")
     frame, x = predict(run, houses, "--interval", 0.9).frame, houses[["ref", "district", "sold"]]
@@ -104,6 +112,7 @@ def test_probabilities_labels_that_stay_text_and_a_remembered_id(run, houses):
     assert_allclose(frame.iloc[:, 1:3], load("model.npz").predict_proba(houses[FEATURES[1:]]))
     assert_array_equal(frame["prediction"], np.where(frame["proba_-"] > 0.5, "-", "'=1+1"))
     assert predict(run, houses.drop(columns="ref")).frame.equals(frame[["prediction"]])
+    assert "--quantile is for regression" in predict(run, houses, "--quantile", 0.9).mistake
     assert "pass --proba" in predict(run, houses, "--interval", 0.9).mistake
 
 

@@ -29,7 +29,13 @@ def fit(
     reading: options.FileFlags,
 ) -> None:
     """Learn a model from a table, and save it."""
-    from hyperkernels.cli.models import estimator_for, show_columns, show_importances, show_task
+    from hyperkernels.cli.models import (
+        estimator_for,
+        show_columns,
+        show_importances,
+        show_targets,
+        show_task,
+    )
     from hyperkernels.cli.output import check_output
     from hyperkernels.cli.reading import read_examples
 
@@ -54,6 +60,8 @@ def fit(
     model._target_names, model._id_names = examples.roles.targets, examples.roles.ids
     model.save(output)
     show_task(examples)
+    if examples.task == "regression":
+        show_targets(examples.roles.targets, model)
     show_columns(model.columns_)
     show_importances(model.columns_, model.feature_importances_)
     note(f"Fitted in {seconds:.1f} s, and saved to {output}.")

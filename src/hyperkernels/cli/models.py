@@ -30,6 +30,11 @@ def estimator_for(examples: Examples, flags: ModelFlags) -> Any:
     if examples.task == "classification":
         from hyperkernels.estimators.default.classifier import HyperkernelClassifier
 
+        if (flags.target_transform, flags.bounds) != ("auto", "auto"):
+            raise InputError(
+                "--target-transform and --bounds are for numbers; leave them out, or pass "
+                "--task regression"
+            )
         weights = _class_weights(flags.class_weight, list(examples.sizes))
         return HyperkernelClassifier(class_weight=weights, **options)
     if flags.class_weight is not None:
@@ -38,7 +43,27 @@ def estimator_for(examples: Examples, flags: ModelFlags) -> Any:
         )
     from hyperkernels.estimators.default.regressor import HyperkernelRegressor
 
-    return HyperkernelRegressor(keep_outliers=flags.keep_outliers, **options)
+    return HyperkernelRegressor(
+        keep_outliers=flags.keep_outliers,
+        target_transform=flags.target_transform,
+        bounds=_bounds(flags.bounds),
+        **options,
+    )
+
+
+def _bounds(text: str) -> str | tuple[float | None, float | None] | None:
+    if text in ("auto", "none"):
+        return None if text == "none" else text
+    try:
+        low, high = (
+            None if side.strip() in ("", "none") else float(side) for side in text.split(",")
+        )
+    except ValueError:
+        raise InputError(
+            f"cannot read {text!r} in --bounds; write 'auto', 'none', or LOW,HIGH, such as "
+            "'0,100', or '0,' for no upper bound"
+        ) from None
+    return low, high
 
 
 def _class_weights(text: str | None, labels: list[Any]) -> str | dict[Any, float] | None:
@@ -68,6 +93,17 @@ def show_task(examples: Examples) -> None:
     other = " (--task regression treats them as numbers)" * isinstance(sizes[0][0], int)
     show(f"Task: classification of {names}, from {rows}")
     show(f"Classes: {listed(f'{label} ({size:,})' for label, size in sizes)}{other}")
+
+
+def show_targets(names: Sequence[Any], regressor: Any) -> None:
+    """Say which targets are modelled on another scale, and which have bounds."""
+    transforms, bounds = np.ravel(regressor.target_transform_), regressor.bounds_.reshape(-1, 2)
+    for name, transform, (low, high) in zip(names, transforms, bounds, strict=True):
+        facts = [f"modelled on the {transform} scale"] if transform != "none" else []
+        facts += [f"at least {low:.10g}"] if low > -np.inf else []
+        facts += [f"at most {high:.10g}"] if high < np.inf else []
+        if facts:
+            show(f"Target {name}: {', '.join(facts)}")
 
 
 def show_columns(columns: Sequence[Column], say: Callable[[str], None] = show) -> None:

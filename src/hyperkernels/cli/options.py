@@ -84,6 +84,18 @@ class ModelFlags:
     keep_outliers: Annotated[
         bool, Option("--keep-outliers", help="Leave out no row for a target that looks mistyped.")
     ] = False
+    target_transform: Annotated[
+        Literal["auto", "none", "sqrt", "log"],
+        Option("--target-transform", help="The scale on which a numeric target is modelled."),
+    ] = "auto"
+    bounds: Annotated[
+        str,
+        Option(
+            "--bounds",
+            metavar="LOW,HIGH",
+            help="Of a numeric target: 'auto', 'none', or such as '0,100' or '0,'.",
+        ),
+    ] = "auto"
     memory_limit: MemoryLimit = DEFAULT_MEMORY_LIMIT
 
 

@@ -24,6 +24,12 @@ def predict(
         float | None,
         Option("--interval", metavar="COVERAGE", help="Add an interval, such as 0.9."),
     ] = None,
+    quantiles: Annotated[
+        list[float] | None,
+        Option(
+            "--quantile", metavar="SHARE", help="Add a quantile, such as 0.95. May be repeated."
+        ),
+    ] = None,
     ids: options.Ids = None,
     *,
     reading: options.FileFlags,
@@ -41,9 +47,9 @@ def predict(
     check_output(output, model, file, written_as="CSV")
     fitted = load(model)
     if isinstance(fitted, HyperkernelClassifier):
-        names, answer = _classes(fitted, proba, interval)
+        names, answer = _classes(fitted, proba, interval, quantiles or [])
     elif isinstance(fitted, HyperkernelRegressor):
-        names, answer = _numbers(fitted, proba, interval)
+        names, answer = _numbers(fitted, proba, interval, quantiles or [])
     else:
         raise InputError(
             f"{model} holds a {type(fitted).__name__}, and predict takes a classifier or regressor "
@@ -61,9 +67,10 @@ def predict(
                 write(*answer(table.take(part)), *id_columns.take(part).texts())
 
 
-def _classes(model: Any, proba: bool, interval: float | None) -> Columns:
-    if interval is not None:
-        raise InputError("--interval is for regression, and this model classifies; pass --proba")
+def _classes(model: Any, proba: bool, interval: float | None, quantiles: list[float]) -> Columns:
+    if interval is not None or quantiles:
+        flag = "--quantile" if quantiles else "--interval"
+        raise InputError(f"{flag} is for regression, and this model classifies; pass --proba")
     if not proba:
         return ["prediction"], lambda table: [model.predict(table)]
 
@@ -74,20 +81,23 @@ def _classes(model: Any, proba: bool, interval: float | None) -> Columns:
     return ["prediction", *(f"proba_{label}" for label in model.classes_)], answer
 
 
-def _numbers(model: Any, proba: bool, interval: float | None) -> Columns:
+def _numbers(model: Any, proba: bool, interval: float | None, quantiles: list[float]) -> Columns:
     if proba:
         raise InputError("--proba is for classes, and this model predicts numbers; pass --interval")
-    if interval is not None and not 0 < interval < 1:
-        raise InputError(f"--interval is a share between 0 and 1, not {interval:g}; try 0.9")
+    for flag, share in [("--interval", interval), *(("--quantile", each) for each in quantiles)]:
+        if share is not None and not 0 < share < 1:
+            raise InputError(f"{flag} is a share between 0 and 1, not {share:g}; try 0.9")
     targets = model._target_names
     suffixes = [f"_{name}" for name in targets] if len(targets) > 1 else [""]
-    parts = ["prediction"] if interval is None else ["prediction", "lower", "upper"]
+    levels = {} if interval is None else {"lower": (1 - interval) / 2, "upper": (1 + interval) / 2}
+    levels |= {f"quantile_{share}": share for share in quantiles}
+    parts = ["prediction", *levels]
 
     def answer(table: Any) -> list[Any]:
         values = [model.predict(table)]
-        if interval is not None:
-            bounds = model.predict_interval(replace(table, checked=True), coverage=interval)
-            values += [bounds[..., 0], bounds[..., 1]]
+        if levels:
+            found = model.predict_quantiles(replace(table, checked=True), list(levels.values()))
+            values += [found[..., k] for k in range(len(levels))]
         return [column for value in values for column in value.reshape(len(table), -1).T]
 
     return [part + suffix for part in parts for suffix in suffixes], answer

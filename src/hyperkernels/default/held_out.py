@@ -3,7 +3,6 @@
 The kernel and the calibration were learned on these same rows, so the predictions are optimistic.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,7 +12,6 @@ from scipy.special import softmax
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.default.classification.candidates import Machine
-from hyperkernels.default.regression.transform import TargetTransform
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 
@@ -27,7 +25,7 @@ _KEPT_VALUES = 100_000
 class HeldOut:
     """m rows' `truth`, what was `predicted` without them, shape (m, q), and their `weights`.
 
-    Regression: both are in the targets' units, and a prediction is a median. Classification:
+    Regression: both are in the targets' units, and a prediction is a mean. Classification:
     `truth`, shape (m,), holds places among the q classes that are present, and `predicted` their
     probabilities.
     """
@@ -37,21 +35,9 @@ class HeldOut:
     weights: Vector
 
     @classmethod
-    def of_numbers(
-        cls, checked: Sample, leave_one_out: Matrix, transforms: Sequence[TargetTransform]
-    ) -> Self:
-        """From transformed targets and their predictions."""
-        kept = _evenly(*leave_one_out.shape)
-        truth, predicted = (
-            np.column_stack(
-                [
-                    transform.inverse(t)
-                    for transform, t in zip(transforms, each[kept].T, strict=True)
-                ]
-            )
-            for each in (checked.targets, leave_one_out)
-        )
-        return cls(truth, predicted, checked.weights[kept])
+    def of_numbers(cls, truth: Matrix, means: Matrix, weights: Vector) -> Self:
+        kept = _evenly(*means.shape)
+        return cls(truth[kept], means[kept], weights[kept])
 
     @classmethod
     def of_logits(cls, logits: Matrix, checked: Sample) -> Self:

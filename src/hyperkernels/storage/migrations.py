@@ -6,6 +6,7 @@ are written out, as they must stay what they were when the constants that they c
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, TypeAlias
 
 Fields: TypeAlias = dict[str, Any]
@@ -53,16 +54,24 @@ _FROM_VERSION_1 = Migration(
         "Encoder": {"constants": ()},
         "HyperkernelClassifier": _OF_TABLES,
         "HyperkernelDetector": _OF_TABLES,
-        "HyperkernelRegressor": _OF_TABLES | {"keep_outliers": False, "_outliers": ()},
+        "HyperkernelRegressor": _OF_TABLES
+        | {"keep_outliers": False, "_outliers": (), "target_transform": "auto", "bounds": "auto"},
         "KernelFeatures": {"ridge": 1e-10},
         "KernelLearner": _OF_TABLES | {"keep_outliers": False},
         "Link": {"bends": (0.02, 0.1)},
         "Notation": {"zoned": None, "strays": (), "symbol": None, "origin": 0},
         "NoveltyScale": {"crowd_cap": 1.5, "crowd_discount": 0.1, "least_measure": 1e-9},
         "Reference": {"noise": 0.03, "noise_floor": 1e-6, "tolerance": 1e-3},
+        "Regression": {"curves": ()},
         "Scale": {"gain": 1.0, "limit": 10.0, "clips": True},
         "TableKernel": {"named": False},
-        "Uncertainty": {"root_deviation": 0.42, "least_root": 0.4},
+        "TargetTransform": {"low": -inf, "high": inf},
+        "Uncertainty": {
+            "root_deviation": 0.42,
+            "least_root": 0.4,
+            "shapes": (),
+            "local_powers": 1.0,
+        },
     },
 )
 

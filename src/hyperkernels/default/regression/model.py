@@ -1,16 +1,21 @@
 """The default regression: learn the kernel, fit ridge regression, calibrate its uncertainty."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr
 
-from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
 from hyperkernels.default.held_out import HeldOut
 from hyperkernels.default.kernel import PILOT_STEPS, Learned, learn_kernel, random_blocks, refine
 from hyperkernels.default.large.experts import LocalMachine
 from hyperkernels.default.large.fit import Fit, fit_large
+from hyperkernels.default.regression.bounds import Bounds, check_within, find_bounds
+from hyperkernels.default.regression.mean_curve import MeanCurve
+from hyperkernels.default.regression.summary import TargetSummary
 from hyperkernels.default.regression.transform import TargetTransform
 from hyperkernels.default.regression.transform_choice import (
     choose_powers,
@@ -36,6 +41,7 @@ _MATRICES = 1.2
 class Regression:
     """`latent` predicts the q transformed targets, and misses them by `residual_sizes` on average.
 
+    `curves` correct the means; a model of format 1 has none.
     Every method returns one row for each of `rows`, and one column for each target.
     """
 
@@ -45,6 +51,7 @@ class Regression:
     residual_sizes: Vector
     uncertainty: Uncertainty
     leave_one_out: HeldOut
+    curves: tuple[MeanCurve, ...] = ()
 
     def means(self, rows: Rows) -> Matrix:
         return self._means(self.latent(rows))
@@ -52,24 +59,34 @@ class Regression:
     def means_and_deviations(self, rows: Rows) -> Matrix:
         """Shape (m, q, 2)."""
         latent = self.latent(rows)
-        parts = zip(
-            self.transforms, latent.T, self.uncertainty.deviations(rows, latent).T, strict=True
-        )
-        deviations = np.column_stack(
-            [transform.deviation(t, spread) for transform, t, spread in parts]
-        )
-        return np.stack([self._means(latent), deviations], axis=-1)
+        means = self._means(latent)
+        return np.stack([means, self._deviations(rows, latent, means)], axis=-1)
 
-    def intervals(self, rows: Rows, coverage: float) -> Matrix:
-        """Shape (m, q, 2)."""
-        latent = self.latent(rows)
-        reach = self.uncertainty.half_widths(rows, latent, coverage)
-        parts = zip(self.transforms, latent.T, reach.T, strict=True)
-        return np.stack([transform.interval(t, each) for transform, t, each in parts], axis=1)
+    def quantiles(self, rows: Rows, levels: Vector) -> Matrix:
+        """Shape (m, q, len(levels))."""
+        return np.stack(list(self._quantiles(rows, self.latent(rows), levels)), axis=-1)
 
     def _means(self, latent: Matrix) -> Matrix:
-        parts = zip(self.transforms, latent.T, self.residual_sizes, strict=True)
-        return np.column_stack([transform.mean(t, size) for transform, t, size in parts])
+        return _corrected(_guessed(latent, self.transforms, self.residual_sizes), self.curves)
+
+    def _quantiles(self, rows: Rows, latent: Matrix, levels: Vector) -> Iterator[Matrix]:
+        latent = _confined(latent, self.transforms)
+        for offsets in self.uncertainty.offsets(rows, latent, levels):
+            parts = zip(self.transforms, latent.T, offsets.T, strict=True)
+            yield np.column_stack([transform.shifted(t, offset) for transform, t, offset in parts])
+
+    def _deviations(self, rows: Rows, latent: Matrix, means: Matrix) -> Matrix:
+        """The root mean square distance of the quantiles from the means."""
+        if not self.uncertainty.shapes:
+            spreads = self.uncertainty.deviations(rows, latent)
+            parts = zip(self.transforms, latent.T, spreads.T, strict=True)
+            return np.column_stack([transform.deviation(t, each) for transform, t, each in parts])
+        grid = self.uncertainty.shapes[0].deviations
+        masses, deviations = np.exp(-(grid**2) / 2), np.zeros_like(means)
+        quantiles = self._quantiles(rows, latent, ndtr(grid))
+        for mass, quantile in zip(masses / masses.sum(), quantiles, strict=True):
+            deviations = np.hypot(deviations, np.sqrt(mass) * (quantile - means))
+        return deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,46 +107,115 @@ class RegressionKernel:
         return shares_for_numbers(leave_one_out, sample)
 
 
-def fit_regression(training: Training, settings: Settings) -> Regression:
-    kernel = learn_regression_kernel(training, settings)
-    return calibrate(fit_predictor(training, kernel, settings), kernel, training.encoder.layout)
+def fit_regression(
+    training: Training, settings: Settings, power: float | None = None, bounds: Bounds | None = None
+) -> Regression:
+    """The `power` of the transforms and the `bounds` are found for each target, unless given."""
+    summary = training.sum(TargetSummary.of)
+    if bounds is not None:
+        check_within(bounds, np.stack([summary.least, summary.most]))
+    kernel = learn_regression_kernel(training, settings, power)
+    fit, n_scored = fit_predictor(training, kernel, settings)
+    return calibrate(fit, n_scored, kernel, training, summary, bounds)
 
 
-def learn_regression_kernel(training: Training, settings: Settings) -> RegressionKernel:
+def learn_regression_kernel(
+    training: Training, settings: Settings, power: float | None = None
+) -> RegressionKernel:
     """A few steps under a guessed transform tell which suits each target; the rest follow it."""
     sample = training.as_sample()
     blocks = random_blocks(sample, settings)
-    guessed = fit_transforms(sample, guess_powers(blocks[0]))
+    given = [] if power is None else [power] * training.n_outputs
+    guessed = fit_transforms(sample, given or guess_powers(blocks[0]))
     pilot = learn_kernel(
         [transformed(block, guessed) for block in blocks],
         training.encoder.layout,
         mixed=True,
         max_steps=PILOT_STEPS,
     )
-    chosen = fit_transforms(sample, choose_powers(blocks[0], pilot))
+    chosen = fit_transforms(sample, given or choose_powers(blocks[0], pilot))
     return RegressionKernel(chosen, refine(pilot, [transformed(block, chosen) for block in blocks]))
 
 
-def fit_predictor(training: Training, kernel: RegressionKernel, settings: Settings) -> Fit:
-    """Ridge regression of the transformed targets: exact, if that fits."""
+def fit_predictor(
+    training: Training, kernel: RegressionKernel, settings: Settings
+) -> tuple[Fit, int]:
+    """Ridge regression of the transformed targets: exact, if that fits.
+
+    Also on how many of its checked rows the uncertainty may be learned.
+    """
     n_checked = min(CHECKED_ROWS, settings.checked_rows)
     if not (training.is_whole and settings.fits_exactly(len(training.rows), _MATRICES)):
-        fit = fit_large(training, kernel, settings)
-        few = np.arange(min(n_checked, settings.expert_rows, len(fit.checked)))
-        return replace(fit, checked=fit.checked[few], leave_one_out=fit.leave_one_out[few])
+        return fit_large(training, kernel, settings), min(n_checked, settings.expert_rows)
     sample, learned = kernel.coded(training.as_sample()), kernel.learned
     with stage("Fitting"):
         expansion, leave_one_out = fit_ridge(learned.kernel, sample, learned.noise, n_checked)
-    return Fit(expansion, sample[-len(leave_one_out) :], leave_one_out, {})
+    return Fit(expansion, sample[-len(leave_one_out) :], leave_one_out, {}), n_checked
 
 
-def calibrate(fit: Fit, kernel: RegressionKernel, layout: Layout) -> Regression:
-    """Learn from the leave-one-out residuals how far predictions miss."""
+def calibrate(
+    fit: Fit,
+    n_scored: int,
+    kernel: RegressionKernel,
+    training: Training,
+    summary: TargetSummary,
+    bounds: Bounds | None,
+) -> Regression:
+    """Learn from the leave-one-out answers the targets' bounds, means and quantiles."""
+    checked, latent, sample = fit.checked, fit.leave_one_out, training.as_sample()
+    sizes = root_mean_square(checked.targets - latent, checked)
+    truth = np.column_stack(
+        [
+            transform.inverse(t)
+            for transform, t in zip(kernel.transforms, checked.targets.T, strict=True)
+        ]
+    )
+    transforms, curves = [], []
+    for j, unbounded in enumerate(kernel.transforms):
+        guessed = unbounded.mean(latent[:, j], sizes[j])
+        miss = np.hypot.reduce((truth[:, j] - guessed) / np.sqrt(len(checked)))
+        extremes = float(summary.least[j]), float(summary.most[j])
+        low, high = bounds or find_bounds(
+            sample.targets[:, j], sample.copies, extremes, guessed, miss
+        )
+        transform = replace(unbounded, low=low, high=high)
+        guessed = transform.mean(latent[:, j], sizes[j])
+        curves.append(
+            MeanCurve.fit(guessed, truth[:, j], checked.weights, summary.mean[j], transform)
+        )
+        transforms.append(transform)
+    means = _corrected(_guessed(latent, transforms, sizes), curves)
+    few = np.arange(min(n_scored, len(checked)))
+    uncertainty = Uncertainty.fit(
+        kernel.learned,
+        training.encoder.layout,
+        checked[few],
+        _confined(latent[few], transforms),
+        transforms,
+    )
     return Regression(
         kernel=kernel.learned.kernel,
-        transforms=kernel.transforms,
+        transforms=tuple(transforms),
         latent=fit.predictor,
-        residual_sizes=root_mean_square(fit.checked.targets - fit.leave_one_out, fit.checked),
-        uncertainty=Uncertainty.fit(kernel.learned, layout, fit.checked, fit.leave_one_out),
-        leave_one_out=HeldOut.of_numbers(fit.checked, fit.leave_one_out, kernel.transforms),
+        residual_sizes=sizes,
+        uncertainty=uncertainty,
+        leave_one_out=HeldOut.of_numbers(truth, means, checked.weights),
+        curves=tuple(curves),
     )
+
+
+def _guessed(latent: Matrix, transforms: Sequence[TargetTransform], sizes: Vector) -> Matrix:
+    """The means, if the residuals were Gaussian and all of one size."""
+    parts = zip(transforms, latent.T, sizes, strict=True)
+    return np.column_stack([transform.mean(t, size) for transform, t, size in parts])
+
+
+def _corrected(guessed: Matrix, curves: Sequence[MeanCurve]) -> Matrix:
+    if not curves:
+        return guessed
+    return np.column_stack([curve(each) for curve, each in zip(curves, guessed.T, strict=True)])
+
+
+def _confined(latent: Matrix, transforms: Sequence[TargetTransform]) -> Matrix:
+    parts = zip(transforms, latent.T, strict=True)
+    return np.column_stack([transform.confined(t) for transform, t in parts])

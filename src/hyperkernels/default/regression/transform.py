@@ -23,7 +23,8 @@ class TargetTransform:
 
     The training targets have u ≤ 1. Above that the inverse is a line, so it never explodes.
     Below `floor`, the least training t of a root or logarithm, the inverse flattens out; spreads
-    are taken there at the lowest, so that they do not vanish.
+    are taken there at the lowest, so that they do not vanish. The inverse stays between the
+    target's bounds, `low` and `high`.
     """
 
     power: float
@@ -32,6 +33,8 @@ class TargetTransform:
     centre: float = 0.0
     scale: float = 1.0
     floor: float = -np.inf
+    low: float = -np.inf
+    high: float = np.inf
 
     @classmethod
     def fit(cls, y: Vector, weights: Vector, power: float) -> "TargetTransform":
@@ -73,20 +76,38 @@ class TargetTransform:
             u = np.exp(inside)
         else:
             u = 1 + inside if self.power == 1 else np.maximum(1 + inside / 2, 0) ** 2
-        return self.origin + self.unit * (u + beyond)
+        return np.clip(self.origin + self.unit * (u + beyond), self.low, self.high)
+
+    def confined(self, t: Vector) -> Vector:
+        """The nearest transformed values whose targets lie within the bounds."""
+        return t.clip(*self._transformed_bounds())
 
     def mean(self, t: Vector, deviation: Vector | float) -> Vector:
         """The mean of y if its transformed value is Gaussian around `t`."""
-        return self.inverse(t) if self.power == 1 else _MASSES @ self._at_nodes(t, deviation)
+        if self.power == 1 and np.isinf([self.low, self.high]).all():
+            return self.inverse(t)
+        return np.clip(_MASSES @ self._at_nodes(t, deviation), self.low, self.high)
 
     def deviation(self, t: Vector, deviation: Vector) -> Vector:
-        """The deviation of y if its transformed value is Gaussian around `t`."""
+        """The deviation of y if its transformed value is Gaussian around `t`, and unbounded."""
         shares = replace(self, origin=0.0, unit=1.0)._at_nodes(np.maximum(t, self.floor), deviation)
         return self.unit * np.sqrt(_MASSES @ (shares - _MASSES @ shares) ** 2)
 
-    def interval(self, t: Vector, reach: Vector) -> Matrix:
-        """The bounds of y if its transformed value is within `reach` of `t`; shape (m, 2)."""
-        return self.inverse(np.column_stack([t - reach, np.maximum(t, self.floor) + reach]))
+    def shifted(self, t: Vector, offset: Vector) -> Vector:
+        """The y whose transformed value is `offset` from `t`. At a bound, it is exactly that."""
+        moved = np.where(offset > 0, np.maximum(t, self.floor), t) + offset
+        least, most = self._transformed_bounds()
+        return np.select(
+            [moved <= least, moved >= most], [self.low, self.high], self.inverse(moved)
+        )
+
+    def _transformed_bounds(self) -> tuple[float, float]:
+        bounds = np.array([self.low, self.high])
+        if self.unit == 0:
+            return -np.inf, np.inf
+        least, most = np.where(np.isinf(bounds), bounds, self(bounds))
+        # A root or logarithm never reaches a bound below its origin.
+        return (-np.inf if self.power < 1 and self.low < self.origin else least), most
 
     def _at_nodes(self, t: Vector, deviation: Vector | float) -> Matrix:
         return self.inverse(t + _NODES[:, None] * deviation)

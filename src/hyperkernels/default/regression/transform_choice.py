@@ -17,6 +17,7 @@ _DEVIATIONS_BELOW = 3.0
 # squared error only by this factor.
 _DEMANDS = {0.5: (0.0, 1.15), 0.0: (0.15, 0.95)}
 _POWERS = [1.0, *_DEMANDS]
+NAMED_POWERS = dict(zip(("none", "sqrt", "log"), _POWERS, strict=True))
 # Such a gain means a tail so heavy that a few rows decide the squared error.
 _DECISIVE = 0.25
 _ERROR_ALLOWED_IF_DECISIVE = 1.5
@@ -75,6 +76,8 @@ def choose_powers(block: Sample, learned: Learned) -> list[float]:
         best = plain
         for column in range(plain + 1, plain + len(_POWERS)) if transforms[plain].unit else ():
             (evidence, error), (best_evidence, best_error) = losses(column), losses(best)
+            if transforms[column].power == 0 and _mostly_least(candidates, column):
+                continue
             gain = (best_evidence - evidence) / block.copies.sum()
             least_gain, allowed = _DEMANDS[transforms[column].power]
             if gain > _DECISIVE:
@@ -83,6 +86,12 @@ def choose_powers(block: Sample, learned: Learned) -> list[float]:
                 best = column
         chosen.append(transforms[best].power)
     return chosen
+
+
+def _mostly_least(sample: Sample, column: int) -> bool:
+    """The evidence takes a pile of zeros for a dense spot, which a logarithm would spread out."""
+    y = sample.targets[:, column]
+    return bool(np.average(y == y.min(), weights=sample.copies) > 0.5)
 
 
 def root_mean_square(values: Matrix, sample: Sample) -> Matrix:

@@ -2,9 +2,10 @@
 
 A residual's scale is the Gaussian process's deviation, which grows away from the data, times a
 local factor, which a second default kernel learns from the columns and the prediction.
-Residuals over their scales then give the quantiles, so no Gaussian shape is assumed.
+Residuals over their scales then give the quantiles, so no Gaussian or symmetric shape is assumed.
 """
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.default.kernel import Learned, blocks_of, learn_kernel
+from hyperkernels.default.regression.score_quantiles import ScoreQuantiles
+from hyperkernels.default.regression.transform import TargetTransform
 from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion, Variance, fit_ridge, row_noise
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
@@ -26,8 +29,14 @@ _MAX_STEPS = 10
 # The root of a local factor stays above this share of its mean.
 _LEAST_ROOT = 0.4
 _ROOT_DEVIATION = 0.42  # of √|z| over its mean, for a Gaussian z
-# A kernel that was learned on n rows flatters their residuals by about this many rows' worth.
-_FLATTERY_ROWS = 22.0
+# A kernel that was learned on n rows flatters their residuals by about this many rows' worth. Its
+# prior counts as further rows, so the flattery levels off in the shortest tables.
+_FLATTERY_ROWS, _PRIOR_ROWS = 25.0, 60.0
+# Where most targets are zero, the local factor tells how often one is not, and not how large it is
+# then. So the factor is raised to whichever of these powers places these quantiles best.
+_POWERS = (1.0, 0.5, 0.0)
+_JUDGED_LEVELS = (0.005, 0.05, 0.95, 0.995)
+_LEAST_LOSS = 1e-6  # a quantile that lies on a bound may lose nothing
 
 
 @storable("Uncertainty")
@@ -36,6 +45,7 @@ class Uncertainty:
     """`scores`, shape (m, q), are the sizes of m residuals over their scales, held `copies` times.
 
     Variance above `familiar`, the most that a checked row had, is not scaled by the local factor.
+    `shapes` has each target's signed scores; a model of format 1 has none, and is symmetric.
     """
 
     variance: Variance
@@ -46,16 +56,24 @@ class Uncertainty:
     copies: Vector
     root_deviation: float = _ROOT_DEVIATION
     least_root: float = _LEAST_ROOT
+    shapes: tuple[ScoreQuantiles, ...] = ()
+    local_powers: Vector | float = 1.0
 
     @classmethod
     def fit(
-        cls, learned: Learned, layout: Layout, checked: Sample, leave_one_out: Matrix
+        cls,
+        learned: Learned,
+        layout: Layout,
+        checked: Sample,
+        leave_one_out: Matrix,
+        transforms: Sequence[TargetTransform],
     ) -> "Uncertainty":
         """From at most `CHECKED_ROWS` rows and their leave-one-out predictions."""
         variance = Variance(learned.kernel, checked.rows, row_noise(learned.noise, checked.weights))
         noise = learned.noise + NOISE_FLOOR
         variances = variance.leave_one_out(checked.copies) + noise
-        sizes = np.abs(checked.targets - leave_one_out) / np.sqrt(variances)[:, None]
+        residuals = checked.targets - leave_one_out
+        sizes = np.abs(residuals) / np.sqrt(variances)[:, None]
         roots = np.sqrt(sizes)
         roots /= np.maximum(np.average(roots, 0, checked.copies), 1e-150)
         sample = Sample(
@@ -70,33 +88,91 @@ class Uncertainty:
         wider = _layout_with_predictions(layout, leave_one_out.shape[1])
         of_sizes = learn_kernel(blocks, wider, max_steps=_MAX_STEPS, may_widen=False)
         local, local_leave_one_out = fit_ridge(of_sizes.kernel, sample, of_sizes.noise)
-        scores = sizes / _factors(local_leave_one_out, _ROOT_DEVIATION, _LEAST_ROOT)
-        scores *= 1 + _FLATTERY_ROWS / checked.copies.sum()
-        return cls(variance, noise, float(variances.max()), local, scores, checked.copies)
+        factors = _factors(local_leave_one_out, _ROOT_DEVIATION, _LEAST_ROOT)
+        scale = np.sqrt(variances)
+        parts = zip(transforms, leave_one_out.T, residuals.T, factors.T, strict=True)
+        powers = np.array([_best_power(*part, scale, checked.copies) for part in parts])
+        flattery = 1 + _FLATTERY_ROWS / (checked.copies.sum() + _PRIOR_ROWS)
+        scores = flattery * sizes / factors**powers
+        shapes = tuple(
+            ScoreQuantiles.fit(np.copysign(each, r), checked.copies, t, r.std())
+            for each, r, t in zip(scores.T, residuals.T, leave_one_out.T, strict=True)
+        )
+        familiar = float(variances.max())
+        return cls(
+            variance,
+            noise,
+            familiar,
+            local,
+            scores,
+            checked.copies,
+            shapes=shapes,
+            local_powers=powers,
+        )
 
     def deviations(self, rows: Rows, predicted: Matrix) -> Matrix:
         """The root mean square of the residual at each row; shape (len(rows), q)."""
-        return self._scaled(rows, predicted, self._typical_score(), 1.0)
+        near, far = self._variances(rows, predicted)
+        return np.sqrt(near * self._typical_score() ** 2 + far)
 
-    def half_widths(self, rows: Rows, predicted: Matrix, coverage: float) -> Matrix:
-        """How far `coverage` of the residuals reach at each row; shape (len(rows), q)."""
+    def offsets(self, rows: Rows, predicted: Matrix, levels: Iterable[float]) -> Iterator[Matrix]:
+        """For each level, that quantile of the residual at each row; shape (len(rows), q)."""
+        near, far = self._variances(rows, predicted)
+        for level in levels:
+            student = stdtrit(self.copies.sum(), level)
+            scores = self._scores(predicted, level, student)
+            # Variances add; with their signs, so that quantiles never cross.
+            squares = near * scores * np.abs(scores) + far * student * abs(student)
+            yield np.copysign(np.sqrt(np.abs(squares)), squares)
+
+    def _scores(self, predicted: Matrix, level: float, student: float) -> Matrix:
+        if self.shapes:
+            parts = zip(self.shapes, predicted.T, strict=True)
+            return np.column_stack([shape(t, level) for shape, t in parts])
         n = self.copies.sum()
-        share = coverage * (n + 1) / n
-        student = stdtrit(n, (1 + coverage) / 2)
+        share = abs(2 * level - 1) * (n + 1) / n
         reach = np.array([weighted_quantile(s, self.copies, min(share, 1)) for s in self.scores.T])
-        if share > 1:  # too few residuals to count off this coverage
-            reach = np.maximum(reach, student * self._typical_score())
-        return self._scaled(rows, predicted, reach, student)
+        if share > 1:  # too few residuals to count off this level
+            reach = np.maximum(reach, abs(student) * self._typical_score())
+        return np.sign(level - 0.5) * reach
 
     def _typical_score(self) -> Vector:
         return np.sqrt(np.average(self.scores**2, 0, self.copies))
 
-    def _scaled(self, rows: Rows, predicted: Matrix, score: Vector, far_score: float) -> Matrix:
+    def _variances(self, rows: Rows, predicted: Matrix) -> tuple[Matrix, Matrix]:
+        """The part that the scores scale, and the part that is new to them."""
         variances = (self.variance(rows) + self.noise)[:, None]
         near = np.minimum(variances, self.familiar)
         roots = self.local(_with_predictions(rows, predicted))
-        factors = _factors(roots, self.root_deviation, self.least_root)
-        return np.sqrt(near * (score * factors) ** 2 + (variances - near) * far_score**2)
+        factors = _factors(roots, self.root_deviation, self.least_root) ** self.local_powers
+        return near * factors**2, variances - near
+
+
+def _best_power(
+    transform: TargetTransform,
+    predicted: Vector,
+    residuals: Vector,
+    factors: Vector,
+    scale: Vector,
+    copies: Vector,
+) -> float:
+    """Of the local `factors`. Quantiles are judged in the target's own units."""
+    if transform.unit == 0:
+        return _POWERS[0]
+    y = transform.inverse(predicted + residuals)
+
+    def loss(power: float) -> float:
+        """The product of the levels' pinball losses."""
+        scales, product = scale * factors**power, 1.0
+        shape = ScoreQuantiles.fit(residuals / scales, copies, predicted, residuals.std())
+        for level in _JUDGED_LEVELS:
+            over = (
+                y - transform.shifted(predicted, scales * shape(predicted, level))
+            ) / transform.unit
+            product *= np.average(over * (level - (over < 0)), weights=copies) + _LEAST_LOSS
+        return product
+
+    return min(_POWERS, key=loss)
 
 
 def _factors(standardised_roots: Matrix, deviation: float, least: float) -> Matrix:

@@ -9,13 +9,19 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.partitions import is_partitioned
+from hyperkernels.data.targets import numeric_targets
+from hyperkernels.default.regression.bounds import check_within, given_bounds
 from hyperkernels.default.regression.model import fit_regression
+from hyperkernels.default.regression.transform_choice import NAMED_POWERS
 from hyperkernels.estimators.default.explanation import ExplainedEstimator
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
+from hyperkernels.runtime.options import check_choice
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Selection
+from hyperkernels.tables.table import as_array
 
 
 @storable("HyperkernelRegressor")
@@ -31,6 +37,13 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
     keep_outliers : bool, default=False
         Whether to learn from every row. Otherwise a target that lies far from all others, and
         that its columns do not account for, is left out as mistyped, with a warning.
+    target_transform : {"auto", "none", "sqrt", "log"} or None, default="auto"
+        The scale on which the kernel models each target. A root or logarithm starts a little
+        below the least target, so it takes any numbers. `predict` gives the mean under each.
+    bounds : "auto", None or (low, high), default="auto"
+        What no prediction, interval or quantile passes. "auto" finds the bounds that each target
+        plainly has, such as 0 for counts and costs. A pair holds for every target, and None in
+        it leaves that side open.
     memory_limit : int or str, default="2GB"
         What a fit may use, in bytes or as text.
     n_jobs : int, default=None
@@ -51,6 +64,10 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         Each column's `name`, its `kind`, and why it was `left_out`, if it was.
     outliers_ : ndarray of shape (n_outliers,)
         The positions of the rows that were left out as mistyped.
+    target_transform_ : str, or list of n_targets str
+        The scale that was used: "none", "sqrt" or "log".
+    bounds_ : ndarray of shape (2,) or (n_targets, 2)
+        The lower and the upper bound; an open side is infinite.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -69,6 +86,8 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
     array([400.])
     >>> model.predict_interval(new, coverage=0.9).shape
     (1, 2)
+    >>> model.predict_quantiles(new, [0.1, 0.5, 0.9]).shape
+    (1, 3)
     """
 
     def __init__(
@@ -77,6 +96,8 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         categorical: Selection = None,
         keep: Selection = None,
         keep_outliers: bool = False,
+        target_transform: str | None = "auto",
+        bounds: str | tuple[float | None, float | None] | None = "auto",
         memory_limit: int | str = DEFAULT_MEMORY_LIMIT,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -85,6 +106,8 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         self.categorical = categorical
         self.keep = keep
         self.keep_outliers = keep_outliers
+        self.target_transform = target_transform
+        self.bounds = bounds
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -108,11 +131,16 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         self : object
             The fitted estimator.
         """
+        transform = "none" if self.target_transform is None else self.target_transform
+        check_choice("target_transform", transform, ("auto", *NAMED_POWERS))
+        power, bounds = NAMED_POWERS.get(transform), given_bounds(self.bounds)
         with self._fitting() as settings:
             training = self._training(
                 X, y, sample_weight, task="regression", screen=not self.keep_outliers
             )
-            self._model = fit_regression(training, settings.for_table(training))
+            if bounds is not None and len(self._outliers) and not is_partitioned(X):
+                check_within(bounds, numeric_targets(as_array(y))[self._outliers])
+            self._model = fit_regression(training, settings.for_table(training), power, bounds)
             self._flat_target = training.flat_target
             self._adopt(self._model.kernel, training)
         return self
@@ -122,6 +150,21 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         """The positions of the training rows that were left out as mistyped."""
         check_is_fitted(self)
         return np.array(self._outliers, np.intp)
+
+    @property
+    def target_transform_(self) -> str | list[str]:
+        """The scale on which each target is modelled: "none", "sqrt" or "log"."""
+        check_is_fitted(self)
+        names = {power: name for name, power in NAMED_POWERS.items()}
+        chosen = [names[transform.power] for transform in self._model.transforms]
+        return chosen[0] if self._flat_target else chosen
+
+    @property
+    def bounds_(self) -> Matrix:
+        """Each target's lower and upper bound; an open side is infinite."""
+        check_is_fitted(self)
+        bounds = np.array([(transform.low, transform.high) for transform in self._model.transforms])
+        return bounds[0] if self._flat_target else bounds
 
     @property
     def _n_outputs(self) -> int:
@@ -163,11 +206,37 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         Returns
         -------
         bounds : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
-            The lower and the upper bound.
+            The quantiles of (1 − coverage) / 2 and (1 + coverage) / 2.
         """
         if not isinstance(coverage, Real) or not 0 < coverage < 1:
             raise InputError(f"coverage is a share between 0 and 1, such as 0.9, not {coverage!r}")
-        return self._shaped(self._answer(X, lambda rows: self._model.intervals(rows, coverage)))
+        tail = max((1 - float(coverage)) / 2, np.finfo(float).eps)
+        return self.predict_quantiles(X, [tail, 1 - tail])
+
+    def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Matrix:
+        """Predict the values that given shares of new observations stay below.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+        quantiles : float or array-like of shape (n_quantiles,)
+            Those shares, each between 0 and 1, in any order.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples, n_quantiles) or (n_samples, n_targets, n_quantiles)
+            A higher share never has a lower value. For one float, the last axis is left out.
+        """
+        given = np.asarray(quantiles, dtype=object)
+        shares = all(isinstance(each, Real) and 0 < float(each) < 1 for each in given.flat)
+        if given.ndim > 1 or given.size == 0 or not shares:
+            raise InputError(
+                f"quantiles are shares between 0 and 1, such as [0.1, 0.5, 0.9], not {quantiles!r}"
+            )
+        levels = given.astype(float).ravel()
+        values = self._shaped(self._answer(X, lambda rows: self._model.quantiles(rows, levels)))
+        return values if given.ndim else values[..., 0]
 
     def _shaped(self, by_target: Matrix) -> Matrix:
         return by_target[:, 0] if self._flat_target else by_target
