@@ -133,7 +133,8 @@ def learn_regression_kernel(
         mixed=True,
         max_steps=PILOT_STEPS,
     )
-    chosen = fit_transforms(sample, given or choose_powers(blocks[0], pilot))
+    held = sum(map(len, blocks)) / len(sample)
+    chosen = fit_transforms(sample, given or choose_powers(blocks, pilot, held))
     return RegressionKernel(chosen, refine(pilot, [transformed(block, chosen) for block in blocks]))
 
 

@@ -124,7 +124,7 @@ def _judge(far: Sample, at_an_end: Mask, others: Sample, layout: Layout) -> tupl
         [transform_choice.transformed(others, pilot_transforms)], layout, max_steps=PILOT_STEPS
     )
     transforms = transform_choice.fit_transforms(
-        others, transform_choice.choose_powers(others, pilot)
+        others, transform_choice.choose_powers([others], pilot)
     )
     known = transform_choice.transformed(others, transforms)
     expansion, leave_one_out = fit_ridge(pilot.kernel, known, pilot.noise)

@@ -21,6 +21,9 @@ NAMED_POWERS = dict(zip(("none", "sqrt", "log"), _POWERS, strict=True))
 # Such a gain means a tail so heavy that a few rows decide the squared error.
 _DECISIVE = 0.25
 _ERROR_ALLOWED_IF_DECISIVE = 1.5
+# A strong transform errs most where rows are sparse, and they are sparser in a block than in its
+# table. So the less of the table the blocks hold, the nearer the demands come to these.
+_DEMANDS_OF_LONG_TABLES = {0.5: _DEMANDS[0.5], 0.0: (0.1, _ERROR_ALLOWED_IF_DECISIVE)}
 
 
 def transformed(sample: Sample, transforms: Sequence[TargetTransform]) -> Sample:
@@ -50,47 +53,58 @@ def guess_powers(block: Sample) -> list[float]:
     return list(map(guess, block.targets.T))
 
 
-def choose_powers(block: Sample, learned: Learned) -> list[float]:
-    """For each target, 1, ½ or 0: the plain scale, a root or a logarithm."""
+def choose_powers(blocks: Sequence[Sample], learned: Learned, held: float = 1.0) -> list[float]:
+    """For each target, 1, ½ or 0: the plain scale, a root or a logarithm.
+
+    The blocks hold the share `held` of the table's rows.
+    """
+    # One stray row can decide a block's trial.
+    gains, errors = np.median([_trial(block, learned) for block in blocks], axis=0)
+    by_chance = 2 / sum(block.copies.sum() for block in blocks)
+
+    def choose(gains: Vector, errors: Vector) -> float:
+        best = 0
+        for k, power in enumerate(_DEMANDS, start=1):
+            demands = np.array([_DEMANDS[power], _DEMANDS_OF_LONG_TABLES[power]])
+            (least_gain, allowed), gain = [held, 1 - held] @ demands, gains[k] - gains[best]
+            if gain > _DECISIVE:
+                allowed = _ERROR_ALLOWED_IF_DECISIVE
+            if gain > max(least_gain, by_chance) and errors[k] < allowed * errors[best]:
+                best = k
+        return _POWERS[best]
+
+    return list(map(choose, gains, errors))
+
+
+def _trial(block: Sample, learned: Learned) -> Matrix:
+    """What each power gains in nats a row, and its leave-one-out squared error; (2, q, powers).
+
+    Both are against the plain scale. The kernel's scale is refitted for each.
+    """
     candidates = block.with_targets(np.repeat(block.targets, len(_POWERS), axis=1))
     transforms = fit_transforms(candidates, _POWERS * block.targets.shape[1])
     coded = transformed(candidates, transforms)
     expansion, leave_one_out = fit_ridge(learned.kernel, coded, learned.noise)
     misfits = np.einsum("ij,ij->j", coded.targets, expansion.coefficients)
 
-    def losses(column: int) -> tuple[float, float]:
-        """The evidence, with the kernel's scale refitted, and the leave-one-out squared error."""
-        transform, y, t = (
-            transforms[column],
-            candidates.targets[:, column],
-            leave_one_out[:, column],
-        )
-        log_slopes = transform.log_slope(y)
-        evidence = block.copies.sum() / 2 * np.log(misfits[column]) - block.copies @ log_slopes
-        size = root_mean_square(coded.targets[:, column] - t, block)
-        errors = (y - transform.mean(t, size)) / transform.unit
-        return float(evidence), float(np.average(errors**2, weights=block.weights))
-
-    chosen = []
-    for plain in range(0, len(transforms), len(_POWERS)):
-        best = plain
-        for column in range(plain + 1, plain + len(_POWERS)) if transforms[plain].unit else ():
-            (evidence, error), (best_evidence, best_error) = losses(column), losses(best)
-            if transforms[column].power == 0 and _mostly_least(candidates, column):
-                continue
-            gain = (best_evidence - evidence) / block.copies.sum()
-            least_gain, allowed = _DEMANDS[transforms[column].power]
-            if gain > _DECISIVE:
-                allowed = _ERROR_ALLOWED_IF_DECISIVE
-            if gain > max(least_gain, 2 / block.copies.sum()) and error < allowed * best_error:
-                best = column
-        chosen.append(transforms[best].power)
-    return chosen
+    gains, errors = np.zeros(len(transforms)), np.ones(len(transforms))
+    for k, (transform, y) in enumerate(zip(transforms, candidates.targets.T, strict=True)):
+        if transform.power == 0 and _mostly_least(y, block):
+            gains[k] = -np.inf
+        elif transform.unit:
+            t = leave_one_out[:, k]
+            gains[k] = np.average(transform.log_slope(y), weights=block.copies)
+            gains[k] -= np.log(misfits[k]) / 2
+            size = root_mean_square(coded.targets[:, k] - t, block)
+            misses = (y - transform.mean(t, size)) / transform.unit
+            errors[k] = np.average(misses**2, weights=block.weights)
+    by_target = np.stack([gains, errors]).reshape(2, -1, len(_POWERS))
+    plain = by_target[..., :1]
+    return np.stack([by_target[0] - plain[0], by_target[1] / plain[1]])
 
 
-def _mostly_least(sample: Sample, column: int) -> bool:
+def _mostly_least(y: Vector, sample: Sample) -> bool:
     """The evidence takes a pile of zeros for a dense spot, which a logarithm would spread out."""
-    y = sample.targets[:, column]
     return bool(np.average(y == y.min(), weights=sample.copies) > 0.5)
 
 
