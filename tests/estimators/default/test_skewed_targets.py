@@ -214,3 +214,8 @@ def test_a_wrong_option_is_named(options):
 def test_quantiles_must_be_shares(levels):
     with pytest.raises(InputError, match="quantiles are shares"):
         fitted("counts").predict_quantiles(X[:2], levels)
+
+
+def test_three_rows_keep_their_mean():
+    predicted = HyperkernelRegressor().fit(X[:3], [0, 0, 5]).predict(X[:3])
+    assert predicted.mean() == pytest.approx(5 / 3, rel=0.15)
