@@ -5,10 +5,10 @@ from functools import reduce
 import numpy as np
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.families.default_prior import DefaultPrior
+from hyperkernels.families.default_prior import Prior
 from hyperkernels.families.span import Box, Pullback
 from hyperkernels.kernels import tiles
-from hyperkernels.kernels.learned import LearnedKernel, steps_from_middle
+from hyperkernels.kernels.learned import LearnedKernel, Series, steps_from_middle
 from hyperkernels.kernels.metric import Metric, padded, steps_of
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
@@ -20,7 +20,7 @@ _BAND_ROWS = 128
 class DefaultSpan:
     """The kernels of `prior` on `rows`. It works on bands of the lower triangle, in parallel."""
 
-    def __init__(self, rows: Rows, prior: DefaultPrior) -> None:
+    def __init__(self, rows: Rows, prior: Prior) -> None:
         self.rows, self.prior = rows, prior
         self.start = prior.start
         self.domain = Box.unbounded(len(self.start))
@@ -37,14 +37,16 @@ class DefaultSpan:
 
     def gram(self, params: Vector) -> tuple[Matrix, Pullback]:
         kernel = self.kernel(params)
-        joint, additive = kernel.metric.factors(self.rows), kernel.additive_factors(self.rows)
-        joint_columns, additive_columns = joint.transposed(), additive.transposed()
+        factors = [kernel.additive_factors(self.rows)]
+        factors += [each.metric.factors(self.rows) for each in kernel.all_series]
+        columns = [each.transposed() for each in factors]
         gram = np.empty((len(self.rows), len(self.rows)))
 
-        def fill(band: slice) -> Matrix:
-            decays = joint.tile(joint_columns, band, band.stop)
-            tile = additive.tile(additive_columns, band, band.stop)
-            tiles.add_series(tile.ravel(), decays.ravel(), kernel.series)
+        def fill(band: slice) -> list[Matrix]:
+            pairs = zip(factors, columns, strict=True)
+            tile, *decays = (rows.tile(right, band, band.stop) for rows, right in pairs)
+            for distances, series in zip(decays, kernel.all_series, strict=True):
+                tiles.add_series(tile.ravel(), distances.ravel(), series.weights)
             gram[band, : band.stop] = tile
             gram[: band.start, band] = tile[:, : band.start].T
             return decays
@@ -52,40 +54,53 @@ class DefaultSpan:
         decays = parallel_map(fill, self._bands)
         return gram, lambda by_gram: self._pull_back(kernel, decays, by_gram)
 
-    def _pull_back(self, kernel: LearnedKernel, decays: list[Matrix], by_gram: Matrix) -> Vector:
-        numbers, mixed = self.rows.numbers, kernel.metric.mixed(self.rows)
-        n_steps = self._from_middle.shape[1]
-        with_ones = np.column_stack([mixed, np.ones(len(mixed))])
+    def _pull_back(
+        self, kernel: LearnedKernel, decays: list[list[Matrix]], by_gram: Matrix
+    ) -> Vector:
+        numbers, all_series = self.rows.numbers, kernel.all_series
+        ones = np.ones((len(numbers), 1))
+        points = [np.hstack([each.metric.mixed(self.rows), ones]) for each in all_series]
 
-        def pull_back_band(part: tuple[slice, Matrix]) -> tuple[Matrix, ...]:
-            band, by_distance = part
+        def pull_back_band(part: tuple[slice, list[Matrix]]) -> list[Matrix]:
+            band, by_distances = part
             # The square on the diagonal holds each of its pairs twice, the rest of the band once.
             tile = by_gram[band, : band.stop].copy()
             tile[:, band] /= 2
-            by_series, by_steps = np.empty(4), np.zeros((2, self._steps.shape[1]))
-            tiles.pull_back_series(tile.ravel(), by_distance.ravel(), kernel.series, by_series)
-            tiles.sum_steps(by_distance, self._steps[band], self._steps_by_feature, by_steps[0])
-            tiles.sum_steps(tile, self._steps[band], self._steps_by_feature, by_steps[1])
             by_linear = np.einsum("ij,ij->j", numbers[band], tile @ numbers[: band.stop])
-            products = np.zeros_like(with_ones)
-            products[: band.stop] = by_distance.T @ with_ones[band]
-            products[band] += by_distance @ with_ones[: band.stop]
-            return by_series, by_steps[:, :n_steps], by_linear, products
+            sums = [by_linear, self._sum_steps(tile, band)]
+            for series, by_distance, mixed in zip(all_series, by_distances, points, strict=True):
+                by_series, products = np.empty(4), np.zeros_like(mixed)
+                tiles.pull_back_series(tile.ravel(), by_distance.ravel(), series.weights, by_series)
+                products[: band.stop] = by_distance.T @ mixed[band]
+                products[band] += by_distance @ mixed[: band.stop]
+                sums += [by_series, self._sum_steps(by_distance, band), products]
+            return sums
 
         parts = parallel_map(pull_back_band, zip(self._bands, decays, strict=True))
-        by_series, by_steps, by_linear, products = (
-            reduce(np.add, each) for each in zip(*parts, strict=True)
+        totals = (reduce(np.add, sums) for sums in zip(*parts, strict=True))
+        by_linear, by_steps, *of_series = totals
+        first, *more = (
+            self._series_gradient(series, points[k][:, :-1], *of_series[3 * k : 3 * k + 3])
+            for k, series in enumerate(all_series)
         )
+        by_additive_steps = 2 * (by_gram.sum(axis=1) @ self._from_middle - by_steps)
+        additive = np.concatenate([4 * by_linear, by_additive_steps])
+        gradient = LearnedKernel(first.metric, first.weights, additive, tuple(more))
+        return self.prior.pull_back(kernel, gradient)
+
+    def _sum_steps(self, tile: Matrix, band: slice) -> Vector:
+        sums = np.zeros(self._steps.shape[1])
+        tiles.sum_steps(tile, self._steps[band], self._steps_by_feature, sums)
+        return sums[: self._from_middle.shape[1]]
+
+    def _series_gradient(
+        self, series: Series, mixed: Matrix, by_weights: Vector, by_steps: Vector, products: Matrix
+    ) -> Series:
         # With W = dQ/dD and L = diag(W1) − W, Σ_ij W_ij (z_i − z_j)² = 2 z'Lz.
         laplacian = products[:, -1:] * mixed - products[:, :-1]
         by_numbers = 2 * np.einsum("ij,ij->j", mixed, laplacian)
         by_mixing = None
-        if kernel.metric.mixing is not None:
-            by_mixing = 4 * numbers.T @ laplacian * kernel.metric.weights[: numbers.shape[1]]
-        by_additive_steps = 2 * (by_gram.sum(axis=1) @ self._from_middle - by_steps[1])
-        gradient = LearnedKernel(
-            Metric(np.concatenate([by_numbers, 2 * by_steps[0]]), by_mixing),
-            2 * by_series,
-            np.concatenate([4 * by_linear, by_additive_steps]),
-        )
-        return self.prior.pull_back(kernel, gradient)
+        if series.metric.mixing is not None:
+            of_numbers = series.metric.weights[: mixed.shape[1]]
+            by_mixing = 4 * self.rows.numbers.T @ laplacian * of_numbers
+        return Series(Metric(np.concatenate([by_numbers, 2 * by_steps]), by_mixing), 2 * by_weights)

@@ -1,10 +1,13 @@
 """The parameters of the default kernel, and the prior that holds them together."""
 
+from dataclasses import replace
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 
 from hyperkernels.data.rows import Layout, Rows
-from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.kernels.learned import LearnedKernel, Series
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.runtime.arrays import Matrix, Vector
 
@@ -28,6 +31,11 @@ _MIXING = 0.35
 _MAX_MIXED = 128
 # Directions with less variance than this are not magnified any further.
 _LEAST_VARIANCE = 1e-3
+
+# A further series starts by taking these shares of what the kernel leaves unexplained. Its log
+# weights may stray far, since it is learned only where there are many rows.
+_MORE_SHARES = np.array([0.5, 0.3, 0.2, 0.07])
+_MORE_SPREAD = 2.0
 
 
 class DefaultPrior:
@@ -126,3 +134,41 @@ def _capped_exp(logarithms: Vector) -> Vector:
 
 def _slope(capped: Vector) -> Vector:
     return np.where(capped < np.exp(_LARGEST_LOG_WEIGHT), capped, 0.0)
+
+
+class ExtendedPrior:
+    """The kernels of `base` with `count` more series, each with a weight for every feature.
+
+    The parameters after the base's are, for each series, steps of its features' log weights from
+    those of `metric`, and then the log weights of its terms, which share what is `unexplained`.
+    """
+
+    def __init__(self, base: "Prior", metric: Metric, unexplained: float, count: int) -> None:
+        # A feature that the first series has dropped must be able to come back in another.
+        least = 0.1 * metric.weights.sum() / max(len(metric.weights), 1)
+        self.base, self._centre = base, np.log(metric.weights + least + 1e-300)
+        own = np.append(np.zeros(len(self._centre)), np.log(unexplained * _MORE_SHARES))
+        self.start: Vector = np.concatenate([base.start, np.tile(own, count)])
+        self._count, self._cut = count, len(base.start)
+
+    def kernel(self, params: Vector) -> LearnedKernel:
+        more = tuple(
+            Series(Metric(_capped_exp(self._centre + own[:-4])), _capped_exp(own[-4:]))
+            for own in params[self._cut :].reshape(self._count, -1)
+        )
+        return replace(self.base.kernel(params[: self._cut]), more=more)
+
+    def pull_back(self, kernel: LearnedKernel, gradient: LearnedKernel) -> Vector:
+        parts = [self.base.pull_back(kernel, gradient)]
+        for series, by in zip(kernel.more, gradient.more, strict=True):
+            parts += [_slope(series.metric.weights) * by.metric.weights]
+            parts += [_slope(series.weights) * by.weights]
+        return np.concatenate(parts)
+
+    def penalty(self, params: Vector) -> tuple[float, Vector]:
+        value, gradient = self.base.penalty(params[: self._cut])
+        steps = (params - self.start)[self._cut :] / _MORE_SPREAD
+        return value + float(steps @ steps) / 2, np.append(gradient, steps / _MORE_SPREAD)
+
+
+Prior: TypeAlias = DefaultPrior | ExtendedPrior

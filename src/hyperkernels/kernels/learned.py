@@ -13,10 +13,33 @@ from hyperkernels.kernels.metric import Factors, Metric, mean_differences
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 
+_NEAR = 0.1  # of the mean distance
+_MEASURED_ROWS = 5000
+
 
 def steps_from_middle(rows: Rows) -> Matrix:
     """Each step from a middle row, to which the additive term is tied; shape (n, r + c)."""
     return np.hstack([np.abs(rows.ranks / RANK_RANGE - 0.5), np.full(rows.codes.shape, 0.5)])
+
+
+@storable("Series")
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Σ_n weights[n] exp(−4ⁿ D(x, x')), n = 0, ..., 3, where D is `metric`."""
+
+    metric: Metric
+    weights: Vector
+
+    def feature_shares(self, differences: Vector) -> Vector:
+        """What each feature adds to the mean distance, given its mean difference between rows."""
+        weights = self.metric.weights
+        if (mixing := self.metric.mixing) is not None:
+            p = len(mixing)
+            weights = np.concatenate([mixing**2 @ weights[:p], weights[p:]])
+        typical = max(float(differences @ weights), 1e-12)
+        # The series' mean slope puts the metric on the scale of the additive term.
+        slope = -np.expm1(-typical * tiles.POWERS) @ self.weights / typical
+        return differences * slope * weights
 
 
 @storable("LearnedKernel")
@@ -26,23 +49,30 @@ class LearnedKernel(Kernel):
 
     D is `metric`. The kernel k_f of one feature is linear in a number, a Brownian motion that
     starts at the middle rank, or 1 for equal codes. The series models interactions, and the
-    additive term carries trends beyond the data.
+    additive term carries trends beyond the data. A long table adds `more` series, each on a
+    metric of its own, so that two groups of columns can interact within and not between.
     """
 
     metric: Metric
     series: Vector
     additive: Vector
+    more: tuple[Series, ...] = ()
+
+    @property
+    def all_series(self) -> tuple[Series, ...]:
+        return Series(self.metric, self.series), *self.more
 
     def gram(self, x: Rows, y: Rows) -> Matrix:
         return self.against(y)(x)
 
     def against(self, y: Rows) -> Callable[[Rows], Matrix]:
-        distances_to = self.metric.against(y)
+        parts = [(each.metric.against(y), each.weights) for each in self.all_series]
         right = self.additive_factors(y).transposed()
 
         def gram(x: Rows) -> Matrix:
             tile = self.additive_factors(x).tile(right)
-            tiles.add_series(tile.ravel(), distances_to(x).ravel(), self.series)
+            for distances_to, weights in parts:
+                tiles.add_series(tile.ravel(), distances_to(x).ravel(), weights)
             return tile
 
         return gram
@@ -51,7 +81,7 @@ class LearnedKernel(Kernel):
         rows = Rows.of(x)
         of_numbers, of_steps = np.split(self.additive, [rows.widths[0]])
         additive = 2 * (rows.numbers**2 @ of_numbers + steps_from_middle(rows) @ of_steps)
-        return 1 + self.series.sum() + additive
+        return 1 + sum(each.weights.sum() for each in self.all_series) + additive
 
     def additive_factors(self, rows: Rows) -> Factors:
         """The constant and the additive term."""
@@ -59,20 +89,22 @@ class LearnedKernel(Kernel):
         own = 0.5 + steps_from_middle(rows) @ of_steps
         return Factors.of(rows.numbers * np.sqrt(of_numbers), 2.0, own, rows, -of_steps)
 
+    def local_metric(self, rows: Rows) -> Metric:
+        """The metrics of all series in one, each by its slope among neighbours; its mean is 1."""
+        differences, weights = mean_differences(rows[:_MEASURED_ROWS]), np.zeros(sum(rows.widths))
+        for each in self.all_series:
+            weights += each.feature_shares(_NEAR * differences) / np.maximum(differences, 1e-12)
+        return Metric(weights / max(float(weights @ differences), 1e-300))
+
     def profile(self, distances: Vector) -> Vector:
         """The series at these values of D."""
         return np.exp(-np.multiply.outer(distances, tiles.POWERS)) @ self.series
 
     def importances(self, rows: Rows, layout: Layout) -> Vector:
         """Each input column's share of the mean distance that the kernel puts between `rows`."""
-        differences, weights = mean_differences(rows), self.metric.weights
-        if (mixing := self.metric.mixing) is not None:
-            p = len(mixing)
-            weights = np.concatenate([mixing**2 @ weights[:p], weights[p:]])
-        typical = max(float(differences @ weights), 1e-12)
-        # The series' mean slope puts the metric on the scale of the additive term.
-        slope = -np.expm1(-typical * tiles.POWERS) @ self.series / typical
-        by_feature = differences * (slope * weights + self.additive)
+        differences = mean_differences(rows)
+        by_feature = differences * self.additive
+        by_feature += sum(each.feature_shares(differences) for each in self.all_series)
         shares = np.bincount(layout.owners, by_feature, layout.n_columns).astype(np.float64)
         total = shares.sum()
         return shares / total if total > 0 else np.full(len(shares), 1 / len(shares))

@@ -51,6 +51,7 @@ _FROM_VERSION_1 = Migration(
         "Scale": {"marks_gaps": "marks_missing"},
     },
     added_fields={
+        "Blend": {"share": 1.0, "rivals": None},
         "Encoder": {"constants": ()},
         "HyperkernelClassifier": _OF_TABLES,
         "HyperkernelDetector": _OF_TABLES,
@@ -58,6 +59,7 @@ _FROM_VERSION_1 = Migration(
         | {"keep_outliers": False, "_outliers": (), "target_transform": "auto", "bounds": "auto"},
         "KernelFeatures": {"ridge": 1e-10},
         "KernelLearner": _OF_TABLES | {"keep_outliers": False},
+        "LearnedKernel": {"more": ()},
         "Link": {"bends": (0.02, 0.1)},
         "Notation": {"zoned": None, "strays": (), "symbol": None, "origin": 0},
         "NoveltyScale": {"crowd_cap": 1.5, "crowd_discount": 0.1, "least_measure": 1e-9},
