@@ -7,7 +7,7 @@ from hyperkernels import quality
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.families import ARD, Explicit, Harmonic, PowerSeries, TranslationInvariant
 from hyperkernels.families.default import DefaultSpan
-from hyperkernels.families.default_prior import DefaultPrior
+from hyperkernels.families.default_prior import DefaultPrior, ExtendedPrior
 from hyperkernels.families.linear import PivotSpan, SeriesSpan
 from hyperkernels.families.unit_height import UnitHeight
 from hyperkernels.kernels import Gaussian, Polynomial
@@ -31,16 +31,19 @@ FAMILIES = [
 ]
 
 
-def default_span(**options):
+def default_span(more=0, **options):
     codes = np.random.default_rng(1).integers(3, size=(N, 1), dtype=np.int32)
     rows = Rows(X, np.argsort(np.argsort(X, axis=0), axis=0) * (3 / N), codes)
     layout = Layout(np.arange(3), np.arange(3), np.array([3]), 4)
-    return DefaultSpan(rows, DefaultPrior(rows, layout, **options))
+    prior = DefaultPrior(rows, layout, **options)
+    metric = prior.kernel(prior.start).metric
+    return DefaultSpan(rows, ExtendedPrior(prior, metric, 0.5, more) if more else prior)
 
 
 SPANS = {
     "default": lambda: default_span(mixed=False),
     "default, mixed": lambda: default_span(spread=1.5, mixed=True),
+    "default, three series": lambda: default_span(more=2, mixed=True),
     "default, unit height": lambda: UnitHeight(default_span(), WEIGHTS),
 }
 for family in FAMILIES:
@@ -53,6 +56,10 @@ for family in FAMILIES:
 
 QUALITIES = {
     "evidence": lambda: quality.Evidence(TARGETS, WEIGHTS, WEIGHTS),
+    "logistic": lambda: quality.LogisticEvidence(CLASSES > 1, WEIGHTS),
+    "logistic, three classes": lambda: quality.LogisticEvidence(
+        CLASSES, WEIGHTS, scale=4, centred=True
+    ),
     "leave-one-out": lambda: quality.LeaveOneOut(TARGETS, WEIGHTS),
     "alignment": lambda: quality.Alignment(TARGETS, WEIGHTS),
     "centred alignment": lambda: quality.CentredAlignment(TARGETS, WEIGHTS),

@@ -1,23 +1,20 @@
-"""Ridge, hinge, calibration, landmarks and cells, each against an independent answer."""
+"""Ridge, calibration, landmarks and the tree, each against an independent answer."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit, softmax
+from scipy.special import expit
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
-from sklearn.svm import LinearSVC
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.metric import Metric, MetricGaussian
 from hyperkernels.predictors.blending import shares_for_numbers
-from hyperkernels.predictors.calibration import calibrate, coupled
-from hyperkernels.predictors.hinge import fit_hinge
+from hyperkernels.predictors.calibration import calibrate
 from hyperkernels.predictors.landmarks import Landmarks
-from hyperkernels.predictors.pairwise import PairwiseExpansion, fit_pairs
 from hyperkernels.predictors.ridge import Variance, fit_ridge, row_noise
 from hyperkernels.predictors.tree import Neighbourhoods
 
@@ -51,36 +48,12 @@ def test_of_several_copies_only_one_is_leave_one_out():
     assert fit_ridge(KERNEL, thrice, NOISE)[1][7] == pytest.approx(refit[7], abs=1e-5)
 
 
-def test_the_hinge_machine_is_liblinears():
-    signs = np.where(Y[:, 0] > 0, 1.0, -1.0)
-    found = fit_hinge(X @ X.T, signs, np.full(60, 0.5), np.ones(60), np.ones(60, bool), 0)
-    peer = LinearSVC(C=1, fit_intercept=False, tol=1e-12).fit(X, signs)
-    assert 0 < np.count_nonzero(found.coefficients) < 60
-    assert_allclose(X.T @ found.coefficients, peer.coef_[0], rtol=1e-5)
-
-
-def test_each_pair_of_classes_has_the_machine_of_its_own_rows():
-    (fit,) = fit_pairs(KERNEL, [NOISE], SAMPLE, 3)
-    scores = PairwiseExpansion.of(KERNEL.metric, {0.5: fit.coefficients}, SAMPLE)(NEW)
-    pair = SAMPLE[SAMPLE.labels != 1]
-    ridges, signs = row_noise(NOISE, pair.weights), 1.0 - pair.labels
-    alone = fit_hinge(KERNEL(pair.rows), signs, ridges, pair.copies, np.ones(40, bool))
-    assert_allclose(scores[:, 0, 2], KERNEL(NEW, pair.rows) @ alone.coefficients)
-    assert_allclose(scores, -scores.transpose(0, 2, 1))
-
-
 @pytest.mark.parametrize(("slope", "found"), [(2.0, 2.0), (-1.0, 0.0)])
 def test_calibration_finds_the_slope_that_drew_the_labels_but_never_a_negative_one(slope, found):
     random = np.random.default_rng(1)
     scores = np.column_stack([np.zeros(20_000), random.normal(size=20_000)])
     labels = (random.random(20_000) < expit(slope * scores[:, 1])).astype(np.intp)
     assert calibrate(scores, labels, np.ones(20_000)).slope == pytest.approx(found, abs=0.1)
-
-
-def test_coupling_recovers_probabilities_from_consistent_odds():
-    logits = np.random.default_rng(2).normal(size=(5, 4))
-    found = coupled(logits[:, :, None] - logits[:, None, :])
-    assert_allclose(np.exp(found), softmax(logits, axis=1))
 
 
 def test_with_every_row_a_landmark_the_fit_is_exact_however_the_sums_are_split():

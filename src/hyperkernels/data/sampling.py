@@ -5,6 +5,7 @@ import numpy as np
 from hyperkernels.runtime.arrays import Indices
 
 RARE_ROWS = 50  # however rare a class is, a sample has this many of its rows
+CLASS_RUN = 8  # fewer rows of a class in a block say little of what holds it together
 
 
 def by_class(labels: Indices, rows: Indices) -> Indices:
@@ -12,11 +13,23 @@ def by_class(labels: Indices, rows: Indices) -> Indices:
     return rows[np.argsort(labels[rows], kind="stable")]
 
 
-def subsample(labels: Indices, size: int, random: np.random.Generator) -> Indices:
-    """At most `size` random rows. To keep rare classes, shares go by the root of their sizes."""
-    rows = by_class(labels, random.permutation(len(labels)))
-    turns = _places(labels) / np.sqrt(np.bincount(labels))[labels[rows]]
-    return rows[np.argsort(turns, kind="stable")[:size]]
+def subsample(
+    labels: Indices, size: int, random: np.random.Generator | None = None, *, run: int = 1
+) -> Indices:
+    """At most `size` random rows, or the first. To keep rare classes, shares go by the root of
+    their sizes. A class gives `run` rows at a time, so of very many classes only some give any.
+    """
+    sizes, order = np.bincount(labels), np.arange(len(labels))
+    rows = by_class(labels, order if random is None else random.permutation(len(labels)))
+    turns = _places(labels) // run * 1.0
+    if run > 1 and random is not None:
+        turns += np.repeat(random.random(len(sizes)), sizes)
+    return rows[np.argsort(turns / np.repeat(np.sqrt(sizes), sizes), kind="stable")[:size]]
+
+
+def of_every_class(labels: Indices, size: int) -> Indices:
+    """The first rows, as `subsample` shares them out, in their order; one at least per class."""
+    return np.sort(subsample(labels, max(size, labels.max() + 1)))
 
 
 def leading(labels: Indices, count: int) -> Indices:
@@ -26,9 +39,10 @@ def leading(labels: Indices, count: int) -> Indices:
     return np.sort(rows[(rows < count) | (_places(labels) < few)])
 
 
-def deal(rows: Indices, count: int) -> list[Indices]:
-    """The rows, dealt in turn to `count` parts, which then are alike in what the rows go by."""
-    return [rows[first::count] for first in range(count)]
+def deal(rows: Indices, count: int, run: int = 1) -> list[Indices]:
+    """The rows, dealt `run` at a time to `count` parts, which are alike in what the rows go by."""
+    parts = np.arange(len(rows)) // run % count
+    return [rows[parts == part] for part in range(count)]
 
 
 def _places(labels: Indices) -> Indices:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from hyperkernels.data.sample import Sample
-from hyperkernels.default.classification.candidates import Machine
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 
@@ -43,15 +42,6 @@ class HeldOut:
     def of_logits(cls, logits: Matrix, checked: Sample) -> Self:
         kept = _evenly(*logits.shape)
         return cls(checked.labels[kept], softmax(logits[kept], axis=1), checked.weights[kept])
-
-    @classmethod
-    def of_blend(cls, weights: dict[Machine, float], sample: Sample) -> Self:
-        """From the machines that were fitted to `sample`, and their shares of the blend."""
-        parts = (
-            share * (each.calibration.slope * each.leave_one_out + each.calibration.offsets)
-            for each, share in weights.items()
-        )
-        return cls.of_logits(np.asarray(sum(parts)), sample)
 
 
 def _evenly(n_rows: int, n_outputs: int) -> NDArray[np.intp]:

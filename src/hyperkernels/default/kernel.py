@@ -1,27 +1,31 @@
 """Learning the default kernel by the evidence, on blocks of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.sampling import by_class, deal, subsample
-from hyperkernels.default.settings import MAX_EXACT_ROWS, Settings
+from hyperkernels.data.sampling import CLASS_RUN, by_class, deal, subsample
+from hyperkernels.default.settings import Settings
 from hyperkernels.families.default import DefaultSpan
-from hyperkernels.families.default_prior import SPREAD, DefaultPrior
+from hyperkernels.families.default_prior import SPREAD, DefaultPrior, Prior
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.learning.descent import minimise
 from hyperkernels.learning.objective import Objective
+from hyperkernels.quality.base import Quality
 from hyperkernels.quality.evidence import Evidence
+from hyperkernels.quality.noise import NoisyQuality
 from hyperkernels.runtime.arrays import Indices, Vector
 
-# The evidence costs n³, so a longer table is represented by a few independent blocks.
+# The evidence costs n³, so a longer table is represented by a few independent blocks: two that
+# hold all of its rows, or else four random ones, from which `long_kernel` goes on.
 MAX_SINGLE_BLOCK = 1000
-# Up to so many rows in the table: how many blocks, and the most rows in each. Larger blocks lower
-# the error by about 1%, which is worth their time only where the rest of the fit dwarfs it.
-_BLOCKS = {1500: (2, 750), MAX_EXACT_ROWS: (4, 500), np.inf: (4, 750)}
+MAX_ROWS_SEEN_WHOLE = 1500
+BLOCK_ROWS = 500
+_BLOCKS = 4
 
 MAX_STEPS = 40
 # After these steps the kernel is good enough to tell which transform suits the target.
@@ -36,31 +40,52 @@ _WIDE_COLUMNS_PER_ROW = 0.25
 _WIDE_MARGIN = 0.1
 
 
+def evidence(block: Sample) -> Quality:
+    return Evidence(block.targets, block.weights, block.copies)
+
+
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """A kernel and its noise σ². The rest lets `learn_kernel` go on from here."""
+    """A kernel and its noise σ², or 0 if the `quality` has none. The rest lets learning go on."""
 
     kernel: LearnedKernel
     noise: float
-    prior: DefaultPrior
+    prior: Prior
+    quality: Callable[[Sample], Quality]
     params: Vector
     value: float
+
+    @classmethod
+    def at(
+        cls,
+        params: Vector,
+        value: float,
+        objective: Objective,
+        prior: Prior,
+        quality: Callable[[Sample], Quality],
+    ) -> Self:
+        of_kernel, of_noise = objective.split(params)
+        judge = objective.quality
+        noise = judge.noise(of_noise) if isinstance(judge, NoisyQuality) else 0.0
+        return cls(prior.kernel(of_kernel), noise, prior, quality, params, value)
 
 
 def learn_kernel(
     blocks: Sequence[Sample],
     layout: Layout,
     *,
+    quality: Callable[[Sample], Quality] = evidence,
     mixed: bool = False,
     may_widen: bool = True,
     max_steps: int = MAX_STEPS,
 ) -> Learned:
     """Minimise the blocks' summed evidence plus the prior. With `mixed`, the metric may turn."""
     rows = Rows.concatenate([block.rows for block in blocks])
-    learned = _descend(blocks, DefaultPrior(rows, layout, spread=SPREAD, mixed=mixed), max_steps)
+    prior = DefaultPrior(rows, layout, spread=SPREAD, mixed=mixed)
+    learned = _descend(blocks, prior, quality, max_steps)
     if may_widen and len(np.unique(layout.owners)) > _WIDE_COLUMNS_PER_ROW * len(rows):
         prior = DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed)
-        wide = _descend(blocks, prior, MAX_STEPS)
+        wide = _descend(blocks, prior, quality, MAX_STEPS)
         if wide.value < refine(learned, blocks).value - _WIDE_MARGIN * len(rows):
             return wide
     return learned
@@ -68,31 +93,32 @@ def learn_kernel(
 
 def refine(learned: Learned, blocks: Sequence[Sample], max_steps: int = MAX_STEPS) -> Learned:
     """Go on from `learned`, on other rows or other targets."""
-    return _descend(blocks, learned.prior, max_steps, learned.params)
+    return _descend(blocks, learned.prior, learned.quality, max_steps, learned.params)
 
 
 def _descend(
-    blocks: Sequence[Sample], prior: DefaultPrior, max_steps: int, start: Vector | None = None
+    blocks: Sequence[Sample],
+    prior: Prior,
+    quality: Callable[[Sample], Quality],
+    max_steps: int,
+    start: Vector | None = None,
 ) -> Learned:
-    evidences = [Evidence(block.targets, block.weights, block.copies) for block in blocks]
-    spans = [DefaultSpan(block.rows, prior) for block in blocks]
-    objective = Objective(list(zip(spans, evidences, strict=True)))
+    objective = Objective([(DefaultSpan(block.rows, prior), quality(block)) for block in blocks])
     tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * sum(map(len, blocks)))
     best = minimise(objective, tolerance=tolerance, max_steps=max_steps, start=start).best
-    of_kernel, of_noise = objective.split(best.params)
-    noise = evidences[0].noise(of_noise)
-    return Learned(prior.kernel(of_kernel), noise, prior, best.params, best.value)
+    return Learned.at(best.params, best.value, objective, prior, quality)
 
 
 def random_blocks(sample: Sample, settings: Settings) -> list[Sample]:
     """The blocks on which to learn a kernel for `sample`. A short table is one block, as it is."""
     if len(sample) <= MAX_SINGLE_BLOCK:
         return [sample]
-    count, size = next(blocks for most, blocks in _BLOCKS.items() if len(sample) <= most)
-    chosen = subsample(sample.labels, min(count * size, settings.learning_rows), settings.random)
-    return blocks_of(sample, by_class(sample.labels, chosen), size)
+    size = MAX_ROWS_SEEN_WHOLE // 2 if len(sample) <= MAX_ROWS_SEEN_WHOLE else BLOCK_ROWS
+    n_rows, run = min(_BLOCKS * size, settings.learning_rows), CLASS_RUN
+    chosen = subsample(sample.labels, n_rows, settings.random, run=run)
+    return blocks_of(sample, by_class(sample.labels, chosen), size, run)
 
 
-def blocks_of(sample: Sample, rows: Indices, most_rows: int) -> list[Sample]:
-    """The `rows`, dealt to as few blocks of at most `most_rows` as will do."""
-    return [sample[block] for block in deal(rows, -(-len(rows) // most_rows))]
+def blocks_of(sample: Sample, rows: Indices, most_rows: int, run: int = 1) -> list[Sample]:
+    """The `rows`, dealt to as few blocks of about `most_rows` as will do."""
+    return [sample[block] for block in deal(rows, -(-len(rows) // most_rows), run)]

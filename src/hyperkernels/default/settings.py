@@ -10,7 +10,7 @@ from hyperkernels.data.training import Training
 MAX_EXACT_ROWS = 10_000
 # Learning the kernel takes matrices of this size in any case.
 _ALWAYS_EXACT_ROWS = 1000
-# Of an expert and of the landmarks. Time grows with the square of it, for every row of the table.
+# Of an expert. Time grows with the square of it, for every row of the table.
 _MAX_EXPERT_ROWS = 2000
 _MIN_EXPERT_ROWS = 250
 _MATRICES_PER_EXPERT = 4
@@ -46,8 +46,13 @@ class Settings:
 
     @property
     def expert_rows(self) -> int:
-        """How many rows an expert has, and how many landmarks there are at most."""
+        """How many rows an expert has."""
         return min(max(self._most_rows(_MATRICES_PER_EXPERT), _MIN_EXPERT_ROWS), _MAX_EXPERT_ROWS)
+
+    @property
+    def landmarks(self) -> int:
+        """How many there are beside experts, which see the detail."""
+        return self.expert_rows // 2
 
     @property
     def experts_at_once(self) -> int:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import Task, likely_task
 from hyperkernels.data.training import Training
-from hyperkernels.default.classification.model import learn_classification_kernel
+from hyperkernels.default.classification.kernels import learn_least_squares_kernel
 from hyperkernels.default.regression.model import learn_regression_kernel
 from hyperkernels.default.settings import Settings
 from hyperkernels.estimators.convergence import warn_if_unfinished
@@ -271,5 +271,7 @@ def _default_kernel(training: Training, settings: Settings) -> Outcome:
     if training.classes is None:
         learned = learn_regression_kernel(training, settings).learned
     else:
-        learned = learn_classification_kernel(training, settings)
+        learned = learn_least_squares_kernel(
+            training.as_sample(), training.encoder.layout, settings
+        )
     return Outcome(learned.kernel, learned.value)

@@ -13,6 +13,7 @@ from hyperkernels.quality.alignment import Alignment, CentredAlignment, InverseA
 from hyperkernels.quality.base import Quality
 from hyperkernels.quality.evidence import Evidence
 from hyperkernels.quality.leave_one_out import LeaveOneOut
+from hyperkernels.quality.logistic import LogisticEvidence
 from hyperkernels.quality.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
@@ -22,6 +23,7 @@ Choice: TypeAlias = str | Machine | Callable[[Matrix, Vector], Quality]
 
 NAMED: dict[str, Callable[[Matrix, Vector], Quality]] = {
     "evidence": Evidence,
+    "logistic_evidence": LogisticEvidence,
     "leave_one_out": LeaveOneOut,
     "alignment": Alignment,
     "centred_alignment": CentredAlignment,
@@ -46,7 +48,9 @@ def check_quality(choice: Any) -> None:
 
 
 def task_of(choice: Choice) -> Task | None:
-    """The task that a machine implies; None for the one-class machine and for other qualities."""
+    """The task that a choice implies; None for the one-class machine and for most qualities."""
+    if choice is LogisticEvidence or choice == "logistic_evidence":
+        return "classification"
     if not isinstance(choice, Machine) or isinstance(choice, OneClassSVM):
         return None
     return "regression" if isinstance(choice, NuSVR) else "classification"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 
 # Gaussian priors, which keep a machine that makes no mistake from becoming certain.
 _SLOPE_DEVIATION = 10.0
@@ -23,10 +23,13 @@ class Calibration:
     loss: float
 
 
-def calibrate(scores: Matrix, labels: Indices, weights: Vector) -> Calibration:
+def calibrate(
+    scores: Matrix, labels: Indices, weights: Vector, excluded: Mask | None = None
+) -> Calibration:
     """Minimise the log loss of `scores`, shape (n, q), by Newton's method; the slope is ≥ 0.
 
     Leave-one-out scores of pure noise point away from the label, which must not pass for skill.
+    A row does not count the classes that are `excluded` for it.
     """
     n_classes = scores.shape[1]
     gaps = np.ascontiguousarray((scores - scores[np.arange(len(labels)), labels, None]).T)
@@ -35,6 +38,8 @@ def calibrate(scores: Matrix, labels: Indices, weights: Vector) -> Calibration:
 
     def evaluate(params: Vector) -> tuple[float, float, Matrix]:
         logits = params[0] * gaps + params[1:, None]
+        if excluded is not None:
+            logits[excluded.T] = -np.inf
         top = logits.max(axis=0)
         odds = np.exp(logits - top)
         sums = odds.sum(axis=0)
@@ -64,12 +69,3 @@ def calibrate(scores: Matrix, labels: Indices, weights: Vector) -> Calibration:
                 break
             step /= 2
     return Calibration(float(params[0]), params[1:], float(loss))
-
-
-def coupled(log_odds: Matrix) -> Matrix:
-    """Class scores, shape (m, q), from the log odds of every pair, shape (m, q, q).
-
-    p_k ∝ 1 / Σ_j odds(j against k), which is exact when the odds agree with each other.
-    """
-    top = log_odds.max(axis=1)
-    return -top - np.log(np.exp(log_odds - top[:, None]).sum(axis=1))

@@ -1,7 +1,7 @@
 """Exact machines, one for each leaf of a tree, fitted to the leaf's rows and their neighbours."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from hyperkernels.predictors.tree import Tree
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.registry import storable
+
+
+class Expert(Protocol):
+    def answers(self, kernel: Kernel, table: Rows, rows: Rows, n_outputs: int) -> Matrix:
+        """Shape (len(rows), n_outputs). The expert's own rows are in `table`."""
 
 
 @storable("LocalExpert")
@@ -39,6 +44,11 @@ class LocalExpert:
         expansion, leave_one_out[:, outputs] = fit_ridge(kernel, part, noise, checked)
         return cls(members, outputs, expansion.coefficients), leave_one_out
 
+    def answers(self, kernel: Kernel, table: Rows, rows: Rows, n_outputs: int) -> Matrix:
+        values = np.zeros((len(rows), n_outputs))
+        values[:, self.outputs] = kernel.expand(rows, table[self.members], self.coefficients)
+        return values
+
 
 @storable("LocalExperts")
 @dataclass(frozen=True, eq=False)
@@ -48,7 +58,7 @@ class LocalExperts:
     kernel: Kernel
     tree: Tree
     table: Rows
-    experts: tuple[LocalExpert, ...]
+    experts: tuple[Expert, ...]
     n_outputs: int
 
     def __call__(self, rows: Rows) -> Matrix:
@@ -56,10 +66,7 @@ class LocalExperts:
 
         def fill(leaf: int) -> None:
             expert, here = self.experts[leaf], np.flatnonzero(leaves == leaf)
-            answers = self.kernel.expand(
-                rows[here], self.table[expert.members], expert.coefficients
-            )
-            values[np.ix_(here, expert.outputs)] = answers
+            values[here] = expert.answers(self.kernel, self.table, rows[here], self.n_outputs)
 
         parallel_map(fill, np.unique(leaves))
         return values

@@ -1,20 +1,23 @@
-"""Hinge machines for every pair of classes, on Gaussians of one metric."""
+"""A machine for each pair of rival classes. Together they cost less than one on all the rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
-from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
-from hyperkernels.kernels.base import bands
-from hyperkernels.kernels.metric import Metric, MetricGaussian, gaussian_of
-from hyperkernels.predictors.hinge import fit_hinge
-from hyperkernels.predictors.ridge import row_noise
-from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.kernels.base import Kernel
+from hyperkernels.predictors.losses import SQUARES, Loss
+from hyperkernels.predictors.rivals import Rivals
+from hyperkernels.predictors.two_classes import (
+    ExactSolver,
+    LandmarkSolver,
+    Problem,
+    Subspace,
+    prior_log_odds,
+)
+from hyperkernels.runtime.arrays import Mask, Matrix
 from hyperkernels.runtime.threads import parallel_map
-from hyperkernels.storage.registry import storable
 
 # A larger problem keeps the threads busy by itself, and two at once would double the memory.
 MAX_CONCURRENT_ROWS = 2500
@@ -22,97 +25,80 @@ MAX_CONCURRENT_ROWS = 2500
 
 @dataclass(frozen=True, eq=False)
 class PairwiseFit:
-    """Both have shape (n, q). Entry (i, j) belongs to the machine for row i's class against j.
+    """Entry (i, slot) belongs to the machine for row i's class against the rival in that slot.
 
-    `margins` are leave-one-out scores, positive when the row's own class wins; 0 for j = its own.
+    `margins` are leave-one-out scores, positive when the row's own class wins. A machine's score is
+    the difference of its two classes' pulls, each an intercept, (q, slots), plus an expansion.
     """
 
     coefficients: Matrix
     margins: Matrix
+    intercepts: Matrix
 
 
 def fit_pairs(
-    kernel: MetricGaussian,
-    ridges: Sequence[float],
+    kernel: Kernel,
+    machines: Sequence[tuple[Loss, float]],
     sample: Sample,
-    n_classes: int,
-    guess: Matrix | None = None,
+    rivals: Rivals,
+    landmarks: Mask | None = None,
 ) -> list[PairwiseFit]:
-    """A fit for each of the falling `ridges`, each starting from the last; the first starts from
-    `guess` at the margins, if there is one.
+    """A fit for each loss and ridge, each starting from the last. With `landmarks`, a pair that has
+    far more rows than landmarks is solved on their span.
     """
-    shape = len(sample), n_classes
-    fits = [PairwiseFit(np.zeros(shape), np.zeros(shape)) for _ in ridges]
-    # With many classes, each entry would otherwise be computed for many pairs.
-    whole = kernel(sample.rows) if n_classes > 2 and len(sample) <= MAX_CONCURRENT_ROWS else None
+    shape, (n_classes, n_slots) = (len(sample), rivals.table.shape[1]), rivals.table.shape
+    order = np.argsort(sample.labels, kind="stable")
+    sizes = np.bincount(sample.labels, minlength=n_classes)
+    members_of = np.split(order, np.cumsum(sizes)[:-1])
+    totals = np.bincount(sample.labels, sample.weights, n_classes)
+    # Against a rival that has no rows here, a class wins without a fit.
+    unopposed = (sizes > 0)[:, None] & (sizes == 0)[rivals.table]
+    fits = []
+    for loss, _ in machines:
+        intercepts = unopposed * (np.log(2 * totals + 1)[:, None] if loss.log_odds else 1.0)
+        fits.append(PairwiseFit(np.zeros(shape), intercepts[sample.labels], intercepts))
+    # With many pairs, each entry would otherwise be computed for several of them.
+    shared = n_slots > 1 and landmarks is None and len(sample) <= MAX_CONCURRENT_ROWS
+    whole = kernel(sample.rows) if shared else None
 
     def fit_pair(pair: tuple[int, int]) -> None:
-        members = np.flatnonzero((sample.labels == pair[0]) | (sample.labels == pair[1]))
-        own = sample.labels[members]
-        places = members, sum(pair) - own
-        signs = np.where(own == pair[0], 1.0, -1.0)
-        gram = kernel(sample.rows[members]) if whole is None else whole[members].take(members, 1)
-        weights = sample.weights[members]
-        inside = np.ones(len(members), bool)
-        if guess is not None and (guess[places] < 1).any():
-            inside = guess[places] < 1
-        for ridge, fit in zip(ridges, fits, strict=True):
-            found = fit_hinge(
-                gram, signs, row_noise(ridge, weights), sample.copies[members], inside
+        first, slot = pair
+        members = np.sort(np.append(members_of[first], members_of[rivals.table[pair]]))
+        signs = np.where(sample.labels[members] == first, 1.0, -1.0)
+        slots = np.where(signs > 0, slot, rivals.mirror[pair])
+        weights, copies = sample.weights[members], sample.copies[members]
+        marked = (
+            np.arange(len(members)) if landmarks is None else np.flatnonzero(landmarks[members])
+        )
+        subspace, scores = None, None
+        if 2 * len(marked) >= len(members):
+            gram = (
+                kernel(sample.rows[members]) if whole is None else whole[members].take(members, 1)
             )
-            fit.coefficients[places] = signs * found.coefficients
-            fit.margins[places] = signs * found.leave_one_out
-            inside = found.inside
+        else:
+            rows = sample.rows[members]
+            subspace = Subspace.of(kernel(rows[marked]), lambda k: kernel(rows, rows[marked[k]]))
+        for (loss, ridge), fit in zip(machines, fits, strict=True):
+            offset = prior_log_odds(signs, weights) if loss.log_odds else 0.0
+            problem = Problem(loss, ridge, signs, weights, copies, offset)
+            solver = (
+                ExactSolver(gram, problem)
+                if subspace is None
+                else LandmarkSolver(subspace, problem)
+            )
+            solution = solver.solve(None if loss == SQUARES else scores)
+            scores, coefficients = solver.leave_one_out(solution), solution.coefficients
+            if subspace is not None:
+                coefficients = np.zeros(len(members))
+                coefficients[marked[subspace.kept]] = subspace.coefficients(solution.coefficients)
+            fit.coefficients[members, slots] = signs * coefficients
+            fit.margins[members, slots] = signs * scores
+            fit.intercepts[pair] = offset
 
-    sizes = np.bincount(sample.labels, minlength=n_classes)
-    pairs = [pair for pair in combinations(range(n_classes), 2) if sizes[list(pair)].any()]
-    large = [pair for pair in pairs if sizes[list(pair)].sum() > MAX_CONCURRENT_ROWS]
-    for pair in large:
-        fit_pair(pair)
-    parallel_map(fit_pair, [pair for pair in pairs if pair not in large])
+    firsts, slots = rivals.pairs.T
+    own, other = sizes[firsts], sizes[rivals.table[firsts, slots]]
+    opposed, large = (own > 0) & (other > 0), own + other > MAX_CONCURRENT_ROWS
+    for pair in rivals.pairs[opposed & large]:
+        fit_pair(tuple(pair))
+    parallel_map(fit_pair, map(tuple, rivals.pairs[opposed & ~large]))
     return fits
-
-
-@storable("PairwiseExpansion")
-@dataclass(frozen=True, eq=False)
-class PairwiseExpansion:
-    """A sum of pairwise machines on the kernels 1 + exp(−rate × D), which share one pass over D.
-
-    `centres` are sorted by class, and class k begins at `starts[k]`. `coefficients` has shape
-    (rates, centres, q), laid out as in `PairwiseFit`.
-    """
-
-    metric: Metric
-    rates: tuple[float, ...]
-    centres: Rows
-    starts: Indices
-    coefficients: Matrix
-
-    @classmethod
-    def of(
-        cls, metric: Metric, by_rate: dict[float, Matrix], sample: Sample
-    ) -> "PairwiseExpansion":
-        """From coefficients on all of `sample`'s rows; only those inside some margin are kept."""
-        coefficients = np.stack(list(by_rate.values()))
-        used = np.flatnonzero(coefficients.any(axis=(0, 2)))
-        used = used[np.argsort(sample.labels[used], kind="stable")]
-        starts = np.searchsorted(sample.labels[used], np.arange(coefficients.shape[2] + 1))
-        kept = np.ascontiguousarray(coefficients[:, used])
-        return cls(metric, tuple(by_rate), sample.rows[used], starts, kept)
-
-    def __call__(self, rows: Rows) -> Matrix:
-        """Shape (m, q, q): entry (i, k, j) is row i's score for class k against class j."""
-        n_classes = self.coefficients.shape[2]
-        pulls = np.zeros((len(rows), n_classes, n_classes))
-        distances_to = self.metric.against(self.centres)
-
-        def fill(band: slice) -> None:
-            distances = distances_to(rows[band])
-            for rate, coefficients in zip(self.rates, self.coefficients, strict=True):
-                gram = gaussian_of(distances, rate)
-                for k in range(n_classes):
-                    members = slice(self.starts[k], self.starts[k + 1])
-                    pulls[band, k] += gram[:, members] @ coefficients[members]
-
-        parallel_map(fill, bands(len(rows), len(self.centres)))
-        return pulls - pulls.transpose(0, 2, 1)

@@ -4,6 +4,7 @@ from hyperkernels.quality.alignment import Alignment, CentredAlignment, InverseA
 from hyperkernels.quality.base import Quality, Score
 from hyperkernels.quality.evidence import Evidence
 from hyperkernels.quality.leave_one_out import LeaveOneOut
+from hyperkernels.quality.logistic import LogisticEvidence
 from hyperkernels.quality.risk import RegularisedRisk
 from hyperkernels.solvers.duals import CSVM, LagrangianSVM, NuSVM, NuSVR, OneClassSVM
 
@@ -15,6 +16,7 @@ __all__ = [
     "InverseAlignment",
     "LagrangianSVM",
     "LeaveOneOut",
+    "LogisticEvidence",
     "NuSVM",
     "NuSVR",
     "OneClassSVM",

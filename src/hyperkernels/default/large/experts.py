@@ -1,56 +1,48 @@
 """A long table cut into regions, on which local experts are tried and then fitted."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
 from threading import Semaphore
+from typing import Protocol
 
 import numpy as np
 
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.sampling import subsample
 from hyperkernels.default.settings import MAX_EXACT_ROWS, Settings
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.predictors.local_experts import LocalExpert, LocalExperts
-from hyperkernels.predictors.tree import Neighbourhoods, nearest
+from hyperkernels.predictors.local_experts import Expert, LocalExperts
+from hyperkernels.predictors.tree import Neighbourhoods
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
 
 # The rest of an expert's rows are padding, which keeps its predictions away from their edge.
 CORE_SHARE = 0.4
-_LOCAL_BLOCKS = 8
-_LOCAL_BLOCK_ROWS = 500
 _PROBED_EXPERTS = 6
 
 
-@dataclass(frozen=True, eq=False)
-class LocalMachine:
-    """What each expert is: ridge regression with this kernel and noise."""
+class LocalMachine(Protocol):
+    """What each expert is."""
 
-    name: str
-    kernel: Kernel
-    noise: float
+    @property
+    def kernel(self) -> Kernel: ...
 
+    @property
+    def n_outputs(self) -> int:
+        """How many values an expert gives for a row."""
 
-def local_blocks(sample: Sample, metric: Metric, settings: Settings) -> list[Sample]:
-    """The nearest rows round a few random ones, on which to learn a kernel for experts."""
-    rows, size = sample.rows, min(_LOCAL_BLOCK_ROWS, settings.expert_rows)
-    count = min(_LOCAL_BLOCKS, max(min(len(rows), settings.learning_rows) // size, 1))
-    seeds = subsample(sample.labels, count, settings.random)
-    return [sample[nearest(metric, rows, rows[seed : seed + 1], size)] for seed in seeds]
+    def fit_expert(self, part: Sample, members: Indices, checked: int) -> tuple[Expert, Matrix]:
+        """From the members' `part` of the table; also the last `checked` leave-one-out answers."""
 
 
 class Regions:
-    """The regions of `sample`, which is in random order; `coded` gives any part of it its targets.
+    """The regions of `sample`, which is in random order.
 
     `probed` are rows in the cores of a few experts from all over the tree.
     """
 
-    def __init__(
-        self, sample: Sample, coded: Callable[[Sample], Sample], metric: Metric, settings: Settings
-    ) -> None:
-        self._sample, self._coded, self._settings = sample, coded, settings
+    def __init__(self, sample: Sample, metric: Metric, settings: Settings) -> None:
+        self.sample, self._settings = sample, settings
         self._neighbourhoods = Neighbourhoods.of(
             metric, sample.rows, int(CORE_SHARE * settings.expert_rows), settings.expert_rows
         )
@@ -63,14 +55,17 @@ class Regions:
         )
         self._memory = Semaphore(settings.experts_at_once)
         self._members: dict[int, Indices] = {}
-        self._tried: dict[tuple[LocalMachine, int], tuple[LocalExpert, Matrix]] = {}
+        self._tried: dict[tuple[LocalMachine, int], tuple[Expert, Matrix]] = {}
+
+    def probed_cores(self) -> list[Sample]:
+        return [self.sample[self._cores[leaf]] for leaf in self._probes]
 
     def classes_in_an_expert(self) -> int:
         """The mean over the experts that are probed."""
         experts = parallel_map(self._members_of, self._probes)
-        return int(np.mean([len(np.unique(self._sample.labels[members])) for members in experts]))
+        return int(np.mean([len(np.unique(self.sample.labels[members])) for members in experts]))
 
-    def try_out(self, machines: list[LocalMachine]) -> dict[LocalMachine, Matrix]:
+    def try_out(self, machines: Sequence[LocalMachine]) -> list[Matrix]:
         """Each machine's leave-one-out answers for the rows that are `probed`."""
         parallel_map(self._members_of, self._probes)
         jobs = [(machine, leaf) for machine in machines for leaf in self._probes]
@@ -84,17 +79,14 @@ class Regions:
                 return answers
 
             answers = iter(parallel_map(fit, jobs))
-        return {
-            machine: np.concatenate([next(answers) for _ in self._probes]) for machine in machines
-        }
+        return [np.concatenate([next(answers) for _ in self._probes]) for _ in machines]
 
     def fit(self, machine: LocalMachine, checked: Indices) -> tuple[LocalExperts, Matrix]:
         """The machine's expert for every region, and leave-one-out answers for `checked`."""
-        n_outputs = self._settings.n_outputs
-        leave_one_out = np.empty((len(checked), n_outputs))
+        leave_one_out = np.empty((len(checked), self._settings.n_outputs))
         with stage("Fitting experts", len(self._cores)) as advance:
 
-            def fit(leaf: int) -> LocalExpert:
+            def fit(leaf: int) -> Expert:
                 expert, answers = self._tried.get((machine, leaf)) or self._fit_expert(
                     machine, leaf
                 )
@@ -107,17 +99,15 @@ class Regions:
 
             experts = tuple(parallel_map(fit, range(len(self._cores))))
         tree = self._neighbourhoods.tree
-        return LocalExperts(
-            machine.kernel, tree, self._sample.rows, experts, n_outputs
-        ), leave_one_out
+        fitted = LocalExperts(machine.kernel, tree, self.sample.rows, experts, machine.n_outputs)
+        return fitted, leave_one_out
 
     def _fit_expert(
         self, machine: LocalMachine, leaf: int, most_checked: int = MAX_EXACT_ROWS
-    ) -> tuple[LocalExpert, Matrix]:
+    ) -> tuple[Expert, Matrix]:
         members, checked = self._members_of(leaf), min(len(self._cores[leaf]), most_checked)
         with self._memory:
-            part = self._coded(self._sample[members])
-            return LocalExpert.fit(machine.kernel, machine.noise, part, members, checked)
+            return machine.fit_expert(self.sample[members], members, checked)
 
     def _members_of(self, leaf: int) -> Indices:
         """The core comes last, where leave-one-out answers are cheap."""

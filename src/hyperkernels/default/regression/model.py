@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr
@@ -11,8 +12,8 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
 from hyperkernels.default.held_out import HeldOut
 from hyperkernels.default.kernel import PILOT_STEPS, Learned, learn_kernel, random_blocks, refine
-from hyperkernels.default.large.experts import LocalMachine
-from hyperkernels.default.large.fit import Fit, fit_large
+from hyperkernels.default.large.fit import Fit, LeastSquares, fit_large
+from hyperkernels.default.long_kernel import learn_from_all_rows
 from hyperkernels.default.regression.bounds import Bounds, check_within, find_bounds
 from hyperkernels.default.regression.mean_curve import MeanCurve
 from hyperkernels.default.regression.summary import TargetSummary
@@ -91,20 +92,13 @@ class Regression:
 
 @dataclass(frozen=True, eq=False)
 class RegressionKernel:
-    """The transform of each target, and the kernel for the results. It is a large `Problem`."""
+    """The transform of each target, and the kernel for the results."""
 
     transforms: tuple[TargetTransform, ...]
     learned: Learned
 
     def coded(self, sample: Sample) -> Sample:
         return transformed(sample, self.transforms)
-
-    def local_machines(self, blocks: list[Sample]) -> list[LocalMachine]:
-        local = refine(self.learned, list(map(self.coded, blocks)))
-        return [LocalMachine("local experts", local.kernel, local.noise)]
-
-    def weigh(self, leave_one_out: Matrix, sample: Sample) -> tuple[Vector, float]:
-        return shares_for_numbers(leave_one_out, sample)
 
 
 def fit_regression(
@@ -135,7 +129,9 @@ def learn_regression_kernel(
     )
     held = sum(map(len, blocks)) / len(sample)
     chosen = fit_transforms(sample, given or choose_powers(blocks, pilot, held))
-    return RegressionKernel(chosen, refine(pilot, [transformed(block, chosen) for block in blocks]))
+    coded = partial(transformed, transforms=chosen)
+    learned = refine(pilot, list(map(coded, blocks)))
+    return RegressionKernel(chosen, learn_from_all_rows(learned, sample, coded, settings))
 
 
 def fit_predictor(
@@ -145,10 +141,14 @@ def fit_predictor(
 
     Also on how many of its checked rows the uncertainty may be learned.
     """
-    n_checked = min(CHECKED_ROWS, settings.checked_rows)
+    learned, n_checked = kernel.learned, min(CHECKED_ROWS, settings.checked_rows)
     if not (training.is_whole and settings.fits_exactly(len(training.rows), _MATRICES)):
-        return fit_large(training, kernel, settings), min(n_checked, settings.expert_rows)
-    sample, learned = kernel.coded(training.as_sample()), kernel.learned
+        machine = LeastSquares(
+            learned.kernel, learned.noise, settings.n_outputs, kernel.coded, shares_for_numbers
+        )
+        metric = learned.kernel.local_metric(training.rows)
+        return fit_large(training, machine, metric, settings), min(n_checked, settings.expert_rows)
+    sample = kernel.coded(training.as_sample())
     with stage("Fitting"):
         expansion, leave_one_out = fit_ridge(learned.kernel, sample, learned.noise, n_checked)
     return Fit(expansion, sample[-len(leave_one_out) :], leave_one_out, {}), n_checked

@@ -1,0 +1,80 @@
+"""The two kernels of a classification, which differ in the evidence that they are learned by.
+
+Least squares on coded labels sees fine detail, but takes noisy or rare labels for a rough function.
+The logistic evidence is not misled by those, but Laplace's approximation overlooks detail.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hyperkernels.data.labels import coded_labels
+from hyperkernels.data.rows import Layout
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.sampling import CLASS_RUN, by_class
+from hyperkernels.default.kernel import Learned, blocks_of, learn_kernel, random_blocks
+from hyperkernels.default.long_kernel import learn_from_all_rows
+from hyperkernels.default.settings import Settings
+from hyperkernels.quality.base import Quality
+from hyperkernels.quality.logistic import LogisticEvidence
+from hyperkernels.runtime.threads import in_parallel
+
+LOG_ODDS_SCALE = 4.0  # log odds vary more than standardised targets
+# The logistic kernel is smooth, so it loses little by small blocks, few steps and a loose mode.
+_LOGISTIC_BLOCK_ROWS = 350
+_LOGISTIC_STEPS = 20
+_LOGISTIC_TOLERANCE = 0.1
+
+
+def learn_kernels(sample: Sample, layout: Layout, settings: Settings) -> list[Learned]:
+    """That of least squares, and the logistic one."""
+    first, second = (replace(settings, random=each) for each in settings.random.spawn(2))
+    return in_parallel(
+        partial(learn_least_squares_kernel, sample, layout, first),
+        partial(_learn_logistic_kernel, sample, layout, second),
+    )
+
+
+def learn_least_squares_kernel(sample: Sample, layout: Layout, settings: Settings) -> Learned:
+    blocks = random_blocks(sample, settings)
+    coded = _coder(blocks[0])
+    learned = learn_kernel(list(map(coded, blocks)), layout)
+    return learn_from_all_rows(learned, sample, coded, settings)
+
+
+def _learn_logistic_kernel(sample: Sample, layout: Layout, settings: Settings) -> Learned:
+    blocks = [part for block in random_blocks(sample, settings) for part in _smaller_blocks(block)]
+    learned = learn_kernel(blocks, layout, quality=_logistic, max_steps=_LOGISTIC_STEPS)
+    return learn_from_all_rows(learned, sample, lambda block: block, settings)
+
+
+def _smaller_blocks(block: Sample) -> list[Sample]:
+    """The evidence is of pairs of classes, so it is their rows that count."""
+    most = _LOGISTIC_BLOCK_ROWS * max(len(np.unique(block.labels)), 2) // 2
+    rows = by_class(block.labels, np.arange(len(block)))
+    return [block] if len(block) <= 1.5 * most else blocks_of(block, rows, most, CLASS_RUN)
+
+
+def _logistic(block: Sample) -> Quality:
+    return LogisticEvidence(
+        block.labels, block.weights, scale=LOG_ODDS_SCALE, centred=True, tol=_LOGISTIC_TOLERANCE
+    )
+
+
+def _coder(typical: Sample) -> Callable[[Sample], Sample]:
+    """Gives a block centred columns for its own classes, whose mean variance is 1 in `typical`."""
+
+    def shares_of(block: Sample) -> tuple[np.ndarray, np.ndarray]:
+        labels = np.unique(block.labels, return_inverse=True)[1]
+        return labels, np.bincount(labels, block.weights) / block.weights.sum()
+
+    _, usual = shares_of(typical)
+    scale = np.sqrt(np.mean(usual * (1 - usual))) or 1.0
+
+    def coded(block: Sample) -> Sample:
+        labels, shares = shares_of(block)
+        return block.with_targets(coded_labels(labels, len(shares), shares, scale))
+
+    return coded

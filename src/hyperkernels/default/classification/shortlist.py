@@ -1,0 +1,64 @@
+"""Where all candidates cannot be fitted to all rows and classes, a trial on some picks a few."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.sampling import leading, subsample
+from hyperkernels.default.classification.candidates import Candidate, fit_candidates
+from hyperkernels.default.classification.weighing import Jury
+from hyperkernels.kernels.base import Kernel
+from hyperkernels.predictors.rivals import Rivals
+from hyperkernels.runtime.arrays import Matrix
+
+_TRIAL_ROWS, _TRIAL_CLASSES = 1000, 12
+_ROWS_FOR_MEANS = 2000
+# Each class meets as many of its nearest as this many slots allow, within these numbers.
+_SLOTS, _RIVALS = 1600, (6, 25)
+
+
+def class_distances(kernel: Kernel, sample: Sample, n_classes: int) -> Matrix:
+    """Squared, between the means of the classes under the kernel; shape (q, q)."""
+    if n_classes <= _TRIAL_CLASSES:  # nothing depends on them
+        return np.zeros((n_classes, n_classes))
+    few = sample[leading(sample.labels, _ROWS_FOR_MEANS)]
+    shares = (few.labels[:, None] == np.arange(n_classes)) / np.bincount(few.labels)
+    products = shares.T @ kernel.expand(few.rows, few.rows, shares)
+    return products.diagonal()[:, None] + products.diagonal() - 2 * products
+
+
+def choose_rivals(distances: Matrix) -> Rivals:
+    """The pairs grow with the square of the classes, and most are never confused."""
+    return Rivals.nearest(distances, int(np.clip(_SLOTS // len(distances), *_RIVALS)))
+
+
+def shortlist(
+    candidates: Sequence[Candidate], parts: Sequence[Sample], distances: Matrix, count: int
+) -> list[Candidate]:
+    """The `count` that weigh most in blends on some rows of each of the `parts`, in their order."""
+    if count >= len(candidates):
+        return list(candidates)
+    shares = np.zeros(len(candidates))
+    for part in parts:
+        sizes = np.bincount(part.labels, minlength=len(distances))
+        near = np.argsort(np.where(sizes > 0, distances[sizes.argmax()], np.inf), kind="stable")
+        part = part[np.isin(part.labels, near[:_TRIAL_CLASSES])]
+        part = part[np.sort(subsample(part.labels, int(_TRIAL_ROWS / np.sqrt(len(parts)))))]
+        classes, labels = np.unique(part.labels, return_inverse=True)
+        if len(classes) > 1:
+            shares += _shares(
+                candidates, replace(part, labels=labels), Rivals.everyone(len(classes))
+            )
+    best = np.argsort(-shares, kind="stable")[: min(count, np.count_nonzero(shares))]
+    return [candidates[k] for k in np.sort(best)]
+
+
+def _shares(candidates: Sequence[Candidate], trial: Sample, rivals: Rivals) -> np.ndarray:
+    jury, fits = Jury(trial, rivals), fit_candidates(candidates, trial, rivals)
+    entries = [
+        jury.entry(rivals.scores(fit.margins, trial.labels), each.roughness, each.learned)
+        for each, fit in zip(candidates, fits, strict=True)
+    ]
+    return jury.weigh(entries)[0]

@@ -1,0 +1,123 @@
+"""What fitted pairwise machines answer: how hard each class pulls a row from each of its rivals.
+
+Centres are sorted by class, and class k begins at `starts[k]`. Coefficients have a column for each
+of a class's slots, and answers have shape (m, q × slots).
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.sample import Sample
+from hyperkernels.kernels.base import Kernel, bands
+from hyperkernels.kernels.metric import Metric, gaussian_of
+from hyperkernels.predictors.pairwise import PairwiseFit
+from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.compiled import compiled
+from hyperkernels.runtime.threads import parallel_map
+from hyperkernels.storage.registry import storable
+
+
+@storable("PairwiseExpert")
+@dataclass(frozen=True, eq=False)
+class PairwiseExpert:
+    """Machines whose centres are the `members` of a table."""
+
+    members: Indices
+    starts: Indices
+    coefficients: Matrix
+    intercepts: Matrix
+
+    @classmethod
+    def of(cls, fit: PairwiseFit, labels: Indices, members: Indices) -> Self:
+        used, starts = _by_class(fit.coefficients.any(axis=1), labels, len(fit.intercepts))
+        return cls(members[used], starts, fit.coefficients[used], fit.intercepts)
+
+    def answers(self, kernel: Kernel, table: Rows, rows: Rows, n_outputs: int) -> Matrix:
+        pulls = np.tile(self.intercepts, (len(rows), 1, 1))
+        against, by_slot = kernel.against(table[self.members]), self.coefficients.T.copy()
+
+        def fill(band: slice) -> None:
+            _add_pulls(pulls[band], against(rows[band]), self.starts, by_slot)
+
+        parallel_map(fill, bands(len(rows), len(self.members)))
+        return pulls.reshape(len(rows), n_outputs)
+
+
+@storable("PairwiseMachines")
+@dataclass(frozen=True, eq=False)
+class PairwiseMachines:
+    """One expert for all rows, with its own `centres`."""
+
+    kernel: Kernel
+    centres: Rows
+    expert: PairwiseExpert
+
+    @classmethod
+    def of(cls, kernel: Kernel, fit: PairwiseFit, sample: Sample) -> Self:
+        used = np.asarray(fit.coefficients.any(axis=1))
+        expert = PairwiseExpert.of(fit, sample.labels, np.cumsum(used) - 1)
+        return cls(kernel, sample.rows[used], expert)
+
+    def __call__(self, rows: Rows) -> Matrix:
+        return self.expert.answers(self.kernel, self.centres, rows, self.expert.intercepts.size)
+
+
+@storable("PairwiseExpansion")
+@dataclass(frozen=True, eq=False)
+class PairwiseGaussians:
+    """A sum of machines on the kernels 1 + exp(−rate × D), which share one pass over D.
+
+    `coefficients` has shape (rates, centres, slots).
+    """
+
+    metric: Metric
+    rates: tuple[float, ...]
+    centres: Rows
+    starts: Indices
+    coefficients: Matrix
+
+    @classmethod
+    def of(
+        cls, metric: Metric, by_rate: dict[float, Matrix], sample: Sample, n_classes: int
+    ) -> Self:
+        """From coefficients on all of `sample`'s rows, of which only those in use are kept."""
+        coefficients = np.stack(list(by_rate.values()))
+        used, starts = _by_class(coefficients.any(axis=(0, 2)), sample.labels, n_classes)
+        kept = np.ascontiguousarray(coefficients[:, used])
+        return cls(metric, tuple(by_rate), sample.rows[used], starts, kept)
+
+    def __call__(self, rows: Rows) -> Matrix:
+        pulls = np.zeros((len(rows), len(self.starts) - 1, self.coefficients.shape[2]))
+        distances_to = self.metric.against(self.centres)
+        by_slot = self.coefficients.transpose(0, 2, 1).copy()
+
+        def fill(band: slice) -> None:
+            distances = distances_to(rows[band])
+            for rate, coefficients in zip(self.rates, by_slot, strict=True):
+                _add_pulls(pulls[band], gaussian_of(distances, rate), self.starts, coefficients)
+
+        parallel_map(fill, bands(len(rows), len(self.centres)))
+        return pulls.reshape(len(rows), -1)
+
+
+def _by_class(used: ArrayLike, labels: Indices, n_classes: int) -> tuple[Indices, Indices]:
+    """The rows in use, by class, and where each class begins."""
+    rows = np.flatnonzero(used)
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    return rows, np.searchsorted(labels[rows], np.arange(n_classes + 1))
+
+
+@compiled
+def _add_pulls(pulls: Matrix, gram: Matrix, starts: Indices, by_slot: Matrix) -> None:
+    for i in range(len(gram)):
+        for k in range(len(starts) - 1):
+            values = gram[i, starts[k] : starts[k + 1]]
+            for slot in range(len(by_slot)):
+                coefficients, pull = by_slot[slot, starts[k] : starts[k + 1]], 0.0
+                for j in range(len(values)):
+                    pull += values[j] * coefficients[j]
+                pulls[i, k, slot] += pull

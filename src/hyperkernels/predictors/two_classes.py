@@ -1,0 +1,213 @@
+"""A machine for two classes, by Newton's method: exact, or on the span of some landmark rows.
+
+It minimises Σ_i weights[i] loss(y_i f(x_i)) + ½ ridge ‖f − offset‖². Each step is a ridge
+regression, weighted by the loss's curvatures, and the last one gives the leave-one-out scores.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Self
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+
+from hyperkernels.linalg import lapack
+from hyperkernels.linalg.cholesky import factorise, inverse_diagonal, solve
+from hyperkernels.predictors.losses import SQUARES, Loss
+from hyperkernels.predictors.ridge import NOISE_FLOOR, leave_one_out_gains
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.compiled import compiled
+from hyperkernels.runtime.threads import parallel_map, slices
+
+# Newton's method ends once the curvatures change by this share, as then its next step is tiny.
+SETTLED = 0.03
+_MAX_STEPS = 30
+_MAX_HALVINGS = 8
+# A fit to this share of the rows, as landmarks, saves a longer exact fit its first steps.
+_GUESSED_FROM_ROWS, _GUESSING_STRIDE = 1000, 10
+_EXPLAINED = 1e-9  # of the largest k(x, x); a landmark that is explained so well adds nothing
+_CHUNK_ROWS, _PANEL = 2048, 256
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """n rows with `signs` of ±1. `weights` and `copies` are as in a `Sample`."""
+
+    loss: Loss
+    ridge: float
+    signs: Vector
+    weights: Vector
+    copies: Vector
+    offset: float = 0.0
+
+    def cost(self, scores: Vector) -> float:
+        return float(self.weights @ self.loss.value(self.signs * scores))
+
+    def derivatives(self, scores: Vector) -> tuple[Vector, Vector]:
+        """Of the cost, by the scores: minus the slopes, and the curvatures."""
+        pulls, curvatures = self.loss.derivatives(self.signs * scores)
+        return self.weights * self.signs * pulls, self.weights * curvatures
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """f = offset + Σ_i coefficients[i] k(·, x_i) has these `scores`, and this `value`."""
+
+    coefficients: Vector
+    scores: Vector
+    value: float
+
+
+def prior_log_odds(signs: Vector, weights: Vector) -> float:
+    """Those of the classes' shares, with half a row more on each side."""
+    return float(np.log((weights @ (signs > 0) + 0.5) / (weights @ (signs < 0) + 0.5)))
+
+
+class ExactSolver:
+    """On the whole Gram matrix. Rows without curvature lie outside the margin, and drop out."""
+
+    def __init__(self, gram: Matrix, problem: Problem) -> None:
+        self.gram, self.problem = gram, problem
+
+    def solve(self, guess: Vector | None = None, settled: float = SETTLED) -> Solution:
+        """The first step is taken from a `guess` at the scores."""
+        if guess is None and len(self.gram) > _GUESSED_FROM_ROWS and self.problem.loss != SQUARES:
+            columns = np.ascontiguousarray(self.gram[:, ::_GUESSING_STRIDE])
+            subspace = Subspace.of(columns[::_GUESSING_STRIDE], lambda kept: columns[:, kept])
+            guess = LandmarkSolver(subspace, self.problem).solve().scores
+        return _newton(self.problem, len(self.gram), self._step, self._size, guess, settled)
+
+    def leave_one_out(self, solution: Solution) -> Vector:
+        """Each row's score had one copy of it been left out of the last step. Ask only once."""
+        active, ridges, scores = self._active, self._ridges, solution.scores.copy()
+        pivots = inverse_diagonal(self._lower)
+        gains = leave_one_out_gains(pivots, ridges, self.problem.copies[active])
+        scores[active] -= (gains - ridges) * solution.coefficients[active]
+        return scores
+
+    def _step(self, at: Vector, pulls: Vector, curvatures: Vector) -> tuple[Vector, Vector]:
+        offset = self.problem.offset
+        self._active = active = np.flatnonzero(curvatures)
+        self._ridges = ridges = self.problem.ridge / curvatures[active] + NOISE_FLOOR
+        self._lower = np.empty((len(active), len(active)))
+        _gather_lower(self._lower, self.gram, active, ridges)
+        working = at[active] - offset + pulls[active] / curvatures[active]
+        coefficients = np.zeros(len(at))
+        coefficients[active] = solve(factorise(self._lower), working)
+        return coefficients, offset + self.gram @ coefficients
+
+    def _size(self, coefficients: Vector, scores: Vector) -> float:
+        return float(coefficients @ (scores - self.problem.offset))
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """The `features` of n rows, whose products are the kernel on the span of the `kept` landmarks.
+
+    `lower` is the Cholesky factor of those landmarks' Gram matrix.
+    """
+
+    kept: Indices
+    lower: Matrix
+    features: Matrix
+
+    @classmethod
+    def of(cls, gram: Matrix, columns: Callable[[Indices], Matrix]) -> Self:
+        """From the landmarks' Gram matrix, and the rows' kernel values against any of them."""
+        factor, pivots, rank, _ = dpstrf(gram, tol=_EXPLAINED * gram.diagonal().max(), lower=True)
+        kept, lower = pivots[:rank] - 1, np.ascontiguousarray(factor[:rank, :rank])
+        return cls(kept, lower, _whiten(np.ascontiguousarray(columns(kept)), lower))
+
+    def coefficients(self, of_features: Vector) -> Vector:
+        """Of the kept landmarks, for the function that has these coefficients of the features."""
+        row = of_features[None].copy()
+        lapack.trsm(self.lower, row, right=True)
+        return row[0]
+
+
+class LandmarkSolver:
+    """In a subspace. Its solutions have a coefficient for each feature."""
+
+    def __init__(self, subspace: Subspace, problem: Problem) -> None:
+        self.features, self.problem = subspace.features, problem
+        self._chunks = slices(len(subspace.features), _CHUNK_ROWS)
+
+    def solve(self, guess: Vector | None = None) -> Solution:
+        return _newton(self.problem, self.features.shape[1], self._step, self._size, guess, SETTLED)
+
+    def leave_one_out(self, solution: Solution) -> Vector:
+        """Each row's score had one copy of it been left out of the last step."""
+
+        def variances(chunk: slice) -> Vector:
+            whitened = _whiten(self.features[chunk].copy(), self._lower)
+            return np.einsum("ij,ij->i", whitened, whitened)
+
+        shares = np.concatenate(parallel_map(variances, self._chunks)) / self.problem.copies
+        pulls, _ = self.problem.derivatives(solution.scores)
+        return solution.scores - shares * pulls / np.maximum(1 - shares * self._curvatures, 1e-9)
+
+    def _step(self, at: Vector, pulls: Vector, curvatures: Vector) -> tuple[Vector, Vector]:
+        def squares(chunks: list[slice]) -> Matrix:
+            total = np.zeros((self.features.shape[1],) * 2)
+            for chunk in chunks:
+                active = chunk.start + np.flatnonzero(curvatures[chunk])
+                scaled = self.features[active] * np.sqrt(curvatures[active, None])
+                lapack.syrk(scaled, total, transpose=True)
+            return total
+
+        shares = [self._chunks[first::4] for first in range(min(4, len(self._chunks)))]
+        system, offset = reduce(np.add, parallel_map(squares, shares)), self.problem.offset
+        system.flat[:: len(system) + 1] += self.problem.ridge + 1e-12 * system.diagonal()
+        self._lower, self._curvatures = factorise(system), curvatures
+        coefficients = solve(self._lower, (curvatures * (at - offset) + pulls) @ self.features)
+        return coefficients, offset + self.features @ coefficients
+
+    def _size(self, coefficients: Vector, scores: Vector) -> float:
+        return float(coefficients @ coefficients)
+
+
+def _newton(
+    problem: Problem,
+    width: int,
+    step: Callable[[Vector, Vector, Vector], tuple[Vector, Vector]],
+    size: Callable[[Vector, Vector], float],
+    guess: Vector | None,
+    settled: float,
+) -> Solution:
+    """`step` minimises the cost's quadratic model at some scores; `size` is ‖f − offset‖²."""
+    scores = np.full(len(problem.signs), problem.offset)
+    best = Solution(np.zeros(width), scores, problem.cost(scores))
+    at = scores if guess is None else guess
+    pulls, curvatures = problem.derivatives(at)
+    for _ in range(_MAX_STEPS):
+        coefficients, scores = step(at, pulls, curvatures)
+        for halvings in range(_MAX_HALVINGS):  # noqa: B007 - whole steps can diverge
+            value = problem.cost(scores) + problem.ridge * size(coefficients, scores) / 2
+            if value <= best.value * (1 + 1e-9):
+                best = Solution(coefficients, scores, value)
+                break
+            coefficients = (coefficients + best.coefficients) / 2
+            scores = (scores + best.scores) / 2
+        at, before = best.scores, curvatures
+        pulls, curvatures = problem.derivatives(at)
+        change = np.abs(curvatures - before).sum()
+        if change <= settled * curvatures.sum() * (halvings == 0):
+            break
+    return best
+
+
+def _whiten(rows: Matrix, lower: Matrix) -> Matrix:
+    """rows ← rows L⁻ᵀ."""
+    panels = [rows[panel] for panel in slices(len(rows), _PANEL)]
+    parallel_map(partial(lapack.trsm, lower, right=True, transpose=True), panels)
+    return rows
+
+
+@compiled
+def _gather_lower(lower: Matrix, gram: Matrix, chosen: Indices, ridges: Vector) -> None:
+    for i in range(len(chosen)):
+        source, row = gram[chosen[i]], lower[i]
+        for j in range(i + 1):
+            row[j] = source[chosen[j]]
+        row[i] += ridges[i]

@@ -1,0 +1,102 @@
+"""The evidence of labels under a logistic likelihood, by Laplace's approximation.
+
+See Rasmussen and Williams, "Gaussian Processes for Machine Learning", sections 3.4 and 5.5.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from hyperkernels.linalg import lapack
+from hyperkernels.linalg.cholesky import invert
+from hyperkernels.predictors.losses import LOGISTIC
+from hyperkernels.predictors.two_classes import ExactSolver, Problem, prior_log_odds
+from hyperkernels.quality.base import Quality, Score
+from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.options import check_positive
+from hyperkernels.storage.registry import storable
+
+
+@storable("LogisticEvidence")
+class LogisticEvidence(Quality):
+    """Minus the log probability of the labels, if their log odds are a Gaussian process.
+
+    Unlike the `Evidence` of coded labels, it does not take noisy or rare labels for a rough
+    function. Several classes form a ring, in the order in which they first appear, and the
+    evidences of neighbouring pairs are summed. So the cost falls as the classes grow in number.
+
+    Parameters
+    ----------
+    targets : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The labels, or a column for each class, which is largest for the row's own.
+    weights : ndarray of shape (n_samples,), default=None
+        A weight counts its row that many times. None is 1 for each.
+    scale : float, default=1.0
+        The covariance of the log odds is `scale` times the Gram matrix.
+    centred : bool, default=False
+        Whether their mean is the log odds of the classes' shares, and not 0.
+    tol : float, default=1e-8
+        The most probable log odds are sought until the loss's curvatures change by this share.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hyperkernels.quality import LogisticEvidence
+    >>> y = np.array([1, 1, -1, -1])
+    >>> quality = LogisticEvidence(y)
+    >>> quality.value(np.outer(y, y)) < quality.value(np.eye(4))
+    True
+    """
+
+    def __init__(
+        self,
+        targets: ArrayLike,
+        weights: Vector | None = None,
+        *,
+        scale: float = 1.0,
+        centred: bool = False,
+        tol: float = 1e-8,
+    ) -> None:
+        check_positive("scale", scale)
+        given = np.asarray(targets)
+        labels = given.argmax(axis=1) if given.ndim == 2 and given.shape[1] > 1 else given.ravel()
+        _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
+        self.labels = np.argsort(np.argsort(firsts))[places]
+        self.weights = np.ones(len(labels)) if weights is None else weights
+        self.scale, self.centred, self.tol = scale, centred, tol
+        self._guesses: dict[int, Vector] = {}
+
+    def __call__(self, gram: Matrix, params: Vector) -> Score:
+        gram *= self.scale
+        n_classes = self.labels.max() + 1
+        if n_classes <= 2:
+            value, gradient = self._score(gram, self.labels, self.weights, 0)
+        else:
+            value, gradient = 0.0, np.zeros_like(gram)
+            for first in range(n_classes):
+                rows = np.flatnonzero((self.labels - first) % n_classes < 2)
+                pairs = np.ix_(rows, rows)
+                own, by_own = self._score(gram[pairs], self.labels[rows], self.weights[rows], first)
+                value += own
+                gradient[pairs] += by_own
+        gradient *= self.scale / 2
+        return Score(value, gradient)
+
+    def _score(
+        self, gram: Matrix, labels: np.ndarray, weights: Vector, first: int
+    ) -> tuple[float, Matrix]:
+        """The class `first` against the other: Q, and twice dQ/dK."""
+        signs = np.where(labels == first, 1.0, -1.0)
+        offset = prior_log_odds(signs, weights) if self.centred else 0.0
+        problem = Problem(LOGISTIC, 1.0, signs, weights, np.ones(len(signs)), offset)
+        mode = ExactSolver(gram, problem).solve(self._guesses.get(first), self.tol)
+        self._guesses[first], coefficients = mode.scores, mode.coefficients
+        ridges, inverse = 1 / problem.derivatives(mode.scores)[1], gram.copy()
+        inverse.flat[:: len(gram) + 1] += ridges
+        value = mode.value + (invert(inverse) - np.log(ridges).sum()) / 2
+        # The mode moves with K, and with it the curvatures in the determinant.
+        pull = (1 - ridges * inverse.diagonal()) * (0.5 - expit(mode.scores))
+        pull -= inverse @ (gram @ pull)
+        left = np.column_stack([coefficients, pull])
+        lapack.gemm_nt(left, np.column_stack([pull - coefficients, coefficients]), inverse)
+        return float(value), inverse
