@@ -70,9 +70,11 @@ class Rivals:
 
         That is exact when the odds agree with each other. The log odds of rivals are the difference
         of their `scores`, (m, q), and of their `pulls`, (m, q, slots); of others, of `fallback`.
+        The pulls are overwritten.
         """
-        own = scores[:, :, None] + pulls
-        against = own[:, self.table, self.mirror] - own
+        pulls += scores[:, :, None]
+        against = pulls[:, self.table, self.mirror]
+        against -= pulls
         against[:, self.table == self._own] = -np.inf
         rest = np.zeros_like(scores)
         if self.strangers.any():
@@ -80,4 +82,5 @@ class Rivals:
             others = np.exp(fallback) @ self.strangers
             rest = np.logaddexp(0, np.log(np.maximum(others, 1e-300)) - fallback)
         top = np.maximum(against.max(axis=2), rest)
-        return -top - np.log(np.exp(against - top[..., None]).sum(axis=2) + np.exp(rest - top))
+        against -= top[..., None]
+        return -top - np.log(np.exp(against, out=against).sum(axis=2) + np.exp(rest - top))

@@ -21,7 +21,7 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.registry import storable
 
-_SLOTS_AT_ONCE = 2**21
+_SLOTS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, eq=False)

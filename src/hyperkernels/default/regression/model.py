@@ -147,7 +147,9 @@ def fit_predictor(
             learned.kernel, learned.noise, settings.n_outputs, kernel.coded, shares_for_numbers
         )
         metric = learned.kernel.local_metric(training.rows)
-        return fit_large(training, machine, metric, settings), min(n_checked, settings.expert_rows)
+        # The uncertainty takes about as much room as the experts' coefficients.
+        fit = fit_large(training, machine, metric, settings, spare_values=settings.n_outputs)
+        return fit, min(n_checked, settings.expert_rows)
     sample = kernel.coded(training.as_sample())
     with stage("Fitting"):
         expansion, leave_one_out = fit_ridge(learned.kernel, sample, learned.noise, n_checked)
