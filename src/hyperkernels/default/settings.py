@@ -35,6 +35,7 @@ class Settings:
     memory_limit: int
     random: np.random.Generator
     n_outputs: int = 1
+    most_expert_rows: int = _MAX_EXPERT_ROWS
 
     def for_table(self, training: Training) -> "Settings":
         return replace(self, n_outputs=training.n_outputs)
@@ -47,12 +48,16 @@ class Settings:
     @property
     def expert_rows(self) -> int:
         """How many rows an expert has."""
-        return min(max(self._most_rows(_MATRICES_PER_EXPERT), _MIN_EXPERT_ROWS), _MAX_EXPERT_ROWS)
+        return min(self._affordable_expert_rows, self.most_expert_rows)
 
     @property
     def landmarks(self) -> int:
         """How many there are beside experts, which see the detail."""
-        return self.expert_rows // 2
+        return min(self._affordable_expert_rows, _MAX_EXPERT_ROWS) // 2
+
+    @property
+    def _affordable_expert_rows(self) -> int:
+        return max(self._most_rows(_MATRICES_PER_EXPERT), _MIN_EXPERT_ROWS)
 
     @property
     def experts_at_once(self) -> int:

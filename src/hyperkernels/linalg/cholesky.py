@@ -55,7 +55,7 @@ def solve(lower: Matrix, b: Matrix) -> Matrix:
 
 def inverse_diagonal(lower: Matrix) -> Vector:
     """The diagonal of A⁻¹ from A's factor, which is overwritten by its inverse."""
-    _invert_factor(lower)
+    invert_factor(lower)
     return _squared_column_norms(lower, np.zeros(len(lower)))
 
 
@@ -117,21 +117,23 @@ def _factorise_and_invert(a: Matrix) -> None:
     lapack.trmm(bottom, corner, scale=-1.0)
 
 
-def _invert_factor(lower: Matrix) -> None:
+def invert_factor(lower: Matrix) -> Matrix:
+    """L ← L⁻¹."""
     if len(lower) <= _MAX_LAPACK_INVERSE:
         lapack.trtri(lower)
-        return
+        return lower
     half = len(lower) // 2
     top, corner, bottom = lower[:half, :half], lower[half:, :half], lower[half:, half:]
-    _invert_factor(top)
-    _invert_factor(bottom)
+    invert_factor(top)
+    invert_factor(bottom)
     if half <= PANEL:
         lapack.trmm(top, corner, right=True)
         lapack.trmm(bottom, corner, scale=-1.0)
-        return
+        return lower
     pieces = -(-half // PANEL)
     parallel_map(partial(lapack.trmm, top, right=True), np.array_split(corner, pieces))
     parallel_map(partial(lapack.trmm, bottom, scale=-1.0), np.array_split(corner, pieces, axis=1))
+    return lower
 
 
 @compiled

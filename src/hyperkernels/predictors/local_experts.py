@@ -9,7 +9,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.predictors.ridge import fit_ridge
-from hyperkernels.predictors.tree import Tree
+from hyperkernels.predictors.tree import Router
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.registry import storable
@@ -56,7 +56,7 @@ class LocalExperts:
     """Each row is answered by the expert of its leaf. `table` has the experts' rows."""
 
     kernel: Kernel
-    tree: Tree
+    tree: Router
     table: Rows
     experts: tuple[Expert, ...]
     n_outputs: int

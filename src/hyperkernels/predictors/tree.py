@@ -1,133 +1,129 @@
-"""A balanced tree that cuts rows into cores of near neighbours, and the padding round each core."""
+"""A balanced tree that cuts rows into cores of near neighbours, and the padding round each core.
+
+It sees rows only through their distances, so categories are cut as well as numbers are.
+"""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import bands
-from hyperkernels.kernels.metric import Metric, steps_of
+from hyperkernels.kernels.metric import Metric
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.registry import storable
 
-# No tree is deep enough to cut along more directions than this.
-_DIMENSIONS = 16
-# Enough rows to find a principal direction.
-_PROBED_ROWS = 500
-# Multiples of these angles never repeat, so every level of a category gets a point of its own.
-_ANGLES = 2 * np.pi * np.array([(5**0.5 - 1) / 2, 2**0.5 - 1])
+# Enough rows to span a node's principal direction, and to find it.
+_SPANNING_ROWS, _PROBED_ROWS = 64, 500
 # Rows that tie at a cut all go one way, however their projections are rounded.
 _TIE = 1e-9
 # Padding is sought in the nearest cores, which hold this many times the rows that are needed,
-# by the distance to this many rows of the core.
-_SEARCHED = 6
+# by the distance to this many rows of the core. Cores are compared by a few rows of each.
+_SEARCHED = 10
 _ANCHORS = 128
+_REPRESENTATIVES = 8
 
 
-@storable("Tree")
+class Router(Protocol):
+    def leaves(self, rows: Rows) -> Indices:
+        """The leaf of each row, numbered from 0."""
+
+
+@storable("MetricTree")
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Node i sends a point to 2i + 2 if it lies beyond `cuts[i]` along `directions[i]`, else to
-    2i + 1. The nodes after the last cut are the leaves. `axes` turn embedded rows into points.
+    """Node i sends x to 2i + 2 if Σ_j directions[i, j] D(x, table[anchors[i, j]]) > cuts[i], and
+    else to 2i + 1. The nodes after the last cut are the leaves.
     """
 
     metric: Metric
-    axes: Matrix
+    table: Rows
+    anchors: Indices
     directions: Matrix
     cuts: Vector
 
     @classmethod
-    def grow(cls, metric: Metric, rows: Rows, n_leaves: int) -> tuple[Self, list[Indices], Matrix]:
-        """From rows in random order: the tree, the rows of each leaf, and each leaf's centre."""
-        axes = _principal_axes(_embedded(metric, rows[:_PROBED_ROWS]))[:, :_DIMENSIONS].copy()
+    def grow(cls, metric: Metric, rows: Rows, n_leaves: int) -> tuple[Self, list[Indices]]:
+        """From rows in random order: the tree, and the rows of each leaf."""
         n_cuts = n_leaves - 1
-        tree = cls(metric, axes, np.empty((n_cuts, axes.shape[1])), np.empty(n_cuts))
-        points = tree._points(rows)
+        shape = n_cuts, _SPANNING_ROWS
+        tree = cls(metric, rows, np.empty(shape, np.intp), np.empty(shape), np.empty(n_cuts))
         leaves_below = np.ones(n_cuts + n_leaves, np.intp)
         for node in reversed(range(n_cuts)):
             leaves_below[node] = leaves_below[2 * node + 1] + leaves_below[2 * node + 2]
         members = {0: np.arange(len(rows))}
         for node in range(n_cuts):
             here = members.pop(node)
-            tree.directions[node] = _principal_axes(points[here[:_PROBED_ROWS]])[:, 0]
-            along = points[here] @ tree.directions[node]
+            tree.anchors[node] = np.resize(here, _SPANNING_ROWS)
+            distances = metric.against(rows[tree.anchors[node]])(rows[here[:_PROBED_ROWS]])
+            tree.directions[node] = _principal_direction(distances)
+            along = tree._along(node, rows, here)
             n_left = len(here) * leaves_below[2 * node + 1] // leaves_below[node]
             order = np.argpartition(along, [n_left - 1, n_left])
             tree.cuts[node] = along[order[n_left - 1 : n_left + 1]].mean() + _TIE
             for child, side in enumerate(np.split(order, [n_left]), 2 * node + 1):
                 members[child] = here[np.sort(side)]
-        cores = list(members.values())
-        return tree, cores, np.array([points[core].mean(axis=0) for core in cores])
+        return tree, list(members.values())
 
     def leaves(self, rows: Rows) -> Indices:
         """The leaf of each row, numbered from 0."""
-        points, nodes = self._points(rows), np.zeros(len(rows), np.intp)
-        while len(moving := np.flatnonzero(nodes < len(self.cuts))):
-            at = nodes[moving]
-            beyond = np.einsum("ij,ij->i", points[moving], self.directions[at]) > self.cuts[at]
-            nodes[moving] = 2 * at + 1 + beyond
+        nodes, waiting = np.zeros(len(rows), np.intp), [(0, np.arange(len(rows)))]
+        while waiting:
+            node, here = waiting.pop()
+            if node >= len(self.cuts) or len(here) == 0:
+                nodes[here] = node
+                continue
+            beyond = self._along(node, rows, here) > self.cuts[node]
+            waiting += [(2 * node + 1, here[~beyond]), (2 * node + 2, here[beyond])]
         return nodes - len(self.cuts)
 
-    def _points(self, rows: Rows) -> Matrix:
-        points = np.empty((len(rows), self.axes.shape[1]))
-
-        def fill(band: slice) -> None:
-            points[band] = _embedded(self.metric, rows[band]) @ self.axes
-
-        parallel_map(fill, bands(len(rows), len(self.axes)))
-        return points
+    def _along(self, node: int, rows: Rows, here: Indices) -> Vector:
+        distances_to = self.metric.against(self.table[self.anchors[node]])
+        parts = bands(len(here), max(_SPANNING_ROWS, sum(rows.widths)))
+        return np.concatenate(
+            parallel_map(lambda band: distances_to(rows[here[band]]) @ self.directions[node], parts)
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhoods:
-    """`rows` cut into `cores`, each of which can be padded to `size` rows."""
+    """A table cut into `cores`, each of which can be padded to `size` rows."""
 
-    rows: Rows
     size: int
     tree: Tree
     cores: list[Indices]
-    centres: Matrix
+    representatives: Rows
 
     @classmethod
     def of(cls, metric: Metric, rows: Rows, core_rows: int, size: int) -> Self:
         """`rows` are in random order."""
-        return cls(rows, size, *Tree.grow(metric, rows, -(-len(rows) // core_rows)))
+        tree, cores = Tree.grow(metric, rows, -(-len(rows) // core_rows))
+        few = np.concatenate([np.resize(core, _REPRESENTATIVES) for core in cores])
+        return cls(size, tree, cores, rows[few])
 
     def padding(self, leaf: int) -> Indices:
         """The rows outside a core that lie nearest to it."""
-        core = self.cores[leaf]
-        by_distance = np.argsort(np.linalg.norm(self.centres - self.centres[leaf], axis=1))
+        core, metric, rows = self.cores[leaf], self.tree.metric, self.tree.table
+        apart = _least_distances(metric, self.representatives, rows[core[: 2 * _REPRESENTATIVES]])
+        by_distance = np.argsort(apart.reshape(len(self.cores), -1).mean(axis=1))
         near = by_distance[by_distance != leaf][: _SEARCHED * (self.size - len(core)) // len(core)]
         candidates = np.concatenate([core[:0], *(self.cores[other] for other in near)])
-        anchors = self.rows[core[:_ANCHORS]]
-        return candidates[
-            nearest(self.tree.metric, self.rows[candidates], anchors, self.size - len(core))
-        ]
+        distances = _least_distances(metric, rows[candidates], rows[core[:_ANCHORS]])
+        return candidates[np.argsort(distances)[: self.size - len(core)]]
 
 
-def nearest(metric: Metric, rows: Rows, anchors: Rows, count: int) -> Indices:
-    """The `count` of `rows` that lie nearest to any of the `anchors`."""
-
-    def distances(band: slice) -> Vector:
-        return metric.against(rows[band])(anchors).min(axis=0)
-
-    parts = parallel_map(distances, bands(len(rows), max(len(anchors), sum(rows.widths))))
-    return np.argsort(np.concatenate([np.empty(0), *parts]))[:count]
+def _least_distances(metric: Metric, rows: Rows, anchors: Rows) -> Vector:
+    """From each of `rows` to the nearest of the `anchors`."""
+    distances_to = metric.against(anchors)
+    parts = bands(len(rows), max(len(anchors), sum(rows.widths)))
+    least = parallel_map(lambda band: distances_to(rows[band]).min(axis=1), parts)
+    return np.concatenate([np.empty(0), *least])
 
 
-def _embedded(metric: Metric, rows: Rows) -> Matrix:
-    """Points whose squared distances match the metric's on average; at least one column."""
-    p, r, _ = rows.widths
-    ranks, codes = np.hsplit(steps_of(rows), [r])
-    of_ranks, of_codes = np.split(metric.weights[p:], [r])
-    turns = [wave(angle * codes) for angle in _ANGLES for wave in (np.cos, np.sin)]
-    circles = [turn * np.sqrt(of_codes / len(turns)) for turn in turns]
-    lines = [metric.coordinates(rows), ranks * np.sqrt(2 * of_ranks), np.zeros((len(rows), 1))]
-    return np.hstack([*lines, *circles])
-
-
-def _principal_axes(points: Matrix) -> Matrix:
-    """As columns, the widest first."""
-    return np.linalg.svd(points - points.mean(axis=0), full_matrices=False).Vh.T
+def _principal_direction(distances: Matrix) -> Vector:
+    """The anchors' weights, of sum 0, along which the rows' distances to them vary most."""
+    centred = distances - distances.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    return np.linalg.eigh(centred.T @ centred)[1][:, -1]

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from hyperkernels.linalg import lapack
-from hyperkernels.linalg.cholesky import factorise, inverse_diagonal, solve
+from hyperkernels.linalg.cholesky import factorise, inverse_diagonal, invert_factor, solve
 from hyperkernels.predictors.losses import SQUARES, Loss
 from hyperkernels.predictors.ridge import NOISE_FLOOR, leave_one_out_gains
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
@@ -117,7 +117,9 @@ class Subspace:
         """From the landmarks' Gram matrix, and the rows' kernel values against any of them."""
         factor, pivots, rank, _ = dpstrf(gram, tol=_EXPLAINED * gram.diagonal().max(), lower=True)
         kept, lower = pivots[:rank] - 1, np.ascontiguousarray(factor[:rank, :rank])
-        return cls(kept, lower, _whiten(np.ascontiguousarray(columns(kept)), lower))
+        return cls(
+            kept, lower, _whiten(np.ascontiguousarray(columns(kept)), invert_factor(lower.copy()))
+        )
 
     def coefficients(self, of_features: Vector) -> Vector:
         """Of the kept landmarks, for the function that has these coefficients of the features."""
@@ -138,9 +140,10 @@ class LandmarkSolver:
 
     def leave_one_out(self, solution: Solution) -> Vector:
         """Each row's score had one copy of it been left out of the last step."""
+        inverse = invert_factor(self._lower.copy())
 
         def variances(chunk: slice) -> Vector:
-            whitened = _whiten(self.features[chunk].copy(), self._lower)
+            whitened = _whiten(self.features[chunk].copy(), inverse)
             return np.einsum("ij,ij->i", whitened, whitened)
 
         shares = np.concatenate(parallel_map(variances, self._chunks)) / self.problem.copies
@@ -197,10 +200,10 @@ def _newton(
     return best
 
 
-def _whiten(rows: Matrix, lower: Matrix) -> Matrix:
-    """rows ← rows L⁻ᵀ."""
+def _whiten(rows: Matrix, inverse: Matrix) -> Matrix:
+    """rows ← rows L⁻ᵀ. BLAS multiplies by an inverse three times as fast as it solves."""
     panels = [rows[panel] for panel in slices(len(rows), _PANEL)]
-    parallel_map(partial(lapack.trsm, lower, right=True, transpose=True), panels)
+    parallel_map(partial(lapack.trmm, inverse, right=True, transpose=True), panels)
     return rows
 
 

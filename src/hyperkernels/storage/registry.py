@@ -21,6 +21,7 @@ _classes: dict[str, type] = {}
 _HOMES = (
     *(f"estimators.default.{task}" for task in ("regressor", "classifier", "detector")),
     *("estimators.learner", "families", "kernels", "quality", "svm", "design"),
+    "predictors.axis_tree",
 )
 
 

@@ -20,6 +20,7 @@ from hyperkernels.storage.registry import storable
 
 _MATRICES = 2.2
 MAX_EXACT_ROWS = 5000
+_EXPERT_ROWS = 1400  # fewer than in regression, since each takes several factorisations
 _COUNTLESS = 1e12  # copies of a row, of which one is not missed
 
 
@@ -51,6 +52,7 @@ def fit_classification(training: Training, settings: Settings) -> Classification
         certain = HeldOut.of_logits(np.zeros((len(sample), 1)), sample)
         blend = Blend(np.zeros(1), None, (), {})
         return Classification(kernels[0].kernel, present, blend, {}, certain)
+    settings = replace(settings, most_expert_rows=_EXPERT_ROWS)
     solver = Solver(training, _with_lone_rows_left_in(sample), kernels, settings)
     short = training.is_whole and len(sample) <= MAX_EXACT_ROWS
     exact = short and settings.fits_exactly(len(sample), _MATRICES)

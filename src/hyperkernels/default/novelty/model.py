@@ -18,7 +18,7 @@ from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.predictors.reconstruction import CountedRows, densities, departures, reconstruct
 from hyperkernels.predictors.ridge import NOISE_FLOOR
-from hyperkernels.predictors.tree import Neighbourhoods, Tree
+from hyperkernels.predictors.tree import Neighbourhoods, Router
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
@@ -58,7 +58,7 @@ class Reference:
 
     kernel: LearnedKernel
     known: CountedRows
-    tree: Tree
+    tree: Router
     experts: tuple[Indices, ...]
     crowding: Metric
     crowd: CountedRows
