@@ -6,12 +6,13 @@ a random one, and the neighbours of a random row. With so many rows the kernel a
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import CLASS_RUN, subsample
-from hyperkernels.default.kernel import BLOCK_ROWS, MAX_ROWS_SEEN_WHOLE, Learned
+from hyperkernels.default.kernel import MAX_ROWS_SEEN_WHOLE, Learned
 from hyperkernels.default.settings import Settings
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import ExtendedPrior
@@ -21,19 +22,38 @@ from hyperkernels.learning.objective import Objective
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
-_MORE_SERIES = 2
-_ROWS_PER_STEP, _STEPS = 30, (60, 120)
 # Neighbours are sought among this many rows, round this many rows at once for each series.
 _POOL_ROWS = 40_000
 _SEEDS = 4
+_LEAST_NEIGHBOURHOODS = 5
 _SEARCHED_AT_ONCE = 4096
 # The prior weighs on a step by the share of the table that the step sees, and at least by this.
 _LEAST_PRIOR = 0.1
 _UNEXPLAINED_LOG_ODDS = 0.25  # in the kernel's units, for a quality that learns no noise
 
 
+@dataclass(frozen=True)
+class Effort:
+    """The rows of the two blocks, the series that are added, and the steps.
+
+    At the same cost, fewer steps on more neighbours do better than more steps on fewer.
+    """
+
+    random_rows: int = 400
+    near_rows: int = 900
+    more_series: int = 2
+    steps: int = 60
+
+
+FULL_EFFORT = Effort()
+
+
 def learn_from_all_rows(
-    learned: Learned, sample: Sample, coded: Callable[[Sample], Sample], settings: Settings
+    learned: Learned,
+    sample: Sample,
+    coded: Callable[[Sample], Sample],
+    settings: Settings,
+    effort: Effort = FULL_EFFORT,
 ) -> Learned:
     """Go on from `learned`, unless it has seen every row. `coded` gives a block its targets."""
     if len(sample) <= MAX_ROWS_SEEN_WHOLE:
@@ -41,25 +61,26 @@ def learn_from_all_rows(
     random = settings.random
     pool = sample if len(sample) <= _POOL_ROWS else sample[subsample(sample.labels, _POOL_ROWS)]
     unexplained = learned.noise or _UNEXPLAINED_LOG_ODDS
-    prior = ExtendedPrior(learned.prior, learned.kernel.metric, unexplained, _MORE_SERIES)
+    prior = ExtendedPrior(learned.prior, learned.kernel.metric, unexplained, effort.more_series)
     cut, informative = len(learned.prior.start), _informative(sample)
+    near_rows = min(effort.near_rows, len(sample) // _LEAST_NEIGHBOURHOODS, settings.expert_rows)
     neighbourhoods: list[Indices] = []
 
     def draw(params: Vector) -> Objective:
         if not neighbourhoods:
             for series in prior.kernel(params[: len(prior.start)]).all_series:
-                neighbourhoods.extend(_neighbourhoods(pool, series.metric, random))
+                neighbourhoods.extend(_neighbourhoods(pool, series.metric, near_rows, random))
             random.shuffle(neighbourhoods)
-        anywhere = subsample(pool.labels, BLOCK_ROWS, random, run=CLASS_RUN)
+        anywhere = subsample(pool.labels, effort.random_rows, random, run=CLASS_RUN)
         blocks = [coded(pool[rows]) for rows in (anywhere, neighbourhoods.pop())]
         parts = [(DefaultSpan(block.rows, prior), learned.quality(block)) for block in blocks]
-        return Objective(parts, max(2 * _informative(blocks[0]) / informative, _LEAST_PRIOR))
+        seen = _informative(blocks[0]) * sum(map(len, blocks)) / len(blocks[0])
+        return Objective(parts, float(np.clip(seen / informative, _LEAST_PRIOR, len(blocks))))
 
     # Series that started alike would stay alike.
     more = prior.start[cut:] + random.normal(size=len(prior.start) - cut)
     start = np.concatenate([learned.params[:cut], more, learned.params[cut:]])
-    steps = int(np.clip(len(sample) / _ROWS_PER_STEP, *_STEPS))
-    params, objective = descend_by_batches(draw, start, steps)
+    params, objective = descend_by_batches(draw, start, effort.steps)
     return Learned.at(params, learned.value, objective, prior, learned.quality)
 
 
@@ -68,11 +89,13 @@ def _informative(sample: Sample) -> int:
     return len(sample) - int(np.bincount(sample.labels).max()) or len(sample)
 
 
-def _neighbourhoods(pool: Sample, metric: Metric, random: np.random.Generator) -> list[Indices]:
+def _neighbourhoods(
+    pool: Sample, metric: Metric, size: int, random: np.random.Generator
+) -> list[Indices]:
     """The nearest rows round a few random ones, which favour rare classes."""
     chances = np.bincount(pool.labels)[pool.labels] ** -0.5
     seeds = pool.rows[random.choice(len(pool), _SEEDS, p=chances / chances.sum())]
     distances = parallel_map(
         lambda part: metric.against(pool.rows[part])(seeds), slices(len(pool), _SEARCHED_AT_ONCE)
     )
-    return list(np.argpartition(np.hstack(distances), BLOCK_ROWS)[:, :BLOCK_ROWS])
+    return list(np.argpartition(np.hstack(distances), size)[:, :size])

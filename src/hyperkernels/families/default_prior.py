@@ -154,7 +154,7 @@ class ExtendedPrior:
     def kernel(self, params: Vector) -> LearnedKernel:
         more = tuple(
             Series(Metric(_capped_exp(self._centre + own[:-4])), _capped_exp(own[-4:]))
-            for own in params[self._cut :].reshape(self._count, -1)
+            for own in params[self._cut :].reshape(self._count, len(self._centre) + 4)
         )
         return replace(self.base.kernel(params[: self._cut]), more=more)
 

@@ -9,7 +9,7 @@ from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.progress import stage
 
 # Steps are about this long in every parameter, and shrink to nothing over the second half.
-_STEP = 0.25
+_STEP = 0.3
 _MOMENTUM, _MEMORY = 0.8, 0.95
 _LEAST_GRADIENT = 1e-3
 _RETREAT = 0.1

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize, nnls
 from scipy.special import log_softmax
 
@@ -12,8 +13,9 @@ from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 
-# A Gaussian prior, which keeps answers that make no mistake from becoming certain.
-_DEVIATION = 10.0
+# Gaussian priors, which keep answers that make no mistake from becoming certain.
+SLOPE_DEVIATION = 10.0
+_OFFSET_DEVIATION = 1.0
 
 
 @storable("Stack")
@@ -50,13 +52,16 @@ def shares_for_labels(leave_one_out: Matrix, sample: Sample) -> tuple[Vector, fl
     return slopes / slopes.sum() if slopes.any() else np.eye(len(slopes))[0], loss
 
 
-def fit_softmax(scores: Matrix, sample: Sample) -> tuple[Vector, Vector, float]:
+def fit_softmax(
+    scores: Matrix, sample: Sample, deviations: ArrayLike = SLOPE_DEVIATION
+) -> tuple[Vector, Vector, float]:
     """The slopes ≥ 0 and offsets for softmax(Σ_k slopes[k] scores[k] + offsets), and its loss."""
     n_slopes, n, q = scores.shape
     own, weights = (np.arange(n), sample.labels), sample.weights / sample.weights.mean()
     sizes = np.bincount(sample.labels, weights, q)
+    precisions = np.append(np.broadcast_to(deviations, n_slopes), [_OFFSET_DEVIATION] * q) ** -2
     # In these units the parameters have curvatures of a similar size.
-    units = 1 / np.sqrt(np.append(n * scores.var(axis=1).mean(axis=1), sizes) + 1)
+    units = 1 / np.sqrt(np.append(n * scores.var(axis=1).mean(axis=1), sizes) + precisions)
 
     def loss_and_gradient(scaled: Vector) -> tuple[float, Vector]:
         params = scaled * units
@@ -64,7 +69,7 @@ def fit_softmax(scores: Matrix, sample: Sample) -> tuple[Vector, Vector, float]:
         excess = np.exp(logs)
         excess[own] -= 1
         excess *= weights[:, None]
-        pulls = params / _DEVIATION**2
+        pulls = params * precisions
         gradient = np.append(np.tensordot(scores, excess), excess.sum(axis=0)) + pulls
         return params @ pulls / 2 - weights @ logs[own], gradient * units
 

@@ -9,7 +9,7 @@ from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 # Gaussian priors, which keep a machine that makes no mistake from becoming certain.
 _SLOPE_DEVIATION = 10.0
 _OFFSET_DEVIATION = 1.0
-_MAX_STEPS = 30
+MAX_STEPS = 30
 _TOLERANCE = 1e-8
 _ROUNDING = 1e-12  # of the curvature, which huge weights would leave singular
 
@@ -24,12 +24,17 @@ class Calibration:
 
 
 def calibrate(
-    scores: Matrix, labels: Indices, weights: Vector, excluded: Mask | None = None
+    scores: Matrix,
+    labels: Indices,
+    weights: Vector,
+    excluded: Mask | None = None,
+    steps: int = MAX_STEPS,
 ) -> Calibration:
     """Minimise the log loss of `scores`, shape (n, q), by Newton's method; the slope is ≥ 0.
 
     Leave-one-out scores of pure noise point away from the label, which must not pass for skill.
-    A row does not count the classes that are `excluded` for it.
+    A row does not count the classes that are `excluded` for it. With no `steps`, the scores
+    are judged as they are.
     """
     n_classes = scores.shape[1]
     gaps = np.ascontiguousarray((scores - scores[np.arange(len(labels)), labels, None]).T)
@@ -48,7 +53,7 @@ def calibrate(
 
     params = np.append(1.0, np.zeros(n_classes))
     value, loss, probabilities = evaluate(params)
-    for _ in range(_MAX_STEPS):
+    for _ in range(steps):
         weighted, mean_gaps = probabilities * weights, (probabilities * gaps).sum(axis=0)
         centred, expected = gaps - mean_gaps, weighted.sum(axis=1)
         gradient = np.append(weights @ mean_gaps, expected - totals) + precisions * params
@@ -61,7 +66,7 @@ def calibrate(
         step = np.linalg.solve(hessian + _ROUNDING * totals.sum() * np.eye(len(params)), gradient)
         if step @ gradient < _TOLERANCE:
             break
-        for _ in range(_MAX_STEPS):
+        for _ in range(MAX_STEPS):
             trial = params - step
             trial[0] = max(trial[0], 0.0)
             if (found := evaluate(trial))[0] < value:

@@ -12,13 +12,15 @@ import numpy as np
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
-from hyperkernels.predictors.blending import fit_softmax
+from hyperkernels.predictors.blending import SLOPE_DEVIATION, fit_softmax
 from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 
 # Each bend is steep from 0 to about twice this.
 _BENDS = (0.02, 0.1)
+# Of the slopes' priors. It takes many rows to show that a bend is due.
+_DEVIATIONS = (SLOPE_DEVIATION, 0.3, 0.3)
 
 
 @storable("Link")
@@ -33,7 +35,7 @@ class Link:
     @classmethod
     def fit(cls, leave_one_out: Matrix, sample: Sample) -> Self:
         """The rising link with the least log loss on leave-one-out estimates of shape (n, q)."""
-        slopes, offsets, _ = fit_softmax(_curves(leave_one_out, _BENDS), sample)
+        slopes, offsets, _ = fit_softmax(_curves(leave_one_out, _BENDS), sample, _DEVIATIONS)
         return cls(slopes, offsets, _BENDS)
 
     def __call__(self, estimates: Matrix) -> Matrix:

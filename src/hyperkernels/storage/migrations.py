@@ -65,7 +65,7 @@ _FROM_VERSION_1 = Migration(
         "NoveltyScale": {"crowd_cap": 1.5, "crowd_discount": 0.1, "least_measure": 1e-9},
         "Reference": {"noise": 0.03, "noise_floor": 1e-6, "tolerance": 1e-3},
         "Regression": {"curves": ()},
-        "Scale": {"gain": 1.0, "limit": 10.0, "clips": True},
+        "Scale": {"gain": 1.0, "limit": 10.0, "clips": True, "ranks": None},
         "TableKernel": {"named": False},
         "TargetTransform": {"low": -inf, "high": inf},
         "Uncertainty": {

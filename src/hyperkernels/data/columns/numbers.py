@@ -15,6 +15,7 @@ from hyperkernels.storage.registry import storable
 WINSORISED_SHARE = 0.02  # of each tail; a wild value or two cannot set the scale of 100 rows
 MAX_DEVIATIONS = 10.0  # nor can one dominate the distance
 MAX_KNOTS = 1024  # ranks of more distinct values are interpolated, which bounds a model's size
+_COMMON = 3.0  # times its even share of the rows, which chance seldom gives a value
 MIN_MISSING = 3  # fewer missing values say nothing about the target
 ROUNDING = 8 * np.finfo(np.float64).eps  # values this close, relatively, are one value
 CYCLES = (86_400.0, 7 * 86_400.0, 365.2425 * 86_400.0)  # a day, a week and a year, in seconds
@@ -27,8 +28,8 @@ class Scale:
 
     Gives as numbers: (x − centre) / deviation, clipped, unless `deviation` is 0; a sine and a
     cosine for each of `periods`; 1 where missing and 0 elsewhere, if `marks_missing`.
-    Gives as a rank, if there are `knots`: their ranks, evenly spaced from `least_rank` to
-    `RANK_RANGE` − `least_rank`, interpolated.
+    Gives as a rank, if there are `knots`: their `ranks`, interpolated. Without `ranks`, these are
+    evenly spaced from `least_rank` to `RANK_RANGE` − `least_rank`.
     All of this is of the column times `gain`, which `Encoder.values` applies.
     Unless it `clips`, a number goes on past its `limit` as a logarithm.
     """
@@ -43,6 +44,7 @@ class Scale:
     gain: float = 1.0
     limit: float = MAX_DEVIATIONS
     clips: bool = True
+    ranks: Vector | None = None
 
     @classmethod
     def fit(cls, values: NDArray[Any], weights: Vector | None, *, cyclic: bool = False) -> Self:
@@ -64,8 +66,10 @@ class Scale:
         if count > MAX_KNOTS:
             knots = np.interp(np.linspace(0, count - 1, MAX_KNOTS), np.arange(count), distinct)
         periods = tuple(p for p in CYCLES if cyclic and _goes_round(distinct, p))
+        ranks = None if knots is None else _ranks(totals, len(knots))
+        least_rank = RANK_RANGE / (2 * count)
         return cls(
-            median, centre, deviation, knots, RANK_RANGE / (2 * count), marks_missing, periods
+            median, centre, deviation, knots, least_rank, marks_missing, periods, ranks=ranks
         )
 
     @property
@@ -94,13 +98,26 @@ class Scale:
             numbers.append(missing.astype(np.float64))
         if self.knots is None:
             return numbers, []
-        step = (RANK_RANGE - 2 * self.least_rank) / (len(self.knots) - 1)
-        return numbers, [self.least_rank + step * _places(x, self.knots)]
+        ranks = self.ranks
+        if ranks is None:
+            ranks = np.linspace(self.least_rank, RANK_RANGE - self.least_rank, len(self.knots))
+        return numbers, [_interpolated(x, self.knots, ranks)]
+
+
+def _ranks(totals: Vector, n_knots: int) -> Vector:
+    """Each distinct value has the same room, and a very common one more, for its excess of rows.
+
+    Otherwise a column's many zeros would lie next to its smallest other value.
+    """
+    places = np.arange(len(totals))
+    room = 1 / len(totals) + np.maximum(totals / totals.sum() - _COMMON / len(totals), 0)
+    shares = (np.cumsum(room) - room / 2) / room.sum()
+    return np.interp(np.linspace(0, places[-1], n_knots), places, RANK_RANGE * shares)
 
 
 @compiled
-def _places(x: Vector, knots: Vector) -> Vector:
-    """`np.interp(x, knots, arange(len(knots)))`, whose branches cost it several times as long."""
+def _interpolated(x: Vector, knots: Vector, values: Vector) -> Vector:
+    """`np.interp(x, knots, values)`, whose branches cost it several times as long."""
     below = np.zeros(len(x), np.uint32)
     width = len(knots) - 1
     while width > 1:  # all values bisect in step, so that no load waits for the one before
@@ -108,12 +125,13 @@ def _places(x: Vector, knots: Vector) -> Vector:
         for i in range(len(x)):
             below[i] += half * (knots[below[i] + half] <= x[i])
         width -= width // 2
-    places = np.empty(len(x))
+    found = np.empty(len(x))
     for i in range(len(x)):
         low, high = knots[below[i]] / 2, knots[below[i] + 1] / 2  # halves cannot overflow
         share = (x[i] / 2 - low) / (high - low) if high > low else 0.0
-        places[i] = below[i] + min(max(share, 0.0), 1.0)
-    return places
+        first, last = values[below[i]], values[below[i] + 1]
+        found[i] = first + min(max(share, 0.0), 1.0) * (last - first)
+    return found
 
 
 def _alike(low: float, high: float) -> bool:

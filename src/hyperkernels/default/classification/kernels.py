@@ -13,9 +13,9 @@ import numpy as np
 from hyperkernels.data.labels import coded_labels
 from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.sampling import CLASS_RUN, by_class
+from hyperkernels.data.sampling import by_class
 from hyperkernels.default.kernel import Learned, blocks_of, learn_kernel, random_blocks
-from hyperkernels.default.long_kernel import learn_from_all_rows
+from hyperkernels.default.long_kernel import Effort, learn_from_all_rows
 from hyperkernels.default.settings import Settings
 from hyperkernels.quality.base import Quality
 from hyperkernels.quality.logistic import LogisticEvidence
@@ -26,6 +26,7 @@ LOG_ODDS_SCALE = 4.0  # log odds vary more than standardised targets
 _LOGISTIC_BLOCK_ROWS = 350
 _LOGISTIC_STEPS = 20
 _LOGISTIC_TOLERANCE = 0.1
+_LOGISTIC_EFFORT = Effort(_LOGISTIC_BLOCK_ROWS, _LOGISTIC_BLOCK_ROWS, more_series=1, steps=60)
 
 
 def learn_kernels(sample: Sample, layout: Layout, settings: Settings) -> list[Learned]:
@@ -47,14 +48,16 @@ def learn_least_squares_kernel(sample: Sample, layout: Layout, settings: Setting
 def _learn_logistic_kernel(sample: Sample, layout: Layout, settings: Settings) -> Learned:
     blocks = [part for block in random_blocks(sample, settings) for part in _smaller_blocks(block)]
     learned = learn_kernel(blocks, layout, quality=_logistic, max_steps=_LOGISTIC_STEPS)
-    return learn_from_all_rows(learned, sample, lambda block: block, settings)
+    return learn_from_all_rows(learned, sample, lambda block: block, settings, _LOGISTIC_EFFORT)
 
 
 def _smaller_blocks(block: Sample) -> list[Sample]:
     """The evidence is of pairs of classes, so it is their rows that count."""
     most = _LOGISTIC_BLOCK_ROWS * max(len(np.unique(block.labels)), 2) // 2
-    rows = by_class(block.labels, np.arange(len(block)))
-    return [block] if len(block) <= 1.5 * most else blocks_of(block, rows, most, CLASS_RUN)
+    # Dealt by their sizes, the rows meet in the same blocks whatever the order of the columns.
+    sizes = np.round(np.abs(block.rows.numbers).sum(axis=1), 8)
+    rows = by_class(block.labels, np.argsort(sizes, kind="stable"))
+    return [block] if len(block) <= 1.5 * most else blocks_of(block, rows, most)
 
 
 def _logistic(block: Sample) -> Quality:

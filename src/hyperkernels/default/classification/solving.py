@@ -181,7 +181,7 @@ def _entry(jury: Jury, candidate: Candidate, margins: Matrix) -> Entry:
 
 
 def _linked(jury: Jury, link: Link, estimates: Matrix) -> Entry:
-    return jury.entry(link(estimates), _LEAST_SQUARES_ROUGHNESS, learned=True)
+    return jury.entry(link(estimates), _LEAST_SQUARES_ROUGHNESS, learned=True, calibrated=True)
 
 
 def _with_indicators(n_classes: int, sample: Sample) -> Sample:

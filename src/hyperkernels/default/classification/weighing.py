@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from hyperkernels.data.sample import Sample
-from hyperkernels.predictors.calibration import Calibration, calibrate
+from hyperkernels.predictors.calibration import MAX_STEPS, Calibration, calibrate
 from hyperkernels.predictors.rivals import Rivals
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 
@@ -43,9 +43,13 @@ class Jury:
     checked: Sample
     rivals: Rivals
 
-    def entry(self, scores: Matrix, roughness: float, learned: bool) -> Entry:
+    def entry(
+        self, scores: Matrix, roughness: float, learned: bool, *, calibrated: bool = False
+    ) -> Entry:
         labels, weights = self.checked.labels, self.checked.weights
-        calibration = calibrate(scores, labels, weights, self._excluded)
+        calibration = calibrate(
+            scores, labels, weights, self._excluded, 0 if calibrated else MAX_STEPS
+        )
         minority = 1 - np.bincount(labels, weights).max() / weights.sum()
         penalty = _ROUGHNESS_PENALTY * max(1 - minority / _RARE_SHARE, 0)
         logits = calibration.slope * scores + calibration.offsets
