@@ -28,6 +28,6 @@ def test_dask_reads_parts_in_order_with_their_keys_and_far_dates(tmp_path, key_i
         table = pa.Table.from_pylist([row]).drop_columns([] if key_in_files else "day")
         pq.write_table(table, folder / "part", use_deprecated_int96_timestamps=True)
     with open_table(tmp_path) as source:
-        roles = Roles(["ends", "day"], ["y"], [], [], [])
+        roles = Roles(["ends", "day"], ["y"], [], [], [], [])
         examples = _examples(tmp_path, source.schema, roles, "regression")
     assert examples.features.assign(y=examples.targets).compute().to_dict("records") == rows

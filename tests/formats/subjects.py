@@ -35,6 +35,12 @@ _COLUMNS = {
     "numbers": _NUMBERS,
     "table": _NUMBERS | {"kind": _KINDS, "day": _DAYS.astype(str)},
     "constant": _NUMBERS | {"voltage": np.full(1100, 230.0), "kind": _KINDS},
+    "text": {
+        "note": [f"{_GRADES[k % 4]} Größe {k % 13} 号, {kind}" for k, kind in enumerate(_KINDS)],
+        "gene": [
+            "".join("ACGT"[k >> shift & 3] for shift in range(5 + k % 3)) for k in range(1100)
+        ],
+    },
     "raw": {
         "ref": [f"R-{k:04}" for k in range(1100)],
         "size": _with_missing(X[:, 0], 7),
@@ -98,6 +104,12 @@ def default_models():
         "regressor-several": (Regressor(), "table", several, 30),
         "regressor-constant": (Regressor(), "numbers", np.full(1100, 4.0), 12),
         "regressor-raw": (Regressor(categorical=["zone"]), "raw", SMOOTH, 60),
+        "regressor-text": (
+            Regressor(text=["note", "gene"]),
+            "text",
+            np.arange(1100) % 4 + np.arange(1100) % 3 + SMOOTH / 4,
+            60,
+        ),
         "regressor-landmarks": (Regressor(**low), "numbers", SMOOTH, 1010),
         "regressor-cells": (Regressor(**low), "numbers", np.sin(3 * X.prod(axis=1)), 1010),
         "classifier": (Classifier(), "table", LABELS, 30),

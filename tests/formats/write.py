@@ -1,7 +1,7 @@
 """Write small model files and pickles in the current format, and their answers.
 
 Files and answers that are there already are never touched. With `--few`, it writes only the default
-estimators on a raw table, which is enough until the version is released.
+estimators on raw tables, which is enough until the version is released.
 """
 
 import gzip
@@ -79,7 +79,11 @@ def _write(subject, path):
 
 
 def write_few(folder):
-    models = {name: each for name, each in subjects.default_models().items() if "-raw" in name}
+    models = {
+        name: each
+        for name, each in subjects.default_models().items()
+        if name.endswith(("-raw", "-text"))
+    }
     folder.keep_fitted(models, ".npz", ".pkl.gz")
     with tempfile.TemporaryDirectory() as scratch:
         for name, options in COMMANDS.items():

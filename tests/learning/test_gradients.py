@@ -1,9 +1,11 @@
 """The objective's gradient against finite differences, for every span and every quality."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from hyperkernels import quality
+from hyperkernels.data.columns.text import Spelling
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.families import ARD, Explicit, Harmonic, PowerSeries, TranslationInvariant
 from hyperkernels.families.default import DefaultSpan
@@ -31,10 +33,15 @@ FAMILIES = [
 ]
 
 
-def default_span(more=0, **options):
+def vectors(letters):
+    texts = pa.array(map("".join, np.random.default_rng(3).choice(list(letters), (N, 8))))
+    return Spelling.fit(texts, 100).vectors(texts)
+
+
+def default_span(more=0, texts=(), **options):
     codes = np.random.default_rng(1).integers(3, size=(N, 1), dtype=np.int32)
-    rows = Rows(X, np.argsort(np.argsort(X, axis=0), axis=0) * (3 / N), codes)
-    layout = Layout(np.arange(3), np.arange(3), np.array([3]), 4)
+    rows = Rows(X, np.argsort(np.argsort(X, axis=0), axis=0) * (3 / N), codes, texts)
+    layout = Layout(np.arange(3), np.arange(3), np.array([3]), 6, 4 + np.arange(len(texts)))
     prior = DefaultPrior(rows, layout, **options)
     metric = prior.kernel(prior.start).metric
     return DefaultSpan(rows, ExtendedPrior(prior, metric, 0.5, more) if more else prior)
@@ -44,6 +51,7 @@ SPANS = {
     "default": lambda: default_span(mixed=False),
     "default, mixed": lambda: default_span(spread=1.5, mixed=True),
     "default, three series": lambda: default_span(more=2, mixed=True),
+    "default, with texts": lambda: default_span(more=1, texts=(vectors("ab c"), vectors("CO("))),
     "default, unit height": lambda: UnitHeight(default_span(), WEIGHTS),
 }
 for family in FAMILIES:

@@ -57,6 +57,7 @@ def detect(
         model = HyperkernelDetector(
             contamination=contamination,
             categorical=normal.roles.categorical or None,
+            text=normal.roles.text or None,
             keep=normal.roles.keep or None,
             memory_limit=memory_limit,
         ).fit(normal.features)

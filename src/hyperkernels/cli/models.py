@@ -12,7 +12,7 @@ from hyperkernels.data.columns.encoder import Column
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.files.source import counted
 
-_KINDS = {"number": "Numbers", "date": "Dates", "category": "Categories"}
+_KINDS = {"number": "Numbers", "date": "Dates", "category": "Categories", "text": "Text"}
 _REASONS = {
     "identifier": "Left out as IDs: {} (--keep COLUMN uses one)",
     "constant": "Left out as constant: {}",
@@ -24,6 +24,7 @@ def estimator_for(examples: Examples, flags: ModelFlags) -> Any:
     """An unfitted regressor or classifier."""
     options: dict[str, Any] = {
         "categorical": examples.roles.categorical or None,
+        "text": examples.roles.text or None,
         "keep": examples.roles.keep or None,
         "memory_limit": flags.memory_limit,
     }

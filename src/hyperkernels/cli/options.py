@@ -69,6 +69,7 @@ class ColumnFlags:
     categorical: Annotated[
         list[str] | None, _columns("--categorical", "Treat a column's values as categories.")
     ] = None
+    text: Annotated[list[str] | None, _columns("--text", "Treat a column's values as text.")] = None
     keep: Annotated[
         list[str] | None, _columns("--keep", "Use a column although it looks like an ID.")
     ] = None

@@ -14,6 +14,7 @@ from hyperkernels.cli.console import listed, note
 from hyperkernels.cli.options import ColumnFlags
 from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Encoder
+from hyperkernels.data.columns.text import Text
 from hyperkernels.data.targets import Task, targets_in_file
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
@@ -33,28 +34,29 @@ Chunks = Iterator[tuple[Table, Table]]  # the columns of a model, and the IDs be
 
 
 class Roles(NamedTuple):
-    """The names of a file's columns in each role. `categorical` and `keep` are among the `used`."""
+    """The names of a file's columns in each role. The last three are among the `used`."""
 
     used: list[Name]
     targets: list[Name]
     ids: list[Name]
     categorical: list[Name]
+    text: list[Name]
     keep: list[Name]
 
     @classmethod
     def of(cls, source: Source, targets: Names, flags: ColumnFlags) -> "Roles":
-        target_names, ids, dropped, categorical, keep = (
+        target_names, ids, dropped, categorical, text, keep = (
             list(dict.fromkeys(source.names[j] for j in source.header.positions(names)))
-            for names in (targets, flags.ids, flags.drop, flags.categorical, flags.keep)
+            for names in (targets, flags.ids, flags.drop, flags.categorical, flags.text, flags.keep)
         )
         set_aside = {*target_names, *ids, *dropped}
-        used, categorical, keep = (
+        used, categorical, text, keep = (
             [name for name in names if name not in set_aside]
-            for names in (source.names, categorical, keep)
+            for names in (source.names, categorical, text, keep)
         )
         if not used:
             raise InputError(f"{source.request.label} has no column left to learn from; add one")
-        return cls(used, target_names, ids, categorical, keep)
+        return cls(used, target_names, ids, categorical, text, keep)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def read_examples(
         )
         table = source.read(source.header.positions([*roles.used, *roles.ids, *roles.targets]))
     n_used, n_others = len(roles.used), len(roles.used) + len(roles.ids)
-    levels = set(table.positions(roles.categorical))
+    levels = set(table.positions([*roles.categorical, *roles.text]))
     table, values = with_conventions(table, {*levels, *range(n_used, n_others)}), np.empty(0)
     if roles.targets:
         task, values, known = targets_in_file(table.select(range(n_others, table.shape[1])), task)
@@ -113,7 +115,8 @@ def reading_for(
     names = [encoder.columns[j].name for j in encoder.used]
     unnamed = are_positions([column.name for column in encoder.columns])
     expected = [*map(spelled, () if unnamed else names), *(ids or ())]
-    levels = [name for each in encoder.features if isinstance(each, Levels) for name in each.names]
+    features = [each.levels if isinstance(each, Text) else each for each in encoder.features]
+    levels = [name for each in features if isinstance(each, Levels) for name in each.names]
     opened = open_table(path, options, expected=expected, note=note, levels=levels)
     with gathering_remarks(), opened as source:
         places = source.header.positions(ids or _present(optional_ids, source))

@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
 
 from hyperkernels.cli.reading import Examples
-from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Column, Encoder
 from hyperkernels.data.labels import coded_labels
+from hyperkernels.data.rows import Rows
 from hyperkernels.data.sampling import by_class, deal
 from hyperkernels.data.targets import class_targets
 from hyperkernels.runtime.arrays import Matrix
@@ -88,8 +88,9 @@ def _truth(examples: Examples) -> Matrix:
 
 
 def _linear(encoder: Encoder, known: Table, truth: Matrix, new: Table, classifies: bool) -> Matrix:
-    """Logistic or ridge regression on standardised numbers and one-hot categories."""
-    x, x_new = _design(encoder, known), _design(encoder, new)
+    """Logistic or ridge regression on standardised numbers, one-hot categories and n-grams."""
+    design = _design(Rows.concatenate([encoder.encode(known), encoder.encode(new)]))
+    x, x_new = design[: len(known)], design[len(known) :]
     if not classifies:
         return Ridge().fit(x, truth).predict(x_new).reshape(len(new), -1)
     if truth.shape[1] == 1:
@@ -98,15 +99,17 @@ def _linear(encoder: Encoder, known: Table, truth: Matrix, new: Table, classifie
         return LogisticRegression(max_iter=500).fit(x, truth.argmax(axis=1)).predict_proba(x_new)
 
 
-def _design(encoder: Encoder, table: Table) -> sparse.csr_matrix:
-    rows, n = encoder.encode(table), len(table)
-    levels = [len(feature.names) for feature in encoder.features if isinstance(feature, Levels)]
+def _design(rows: Rows) -> sparse.csr_matrix:
+    n, levels = len(rows), rows.codes.max(axis=0) + 1
+    texts = [text.matrix() for text in rows.texts]
     one_hot = [  # the first column takes the unseen levels
         sparse.csr_matrix((np.ones(n), (np.arange(n), codes + 1)), shape=(n, count + 1))
         for codes, count in zip(rows.codes.T, levels, strict=True)
     ]
     numbers = sparse.csr_matrix(np.column_stack([np.ones(n), rows.numbers]))
-    return sparse.hstack([numbers, *one_hot], format="csr")
+    return sparse.hstack(
+        [numbers, *one_hot, *(x[:, np.unique(x.indices)] for x in texts)], format="csr"
+    )
 
 
 def _label_scores(truth: Matrix, probabilities: Matrix) -> list[str]:

@@ -19,6 +19,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hyperkernels.data.columns.encoder import Encoder
+from hyperkernels.data.columns.text import BYTES_PER_CHARACTER, MAX_CHARACTERS
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import RARE_ROWS
 from hyperkernels.data.tails import far_out
@@ -40,6 +41,8 @@ from hyperkernels.tables.table import Table
 # A task that adds sums holds this many of them.
 _ADDED_AT_ONCE = 4
 _MOST_SUSPECTS = 1000  # of a partition; more are no slips of the hand
+_MEASURED_ROWS = 500
+_LONGEST_LABEL = 20  # shorter cells, such as dates, take little room whatever they are
 _ALIGNED = "take it from the same Dask data frame, as in frame['target']"
 
 
@@ -121,7 +124,8 @@ class Partitions:
     """Each of `parts` is a Dask `Delayed` that gives a `Part` of `frame`.
 
     `lengths` has the rows of each. By label, or under None if there are no classes, `counts` has
-    the rows of positive weight, and `totals` their weight.
+    the rows of positive weight, and `totals` their weight. A row takes about `row_bytes` once it
+    is encoded.
     """
 
     frame: Any
@@ -130,6 +134,7 @@ class Partitions:
     lengths: Sequence[int]
     counts: Counter[Any]
     totals: Counter[Any]
+    row_bytes: float
 
     @classmethod
     def of(cls, frame: Any, y: Any, weights: Any, task: Task | None) -> Self:
@@ -137,12 +142,15 @@ class Partitions:
         dask, parts = _dask(), _parts(frame, y, weights)
         with stage("Counting rows"):
             tallies = dask.compute(*_on_each(partial(_tally, task), parts))
-        lengths, counts, totals, units = zip(*tallies, strict=True)
+        lengths, counts, totals, units, characters = zip(*tallies, strict=True)
         if len(set(units) - {None}) > 1:
             raise InputError(
                 "the partitions of y write durations in different ways; convert them to numbers"
             )
-        found = cls(frame, parts, task, lengths, *(reduce(add, each) for each in (counts, totals)))
+        size = 16 * len(frame.columns) + BYTES_PER_CHARACTER * sum(characters) / max(
+            sum(lengths), 1
+        )
+        found = cls(frame, parts, task, lengths, reduce(add, counts), reduce(add, totals), size)
         if not found.counts:
             raise InputError("the table has no row with a weight above zero; give at least one")
         check_classes(len(found.counts), sum(lengths))
@@ -204,9 +212,9 @@ class PartitionedTraining(Training):
 def check_notation(encoder: Encoder, frame: Any) -> None:
     """Refuse partitions that would be refused as one batch. Only text needs this pass."""
     written = [
-        (j, encoder.columns[j].kind, notation)
+        (j, encoder.columns[j].read_as, notation)
         for j, notation in zip(encoder.used, encoder.notations, strict=True)
-        if encoder.columns[j].kind != "category" and frame.dtypes.iloc[j].kind not in "biufmM"
+        if encoder.columns[j].read_as != "category" and frame.dtypes.iloc[j].kind not in "biufmM"
     ]
     if not written:
         return
@@ -281,13 +289,22 @@ def _run(work: bytes, part: Any, number: int) -> Any:
         return import_extra("cloudpickle", extra="dask").loads(work)(part)
 
 
-def _tally(task: Task | None, part: Part) -> tuple[int, Counter[Any], Counter[Any], Any]:
+def _tally(task: Task | None, part: Part) -> tuple[int, Counter[Any], Counter[Any], Any, float]:
     labels, places = part.strata(task)
     counts, totals = (
         Counter(dict(zip(labels, np.bincount(places, each, len(labels)).tolist(), strict=True)))
         for each in (part.weights > 0, part.weights)
     )
-    return len(places), +counts, +totals, _time_units(part.y) if task == "regression" else None
+    units = _time_units(part.y) if task == "regression" else None
+    return len(places), +counts, +totals, units, _characters_of_text(part.frame)
+
+
+def _characters_of_text(frame: pd.DataFrame) -> float:
+    """About how many the cells hold that may be text and do not repeat."""
+    few = frame.iloc[:: len(frame) // _MEASURED_ROWS + 1].select_dtypes(["object", "string"])
+    lengths = [column.astype(str).drop_duplicates().str.len() for _, column in few.items()]
+    total = sum(each[each > _LONGEST_LABEL].clip(upper=MAX_CHARACTERS).sum() for each in lengths)
+    return total * len(frame) / max(len(few), 1)
 
 
 def _time_units(y: Any) -> tuple[Any, ...] | None:

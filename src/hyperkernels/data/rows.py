@@ -1,12 +1,13 @@
 """Rows as the kernels see them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hyperkernels.data.vectors import Vectors
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.registry import storable
@@ -19,23 +20,28 @@ RANK_RANGE = 3.0
 @storable("Rows")
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Three views of n rows, with no value missing. Each array is C-contiguous.
+    """Four views of n rows, with no value missing. Each array is C-contiguous.
 
     numbers, shape (n, p): compared by squared differences.
     ranks, shape (n, r): compared by absolute differences.
     codes, shape (n, c): compared for equality; 0, 1, ... or `UNSEEN_LEVEL`.
+    texts, t sparse vectors of n-grams for each row: compared by squared distances.
     """
 
     numbers: Matrix
     ranks: Matrix
     codes: NDArray[np.int32]
+    texts: tuple[Vectors, ...] = ()
 
     @classmethod
-    def of(cls, x: "Rows | ArrayLike") -> "Rows":
-        """`x` itself if it is `Rows`; otherwise a numeric matrix, taken as given."""
+    def of(cls, x: "Rows | ArrayLike", *, objects: bool = False) -> "Rows":
+        """`x` itself if it is `Rows`; otherwise a numeric matrix, taken as given.
+
+        For a kernel on `objects`, a column of those stands in the place of the numbers.
+        """
         if isinstance(x, Rows):
             return x
-        numbers = np.ascontiguousarray(x, dtype=np.float64)
+        numbers = column_of_objects(x) if objects else np.ascontiguousarray(x, dtype=np.float64)
         if numbers.ndim != 2:
             raise InputError(f"rows must have shape (n, columns), not {numbers.shape}")
         n = len(numbers)
@@ -47,18 +53,43 @@ class Rows:
             np.concatenate([part.numbers for part in parts]),
             np.concatenate([part.ranks for part in parts]),
             np.concatenate([part.codes for part in parts]),
+            tuple(map(Vectors.concatenate, zip(*(part.texts for part in parts), strict=True))),
         )
 
     @property
-    def widths(self) -> tuple[int, int, int]:
-        """(p, r, c)."""
-        return self.numbers.shape[1], self.ranks.shape[1], self.codes.shape[1]
+    def widths(self) -> tuple[int, int, int, int]:
+        """(p, r, c, t)."""
+        return self.numbers.shape[1], self.ranks.shape[1], self.codes.shape[1], len(self.texts)
+
+    @property
+    def row_bytes(self) -> float:
+        """What a model spends on each row that it keeps."""
+        return 8 * sum(self.widths[:3]) + sum(text.row_bytes for text in self.texts)
+
+    def by_view(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        """A value for each feature, as those of the numbers, the ranks and codes, and the texts."""
+        p, texts = self.numbers.shape[1], len(values) - len(self.texts)
+        return [values[:p], values[p:texts], values[texts:]]
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, which: slice | NDArray[Any]) -> Self:
-        return type(self)(self.numbers[which], self.ranks[which], self.codes[which])
+        texts = tuple(text[which] for text in self.texts)
+        return type(self)(self.numbers[which], self.ranks[which], self.codes[which], texts)
+
+
+def column_of_objects(x: Any) -> NDArray[Any]:
+    """A sequence of objects, or a table of one column, as an array of shape (n, 1)."""
+    if isinstance(x, str | bytes | Mapping | Set) or not hasattr(x, "__len__"):
+        raise InputError(f"give a list with an object for each row, not a {type(x).__name__}")
+    if hasattr(x, "columns") or (
+        isinstance(x, np.ndarray) and x.dtype.kind in "OUT" and x.ndim == 2
+    ):
+        if x.shape[1] != 1:
+            raise InputError(f"a kernel on objects takes one column, not {x.shape[1]}; select it")
+        return np.asarray(x).astype(object, copy=False)
+    return np.fromiter(x, object, len(x))[:, None]
 
 
 @storable("Layout")
@@ -70,8 +101,16 @@ class Layout:
     ranks: Indices
     codes: Indices
     n_columns: int
+    texts: Indices = field(default_factory=lambda: np.empty(0, np.intp))
 
     @property
     def owners(self) -> Indices:
-        """The input column of each feature: numbers, then ranks, then codes."""
-        return np.concatenate([self.numbers, self.ranks, self.codes])
+        """The input column of each feature: numbers, then ranks, codes and texts."""
+        return np.concatenate([self.numbers, self.ranks, self.codes, self.texts])
+
+    @property
+    def variables(self) -> Indices:
+        """`owners` without the texts, with each position of a sequence as a column by itself."""
+        further = np.diff(self.codes, prepend=-1) == 0
+        codes = np.where(further, self.n_columns + np.arange(len(self.codes)), self.codes)
+        return np.concatenate([self.numbers, self.ranks, codes])

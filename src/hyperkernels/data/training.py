@@ -17,20 +17,25 @@ from hyperkernels.data.checks.suspicions import (
 )
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.columns.numbers import Scale
+from hyperkernels.data.columns.text import sorted_codes
 from hyperkernels.data.duplicates import Source, find_duplicates
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.targets import Task, class_targets, numeric_targets
+from hyperkernels.data.vectors import Vectors
 from hyperkernels.data.weights import check_weights
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import gathering_remarks
+from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table, as_array, is_frame
 
 Summand = TypeVar("Summand")
+
+_TEXT_SHARE = 0.25  # of the memory limit, for the vectors of all text columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +112,15 @@ class Training:
         """The caller's rows that these stand for."""
         return np.flatnonzero(np.isin(self.merged_into, rows))
 
+    def keeping_texts(self, used: Mask) -> Self:
+        """With the vectors of all other texts blank, here and in all rows that are encoded."""
+        if used.all():
+            return self
+        pairs = zip(self.rows.texts, used, strict=True)
+        texts = tuple(text if kept else Vectors.zeros(len(text)) for text, kept in pairs)
+        encoder = self.encoder.with_blank_texts(self.encoder.layout.texts[~used].tolist())
+        return replace(self, encoder=encoder, rows=replace(self.rows, texts=texts))
+
     def without(self, rows: Indices) -> Self:
         """As if these rows weighed nothing, but for the encoder."""
         if len(rows) == 0:
@@ -127,7 +141,9 @@ def prepare(
     *,
     task: Task | None = None,
     categorical: Selection = None,
+    text: Selection = None,
     keep: Selection = None,
+    memory_limit: float = np.inf,
     novelty: bool = False,
     whole_rows: int | None = None,
 ) -> Training:
@@ -148,23 +164,32 @@ def prepare(
         table, weights = table.take(counted), weights[counted]
         targets = None if targets is None else targets[counted]
 
-    declared = set(table.positions(categorical))
+    levels, texts = set(table.positions(categorical)), set(table.positions(text))
+    if both := sorted(levels & texts):
+        raise InputError(
+            f"the column {table.names[both[0]]!r} is named as text and as categorical; choose one"
+        )
+    declared = levels | texts
     typed = infer_columns(table, declared)
     encoder = Encoder.fit(
         table.names,
         typed,
         weights,
         keep=declared | set(table.positions(keep)),
+        categorical=levels,
+        text=texts,
+        text_bytes=_TEXT_SHARE * memory_limit,
         counters_are_times=task == "regression",
         novelty=novelty,
         whole_rows=whole_rows,
     )
     values = encoder.values([typed[j] for j in encoder.used])
+    comparable = [sorted_codes(each) if isinstance(each, Distinct) else each for each in values]
     scales = [feature if isinstance(feature, Scale) else None for feature in encoder.features]
     target_sources = _sources(targets, weights)
     weights = np.ones(len(table)) if weights is None else weights
     leaders, group, contested = find_duplicates(
-        list(zip(values, scales, strict=True)), target_sources, weights
+        list(zip(comparable, scales, strict=True)), target_sources, weights
     )
     sample = leaders[:SAMPLED_ROWS]
     if not table.checked:
@@ -172,7 +197,7 @@ def prepare(
         if targets is not None:
             names = table.target_names or target_names(y, targets[0].size)
             check_targets(table, names, targets, classes, sample)
-            check_leaks(table, typed, encoder, values, targets, sample)
+            check_leaks(table, typed, encoder, comparable, targets, sample)
     expectations = Expectations.fit([typed[j] for j in encoder.used], sample)
     merged_into = np.full(n_given, -1)
     merged_into[counted] = group

@@ -10,6 +10,7 @@ from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import CLASS_RUN, by_class, deal, subsample
 from hyperkernels.default.settings import Settings
+from hyperkernels.default.text import idle_texts
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import SPREAD, DefaultPrior, Prior
 from hyperkernels.kernels.learned import LearnedKernel
@@ -83,7 +84,7 @@ def learn_kernel(
     rows = Rows.concatenate([block.rows for block in blocks])
     prior = DefaultPrior(rows, layout, spread=SPREAD, mixed=mixed)
     learned = _descend(blocks, prior, quality, max_steps)
-    if may_widen and len(np.unique(layout.owners)) > _WIDE_COLUMNS_PER_ROW * len(rows):
+    if may_widen and len(np.unique(layout.variables)) > _WIDE_COLUMNS_PER_ROW * len(rows):
         prior = DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed)
         wide = _descend(blocks, prior, quality, MAX_STEPS)
         if wide.value < refine(learned, blocks).value - _WIDE_MARGIN * len(rows):
@@ -103,10 +104,17 @@ def _descend(
     max_steps: int,
     start: Vector | None = None,
 ) -> Learned:
-    objective = Objective([(DefaultSpan(block.rows, prior), quality(block)) for block in blocks])
+    def objective_on(parts: Sequence[Sample]) -> Objective:
+        return Objective([(DefaultSpan(block.rows, prior), quality(block)) for block in parts])
+
+    objective = objective_on(blocks)
     tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * sum(map(len, blocks)))
     best = minimise(objective, tolerance=tolerance, max_steps=max_steps, start=start).best
-    return Learned.at(best.params, best.value, objective, prior, quality)
+    learned = Learned.at(best.params, best.value, objective, prior, quality)
+    idle = idle_texts(learned.kernel, blocks, best, objective_on)
+    if idle and isinstance(prior, DefaultPrior):
+        return _descend(blocks, prior.without(idle), quality, max_steps, best.params)
+    return learned
 
 
 def random_blocks(sample: Sample, settings: Settings) -> list[Sample]:

@@ -56,7 +56,8 @@ def learn_from_all_rows(
     effort: Effort = FULL_EFFORT,
 ) -> Learned:
     """Go on from `learned`, unless it has seen every row. `coded` gives a block its targets."""
-    if len(sample) <= MAX_ROWS_SEEN_WHOLE:
+    only_text = not any(sample.rows.widths[:3])  # its few weights are known well enough
+    if len(sample) <= MAX_ROWS_SEEN_WHOLE or only_text:
         return learned
     random = settings.random
     pool = sample if len(sample) <= _POOL_ROWS else sample[subsample(sample.labels, _POOL_ROWS)]

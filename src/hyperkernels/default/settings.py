@@ -85,7 +85,7 @@ class Settings:
 
     def room(self, rows: Rows, extra_bytes: float = 0) -> int:
         """How many rows like these a model may keep, with `extra_bytes` for each."""
-        return self.room_for(8 * sum(rows.widths) + extra_bytes)
+        return self.room_for(rows.row_bytes + extra_bytes)
 
     def room_for(self, row_bytes: float) -> int:
         """How many rows of this size may be kept."""

@@ -19,7 +19,7 @@ from hyperkernels.estimators.convergence import warn_if_unfinished
 from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.estimators.default.tabular import TableKernel
 from hyperkernels.estimators.nested import NestedOptions
-from hyperkernels.estimators.numeric import validate_numbers
+from hyperkernels.estimators.numeric import takes_objects, validate_numbers
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.families.explicit import Explicit
 from hyperkernels.learning import named_qualities
@@ -69,13 +69,16 @@ class KernelLearner(
         option at its default, the sample is the default estimators' own.
     standardise : bool, default=True
         Whether to read a raw table. A family then sees its numbers standardised, followed by
-        indicators of its categories. With False, it sees a numeric array as given.
+        indicators of its categories and 32 principal components of each text.
+        With False, it sees a numeric array as given. Kernels on objects always see those.
     task : {"classification", "regression"}, default=None
         By default, text or at most 12 distinct whole numbers are classes.
     n_components : int, default=1000
         The most features that `transform` gives. Each belongs to one training row.
     categorical : names or positions of columns, default=None
         Columns to treat as categories although they hold numbers.
+    text : names or positions of columns, default=None
+        Columns to treat as text although they look like categories, IDs or numbers.
     keep : names or positions of columns, default=None
         Columns to use although they look like IDs.
     keep_outliers : bool, default=False
@@ -133,6 +136,7 @@ class KernelLearner(
         task: Task | None = None,
         n_components: int = 1000,
         categorical: Selection = None,
+        text: Selection = None,
         keep: Selection = None,
         keep_outliers: bool = False,
         memory_limit: int | str = DEFAULT_MEMORY_LIMIT,
@@ -152,6 +156,7 @@ class KernelLearner(
         self.task = task
         self.n_components = n_components
         self.categorical = categorical
+        self.text = text
         self.keep = keep
         self.keep_outliers = keep_outliers
         self.memory_limit = memory_limit
@@ -184,7 +189,7 @@ class KernelLearner(
                 **{field.name: getattr(self, field.name) for field in fields(Pairing)}
             )
             task = self._task(y)
-            if self.standardise:
+            if self.standardise and not takes_objects(self):
                 screen = task == "regression" and pairing.is_default and not self.keep_outliers
                 training = self._training(X, y, sample_weight, task=task, screen=screen)
                 self._warn_if_columns_move()
@@ -225,7 +230,8 @@ class KernelLearner(
         if isinstance(self.kernel_, TableKernel):
             return self._answer(X, self._features)
         with using_threads(self.n_jobs):
-            return self._features(Rows.of(validate_numbers(self, X, reset=False)))
+            x = validate_numbers(self, X, reset=False)
+            return self._features(Rows.of(x, objects=self.kernel_.takes_objects))
 
     @property
     def _n_features_out(self) -> int:
@@ -248,7 +254,7 @@ class KernelLearner(
     def _warn_if_columns_move(self) -> None:
         """Listed kernels pick columns by position, and a raw table's may not keep theirs."""
         layout = self.encoder_.layout
-        owners = np.append(layout.numbers, layout.codes)
+        owners = np.concatenate([layout.numbers, layout.codes, layout.texts])
         if isinstance(self.hyperkernel, Explicit) and (owners != np.arange(len(owners))).any():
             warn(
                 "the listed kernels see the encoded columns, whose positions differ from the "

@@ -136,6 +136,11 @@ class Hyperkernel(ABC):
         """
         raise NotImplementedError(f"{type(self).__name__} defines `series` but not `terms`")
 
+    @property
+    def takes_objects(self) -> bool:
+        """Whether a row is an object, such as a string, and not numbers."""
+        return False
+
     def adapted(self, x: Matrix, expansion: str) -> Self:
         """This hyperkernel, with whatever it leaves to the rows and the expansion filled in.
 

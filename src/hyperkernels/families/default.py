@@ -10,6 +10,7 @@ from hyperkernels.families.span import Box, Pullback
 from hyperkernels.kernels import tiles
 from hyperkernels.kernels.learned import LearnedKernel, Series, steps_from_middle
 from hyperkernels.kernels.metric import Metric, padded, steps_of
+from hyperkernels.kernels.text_products import Indexes, Products
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
@@ -28,6 +29,12 @@ class DefaultSpan:
         self._steps = padded(steps_of(rows))
         self._steps_by_feature = np.ascontiguousarray(self._steps.T)
         self._from_middle = steps_from_middle(rows)
+        self._texts: list[Products] = [{} for _ in self._bands]
+        if rows.texts:
+            indexes = Indexes(rows.texts, prior.kernel(self.start).uses_texts(rows))
+            self._texts = parallel_map(
+                lambda band: indexes.products(rows[band].texts, band.stop), self._bands
+            )
 
     def kernel(self, params: Vector) -> LearnedKernel:
         return self.prior.kernel(params)
@@ -42,16 +49,16 @@ class DefaultSpan:
         columns = [each.transposed() for each in factors]
         gram = np.empty((len(self.rows), len(self.rows)))
 
-        def fill(band: slice) -> list[Matrix]:
-            pairs = zip(factors, columns, strict=True)
-            tile, *decays = (rows.tile(right, band, band.stop) for rows, right in pairs)
+        def fill(part: tuple[slice, Products]) -> list[Matrix]:
+            (band, texts), pairs = part, zip(factors, columns, strict=True)
+            tile, *decays = (rows.tile(right, texts, band, band.stop) for rows, right in pairs)
             for distances, series in zip(decays, kernel.all_series, strict=True):
                 tiles.add_series(tile.ravel(), distances.ravel(), series.weights)
             gram[band, : band.stop] = tile
             gram[: band.start, band] = tile[:, : band.start].T
             return decays
 
-        decays = parallel_map(fill, self._bands)
+        decays = parallel_map(fill, zip(self._bands, self._texts, strict=True))
         return gram, lambda by_gram: self._pull_back(kernel, decays, by_gram)
 
     def _pull_back(
@@ -61,30 +68,31 @@ class DefaultSpan:
         ones = np.ones((len(numbers), 1))
         points = [np.hstack([each.metric.mixed(self.rows), ones]) for each in all_series]
 
-        def pull_back_band(part: tuple[slice, list[Matrix]]) -> list[Matrix]:
-            band, by_distances = part
+        def pull_back_band(part: tuple[slice, Products, list[Matrix]]) -> list[Matrix]:
+            band, texts, by_distances = part
             # The square on the diagonal holds each of its pairs twice, the rest of the band once.
             tile = by_gram[band, : band.stop].copy()
             tile[:, band] /= 2
             by_linear = np.einsum("ij,ij->j", numbers[band], tile @ numbers[: band.stop])
-            sums = [by_linear, self._sum_steps(tile, band)]
+            sums = [by_linear, self._sum_steps(tile, band), self._sum_texts(tile, texts)]
             for series, by_distance, mixed in zip(all_series, by_distances, points, strict=True):
                 by_series, products = np.empty(4), np.zeros_like(mixed)
                 tiles.pull_back_series(tile.ravel(), by_distance.ravel(), series.weights, by_series)
                 products[: band.stop] = by_distance.T @ mixed[band]
                 products[band] += by_distance @ mixed[: band.stop]
                 sums += [by_series, self._sum_steps(by_distance, band), products]
+                sums += [self._sum_texts(by_distance, texts)]
             return sums
 
-        parts = parallel_map(pull_back_band, zip(self._bands, decays, strict=True))
+        parts = parallel_map(pull_back_band, zip(self._bands, self._texts, decays, strict=True))
         totals = (reduce(np.add, sums) for sums in zip(*parts, strict=True))
-        by_linear, by_steps, *of_series = totals
+        by_linear, by_steps, by_texts, *of_series = totals
         first, *more = (
-            self._series_gradient(series, points[k][:, :-1], *of_series[3 * k : 3 * k + 3])
+            self._series_gradient(series, points[k][:, :-1], *of_series[4 * k : 4 * k + 4])
             for k, series in enumerate(all_series)
         )
         by_additive_steps = 2 * (by_gram.sum(axis=1) @ self._from_middle - by_steps)
-        additive = np.concatenate([4 * by_linear, by_additive_steps])
+        additive = np.concatenate([4 * by_linear, by_additive_steps, 4 * by_texts])
         gradient = LearnedKernel(first.metric, first.weights, additive, tuple(more))
         return self.prior.pull_back(kernel, gradient)
 
@@ -93,8 +101,20 @@ class DefaultSpan:
         tiles.sum_steps(tile, self._steps[band], self._steps_by_feature, sums)
         return sums[: self._from_middle.shape[1]]
 
+    def _sum_texts(self, tile: Matrix, texts: Products) -> Vector:
+        sums = np.zeros(len(self.rows.texts))
+        for c, inner in texts.items():
+            sums[c] = np.vdot(tile, inner)
+        return sums
+
     def _series_gradient(
-        self, series: Series, mixed: Matrix, by_weights: Vector, by_steps: Vector, products: Matrix
+        self,
+        series: Series,
+        mixed: Matrix,
+        by_weights: Vector,
+        by_steps: Vector,
+        products: Matrix,
+        by_inner: Vector,
     ) -> Series:
         # With W = dQ/dD and L = diag(W1) − W, Σ_ij W_ij (z_i − z_j)² = 2 z'Lz.
         laplacian = products[:, -1:] * mixed - products[:, :-1]
@@ -103,4 +123,6 @@ class DefaultSpan:
         if series.metric.mixing is not None:
             of_numbers = series.metric.weights[: mixed.shape[1]]
             by_mixing = 4 * self.rows.numbers.T @ laplacian * of_numbers
-        return Series(Metric(np.concatenate([by_numbers, 2 * by_steps]), by_mixing), 2 * by_weights)
+        by_texts = 2 * np.array([products[:, -1] @ text.norms for text in self.rows.texts])
+        by_features = np.concatenate([by_numbers, 2 * by_steps, by_texts - 4 * by_inner])
+        return Series(Metric(by_features, by_mixing), 2 * by_weights)

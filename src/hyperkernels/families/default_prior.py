@@ -1,7 +1,9 @@
 """The parameters of the default kernel, and the prior that holds them together."""
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +20,9 @@ _VIEW_DEVIATION = 3.0
 # A column's log relevance strays this far from the others'. This is what stops overfitting.
 SPREAD = 0.6
 _LARGEST_LOG_WEIGHT = 10.0
+# A text may be worth all other columns or nothing, so its two log weights are free of the others'.
+_TEXT_MEANS = np.array([-2.5, -2.5])
+_TEXT_SPREAD = 1.5
 
 _SERIES_START = np.array([0.5, -1.0, -2.0, -3.0])
 _HARMONIC = 0.4 * 0.6 ** np.arange(4)
@@ -45,17 +50,20 @@ class DefaultPrior:
     one for each column, which all its features share, and one for most single features. Then come
     the series' log weights, held by the harmonic hyperkernel's norm. With `mixed`, each number may
     also add a little of every whitened direction of `rows`, which lets the metric turn.
+    A text's weights have parameters of their own.
     """
 
     def __init__(
         self, rows: Rows, layout: Layout, *, spread: float = SPREAD, mixed: bool = False
     ) -> None:
-        columns, owners = np.unique(layout.owners, return_inverse=True)
-        views = np.repeat([0, 1, 2], rows.widths)
-        n_features, n_columns = len(views), max(len(columns), 1)
-        means = np.concatenate([_METRIC_MEANS[views], _ADDITIVE_MEANS[views]])
-        self._log_means = means - np.log(n_columns)
-        self._loadings = _loadings(views, owners, n_columns, spread)
+        columns, owners = np.unique(layout.variables, return_inverse=True)
+        views, n_texts = np.repeat([0, 1, 2], rows.widths[:3]), len(rows.texts)
+        n_features, n_columns = len(views) + n_texts, max(len(columns), 1)
+        means = np.stack([_METRIC_MEANS[views], _ADDITIVE_MEANS[views]]) - np.log(n_columns)
+        of_texts = np.repeat(_TEXT_MEANS[:, None] - np.log(max(n_texts, 1)), n_texts, axis=1)
+        self._log_means = np.hstack([means, of_texts]).ravel()
+        self._loadings = _loadings(views, owners, n_columns, spread, n_texts)
+        self._first_text = len(views)
         self._by_loadings = self._loadings.T.tocsr()
         self._directions = _directions(rows.numbers) if mixed else None
         n_mixing = 0 if self._directions is None else self._directions.size
@@ -65,6 +73,13 @@ class DefaultPrior:
         self._precisions[:5] = (_SHARED_UNIT / _VIEW_DEVIATION) ** 2
         self._n_features = n_features
         self.start = np.concatenate([np.zeros(self._cuts[-1]), _SERIES_START / _SHARED_UNIT])
+
+    def without(self, texts: Sequence[int]) -> Self:
+        """With the same parameters, but no weight on these texts."""
+        pruned = copy(self)
+        pruned._log_means = self._log_means.copy()
+        pruned._log_means.reshape(2, -1)[:, self._first_text + np.array(texts)] = -np.inf
+        return pruned
 
     def kernel(self, params: Vector) -> LearnedKernel:
         of_weights, of_mixing, of_series = np.split(params, self._cuts)
@@ -103,7 +118,7 @@ class DefaultPrior:
 
 
 def _loadings(
-    views: np.ndarray, owners: np.ndarray, n_columns: int, spread: float
+    views: np.ndarray, owners: np.ndarray, n_columns: int, spread: float, n_texts: int
 ) -> sparse.csr_array:
     """How each log weight (the metric's, then the additive term's) moves with each parameter."""
     n = len(views)
@@ -113,7 +128,11 @@ def _loadings(
     moved = np.concatenate([every, every, alone])
     by = [is_rank, 2 + views, 5 + owners, 5 + owners, 5 + n_columns + np.arange(len(alone))]
     sizes = np.repeat([_SHARED_UNIT, spread, SPREAD], [2 * n, 2 * n, len(alone)])
-    shape = 2 * n, 5 + n_columns + len(alone)
+    n_params, own = 5 + n_columns + len(alone), np.arange(2 * n_texts)
+    # The texts follow the other features, in the metric and again in the additive term.
+    moved = np.concatenate([moved + n_texts * (moved >= n), own + n + n * (own >= n_texts)])
+    sizes, by = np.append(sizes, np.full(len(own), _TEXT_SPREAD)), [*by, n_params + own]
+    shape = 2 * (n + n_texts), n_params + len(own)
     return sparse.csr_array((sizes, (moved, np.concatenate(by))), shape=shape)
 
 
@@ -147,6 +166,7 @@ class ExtendedPrior:
         # A feature that the first series has dropped must be able to come back in another.
         least = 0.1 * metric.weights.sum() / max(len(metric.weights), 1)
         self.base, self._centre = base, np.log(metric.weights + least + 1e-300)
+        self._centre[metric.weights == 0] = -np.inf  # but for a text that was found idle
         own = np.append(np.zeros(len(self._centre)), np.log(unexplained * _MORE_SHARES))
         self.start: Vector = np.concatenate([base.start, np.tile(own, count)])
         self._count, self._cut = count, len(base.start)

@@ -68,9 +68,13 @@ class WeightedTerms(Kernel):
     weights: Vector
     n_columns: int
 
+    @property
+    def takes_objects(self) -> bool:
+        return self.terms.hyperkernel.takes_objects
+
     def gram(self, x: Rows, y: Rows) -> Matrix:
-        for rows in (x, y):
-            if rows.widths != (self.n_columns, 0, 0) or not np.isfinite(rows.numbers).all():
+        for rows in () if self.takes_objects else (x, y):
+            if rows.widths != (self.n_columns, 0, 0, 0) or not np.isfinite(rows.numbers).all():
                 raise InputError(f"this kernel takes rows of {self.n_columns} finite numbers")
         gram = np.zeros((len(x), len(y)))
         used = np.flatnonzero(self.weights)

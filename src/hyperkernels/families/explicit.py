@@ -10,7 +10,7 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.families.base import Descriptions, Hyperkernel, Orders, probe, require_nonnegative
 from hyperkernels.families.power_series import checked_coefficients
-from hyperkernels.kernels.base import Kernel, require_positive_definite
+from hyperkernels.kernels.base import Kernel, require_alike_rows, require_positive_definite
 from hyperkernels.kernels.views import as_kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
@@ -60,7 +60,7 @@ class FiniteHyperkernel(Hyperkernel):
         return self._coefficients[orders], orders
 
     def terms(self, orders: Orders, x: Matrix, y: Matrix) -> Matrix:
-        left, right = Rows.of(x), Rows.of(y)
+        left, right = (Rows.of(each, objects=self.takes_objects) for each in (x, y))
         return np.array([self._kernel(order).gram(left, right) for order in orders])
 
     def check_pivots(self, pairs: Descriptions) -> None:
@@ -76,7 +76,8 @@ class Explicit(FiniteHyperkernel):
     ----------
     kernels : list
         Each a `Kernel`, a function of two matrices of rows, or a precomputed Gram matrix.
-        Pivots need kernels that are never negative; the series does not.
+        Pivots need kernels that are never negative; the series does not. If all are kernels on
+        objects, such as `NGrams` and `OnObjects`, an estimator's `X` is a list of those objects.
     coefficients : array-like of shape (n_kernels,), default=None
         The c_i, equal and summing to 1 by default. A larger one makes its kernel cheaper.
 
@@ -101,10 +102,15 @@ class Explicit(FiniteHyperkernel):
         if not isinstance(self.kernels, Sequence | np.ndarray) or len(self.kernels) == 0:
             raise InputError(f"Explicit takes a list of one or more kernels, not {self.kernels!r}")
         object.__setattr__(self, "kernels", tuple(map(as_kernel, self.kernels)))
+        require_alike_rows(self.kernels)
         for kernel in self.kernels:
             require_positive_definite(kernel, "Explicit")
         coefficients = coefficients_for(len(self.kernels), "kernels", self.coefficients)
         object.__setattr__(self, "coefficients", coefficients)
+
+    @property
+    def takes_objects(self) -> bool:
+        return self.kernels[0].takes_objects
 
     def adapted(self, x: Matrix, expansion: str) -> Self:
         for position, kernel in enumerate(self.kernels):

@@ -2,7 +2,8 @@
 
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.gaussian import Gaussian
+from hyperkernels.kernels.objects import NGrams, OnObjects
 from hyperkernels.kernels.polynomial import Polynomial
 from hyperkernels.kernels.views import OnColumns
 
-__all__ = ["Gaussian", "Kernel", "OnColumns", "Polynomial"]
+__all__ = ["Gaussian", "Kernel", "NGrams", "OnColumns", "OnObjects", "Polynomial"]

@@ -1,7 +1,7 @@
 """What every kernel offers, and the sums and products of kernels."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import ClassVar
@@ -30,6 +30,8 @@ class Kernel(ABC):
     ----------
     positive_definite : bool
         Whether every Gram matrix of this kernel is positive semidefinite.
+    takes_objects : bool
+        Whether a row is an object, such as a string, and not numbers.
 
     Examples
     --------
@@ -48,6 +50,11 @@ class Kernel(ABC):
     def positive_definite(self) -> bool:
         """Whether every Gram matrix of this kernel is positive semidefinite."""
         return True
+
+    @property
+    def takes_objects(self) -> bool:
+        """Whether a row is an object, such as a string, and not numbers."""
+        return False
 
     @abstractmethod
     def gram(self, x: Rows, y: Rows) -> Matrix:
@@ -79,8 +86,8 @@ class Kernel(ABC):
         -------
         gram : ndarray of shape (n, m)
         """
-        rows = Rows.of(x)
-        others = rows if y is None else Rows.of(y)
+        rows = Rows.of(x, objects=self.takes_objects)
+        others = rows if y is None else Rows.of(y, objects=self.takes_objects)
         if rows.widths != others.widths:
             raise InputError(
                 f"a kernel compares rows of one width, not of {sum(rows.widths)} "
@@ -107,7 +114,7 @@ class Kernel(ABC):
         -------
         diagonal : ndarray of shape (n,)
         """
-        rows = Rows.of(x)
+        rows = Rows.of(x, objects=self.takes_objects)
         parts = (rows[band] for band in slices(len(rows), _MIN_BAND_ROWS))
         return np.concatenate([np.empty(0), *(np.diag(self.gram(part, part)) for part in parts)])
 
@@ -173,6 +180,14 @@ class _Composite(Kernel):
     right: Kernel | float
     _join: ClassVar[np.ufunc]
 
+    def __post_init__(self) -> None:
+        if isinstance(self.right, Kernel):
+            require_alike_rows([self.left, self.right])
+
+    @property
+    def takes_objects(self) -> bool:
+        return self.left.takes_objects
+
     @property
     def positive_definite(self) -> bool:
         parts = self.left, self.right
@@ -220,6 +235,14 @@ def _constant(number: Real) -> float:
 def bands(n_rows: int, n_columns: int) -> list[slice]:
     """Slices of the rows of an `n_rows` × `n_columns` matrix, each about cache-sized."""
     return slices(n_rows, max(_MIN_BAND_ROWS, BAND_ENTRIES // max(n_columns, 1)))
+
+
+def require_alike_rows(kernels: Sequence[Kernel]) -> None:
+    if len({kernel.takes_objects for kernel in kernels}) > 1:
+        raise InputError(
+            "some of these kernels take objects and others numbers; write each of the others as "
+            "OnObjects(function)"
+        )
 
 
 def require_positive_definite(kernel: Kernel, machine: str) -> None:

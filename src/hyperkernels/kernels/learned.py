@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from hyperkernels.data.rows import RANK_RANGE, Layout, Rows
 from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.metric import Factors, Metric, mean_differences
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.kernels.metric import Factors, Metric, mean_differences, text_norms
+from hyperkernels.kernels.text_products import Indexes
+from hyperkernels.runtime.arrays import Mask, Matrix, Vector
 from hyperkernels.storage.registry import storable
 
 _NEAR = 0.1  # of the mean distance
@@ -47,10 +48,11 @@ class Series:
 class LearnedKernel(Kernel):
     """k(x, x') = 1 + Σ_n series[n] exp(−4ⁿ D(x, x')) + Σ_f additive[f] k_f(x, x'), n = 0, ..., 3.
 
-    D is `metric`. The kernel k_f of one feature is linear in a number, a Brownian motion that
-    starts at the middle rank, or 1 for equal codes. The series models interactions, and the
-    additive term carries trends beyond the data. A long table adds `more` series, each on a
-    metric of its own, so that two groups of columns can interact within and not between.
+    D is `metric`. The kernel k_f of one feature is linear in a number or in a text's vector, a
+    Brownian motion that starts at the middle rank, or 1 for equal codes. The series models
+    interactions, and the additive term carries trends beyond the data. A long table adds `more`
+    series, each on a metric of its own, so that two groups of columns can interact within and not
+    between.
     """
 
     metric: Metric
@@ -62,32 +64,40 @@ class LearnedKernel(Kernel):
     def all_series(self) -> tuple[Series, ...]:
         return Series(self.metric, self.series), *self.more
 
+    def uses_texts(self, rows: Rows) -> Mask:
+        """Whether each text of such rows has any weight."""
+        weights = self.additive + sum(each.metric.weights for each in self.all_series)
+        return rows.by_view(weights)[2] > 0
+
     def gram(self, x: Rows, y: Rows) -> Matrix:
         return self.against(y)(x)
 
     def against(self, y: Rows) -> Callable[[Rows], Matrix]:
-        parts = [(each.metric.against(y), each.weights) for each in self.all_series]
-        right = self.additive_factors(y).transposed()
+        parts = [(each, each.metric.factors(y).transposed()) for each in self.all_series]
+        right, indexes = self.additive_factors(y).transposed(), Indexes(y.texts, self.uses_texts(y))
 
         def gram(x: Rows) -> Matrix:
-            tile = self.additive_factors(x).tile(right)
-            for distances_to, weights in parts:
-                tiles.add_series(tile.ravel(), distances_to(x).ravel(), weights)
+            texts = indexes.products(x.texts)
+            tile = self.additive_factors(x).tile(right, texts)
+            for series, columns in parts:
+                distances = series.metric.factors(x).tile(columns, texts)
+                tiles.add_series(tile.ravel(), distances.ravel(), series.weights)
             return tile
 
         return gram
 
     def diag(self, x: Rows | ArrayLike) -> Vector:
         rows = Rows.of(x)
-        of_numbers, of_steps = np.split(self.additive, [rows.widths[0]])
-        additive = 2 * (rows.numbers**2 @ of_numbers + steps_from_middle(rows) @ of_steps)
+        of_numbers, of_steps, of_texts = rows.by_view(self.additive)
+        linear = rows.numbers**2 @ of_numbers + text_norms(rows, of_texts)
+        additive = 2 * (linear + steps_from_middle(rows) @ of_steps)
         return 1 + sum(each.weights.sum() for each in self.all_series) + additive
 
     def additive_factors(self, rows: Rows) -> Factors:
         """The constant and the additive term."""
-        of_numbers, of_steps = np.split(self.additive, [rows.widths[0]])
+        of_numbers, of_steps, of_texts = rows.by_view(self.additive)
         own = 0.5 + steps_from_middle(rows) @ of_steps
-        return Factors.of(rows.numbers * np.sqrt(of_numbers), 2.0, own, rows, -of_steps)
+        return Factors.of(rows.numbers * np.sqrt(of_numbers), 2.0, own, rows, -of_steps, of_texts)
 
     def local_metric(self, rows: Rows) -> Metric:
         """The metrics of all series in one, each by its slope among neighbours; its mean is 1."""

@@ -8,6 +8,7 @@ import numpy as np
 from hyperkernels.data.rows import RANK_RANGE, Rows
 from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
+from hyperkernels.kernels.text_products import Indexes, Products, mean_squared_distance
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 
@@ -35,16 +36,18 @@ def mean_differences(rows: Rows) -> Vector:
     # Sorted, a code differs from exactly those that lie before the start of its run.
     run_starts = np.maximum.accumulate(places * (np.diff(codes, axis=0, prepend=0) != 0))
     code_steps = 2 * run_starts.sum(axis=0) / n**2
-    return np.concatenate([2 * rows.numbers.var(axis=0), rank_steps, code_steps])
+    of_texts = list(map(mean_squared_distance, rows.texts))
+    return np.concatenate([2 * rows.numbers.var(axis=0), rank_steps, code_steps, of_texts])
 
 
 @storable("Metric")
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """D(x, x') = Σ_f weights[f] × difference_f(x, x'), over numbers, then ranks, then codes.
+    """D(x, x') = Σ_f weights[f] × difference_f(x, x'), over numbers, ranks, codes and texts.
 
     Numbers differ by their squared difference, after multiplication by `mixing` (p × p) if there
-    is one. Ranks differ by the share of their range that lies between them, and codes by 0 or 1.
+    is one. Ranks differ by the share of their range that lies between them, codes by 0 or 1,
+    and texts by the squared distance of their vectors.
     """
 
     weights: Vector
@@ -60,33 +63,51 @@ class Metric:
     def against(self, y: Rows) -> Callable[[Rows], Matrix]:
         """x ↦ D(x_i, y_j), shape (len(x), len(y)), on one thread."""
         right = self.factors(y).transposed()
-        return lambda x: self.factors(x).tile(right)
+        indexes = Indexes(y.texts, y.by_view(self.weights)[2])
+        return lambda x: self.factors(x).tile(right, indexes.products(x.texts))
 
     def factors(self, rows: Rows) -> "Factors":
         points = self.coordinates(rows)
         norms = np.einsum("ij,ij->i", points, points)
-        return Factors.of(points, -2.0, norms, rows, self.weights[rows.widths[0] :])
+        _, of_steps, of_texts = rows.by_view(self.weights)
+        return Factors.of(
+            points, -2.0, norms + text_norms(rows, of_texts), rows, of_steps, of_texts
+        )
+
+
+def text_norms(rows: Rows, weights: Vector) -> Vector | float:
+    """The weighted sum of the squared lengths of each row's texts."""
+    return sum(weight * text.norms for text, weight in zip(rows.texts, weights, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
 class Factors:
     """Rows made ready for tiles of own(x) + own(x') + cross × x·x' + Σ_f weights[f] × step_f.
 
-    All but the steps is one matrix product, of (x, own, 1) and (cross × x', 1, own').
+    All but the steps is one matrix product, of (x, own, 1) and (cross × x', 1, own'), but for
+    the part of x·x' that is in the texts: their inner products, times `text_weights`.
     """
 
     products: Matrix
     cross: float
     steps: Matrix
     weights: Vector
+    text_weights: Vector
 
     @classmethod
     def of(
-        cls, points: Matrix, cross: float, own: Vector, rows: Rows, weights: Vector
+        cls,
+        points: Matrix,
+        cross: float,
+        own: Vector,
+        rows: Rows,
+        weights: Vector,
+        text_weights: Vector,
     ) -> "Factors":
         products = np.column_stack([points, own, np.ones(len(own))])
         used = weights != 0
-        return cls(products, cross, padded(steps_of(rows)[:, used]), padded(weights[used]))
+        steps = padded(steps_of(rows)[:, used])
+        return cls(products, cross, steps, padded(weights[used]), text_weights)
 
     def transposed(self) -> tuple[Matrix, Matrix]:
         """These rows as the columns of a tile."""
@@ -94,12 +115,21 @@ class Factors:
         return np.hstack([self.cross * points, rest[:, ::-1]]), np.ascontiguousarray(self.steps.T)
 
     def tile(
-        self, right: tuple[Matrix, Matrix], band: slice = slice(None), width: int | None = None
+        self,
+        right: tuple[Matrix, Matrix],
+        texts: Products,
+        band: slice = slice(None),
+        width: int | None = None,
     ) -> Matrix:
-        """A band of these rows against the first `width` of the `transposed` rows."""
+        """A band of these rows against the first `width` of the `transposed` rows.
+
+        `texts` has the inner products of those same pairs.
+        """
         products, steps = right
         tile = self.products[band] @ products[:width].T
         tiles.add_steps(tile, self.steps[band], steps, self.weights)
+        for c, inner in texts.items():
+            tiles.add_scaled(tile.ravel(), inner.ravel(), self.cross * self.text_weights[c])
         return tile
 
 

@@ -79,6 +79,13 @@ def add_steps(tile: Matrix, x: Matrix, y: Matrix, weights: Vector) -> None:
 
 
 @compiled
+def add_scaled(tile: Vector, other: Vector, weight: float) -> None:
+    """tile += weight × other, on flattened tiles."""
+    for k in range(len(tile)):
+        tile[k] += weight * other[k]
+
+
+@compiled
 def sum_steps(tile: Matrix, x: Matrix, y: Matrix, sums: Vector) -> None:
     """sums[f] += Σ_ij tile[i, j] × step(x[i, f], y[f, j]): the adjoint of `add_steps`."""
     for i in range(len(tile)):

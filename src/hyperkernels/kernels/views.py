@@ -38,7 +38,7 @@ class Precomputed(Kernel):
 
     def _items(self, rows: Rows) -> Indices:
         items, count = rows.numbers.ravel(), len(self.matrix)
-        if rows.widths != (1, 0, 0) or not np.all(
+        if rows.widths != (1, 0, 0, 0) or not np.all(
             (items >= 0) & (items < count) & (items == np.floor(items))
         ):
             raise InputError(
@@ -75,6 +75,8 @@ class OnColumns(Kernel):
         if columns.ndim != 1 or columns.dtype.kind not in "iu" or np.any(columns < 0):
             raise InputError(f"columns must be positions counted from 0, not {self.columns!r}")
         object.__setattr__(self, "kernel", as_kernel(self.kernel))
+        if self.kernel.takes_objects:
+            raise InputError("OnColumns takes a kernel on numbers; use OnObjects(function) instead")
         object.__setattr__(self, "columns", tuple(columns.tolist()))
 
     @property

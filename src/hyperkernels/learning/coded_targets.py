@@ -31,7 +31,8 @@ def sample_of_numbers(
     if task is not None:
         y = (class_targets(y)[1] if task == "classification" else numeric_targets(y))[kept]
     targets, labels = _coded(y, weights[kept], task)
-    return Sample(Rows.of(x[kept]), targets, weights[kept], np.maximum(weights[kept], 1), labels)
+    rows = Rows.of(x[kept], objects=x.dtype == object)
+    return Sample(rows, targets, weights[kept], np.maximum(weights[kept], 1), labels)
 
 
 def centred(targets: Matrix, weights: Vector) -> Matrix:

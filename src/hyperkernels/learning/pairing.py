@@ -13,7 +13,13 @@ from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import DefaultPrior
 from hyperkernels.families.unit_height import UnitHeight
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.indicators import OnIndicators, count_levels, with_indicators
+from hyperkernels.kernels.indicators import (
+    OnIndicators,
+    count_levels,
+    text_components,
+    with_indicators,
+)
+from hyperkernels.kernels.text_components import Components
 from hyperkernels.learning.coded_targets import sample_of_table
 from hyperkernels.learning.descent import minimise
 from hyperkernels.learning.expansion import (
@@ -86,15 +92,20 @@ class Pairing:
         if self.hyperkernel is None:
             sample, quality = self._bind(sample, training.weights, DEFAULT_COST["series"], random)
             return _default_by_quality(sample, training.encoder.layout, quality, self.lambda_q)
-        n_levels = count_levels(sample.rows)
-        outcome = self._family_by_quality(sample, training.weights, n_levels, random)
-        return replace(outcome, kernel=OnIndicators(outcome.kernel, n_levels))
+        n_levels, texts = count_levels(sample.rows), text_components(sample.rows)
+        outcome = self._family_by_quality(sample, training.weights, n_levels, random, texts)
+        return replace(outcome, kernel=OnIndicators(outcome.kernel, n_levels, texts))
 
     def on_numbers(self, sample: Sample, random: np.random.Generator) -> Outcome:
         return self._family_by_quality(sample, sample.weights, count_levels(sample.rows), random)
 
     def _family_by_quality(
-        self, sample: Sample, counts: Vector, n_levels: Indices, random: np.random.Generator
+        self,
+        sample: Sample,
+        counts: Vector,
+        n_levels: Indices,
+        random: np.random.Generator,
+        texts: tuple[Components, ...] = (),
     ) -> Outcome:
         assert self.hyperkernel is not None
         options = Options(
@@ -110,7 +121,8 @@ class Pairing:
         if self.lambda_q is None and quality.averaged:
             options = replace(options, lambda_q=1 / sample.weights.sum())
         check_size(len(sample), sample.rows.widths[0] + int(n_levels.sum()))
-        kernel, result = learn_expansion(with_indicators(sample.rows, n_levels), quality, options)
+        x = with_indicators(sample.rows, n_levels, texts)
+        kernel, result = learn_expansion(x, quality, options)
         return Outcome(kernel, result.best.value, (result, quality), result.gap, kernel.weights)
 
     def _bind(

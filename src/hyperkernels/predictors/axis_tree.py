@@ -48,7 +48,7 @@ class AxisTree:
 
 def _embedded(metric: Metric, rows: Rows) -> Matrix:
     """Points whose squared distances match the metric's on average; at least one column."""
-    p, r, _ = rows.widths
+    p, r, *_ = rows.widths
     ranks, codes = np.hsplit(steps_of(rows), [r])
     of_ranks, of_codes = np.split(metric.weights[p:], [r])
     turns = [wave(angle * codes) for angle in _ANGLES for wave in (np.cos, np.sin)]

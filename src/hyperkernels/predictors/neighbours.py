@@ -34,7 +34,7 @@ class Neighbours:
     @classmethod
     def of(cls, training: Training, memory_limit: int) -> Self:
         rows, n = training.rows, len(training.rows)
-        room = max(int(_SHARE_OF_MEMORY * memory_limit / (8 * sum(rows.widths) + 16)), _ALWAYS_KEPT)
+        room = max(int(_SHARE_OF_MEMORY * memory_limit / (rows.row_bytes + 16)), _ALWAYS_KEPT)
         kept = np.arange(min(room, n))
         targets = None if training.targets is None else training.targets.reshape(n, -1)[kept, 0]
         if n <= room:  # the machines hold these same arrays, which a model file then stores once

@@ -4,6 +4,7 @@ A row that equals one of the machine's own rows must not vouch for itself, so th
 weight is left out. The answer for a row then never depends on whether it was fitted.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,6 +13,7 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.kernels.metric import Metric
+from hyperkernels.kernels.text_products import Index
 from hyperkernels.linalg.cholesky import invert
 from hyperkernels.predictors.ridge import leave_one_out_gains
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
@@ -40,7 +42,8 @@ def reconstruct(
 ) -> tuple[Vector, Matrix]:
     """The posterior variance at each of m rows, and how far the posterior mean misses the row.
 
-    The residuals have shape (m, p + c): of each number, and of the indicator of each code.
+    The residuals have shape (m, p + c + t): of each number, of the indicator of each code, and the
+    length of that of each text's vector.
     """
     inverse = kernel(known.rows)
     own = float(inverse[0, 0])  # the kernel is stationary
@@ -48,8 +51,8 @@ def reconstruct(
     invert(inverse)
     copies = known.weights / known.spare
     gains = leave_one_out_gains(inverse.diagonal(), ridges, copies)
-    against = kernel.against(known.rows)
-    variances, residuals = np.empty(len(x)), np.empty((len(x), x.widths[0] + x.widths[2]))
+    against, residuals_of = kernel.against(known.rows), _residuals_from(known.rows)
+    variances, residuals = np.empty(len(x)), np.empty((len(x), n_residuals(x)))
 
     def fill(band: slice) -> None:
         rows = x[band]
@@ -62,7 +65,7 @@ def reconstruct(
         shares[fitted] = -gains[twins, None] * inverse[twins]
         shares[fitted, twins] += 1
         variances[band][fitted] = copies[twins] * (gains - ridges)[twins]
-        residuals[band] = _residuals(rows, known.rows, shares)
+        residuals[band] = residuals_of(rows, shares)
 
     parallel_map(fill, bands(len(x), len(known)))
     return variances, residuals
@@ -70,13 +73,13 @@ def reconstruct(
 
 def departures(known: CountedRows, x: Rows) -> Matrix:
     """How far the mean of the known rows misses each row; shaped as in `reconstruct`."""
-    shares = known.weights / known.weights.sum()
+    shares, residuals_of = known.weights / known.weights.sum(), _residuals_from(known.rows)
 
     def depart(band: slice) -> Matrix:
         rows = x[band]
-        return _residuals(rows, known.rows, np.broadcast_to(shares, (len(rows), len(known))))
+        return residuals_of(rows, np.broadcast_to(shares, (len(rows), len(known))))
 
-    empty = np.empty((0, x.widths[0] + x.widths[2]))
+    empty = np.empty((0, n_residuals(x)))
     return np.concatenate([empty, *parallel_map(depart, bands(len(x), len(known)))])
 
 
@@ -99,12 +102,29 @@ def densities(metric: Metric, known: CountedRows, x: Rows, tolerance: float) -> 
 def _equal(x: Rows, y: Rows, tolerance: float) -> Mask:
     """Whether each pair of rows is as close as those that a fit merges."""
     close = np.abs(x.numbers - y.numbers).max(axis=1, initial=0) <= tolerance
+    for own, other in zip(x.texts, y.texts, strict=True):
+        close &= (own.matrix() - other.matrix()).power(2).sum(axis=1) <= tolerance**2
     return close & (x.codes == y.codes).all(axis=1)
 
 
-def _residuals(x: Rows, known: Rows, shares: Matrix) -> Matrix:
-    of_codes = [
-        1 - np.einsum("ij,ij->i", shares, own[:, None] == others)
-        for own, others in zip(x.codes.T, known.codes.T, strict=True)
-    ]
-    return np.column_stack([x.numbers - shares @ known.numbers, *of_codes])
+def n_residuals(rows: Rows) -> int:
+    """A rank has none."""
+    return sum(rows.widths) - rows.widths[1]
+
+
+def _residuals_from(known: Rows) -> Callable[[Rows, Matrix], Matrix]:
+    """From rows, and the shares of the known rows in their predictions, to their residuals."""
+    indexes = list(map(Index.of, known.texts))
+    grams = [index.products(text) for index, text in zip(indexes, known.texts, strict=True)]
+
+    def residuals(x: Rows, shares: Matrix) -> Matrix:
+        columns = [
+            1 - np.einsum("ij,ij->i", shares, own[:, None] == others)
+            for own, others in zip(x.codes.T, known.codes.T, strict=True)
+        ]
+        for text, index, gram in zip(x.texts, indexes, grams, strict=True):
+            change = np.einsum("ij,ij->i", shares, shares @ gram - 2 * index.products(text))
+            columns.append(np.sqrt(np.maximum(text.norms + change, 0)))
+        return np.column_stack([x.numbers - shares @ known.numbers, *columns])
+
+    return residuals

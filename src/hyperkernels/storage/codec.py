@@ -28,6 +28,8 @@ _WRITTEN_AS_TEXT: dict[type, Callable[[str], Any]] = {
 def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """`value` as JSON-ready content. Its arrays are added to `arrays`, a shared one once."""
     match value:
+        case np.ndarray() if value.dtype == object and value.shape[1:] == (1,):
+            return {"column": encode(value[:, 0], arrays)}
         case np.ndarray() if value.dtype == object:
             return {"objects": [encode(each, arrays) for each in value]}
         case np.ndarray():
@@ -76,6 +78,8 @@ def decode(content: Any, arrays: Arrays, version: int = FORMAT_VERSION) -> Any:
             return arrays[body]
         case "objects":
             return np.fromiter(decode(body, arrays, version), dtype=object, count=len(body))
+        case "column":
+            return decode(body, arrays, version)[:, None]
         case "tuple":
             return tuple(decode(body, arrays, version))
         case "dict":

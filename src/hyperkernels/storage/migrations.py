@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, TypeAlias
 
+import numpy as np
+
 Fields: TypeAlias = dict[str, Any]
 
 
@@ -21,7 +23,7 @@ class Migration:
     added_fields: Mapping[str, Fields] = field(default_factory=dict)
 
 
-_OF_TABLES = {"_expectations": None, "_named": False}
+_OF_TABLES = {"_expectations": None, "_named": False, "text": None}
 _NEIGHBOURS = {"_precedents": "_neighbours"}
 
 _FROM_VERSION_1 = Migration(
@@ -59,12 +61,15 @@ _FROM_VERSION_1 = Migration(
         | {"keep_outliers": False, "_outliers": (), "target_transform": "auto", "bounds": "auto"},
         "KernelFeatures": {"ridge": 1e-10},
         "KernelLearner": _OF_TABLES | {"keep_outliers": False},
+        "Layout": {"texts": np.empty(0, np.intp)},
         "LearnedKernel": {"more": ()},
         "Link": {"bends": (0.02, 0.1)},
         "Notation": {"zoned": None, "strays": (), "symbol": None, "origin": 0},
         "NoveltyScale": {"crowd_cap": 1.5, "crowd_discount": 0.1, "least_measure": 1e-9},
+        "OnIndicators": {"texts": ()},
         "Reference": {"noise": 0.03, "noise_floor": 1e-6, "tolerance": 1e-3},
         "Regression": {"curves": ()},
+        "Rows": {"texts": ()},
         "Scale": {"gain": 1.0, "limit": 10.0, "clips": True, "ranks": None},
         "TableKernel": {"named": False},
         "TargetTransform": {"low": -inf, "high": inf},

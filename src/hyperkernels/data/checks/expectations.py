@@ -95,8 +95,9 @@ class UnexpectedCells:
         for k, (column, read, (low, high)) in enumerate(zip(used, values, bounds, strict=True)):
             cells = column.values
             if isinstance(cells, Distinct):
-                unseen = read == UNSEEN_LEVEL
-                if not (unseen.any() or self._expected.missing[k]):
+                is_text = isinstance(read, Distinct)  # which is expected to be new
+                unseen = np.zeros(len(cells), bool) if is_text else read == UNSEEN_LEVEL
+                if not (is_text or unseen.any() or self._expected.missing[k]):
                     empty = False
                     continue
                 missing = missing_cells(cells)

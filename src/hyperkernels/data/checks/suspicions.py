@@ -63,7 +63,7 @@ def check_columns(
     """Remark on each column by itself. Those `declared` categorical may be numbers."""
     for j, (column, cells) in enumerate(zip(encoder.columns, typed, strict=True)):
         if isinstance(cells.values, Distinct):
-            if column.left_out is None:
+            if column.left_out is None and column.kind != "text":
                 _check_lookalikes(table, column.name, cells.values)
             if j not in declared and _was_text(table, j):
                 _check_spoilt_numbers(table, column.name, cells.values)

@@ -4,16 +4,19 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyperkernels.data.columns.categories import Levels, OneLevel, OrderedLevels
 from hyperkernels.data.columns.numbers import Scale
+from hyperkernels.data.columns.text import MAX_CHARACTERS, Text, affordable_characters
+from hyperkernels.data.columns.text_detection import is_text
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.remarks import warn
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.conventions import History
@@ -38,6 +41,8 @@ _CONSTANT_DEVIATION = 1e-5
 
 _CHUNK_ROWS = 8192  # a chunk of a row-major table stays in the cache while its columns are read
 
+Feature: TypeAlias = Scale | Levels | Text
+
 
 @storable("Column")
 @dataclass(frozen=True)
@@ -45,13 +50,18 @@ class Column:
     """What was understood of one input column.
 
     name: its name, or its position if it has none.
-    kind: "number", "date" or "category".
+    kind: "number", "date", "category" or "text".
     left_out: None if it is used; otherwise "empty", "constant" or "identifier".
     """
 
     name: Name
-    kind: Kind
+    kind: Kind | Literal["text"]
     left_out: str | None = None
+
+    @property
+    def read_as(self) -> Kind:
+        """The cells of text are read like those of a category."""
+        return "category" if self.kind == "text" else self.kind
 
 
 @storable("Encoder")
@@ -63,7 +73,7 @@ class Encoder:
     """
 
     columns: tuple[Column, ...]
-    features: tuple[Scale | Levels, ...]
+    features: tuple[Feature, ...]
     notations: tuple[Notation, ...]
     constants: tuple[int, ...] = ()
 
@@ -75,6 +85,9 @@ class Encoder:
         weights: Vector | None,
         *,
         keep: Collection[int] = (),
+        categorical: Collection[int] = (),
+        text: Collection[int] = (),
+        text_bytes: float = np.inf,
         counters_are_times: bool = False,
         novelty: bool = False,
         whole_rows: int | None = None,
@@ -86,9 +99,25 @@ class Encoder:
         For `novelty`, constants stay and numbers are not clipped, but a date that is not in `keep`
         gives only its cycles or is an identifier: else every later row would be novel.
         `whole_rows` is the length of the table, if this is only a sample of it.
+        Text is in the columns `text`, and in those that look like it and are not `categorical`.
+        Its cells are cut short if their vectors would take more than `text_bytes`.
         """
+        everyone, n_rows = range(len(names)), len(typed[0].values)
+        texts = [
+            j
+            for j in everyone
+            if j not in categorical and _is_text(names[j], typed[j], declared=j in text)
+        ]
+        limit = affordable_characters([typed[j].values for j in texts], text_bytes)
+        if limit < MAX_CHARACTERS:
+            warn(
+                f"only the first {limit:,} characters of each text are used, for want of memory; "
+                "to use more, raise memory_limit"
+            )
 
-        def describe(j: int) -> tuple[Scale | Levels | None, str | None]:
+        def describe(j: int) -> tuple[Feature | None, str | None]:
+            if j in texts:
+                return Text.fit(typed[j].values, limit), None
             may_be_time = counters_are_times and not _NAMED_AS_ID.search(str(names[j]))
             if j not in keep and _is_identifier(typed[j], may_be_time, whole_rows or n_rows):
                 return None, "identifier"
@@ -98,7 +127,6 @@ class Encoder:
                 return (cycles, None) if cycles.periods else (None, "identifier")
             return feature, reason
 
-        everyone, n_rows = range(len(names)), len(typed[0].values)
         fitted = map_columns(describe, everyone, n_rows)
         if all(reason for _, reason in fitted):
             fitted = [_fit_feature(column, weights) for column in typed]
@@ -109,7 +137,10 @@ class Encoder:
             if constant or feature is not None:
                 fitted[j] = _watchful(feature, typed[j]), None
         return cls(
-            tuple(Column(names[j], typed[j].kind, fitted[j][1]) for j in everyone),
+            tuple(
+                Column(names[j], "text" if j in texts else typed[j].kind, fitted[j][1])
+                for j in everyone
+            ),
             tuple(feature for feature, _ in fitted if feature is not None),
             tuple(typed[j].notation for j in everyone if fitted[j][1] is None),
             tuple(constants),
@@ -124,11 +155,20 @@ class Encoder:
     def layout(self) -> Layout:
         used = np.array(self.used, dtype=np.intp)
         numbers, ranks, codes = (np.repeat(used, count) for count in self._widths.T)
-        return Layout(numbers, ranks, codes, len(self.columns))
+        texts = used[[isinstance(feature, Text) for feature in self.features]]
+        return Layout(numbers, ranks, codes, len(self.columns), texts)
 
     @cached_property
     def _widths(self) -> Indices:
         return np.array([feature.widths for feature in self.features], np.intp).reshape(-1, 3)
+
+    def with_blank_texts(self, columns: Collection[int]) -> Self:
+        """The texts in these columns get vectors of zeros, which cost nothing."""
+        features = tuple(
+            replace(each, spelling=None) if j in columns and isinstance(each, Text) else each
+            for j, each in zip(self.used, self.features, strict=True)
+        )
+        return replace(self, features=features)
 
     def encode(self, x: Any) -> Rows:
         """The rows of a table, data frame or matrix with the columns of the fit, in their order."""
@@ -145,31 +185,35 @@ class Encoder:
 
         The chunks of one file share one `history`.
         """
-        kinds = [self.columns[j].kind for j in self.used]
+        kinds = [self.columns[j].read_as for j in self.used]
         return read_columns(used, kinds, self.notations, history)
 
-    def values(self, typed: Sequence[Typed]) -> list[NDArray[Any]]:
-        """The values, or the codes, of each used column."""
-        return [
-            feature.codes(column.values)
-            if isinstance(feature, Levels)
-            else _amplified(column.values, feature.gain)
-            for feature, column in zip(self.features, typed, strict=True)
-        ]
+    def values(self, typed: Sequence[Typed]) -> list[Any]:
+        """The values, the codes or the cells of text of each used column."""
+        pairs = zip(self.features, typed, strict=True)
+        return [_values(feature, column.values) for feature, column in pairs]
 
-    def assemble(self, values: Sequence[NDArray[Any]], which: range | Indices) -> Rows:
+    def assemble(self, values: Sequence[Any], which: range | Indices) -> Rows:
         """Some rows of what `values` returned, as the kernels see them."""
         n, (p, r, c) = len(which), self._widths.sum(axis=0)
         rows = Rows(np.empty((n, p)), np.empty((n, r)), np.empty((n, c), np.int32))
+        texts = {
+            k: feature.views(values[k], _as_index(which))
+            for k, feature in enumerate(self.features)
+            if isinstance(feature, Text)
+        }
 
         def fill(chunk: slice) -> None:
-            source = which[chunk]
-            at = slice(source.start, source.stop) if isinstance(source, range) else source
+            at = _as_index(which[chunk])
             numbers, ranks, codes = (
                 iter(view[chunk].T) for view in (rows.numbers, rows.ranks, rows.codes)
             )
-            for feature, column in zip(self.features, values, strict=True):
-                given = feature.views(column[at])
+            for k, (feature, column) in enumerate(zip(self.features, values, strict=True)):
+                given: Any = (
+                    ([], [], [each[chunk] for each in texts[k][0]])
+                    if isinstance(feature, Text)
+                    else feature.views(column[at])
+                )
                 for places, views in zip((numbers, ranks, codes), given, strict=False):
                     for view in views:
                         next(places)[:] = view
@@ -178,10 +222,29 @@ class Encoder:
             parallel_map(fill, slices(n, _CHUNK_ROWS))
         else:
             fill(slice(0, n))
-        return rows
+        return replace(rows, texts=tuple(vectors for _, vectors in texts.values()))
 
 
-def _fit_feature(column: Typed, weights: Vector | None) -> tuple[Scale | Levels | None, str | None]:
+def _as_index(rows: range | Indices) -> slice | Indices:
+    return slice(rows.start, rows.stop) if isinstance(rows, range) else rows
+
+
+def _values(feature: Feature, cells: Any) -> Any:
+    if isinstance(feature, Scale):
+        return _amplified(cells, feature.gain)
+    return feature.codes(cells) if isinstance(feature, Levels) else cells
+
+
+def _is_text(name: Name, column: Typed, *, declared: bool) -> bool:
+    if column.kind != "category":
+        return False
+    if declared:
+        return len(column.values.texts.unique()) > 1
+    all_distinct = _is_identifier(column, False, len(column.values))
+    return not _NAMED_AS_ID.search(str(name)) and is_text(column.values, all_distinct=all_distinct)
+
+
+def _fit_feature(column: Typed, weights: Vector | None) -> tuple[Feature | None, str | None]:
     """The column's feature, or the reason why it has none."""
     feature: Scale | Levels
     if column.kind == "category":
@@ -200,7 +263,7 @@ def _fit_feature(column: Typed, weights: Vector | None) -> tuple[Scale | Levels 
     return (feature, None) if any(feature.widths) else (None, "constant")
 
 
-def _watchful(feature: Scale | Levels | None, column: Typed) -> Scale | Levels:
+def _watchful(feature: Feature | None, column: Typed) -> Feature:
     """The feature, or one for a constant column, such that any departure from the data shows."""
     if column.kind == "category":
         return feature or OneLevel([*Levels.fit(column.values).names, ""])

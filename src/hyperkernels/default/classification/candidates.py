@@ -27,6 +27,7 @@ from hyperkernels.runtime.threads import parallel_map
 # its ridges shrink with it. Under a large ridge nearly all rows lie inside a hinge's margin anyway.
 _RATES = (0.125, 0.5, 2.0)
 _MACHINES = ((SQUARES, 0.8), (SQUARES, 0.05), (HINGE, 0.003))
+_TEXT_WEIGHT = 3.0  # beside a number's 1; a text holds several variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +50,13 @@ def gaussian_candidates(
     learned: LearnedKernel, layout: Layout, parts: Sequence[Rows]
 ) -> list[Candidate]:
     """On three metrics, at the scale of the distances within each of the `parts`."""
-    widths = _, r, c = parts[0].widths
+    widths = _, r, c, _ = parts[0].widths
+    texts = _TEXT_WEIGHT * learned.uses_texts(parts[0])
     unranked = ~np.isin(layout.numbers, layout.ranks)
     views = {
-        "plain": np.repeat([1.0, 0.0, 2.0], widths),
-        "rank": np.concatenate([0.5 * unranked, np.repeat([3.0, 1.0], [r, c])]) * (r > 0),
-        "learned": learned.metric.weights * np.repeat([1, 0, 1], widths),
+        "plain": np.append(np.repeat([1.0, 0.0, 2.0], widths[:3]), texts),
+        "rank": np.concatenate([0.5 * unranked, np.repeat([3.0, 1.0], [r, c]), texts]) * (r > 0),
+        "learned": learned.metric.weights * np.repeat([1, 0, 1, 1], widths),
     }
     differences, candidates = np.mean([mean_differences(rows) for rows in parts], axis=0), []
     for view, weights in views.items():

@@ -48,6 +48,8 @@ class Classification:
 def fit_classification(training: Training, settings: Settings) -> Classification:
     sample, present = training.as_sample(), training.present
     kernels = learn_kernels(sample, training.encoder.layout, settings)
+    training = training.keeping_texts(kernels[0].kernel.uses_texts(sample.rows))
+    sample = replace(sample, rows=training.rows)
     if len(present) == 1:
         certain = HeldOut.of_logits(np.zeros((len(sample), 1)), sample)
         blend = Blend(np.zeros(1), None, (), {})

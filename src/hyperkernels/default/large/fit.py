@@ -21,6 +21,7 @@ from hyperkernels.predictors.blending import Stack
 from hyperkernels.predictors.landmarks import CANDIDATES_PER_LANDMARK, Landmarks
 from hyperkernels.predictors.local_experts import Expert, LocalExpert
 from hyperkernels.predictors.ridge import Predictor
+from hyperkernels.predictors.text_ridge import TextRidge
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.progress import stage
 
@@ -99,9 +100,19 @@ def fit_large(
         predictors: dict[str, Predictor] = {"landmarks": smooth.expansion}
         answers, trials = [smooth.leave_one_out(checked)], [smooth.leave_one_out(probed)]
     del sums, smooth  # the experts need their room
+    texts = tuple(np.flatnonzero(kept.rows.by_view(metric.weights)[2]).tolist())
+    if (
+        0
+        < TextRidge.bytes_needed(len(texts), checked.targets.shape[1])
+        <= settings.memory_limit / 2
+    ):
+        with stage("Fitting n-grams"):
+            asked = np.append(places, regions.probed if regions else places[:1])
+            predictors["n-grams"], linear = TextRidge.fit(machine.coded(kept), texts, asked)
+        answers, trials = [*answers, linear[: len(places)]], [*trials, linear[len(places) :]]
     if regions:
         both = np.stack([*trials, *regions.try_out([machine])])
-        if machine.weigh(both, probed)[1] < (1 - WORTHWHILE) * machine.weigh(both[:1], probed)[1]:
+        if machine.weigh(both, probed)[1] < (1 - WORTHWHILE) * machine.weigh(both[:-1], probed)[1]:
             predictors["local experts"], local = regions.fit(machine, places)
             answers, trials = [*answers, local], list(both)
     shares, _ = machine.weigh(np.stack(answers), checked)

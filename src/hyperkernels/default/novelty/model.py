@@ -16,7 +16,13 @@ from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.default.settings import Settings
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.predictors.reconstruction import CountedRows, densities, departures, reconstruct
+from hyperkernels.predictors.reconstruction import (
+    CountedRows,
+    densities,
+    departures,
+    n_residuals,
+    reconstruct,
+)
 from hyperkernels.predictors.ridge import NOISE_FLOOR
 from hyperkernels.predictors.tree import Neighbourhoods, Router
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
@@ -24,10 +30,10 @@ from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.registry import storable
 
-# Weights of a number, a rank and a code, over the number of columns. Ranks resolve the bulk of a
-# skewed column and numbers its tails. Crowding is judged at a wider scale.
-_EXPLAINING = (1.0, 10.0, 5.0)
-_CROWDING = (2.0, 0.0, 4.0)
+# Weights of a number, a rank, a code and a text, over the number of columns. Ranks resolve the
+# bulk of a skewed column and numbers its tails. Crowding is judged at a wider scale.
+_EXPLAINING = (1.0, 10.0, 5.0, 0.5)
+_CROWDING = (2.0, 0.0, 4.0, 2.0)
 _NOISE = 0.03
 # A feature that is always predicted well still counts as missed by this share of the mean.
 _LEAST_RESIDUAL = 0.1
@@ -68,8 +74,7 @@ class Reference:
 
     def measure(self, rows: Rows) -> tuple[Vector, Matrix, Vector]:
         """Each row's variance, the squared residuals of its features, and its density."""
-        p, _, c = rows.widths
-        variances, residuals = np.empty(len(rows)), np.empty((len(rows), p + c))
+        variances, residuals = np.empty(len(rows)), np.empty((len(rows), n_residuals(rows)))
         leaves = self.tree.leaves(rows)
 
         def fill(leaf: int) -> None:
@@ -91,7 +96,7 @@ class Reference:
 @storable("NoveltyScale")
 @dataclass(frozen=True, eq=False)
 class NoveltyScale:
-    """Measures to scores. `residual_weights` has shape (p + c,); `centres` and `spreads`, (4,)."""
+    """Measures to scores. There is a weight for each residual, and four centres and spreads."""
 
     residual_weights: Vector
     centres: Vector
@@ -147,12 +152,14 @@ class Novelty:
         variances, residuals, crowding = self.reference.measure(rows)
         isolated = np.less(*self.scale.tests(variances, residuals, crowding))
         # Far from all rows every level is missed somewhat, though it may be no surprise at all.
-        of_codes = residuals[:, rows.widths[0] :]
+        of_codes = residuals[:, len(layout.numbers) :][:, : len(layout.codes)]
         of_codes[1 - np.sqrt(of_codes) > self.reference.commonest_shares() / 2] = 0
         residuals *= self.scale.residual_weights
         residuals[isolated] = departures(self.reference.crowd, rows[isolated]) ** 2
         shares = np.zeros((len(rows), layout.n_columns))
-        np.add.at(shares.T, np.append(layout.numbers, layout.codes), residuals.T)
+        np.add.at(
+            shares.T, np.concatenate([layout.numbers, layout.codes, layout.texts]), residuals.T
+        )
         return shares / np.maximum(shares.sum(axis=1, keepdims=True), _TINY)
 
 
@@ -166,12 +173,14 @@ def fit_novelty(training: Training, settings: Settings) -> Novelty:
 
 def _reference(training: Training, settings: Settings) -> Reference:
     rows, encoder = training.rows, training.encoder
-    n_columns = max(len(encoder.used) - len(encoder.constants), 1)
+    n_columns = max(
+        len(np.union1d(encoder.layout.variables, encoder.used)) - len(encoder.constants), 1
+    )
     explaining, crowding = (
         Metric(np.repeat(weights, rows.widths) / n_columns) for weights in (_EXPLAINING, _CROWDING)
     )
     kernel = LearnedKernel(explaining, np.array([1.0, 0, 0, 0]), np.zeros(sum(rows.widths)))
-    room = settings.room(rows, extra_bytes=8 * sum(rows.widths))
+    room = settings.room(rows, extra_bytes=rows.row_bytes)
     known = _sample(_counted(training), min(room, _MAX_ROWS), settings.random)
     size = (
         len(known) if len(known) <= _SINGLE_EXPERT_ROWS else min(_EXPERT_ROWS, settings.expert_rows)

@@ -27,6 +27,7 @@ from hyperkernels.default.regression.transform_choice import (
 )
 from hyperkernels.default.regression.uncertainty import CHECKED_ROWS, Uncertainty
 from hyperkernels.default.settings import Settings
+from hyperkernels.default.text import raised_noise
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.predictors.blending import shares_for_numbers
 from hyperkernels.predictors.ridge import Predictor, fit_ridge
@@ -109,6 +110,7 @@ def fit_regression(
     if bounds is not None:
         check_within(bounds, np.stack([summary.least, summary.most]))
     kernel = learn_regression_kernel(training, settings, power)
+    training = training.keeping_texts(kernel.learned.kernel.uses_texts(training.rows))
     fit, n_scored = fit_predictor(training, kernel, settings)
     return calibrate(fit, n_scored, kernel, training, summary, bounds)
 
@@ -131,7 +133,11 @@ def learn_regression_kernel(
     chosen = fit_transforms(sample, given or choose_powers(blocks, pilot, held))
     coded = partial(transformed, transforms=chosen)
     learned = refine(pilot, list(map(coded, blocks)))
-    return RegressionKernel(chosen, learn_from_all_rows(learned, sample, coded, settings))
+    learned = learn_from_all_rows(learned, sample, coded, settings)
+    if len(blocks) > 1 and learned.kernel.uses_texts(sample.rows).any():
+        many = coded(sample[: settings.expert_rows])
+        learned = replace(learned, noise=raised_noise(learned.kernel, learned.noise, many))
+    return RegressionKernel(chosen, learned)
 
 
 def fit_predictor(

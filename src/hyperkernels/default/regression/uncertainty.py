@@ -6,7 +6,7 @@ Residuals over their scales then give the quantiles, so no Gaussian or symmetric
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -180,9 +180,9 @@ def _factors(standardised_roots: Matrix, deviation: float, least: float) -> Matr
 
 
 def _with_predictions(rows: Rows, predicted: Matrix) -> Rows:
-    return Rows(np.hstack([rows.numbers, predicted]), rows.ranks, rows.codes)
+    return replace(rows, numbers=np.hstack([rows.numbers, predicted]))
 
 
 def _layout_with_predictions(layout: Layout, n_targets: int) -> Layout:
     numbers = np.append(layout.numbers, layout.n_columns + np.arange(n_targets))
-    return Layout(numbers, layout.ranks, layout.codes, layout.n_columns + n_targets)
+    return replace(layout, numbers=numbers, n_columns=layout.n_columns + n_targets)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.columns.text import MAX_CHARACTERS
 from hyperkernels.data.partitions import (
     Partitions,
     check_notation,
@@ -20,6 +21,7 @@ from hyperkernels.data.partitions import (
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.targets import Task
 from hyperkernels.data.training import Training
+from hyperkernels.data.vectors import Vectors
 from hyperkernels.default.regression.outliers import find_outliers, warn_of
 from hyperkernels.default.settings import Settings
 from hyperkernels.estimators.default.tabular import TableKernel, TabularEstimator
@@ -29,6 +31,7 @@ from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress
 from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.runtime.threads import slices, using_threads
+from hyperkernels.tables.cells import Distinct
 
 # Enough rows, of a table in random order, to measure mean distances on.
 _IMPORTANCE_ROWS = 5000
@@ -81,7 +84,7 @@ class DefaultEstimator(TabularEstimator):
             return training
         partitions = Partitions.of(X, y if task else None, sample_weight, task)
         settings, n_rows = self._settings(), partitions.counts.total()
-        sample = partitions.sample(settings.room_for(16 * len(X.columns)), settings.random)
+        sample = partitions.sample(settings.room_for(partitions.row_bytes), settings.random)
         weights = None if sample_weight is None else sample.weights
         with located("a random sample of the partitions"):
             training = self._prepare(
@@ -117,7 +120,9 @@ class DefaultEstimator(TabularEstimator):
         check_is_fitted(self)
         table = self._table(X, reset=False)
         values, answers = self._read(table), None
-        width = max(len(table.names), _COPIES_OF_OUTPUTS * self._n_outputs)
+        width = max(
+            len(table.names) + _values_of_text(values), _COPIES_OF_OUTPUTS * self._n_outputs
+        )
         for chunk in slices(len(table), max(_MIN_CHUNK_ROWS, _CHUNK_CELLS // width)):
             found = answer(self.encoder_.assemble(values, range(len(table))[chunk]))
             if len(found) == len(table):
@@ -140,6 +145,13 @@ def _screened(training: Training, whole_rows: int | None = None) -> tuple[Traini
     return training.without(outliers.false), training.given_rows(outliers.false)
 
 
+def _values_of_text(columns: list[Any]) -> int:
+    """About one for each character that a row adds."""
+    texts = (each for each in columns if isinstance(each, Distinct))
+    return sum(min(each.texts.nbytes // len(each), MAX_CHARACTERS) for each in texts)
+
+
 def _zero_row(layout: Layout) -> Rows:
     numbers, ranks = np.zeros((1, len(layout.numbers))), np.zeros((1, len(layout.ranks)))
-    return Rows(numbers, ranks, np.zeros((1, len(layout.codes)), np.int32))
+    texts = (Vectors.zeros(1),) * len(layout.texts)
+    return Rows(numbers, ranks, np.zeros((1, len(layout.codes)), np.int32), texts)

@@ -32,6 +32,8 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         multiply the calibrated probabilities, so they move decisions and leave the fit as it is.
     categorical : list of str or int, default=None
         Names or positions of columns to treat as categorical although they hold numbers.
+    text : list of str or int, default=None
+        Names or positions of columns to treat as text although they do not look like it.
     keep : list of str or int, default=None
         Names or positions of columns to use although they look like IDs.
     memory_limit : int or str, default="2GB"
@@ -82,6 +84,7 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         *,
         class_weight: Mapping[Any, float] | str | None = None,
         categorical: Selection = None,
+        text: Selection = None,
         keep: Selection = None,
         memory_limit: int | str = DEFAULT_MEMORY_LIMIT,
         n_jobs: int | None = None,
@@ -90,6 +93,7 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
     ) -> None:
         self.class_weight = class_weight
         self.categorical = categorical
+        self.text = text
         self.keep = keep
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs

@@ -35,6 +35,8 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         It sets `offset_`, and does not change the scores.
     categorical : list of str or int, default=None
         Names or positions of columns to treat as categorical although they hold numbers.
+    text : list of str or int, default=None
+        Names or positions of columns to treat as text although they do not look like it.
     keep : list of str or int, default=None
         Names or positions of columns to use although they look like IDs.
     memory_limit : int or str, default="2GB"
@@ -84,6 +86,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         *,
         contamination: float = 0.05,
         categorical: Selection = None,
+        text: Selection = None,
         keep: Selection = None,
         memory_limit: int | str = DEFAULT_MEMORY_LIMIT,
         n_jobs: int | None = None,
@@ -92,6 +95,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
     ) -> None:
         self.contamination = contamination
         self.categorical = categorical
+        self.text = text
         self.keep = keep
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs

@@ -20,6 +20,8 @@ class ExplainedEstimator(DefaultEstimator):
     """Keeps training rows beside its kernel, for `similar_rows` and the report."""
 
     def _adopt(self, kernel: LearnedKernel, training: Training) -> None:
+        training = training.keeping_texts(kernel.uses_texts(training.rows))
+        self.encoder_ = training.encoder
         super()._adopt(kernel, training)
         self._neighbours = Neighbours.of(training, parse_size(self.memory_limit))
 

@@ -32,6 +32,8 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
     ----------
     categorical : list of str or int, default=None
         Names or positions of columns to treat as categorical although they hold numbers.
+    text : list of str or int, default=None
+        Names or positions of columns to treat as text although they do not look like it.
     keep : list of str or int, default=None
         Names or positions of columns to use although they look like IDs.
     keep_outliers : bool, default=False
@@ -94,6 +96,7 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         self,
         *,
         categorical: Selection = None,
+        text: Selection = None,
         keep: Selection = None,
         keep_outliers: bool = False,
         target_transform: str | None = "auto",
@@ -104,6 +107,7 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         verbose: bool = False,
     ) -> None:
         self.categorical = categorical
+        self.text = text
         self.keep = keep
         self.keep_outliers = keep_outliers
         self.target_transform = target_transform

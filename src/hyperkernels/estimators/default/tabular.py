@@ -30,9 +30,10 @@ from hyperkernels.tables.table import Table, as_array, is_frame
 
 
 class TabularEstimator(SaveMixin, BaseEstimator):
-    """Turns raw tables into `Rows`. A subclass has the options `categorical` and `keep`."""
+    """Turns raw tables into `Rows`. A subclass has the options `categorical`, `text`, `keep`."""
 
     categorical: Selection
+    text: Selection
     keep: Selection
     encoder_: Encoder
     # What `hyperkernels predict` calls the targets, and the columns that it copies to its output.
@@ -78,7 +79,9 @@ class TabularEstimator(SaveMixin, BaseEstimator):
             sample_weight,
             task=task,
             categorical=self.categorical,
+            text=self.text,
             keep=self.keep,
+            memory_limit=parse_size(getattr(self, "memory_limit", DEFAULT_MEMORY_LIMIT)),
             novelty=isinstance(self, OutlierMixin),
             whole_rows=whole_rows,
         )

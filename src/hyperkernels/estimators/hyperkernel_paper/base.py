@@ -60,12 +60,13 @@ class HyperSVM(SaveMixin, NestedOptions):
 
     def _rows(self, X: Any) -> Rows:
         check_is_fitted(self)
-        return Rows.of(validate_numbers(self, X, reset=False))
+        return Rows.of(validate_numbers(self, X, reset=False), objects=self.kernel_.takes_objects)
 
     def _outputs(self, rows: Rows) -> Matrix:
         """Each machine's output, shape (n, n_machines)."""
         with using_threads(self.n_jobs):
-            sums = self.kernel_.expand(rows, Rows.of(self.support_vectors_), self.dual_coef_.T)
+            centres = Rows.of(self.support_vectors_, objects=self.kernel_.takes_objects)
+            sums = self.kernel_.expand(rows, centres, self.dual_coef_.T)
         return sums + self.intercept_
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -6,6 +6,7 @@ itself, do far better, then what the machine missed is structure and not noise.
 
 from collections.abc import Callable
 from dataclasses import replace
+from zlib import crc32
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def warn_if_numbers_underfit(
 ) -> None:
     """Are the residuals predictable from those of the neighbours?"""
     chosen = _distinct(x)
-    rows, y = Rows.of(x[chosen]), y[chosen]
+    rows, y = Rows.of(x[chosen], objects=kernel.takes_objects), y[chosen]
     if (deviation := np.std(y)) <= _ROUNDING * np.abs(y).max():
         return
     residuals = (y - predict(rows)) / deviation
@@ -46,7 +47,7 @@ def warn_if_labels_underfit(
 ) -> None:
     """Does a vote of the neighbours make far fewer mistakes?"""
     chosen = _distinct(x)
-    rows, codes = Rows.of(x[chosen]), codes[chosen]
+    rows, codes = Rows.of(x[chosen], objects=kernel.takes_objects), codes[chosen]
     mistakes, sizes = 1.0 * (predict(rows) != codes), np.bincount(codes)
 
     def losses_with(neighbours: Indices) -> Vector:
@@ -58,7 +59,10 @@ def warn_if_labels_underfit(
 
 def _distinct(x: Matrix) -> Indices:
     """Positions of some rows. None is a copy of another, which would give its target away."""
-    first = np.unique(x, axis=0, return_index=True)[1]
+    comparable = (
+        x if x.dtype != object else np.array([[crc32(repr(each).encode())] for each in x[:, 0]])
+    )
+    first = np.unique(comparable, axis=0, return_index=True)[1]
     return first[:: -(-len(first) // _MAX_ROWS)]
 
 

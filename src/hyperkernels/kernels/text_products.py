@@ -1,0 +1,146 @@
+"""Inner products of the n-gram vectors of text columns, in compiled tiles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hyperkernels.data.vectors import VALUE_BITS, Entries, Vectors
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.compiled import compiled
+
+# A bucket that more than this share of the vectors hold is added faster as a dense row.
+_DENSE_SHARE = 1 / 24
+_LANES = 64  # a loop over a multiple of this has no slow remainder
+
+Lists = tuple[NDArray[Any], ...]
+Products = dict[int, Matrix]
+"""A tile of inner products for each text column that is in use."""
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """Fixed rows, by bucket. Their distinct vectors are numbered as they first occur.
+
+    A bucket whose slot s is negative has the values `dense[-1 - s]`. Any other has `values` in the
+    vectors `holders`, both from `starts[s]` to `starts[s + 1]`; slot 0 is empty.
+    """
+
+    codes: Indices
+    scales: Vector
+    lists: Lists  # slots, dense, starts, holders, values
+
+    @classmethod
+    def of(cls, y: Vectors) -> Self:
+        codes, used = pd.factorize(y.codes)
+        most = int(_DENSE_SHARE * len(used)) + 1
+        return cls(codes, y.scales[y.codes], _invert(used, y.starts, y.entries, most, VALUE_BITS))
+
+    def products(self, x: Vectors, width: int | None = None) -> Matrix:
+        """With the first `width` of the fixed rows; on one thread."""
+        codes = self.codes[:width]
+        tile = np.empty((len(x), len(codes)))
+        if tile.size:
+            left, right = (
+                (x.codes, x.starts, x.entries, x.scales),
+                (codes.view(np.uintp), self.scales),
+            )
+            _multiply(tile, *left, *right, self.lists, VALUE_BITS)
+        return tile
+
+
+class Indexes:
+    """The `Index` of each of the `texts` that has a weight."""
+
+    def __init__(self, texts: Sequence[Vectors], weights: NDArray[Any]) -> None:
+        self._indexes = {c: Index.of(text) for c, text in enumerate(texts) if weights[c]}
+
+    def products(self, texts: Sequence[Vectors], width: int | None = None) -> Products:
+        return {c: index.products(texts[c], width) for c, index in self._indexes.items()}
+
+
+def mean_squared_distance(text: Vectors) -> float:
+    """Over all pairs of rows."""
+    mean = np.full(len(text), 1 / len(text)) @ text.matrix()
+    return max(2 * float(text.norms.mean() - mean @ mean), 0.0)
+
+
+@compiled
+def _invert(used: Indices, firsts: Indices, entries: Entries, most: int, bits: int) -> Lists:
+    slots, total = np.zeros(1 << (32 - bits), np.int32), 0
+    for k in used:
+        total += firsts[k + 1] - firsts[k]
+    seen, n_seen = np.empty(min(total, len(slots)) + 1, np.uint32), 0
+    for k in used:
+        for entry in entries[firsts[k] : firsts[k + 1]]:
+            bucket = np.uint32(entry >> bits)
+            seen[n_seen] = bucket
+            n_seen += slots[bucket] == 0
+            slots[bucket] += 1
+    starts, n_dense, n_sparse, total = np.zeros(n_seen + 2, np.uint32), 0, 0, 0
+    for bucket in seen[:n_seen]:
+        if slots[bucket] > most:
+            n_dense += 1
+            slots[bucket] = -n_dense
+        else:
+            n_sparse += 1
+            starts[n_sparse + 1] = total  # moves to the list's end as the list is filled
+            total += slots[bucket]
+            slots[bucket] = n_sparse
+    dense = np.zeros((n_dense, _padded(len(used))), np.int16)
+    holders, values = np.empty(total, np.uint32), np.empty(total, np.int16)
+    for j, k in enumerate(used):
+        for entry in entries[firsts[k] : firsts[k + 1]]:
+            slot, value = slots[np.uint32(entry >> bits)], entry & ((1 << bits) - 1)
+            if slot < 0:
+                dense[-1 - slot, j] = value
+            else:
+                at = starts[slot + 1]
+                holders[at], values[at], starts[slot + 1] = j, value, at + 1
+    return slots, dense, starts, holders, values
+
+
+@compiled
+def _padded(count: int | np.intp) -> int:
+    return int(count + -count % _LANES)
+
+
+@compiled
+def _multiply(
+    tile: Matrix,
+    rows: Indices,
+    firsts: Indices,
+    entries: Entries,
+    row_scales: Vector,
+    columns: NDArray[np.uintp],
+    column_scales: Vector,
+    lists: Lists,
+    bits: int,
+) -> None:
+    slots, dense, starts, holders, values = lists
+    sums, needed = np.empty(dense.shape[1], np.int32), _padded(np.intp(columns.max()) + 1)
+    common, factors = np.zeros(len(dense) + 4, np.uint32), np.zeros(len(dense) + 4, np.int16)
+    for i, k in enumerate(rows):
+        sums[:] = 0
+        n_common = 0
+        for entry in entries[firsts[k] : firsts[k + 1]]:
+            slot, value = slots[np.uint32(entry >> bits)], np.int16(entry & ((1 << bits) - 1))
+            common[n_common], factors[n_common] = max(-1 - slot, 0), value
+            n_common += slot < 0
+            listed = np.uint32(max(slot, 0))
+            for at in range(starts[listed], starts[listed + np.uint32(1)]):
+                sums[holders[at]] += value * values[at]
+        factors[n_common : n_common + 4] = 0
+        for f in range(0, n_common, 4):  # four at a time, to load and store the sums less often
+            x0, x1, x2, x3 = factors[f], factors[f + 1], factors[f + 2], factors[f + 3]
+            s0, s1, s2, s3 = common[f], common[f + 1], common[f + 2], common[f + 3]
+            for j in range(needed):
+                sums[j] += (
+                    x0 * dense[s0, j] + x1 * dense[s1, j] + x2 * dense[s2, j] + x3 * dense[s3, j]
+                )
+        row, scale = tile[i], row_scales[k]
+        for j in range(len(row)):
+            row[j] = sums[columns[j]] * (scale * column_scales[j])
