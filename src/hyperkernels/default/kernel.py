@@ -31,6 +31,7 @@ _BLOCKS = 4
 MAX_STEPS = 40
 # After these steps the kernel is good enough to tell which transform suits the target.
 PILOT_STEPS = 8
+_SCREENING_STEPS = 4
 # In nats, at least and for each row. Smaller gains change no prediction that a test could tell.
 _TOLERANCE = 0.1
 _TOLERANCE_PER_ROW = 3e-4
@@ -83,6 +84,8 @@ def learn_kernel(
     """Minimise the blocks' summed evidence plus the prior. With `mixed`, the metric may turn."""
     rows = Rows.concatenate([block.rows for block in blocks])
     prior = DefaultPrior(rows, layout, spread=SPREAD, mixed=mixed)
+    if rows.texts:
+        prior = _screened(blocks, prior, quality)
     learned = _descend(blocks, prior, quality, max_steps)
     if may_widen and len(np.unique(layout.variables)) > _WIDE_COLUMNS_PER_ROW * len(rows):
         prior = DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed)
@@ -97,6 +100,21 @@ def refine(learned: Learned, blocks: Sequence[Sample], max_steps: int = MAX_STEP
     return _descend(blocks, learned.prior, learned.quality, max_steps, learned.params)
 
 
+def _screened(
+    blocks: Sequence[Sample], prior: DefaultPrior, quality: Callable[[Sample], Quality]
+) -> DefaultPrior:
+    """Without the texts that a few steps show to be idle, before they take the noise's place."""
+    objective = _objective(blocks, prior, quality)
+    best = minimise(objective, tolerance=_TOLERANCE, max_steps=_SCREENING_STEPS).best
+    return prior.without(idle_texts(objective, best))
+
+
+def _objective(
+    blocks: Sequence[Sample], prior: Prior, quality: Callable[[Sample], Quality]
+) -> Objective:
+    return Objective([(DefaultSpan(block.rows, prior), quality(block)) for block in blocks])
+
+
 def _descend(
     blocks: Sequence[Sample],
     prior: Prior,
@@ -104,17 +122,12 @@ def _descend(
     max_steps: int,
     start: Vector | None = None,
 ) -> Learned:
-    def objective_on(parts: Sequence[Sample]) -> Objective:
-        return Objective([(DefaultSpan(block.rows, prior), quality(block)) for block in parts])
-
-    objective = objective_on(blocks)
+    objective = _objective(blocks, prior, quality)
     tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * sum(map(len, blocks)))
     best = minimise(objective, tolerance=tolerance, max_steps=max_steps, start=start).best
-    learned = Learned.at(best.params, best.value, objective, prior, quality)
-    idle = idle_texts(learned.kernel, blocks, best, objective_on)
-    if idle and isinstance(prior, DefaultPrior):
+    if isinstance(prior, DefaultPrior) and (idle := idle_texts(objective, best)):
         return _descend(blocks, prior.without(idle), quality, max_steps, best.params)
-    return learned
+    return Learned.at(best.params, best.value, objective, prior, quality)
 
 
 def random_blocks(sample: Sample, settings: Settings) -> list[Sample]:

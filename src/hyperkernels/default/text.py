@@ -4,35 +4,38 @@ Any two rows differ in most of their n-grams, so the evidence of a few blocks is
 the noise on a text as on chance. It leaves an idle text some weight, and takes too little noise.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from hyperkernels.data.sample import Sample
+from hyperkernels.families.default import DefaultSpan
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.learning.objective import Evaluation, Objective
 from hyperkernels.predictors.ridge import fit_ridge
+from hyperkernels.quality.base import Quality
 
 # In nats. It is about the square of the text's effect, measured in standard errors.
 _LEAST_GAIN = 6.0
 _NOISES = (0.03, 0.1, 0.3, 1.0)
 
 
-def idle_texts(
-    kernel: LearnedKernel,
-    blocks: Sequence[Sample],
-    best: Evaluation,
-    objective_on: Callable[[Sequence[Sample]], Objective],
-) -> list[int]:
-    """The texts in use whose shuffling hardly raises the objective from its `best`."""
+def idle_texts(objective: Objective, best: Evaluation) -> list[int]:
+    """The texts in use whose shuffling hardly raises the `objective` from its `best`.
+
+    A table that has nothing else keeps them: a faint effect is then the best guess there is.
+    """
+    blocks = cast(Sequence[tuple[DefaultSpan, Quality]], objective.blocks)
 
     def gain(c: int) -> float:
-        shuffled = objective_on([_shuffled(block, c) for block in blocks])
+        shuffled = Objective([(span.with_text_shuffled(c), quality) for span, quality in blocks])
         return shuffled(best.params).value - best.value
 
-    used = np.flatnonzero(kernel.uses_texts(blocks[0].rows)).tolist()
-    return [c for c in used if gain(c) < _LEAST_GAIN]
+    first = blocks[0][0]
+    used = np.flatnonzero(first.kernel(first.start).uses_texts(first.rows)).tolist()
+    idle = [c for c in used if gain(c) < _LEAST_GAIN]
+    return idle if any(first.rows.widths[:3]) or idle != used else []
 
 
 def raised_noise(kernel: LearnedKernel, noise: float, sample: Sample) -> float:
@@ -48,9 +51,3 @@ def raised_noise(kernel: LearnedKernel, noise: float, sample: Sample) -> float:
             break
         noise, least = more, found
     return noise
-
-
-def _shuffled(block: Sample, c: int) -> Sample:
-    texts = list(block.rows.texts)
-    texts[c] = texts[c][np.random.default_rng(0).permutation(len(block))]
-    return replace(block, rows=replace(block.rows, texts=tuple(texts)))

@@ -1,6 +1,9 @@
 """The span of the default kernel: its Gram matrix, and the gradient back through it."""
 
+from copy import copy
+from dataclasses import replace
 from functools import reduce
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +14,7 @@ from hyperkernels.kernels import tiles
 from hyperkernels.kernels.learned import LearnedKernel, Series, steps_from_middle
 from hyperkernels.kernels.metric import Metric, padded, steps_of
 from hyperkernels.kernels.text_products import Indexes, Products
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.arrays import Mask, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
 # Lower bands waste less above the diagonal; higher ones spend less time in Python.
@@ -31,10 +34,23 @@ class DefaultSpan:
         self._from_middle = steps_from_middle(rows)
         self._texts: list[Products] = [{} for _ in self._bands]
         if rows.texts:
-            indexes = Indexes(rows.texts, prior.kernel(self.start).uses_texts(rows))
-            self._texts = parallel_map(
-                lambda band: indexes.products(rows[band].texts, band.stop), self._bands
-            )
+            self._multiply_texts(prior.kernel(self.start).uses_texts(rows))
+
+    def with_text_shuffled(self, c: int) -> Self:
+        """The span on the same rows, but for text `c`, which is dealt to them at random."""
+        shuffled, texts = copy(self), list(self.rows.texts)
+        texts[c] = texts[c][np.random.default_rng(0).permutation(len(self.rows))]
+        shuffled.rows = replace(self.rows, texts=tuple(texts))
+        shuffled._multiply_texts(np.arange(len(texts)) == c)
+        return shuffled
+
+    def _multiply_texts(self, which: Mask) -> None:
+        """Their inner products are the same at every step."""
+        indexes = Indexes(self.rows.texts, which)
+        new = parallel_map(
+            lambda band: indexes.products(self.rows[band].texts, band.stop), self._bands
+        )
+        self._texts = [old | each for old, each in zip(self._texts, new, strict=True)]
 
     def kernel(self, params: Vector) -> LearnedKernel:
         return self.prior.kernel(params)

@@ -78,7 +78,7 @@ class DefaultPrior:
         """With the same parameters, but no weight on these texts."""
         pruned = copy(self)
         pruned._log_means = self._log_means.copy()
-        pruned._log_means.reshape(2, -1)[:, self._first_text + np.array(texts)] = -np.inf
+        pruned._log_means.reshape(2, -1)[:, self._first_text + np.array(texts, int)] = -np.inf
         return pruned
 
     def kernel(self, params: Vector) -> LearnedKernel:

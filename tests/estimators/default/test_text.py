@@ -53,10 +53,15 @@ def test_text_is_learned_with_the_other_columns(regressor):
 def test_text_that_says_nothing_gets_no_weight_and_is_not_kept(regressor, tmp_path):
     assert regressor.feature_importances_[1] == 0 < regressor.feature_importances_[0]
     without = HyperkernelRegressor().fit(X.drop(columns="note"), Y)
-    assert_allclose(regressor.predict(NEW), without.predict(NEW.drop(columns="note")), atol=0.15)
+    assert_allclose(regressor.predict(NEW), without.predict(NEW.drop(columns="note")), atol=0.05)
     regressor.save(tmp_path / "with.npz")
     without.save(tmp_path / "without.npz")
     assert (tmp_path / "with.npz").stat().st_size < 1.1 * (tmp_path / "without.npz").stat().st_size
+
+
+def test_a_text_that_is_all_there_is_stays_however_faint():
+    model = HyperkernelRegressor(text="title").fit(X[["title"]][:8], Y[:8])
+    assert np.ptp(model.predict(NEW[["title"]])) > 0
 
 
 def test_answers_depend_on_no_order_batch_or_file(regressor, tmp_path):
