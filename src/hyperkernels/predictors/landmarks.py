@@ -14,7 +14,7 @@ from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import factorise, solve
 from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map, slices
 
@@ -51,24 +51,8 @@ class Landmarks:
 
     @classmethod
     def choose(cls, kernel: Kernel, noise: float, candidates: Rows, size: int) -> Self:
-        """At most `size` of the candidates, by a Cholesky factorisation that pivots in rounds."""
-        lower, chosen = np.zeros((size, size)), np.empty(0, np.intp)
-        n_rounds = -(-size // _ROUND)
-        for first in range(n_rounds):
-            offered, m = np.arange(first, len(candidates), n_rounds), len(chosen)
-            whitened = _whitened(kernel, candidates[chosen], lower[:m, :m], candidates[offered])
-            residual = kernel(candidates[offered])
-            unexplained = np.mean(residual.diagonal() - np.einsum("ij,ij->i", whitened, whitened))
-            _add_squares(residual, whitened, scale=-1.0)
-            least = _EXPLAINED * noise + NOISE_FLOOR
-            if residual.diagonal().max() <= least:
-                break
-            factor, pivots, rank, _ = dpstrf(residual, tol=least, lower=True)
-            taken = pivots[: min(rank, _ROUND, size - m)] - 1
-            new = slice(m, m + len(taken))
-            lower[new, :m], lower[new, new] = whitened[taken], factor[: len(taken), : len(taken)]
-            chosen = np.append(chosen, offered[taken])
-        return cls(kernel, candidates[chosen], noise + max(float(unexplained), 0.0) + NOISE_FLOOR)
+        chosen, unexplained = choose_landmarks(kernel, noise, candidates, size)
+        return cls(kernel, candidates[chosen], noise + unexplained + NOISE_FLOOR)
 
     def sums(self, sample: Sample, coded: Callable[[Sample], Sample]) -> Sums:
         """Over `sample`, whose targets `coded` supplies for a chunk of rows at a time."""
@@ -127,6 +111,30 @@ class LandmarkFit:
         leverages *= sample.weights / sample.copies
         residuals = sample.targets - self.expansion(sample.rows)
         return sample.targets - residuals / np.maximum(1 - leverages, 1e-9)[:, None]
+
+
+def choose_landmarks(kernel: Kernel, noise: float, candidates: Rows, size: int) -> tuple[Indices, float]:
+    """At most `size` of the candidates, and the mean variance that they leave unexplained.
+
+    It is a Cholesky factorisation that pivots in rounds.
+    """
+    lower, chosen = np.zeros((size, size)), np.empty(0, np.intp)
+    n_rounds = -(-size // _ROUND)
+    for first in range(n_rounds):
+        offered, m = np.arange(first, len(candidates), n_rounds), len(chosen)
+        whitened = _whitened(kernel, candidates[chosen], lower[:m, :m], candidates[offered])
+        residual = kernel(candidates[offered])
+        unexplained = np.mean(residual.diagonal() - np.einsum("ij,ij->i", whitened, whitened))
+        _add_squares(residual, whitened, scale=-1.0)
+        least = _EXPLAINED * noise + NOISE_FLOOR
+        if residual.diagonal().max() <= least:
+            break
+        factor, pivots, rank, _ = dpstrf(residual, tol=least, lower=True)
+        taken = pivots[: min(rank, _ROUND, size - m)] - 1
+        new = slice(m, m + len(taken))
+        lower[new, :m], lower[new, new] = whitened[taken], factor[: len(taken), : len(taken)]
+        chosen = np.append(chosen, offered[taken])
+    return chosen, max(float(unexplained), 0.0)
 
 
 def _whitened(kernel: Kernel, centres: Rows, lower: Matrix, rows: Rows) -> Matrix:

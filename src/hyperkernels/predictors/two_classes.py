@@ -27,6 +27,7 @@ _MAX_HALVINGS = 8
 # A fit to this share of the rows, as landmarks, saves a longer exact fit its first steps.
 _GUESSED_FROM_ROWS, _GUESSING_STRIDE = 1000, 10
 _EXPLAINED = 1e-9  # of the largest k(x, x); a landmark that is explained so well adds nothing
+_NO_SAY = 1e-5  # a row with less curvature, for its weight, is not worth its square
 _CHUNK_ROWS, _PANEL = 2048, 256
 
 
@@ -151,6 +152,8 @@ class LandmarkSolver:
         return solution.scores - shares * pulls / np.maximum(1 - shares * self._curvatures, 1e-9)
 
     def _step(self, at: Vector, pulls: Vector, curvatures: Vector) -> tuple[Vector, Vector]:
+        curvatures = curvatures * (curvatures > _NO_SAY * self.problem.weights)
+
         def squares(chunks: list[slice]) -> Matrix:
             total = np.zeros((self.features.shape[1],) * 2)
             for chunk in chunks:

@@ -26,13 +26,14 @@ from hyperkernels.default.settings import Settings
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.predictors.blending import shares_for_labels
+from hyperkernels.predictors.landmarks import CANDIDATES_PER_LANDMARK, choose_landmarks
 from hyperkernels.predictors.link import Link
 from hyperkernels.predictors.local_experts import Expert
 from hyperkernels.predictors.pairwise import fit_pairs
 from hyperkernels.predictors.pulls import PairwiseExpert
 from hyperkernels.predictors.ridge import fit_ridge
 from hyperkernels.predictors.rivals import Rivals
-from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.runtime.progress import stage
 
 # All Gaussians are fitted up to these numbers of rows and pairs; then as many as cost the same.
@@ -98,17 +99,15 @@ class Solver:
         fit = fit_large(self.training, machine, metric, settings, spare_values=spare)
         jury, link = Jury(fit.checked, rivals), Link.fit(fit.leave_one_out, fit.checked)
 
-        # A pair costs its rows times the square of its landmarks, and a row is in several pairs.
-        n_landmarks = int(
-            settings.landmarks * settings.n_outputs / 2 / np.sqrt(rivals.table.shape[1])
-        )
         n_rows = min(_LANDMARK_ROWS, settings.memory_limit // (32 * settings.landmarks))
         probed = fit.regions.probed if fit.regions else fit.places[:0]
         used = np.unique(np.concatenate([subsample(fit.kept.labels, n_rows), fit.places, probed]))
-        sample, landmarks = fit.kept[used], np.zeros(len(used), bool)
-        landmarks[subsample(sample.labels, n_landmarks)] = True
+        sample = fit.kept[used]
         candidates = [*self._gaussians([sample], _ON_LANDMARKS), self.logistic]
-        fits = fit_candidates(candidates, sample, rivals, landmarks)
+        fits = [
+            fit_candidates([each], sample, rivals, self._landmarks(each, sample))[0]
+            for each in candidates
+        ]
         pairs, places = list(zip(candidates, fits, strict=True)), np.searchsorted(used, fit.places)
         machines = [
             Machine(f"{c.name}, landmarks", _entry(jury, c, found.margins[places]), c.kernel, found)
@@ -123,6 +122,17 @@ class Solver:
                 name = f"{local.candidate.name}, local experts"
                 machines.append(Machine(name, local.entry(jury, scores), local.kernel, experts))
         return Solved(fit, link, _linked(jury, link, fit.leave_one_out), machines, sample, jury)
+
+    def _landmarks(self, candidate: Candidate, sample: Sample) -> Mask:
+        """A pair costs its rows times its landmarks squared, and a row is in several pairs."""
+        in_a_pair = max(np.bincount(sample.labels).max() / len(sample), 2 / len(self.distances))
+        size = int(self.settings.landmarks / in_a_pair / np.sqrt(self.rivals.table.shape[1]))
+        offered = subsample(sample.labels, CANDIDATES_PER_LANDMARK * size, self.settings.random)
+        chosen, _ = choose_landmarks(candidate.kernel, candidate.ridge, sample.rows[offered], size)
+        landmarks = np.zeros(len(sample), bool)
+        landmarks[offered[chosen]] = True
+        landmarks[of_every_class(sample.labels, size // 10)] = True
+        return landmarks
 
     def _gaussians(self, parts: list[Sample], count: int, share: float = 0.0) -> list[Candidate]:
         """The best `count` for rows like these, or this `share` of all if that is more."""
