@@ -67,7 +67,7 @@ def smooth(n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
 
 
 def rough(n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """Fast waves, a kink and a step, which take the cells too."""
+    """Fast waves, a kink and a step, which take local experts too."""
     x = np.random.default_rng(seed).normal(size=(n_rows, SYNTHETIC_COLUMNS))
     waves, kink = np.sin(2 * x[:, 0] * x[:, 1]), np.abs(x[:, 2]) * np.tanh(x[:, 3] + x[:, 4])
     return x, waves + kink + (x[:, 5] > 0.5), 0.3

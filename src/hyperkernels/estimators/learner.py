@@ -50,7 +50,8 @@ class KernelLearner(
         One of `hyperkernels.families`, or your own. None is the kernel of the default estimators,
         which takes none of `expansion`, `solver`, `max_terms`, `tol` and `standardise`.
     quality : str, machine or callable, default="evidence"
-        "evidence", "leave_one_out", "alignment", "centred_alignment", "inverse_alignment" or
+        "evidence", "logistic_evidence", "leave_one_out", "alignment", "centred_alignment",
+        "inverse_alignment" or
         "risk"; a machine of `hyperkernels.quality`, for its risk; or a function from targets of
         shape (n, q) and weights of shape (n,) to a `Quality`.
     lambda_q : float, default=None

@@ -113,7 +113,9 @@ class LandmarkFit:
         return sample.targets - residuals / np.maximum(1 - leverages, 1e-9)[:, None]
 
 
-def choose_landmarks(kernel: Kernel, noise: float, candidates: Rows, size: int) -> tuple[Indices, float]:
+def choose_landmarks(
+    kernel: Kernel, noise: float, candidates: Rows, size: int
+) -> tuple[Indices, float]:
     """At most `size` of the candidates, and the mean variance that they leave unexplained.
 
     It is a Cholesky factorisation that pivots in rounds.

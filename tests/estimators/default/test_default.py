@@ -101,7 +101,7 @@ def test_probabilities_are_near_those_that_drew_the_labels():
     assert sum(model.blend_.values()) == pytest.approx(1)
 
 
-def test_the_bank_is_tried_on_part_of_a_longer_table_and_refitted():
+def test_the_candidates_are_tried_on_part_of_a_longer_table_and_refitted():
     x = np.random.default_rng(0).normal(size=(2600, 2))
     rings = np.digitize(np.hypot(*x.T), [0.9, 1.5])
     assert HyperkernelClassifier().fit(x[:1600], rings[:1600]).score(x[1600:], rings[1600:]) > 0.97
