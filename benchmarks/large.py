@@ -29,11 +29,9 @@ MODELS: dict[str, Callable[[str], Any]] = {
     "Nystroem with ridge": NystroemRidge,
 }
 SYNTHETIC_COLUMNS, SYNTHETIC_TEST_ROWS = 20, 20_000
-# Each list has the last exact size and the first large one.
-CURVES = {
-    "magic": (1250, 2500, 5000, 5100, 10_000),
-    "protein": (2500, 5000, 10_000, 10_500, 20_000),
-}
+# The method changes just past each of these sizes.
+CHANGES = {"magic": (1000, 1300, 1500, 5000), "protein": (1000, 1500, 10_000)}
+LAST_CURVE_ROWS = 15_000
 CURVE_PLOT = page.DOCS / "images" / "error-against-rows.png"
 
 
@@ -119,10 +117,12 @@ def exact() -> str:
 
 
 def curve(data: Path) -> str:
+    """Both sides of a change have the same rows, but for 2% more."""
     figure, rows = Figure(figsize=(9, 3.4), layout="constrained"), []
-    tables = datasets(data, "large", names=CURVES)
-    for axes, dataset in zip(figure.subplots(1, len(CURVES)), tables, strict=True):
-        whole, sizes = whole_split(dataset), CURVES[dataset.name]
+    tables = datasets(data, "large", names=CHANGES)
+    for axes, dataset in zip(figure.subplots(1, len(CHANGES)), tables, strict=True):
+        whole, changes = whole_split(dataset), CHANGES[dataset.name]
+        sizes = [500, *(m for n in changes for m in (n, n * 102 // 100)), LAST_CURVE_ROWS]
         splits = [
             Split(whole.x_train[:n], whole.x_test, whole.y_train[:n], whole.y_test) for n in sizes
         ]
@@ -130,15 +130,17 @@ def curve(data: Path) -> str:
             {m: [error_and_seconds(m, dataset, s)[0] for s in splits] for m in (OURS, BOOSTING)},
             index=sizes,
         )
-        errors.plot(ax=axes, marker="o", logx=True, title=dataset.name)
-        axes.axvline(np.mean(sizes[2:4]), color="0.6", linestyle=":")
-        ticks = [*sizes[:3], sizes[4]]
+        errors.plot(ax=axes, marker=".", logx=True, title=dataset.name)
+        for n in changes:
+            axes.axvline(n, color="0.6", linestyle=":")
+            sides = (f"{errors[OURS][m]:.4g}" for m in (n, n * 102 // 100))
+            rows.append([dataset.name, f"{n:,}", *sides])
+        ticks = [500, 1000, 2000, 5000, 10_000]
         axes.set_xticks(ticks, [f"{n:,}" for n in ticks])
         axes.minorticks_off()
-        axes.set(xlabel="training rows; exact up to the dotted line", ylabel="test error")
-        rows.append([dataset.name, *(f"{errors[OURS][n]:.4g} at {n:,}" for n in sizes[2:4])])
+        axes.set(xlabel="training rows; the method changes at dotted lines", ylabel="test error")
     figure.savefig(CURVE_PLOT, dpi=100)
-    return page.table(["our error on", "last exact fit", "first large fit"], rows)
+    return page.table(["table", "rows", "our error", "with 2% more rows"], rows)
 
 
 PARTS: dict[str, Callable[[Path], str]] = {

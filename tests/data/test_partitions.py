@@ -143,9 +143,7 @@ def test_a_running_id_is_left_out_although_the_sample_fills_little_of_its_range(
 def test_a_long_table_of_few_distinct_rows(model):
     rows = pd.DataFrame({"a": np.arange(9000) % 6}).eval("y = a // 2")
     fitted = fit_on_threads(model(memory_limit=SMALL), rows, "y")
-    alone = model().fit(rows[["a"]], rows["y"])
-    errors = [np.abs(m.predict(rows[["a"]][:6]) - rows["y"][:6]).max() for m in (fitted, alone)]
-    assert errors[0] < errors[1] + 0.1
+    assert_allclose(fitted.predict(rows[["a"]][:6]), rows["y"][:6], atol=0.05)
 
 
 def test_a_mistake_names_its_partition():

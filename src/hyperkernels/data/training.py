@@ -35,6 +35,10 @@ from hyperkernels.tables.table import Table, as_array, is_frame
 
 Summand = TypeVar("Summand")
 
+# A lookup table holds half of all rows that its columns allow, the typical one this often, and no
+# number has more values than this. More copies than the last would only strain the arithmetic.
+_LOOKUP_REPEATS, _LOOKUP_VALUES, _MOST_LOOKUP_COPIES = 3, 20, 100
+
 _TEXT_SHARE = 0.25  # of the memory limit, for the vectors of all text columns
 
 
@@ -81,9 +85,26 @@ class Training:
     @cached_property
     def unit_weight(self) -> float:
         """That of a typical row, so that the overall scale of the weights does not matter."""
+        if self._is_lookup:
+            return max(1.0, float(np.median(self.weights)) / _MOST_LOOKUP_COPIES)
         if 2 * self.contested.sum() > len(self.weights):  # counts, whose scale does mean something
             return min(1.0, float(np.median(self.weights)))
         return float(np.median(self.weights[~self.contested]))
+
+    @cached_property
+    def _is_lookup(self) -> bool:
+        """Whether the columns allow so few rows that repeats are observations of their own."""
+        rows, layout = self.rows, self.encoder.layout
+        if self.targets is None or rows.widths[3] or np.median(self.weights) < _LOOKUP_REPEATS:
+            return False
+        of_numbers, of_codes = (
+            1 + np.count_nonzero(np.diff(np.sort(view, axis=0), axis=0), axis=0)
+            for view in (rows.numbers, rows.codes)
+        )
+        values = np.ones(layout.n_columns)
+        np.maximum.at(values, np.append(layout.numbers, layout.codes), [*of_numbers, *of_codes])
+        few = of_numbers.max(initial=0) <= _LOOKUP_VALUES
+        return bool(few and np.log(values).sum() <= np.log(2 * len(rows)))
 
     @property
     def n_outputs(self) -> int:
@@ -92,7 +113,7 @@ class Training:
     def as_sample(self) -> Sample:
         """With the targets as they were given, or with labels and no targets."""
         weights = self.weights / self.unit_weight
-        copies = np.where(self.contested, np.maximum(weights, 1.0), 1.0)
+        copies = np.where(self.contested | self._is_lookup, np.maximum(weights, 1.0), 1.0)
         targets, labels = np.empty((len(weights), 0)), np.zeros(len(weights), np.intp)
         if self.classes is not None:
             labels = np.searchsorted(self.present, self.targets)

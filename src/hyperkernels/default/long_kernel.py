@@ -27,6 +27,8 @@ _POOL_ROWS = 40_000
 _SEEDS = 4
 _LEAST_NEIGHBOURHOODS = 5
 _SEARCHED_AT_ONCE = 4096
+# Past this many rows the fit dwarfs the learning, so the steps grow with it, up to this factor.
+_ROWS_FOR_MORE_STEPS, _MOST_STEPS_FACTOR = 15_000, 2.5
 # The prior weighs on a step by the share of the table that the step sees, and at least by this.
 _LEAST_PRIOR = 0.1
 _UNEXPLAINED_LOG_ODDS = 0.25  # in the kernel's units, for a quality that learns no noise
@@ -81,7 +83,8 @@ def learn_from_all_rows(
     # Series that started alike would stay alike.
     more = prior.start[cut:] + random.normal(size=len(prior.start) - cut)
     start = np.concatenate([learned.params[:cut], more, learned.params[cut:]])
-    params, objective = descend_by_batches(draw, start, effort.steps)
+    steps = int(effort.steps * np.clip(len(sample) / _ROWS_FOR_MORE_STEPS, 1, _MOST_STEPS_FACTOR))
+    params, objective = descend_by_batches(draw, start, steps)
     return Learned.at(params, learned.value, objective, prior, learned.quality)
 
 

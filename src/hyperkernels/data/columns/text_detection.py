@@ -15,7 +15,7 @@ _EXAMINED_TEXTS, _EXAMINED_CHARACTERS = 1000, 200
 _SPACED_SHARE = 0.2
 _FOREIGN_SHARE = 0.3  # of the characters; identifiers are in ASCII
 _LEAST_LENGTH = 4.0
-_MOST_TEMPLATES = 20  # such as "user_#" and "img#.png"
+_MOST_TEMPLATES = 20  # such as "user_#" and "img#.png", where # may be hexadecimal
 _MOST_DIGITS = 1 / 3  # of the characters; hexadecimal has five eighths, and SMILES a seventh
 # Text has at most this share of the distinct trigrams that it has once it is shuffled.
 _REPETITION = 0.85
@@ -35,7 +35,7 @@ def is_text(cells: Distinct, *, all_distinct: bool) -> bool:
     if not len(points):
         return False
     spaced = _share(texts, " ") > _SPACED_SHARE
-    templates = pc.replace_substring_regex(texts, r"\d+", "").unique()
+    templates = pc.replace_substring_regex(texts, r"[\da-fA-F]{4,}|\d+", "").unique()
     if len(templates) <= min(_MOST_TEMPLATES, len(texts) / 2):  # "69 Nm at 3500" may be a quantity
         return spaced and not all_distinct and _share(texts, r"\d\D+\d") > 0.5
     if np.mean(points > 127) > _FOREIGN_SHARE or _are_sequences(texts, points):

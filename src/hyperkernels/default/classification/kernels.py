@@ -26,7 +26,7 @@ LOG_ODDS_SCALE = 4.0  # log odds vary more than standardised targets
 _LOGISTIC_BLOCK_ROWS = 350
 _LOGISTIC_STEPS = 20
 _LOGISTIC_TOLERANCE = 0.1
-_LOGISTIC_EFFORT = Effort(_LOGISTIC_BLOCK_ROWS, _LOGISTIC_BLOCK_ROWS, more_series=1, steps=60)
+_LOGISTIC_EFFORT = Effort(random_rows=450, near_rows=450, steps=55)
 
 
 def learn_kernels(sample: Sample, layout: Layout, settings: Settings) -> list[Learned]:
