@@ -51,6 +51,7 @@ IDENTIFIERS = {
     "numbered": lambda n: [f"user{k}@example.com" for k in range(n)],
     "spaced": lambda n: [f"Order no {k} of 2024" for k in range(n)],
     "in groups": lambda n: joined(joined(string.ascii_uppercase, 9999, 4), n, 3, " "),
+    "foreign prefix": lambda n: [f"заказ-{each}" for each in joined("0123456789abcdef", n, 6)],
     "hash in words": lambda n: [f"commit {each}" for each in joined("0123456789abcdef", n, 12)],
 }
 

@@ -85,3 +85,12 @@ def test_on_partitions_a_mistyped_row_outside_the_sample_is_named_and_leave_one_
         model = HyperkernelRegressor(memory_limit="100kB").fit(frame[["dose", "heat"]], frame["y"])
     assert model.outliers_.tolist() == [10, 4000, 8000]
     assert_allclose(model.predict(table[["dose", "heat"]]), 2 + 0.2 * table["dose"], atol=0.1)
+
+
+def test_a_surge_at_the_end_of_a_range_is_kept():
+    random = np.random.default_rng(0)
+    x = np.column_stack([np.linspace(1, 10, 40), random.uniform(20, 30, 40)])
+    y = 1 + 0.1 * x[:, 0] + random.normal(0, 0.1, 40)
+    y[-3:] *= [1.3, 2, 100]
+    with pytest.warns(UserWarning, match="kept 1 row"):
+        assert HyperkernelRegressor().fit(x, y).predict(x[-1:])[0] > 10

@@ -127,11 +127,14 @@ class Solver:
         """A pair costs its rows times its landmarks squared, and a row is in several pairs."""
         in_a_pair = max(np.bincount(sample.labels).max() / len(sample), 2 / len(self.distances))
         size = int(self.settings.landmarks / in_a_pair / np.sqrt(self.rivals.table.shape[1]))
-        offered = subsample(sample.labels, CANDIDATES_PER_LANDMARK * size, self.settings.random)
-        chosen, _ = choose_landmarks(candidate.kernel, candidate.ridge, sample.rows[offered], size)
+        pivoted = min(size, self.settings.landmarks)
+        offered = subsample(sample.labels, CANDIDATES_PER_LANDMARK * pivoted, self.settings.random)
+        chosen, _ = choose_landmarks(
+            candidate.kernel, candidate.ridge, sample.rows[offered], pivoted
+        )
         landmarks = np.zeros(len(sample), bool)
         landmarks[offered[chosen]] = True
-        landmarks[of_every_class(sample.labels, size // 10)] = True
+        landmarks[of_every_class(sample.labels, max(size - pivoted, size // 10))] = True
         return landmarks
 
     def _gaussians(self, parts: list[Sample], count: int, share: float = 0.0) -> list[Candidate]:

@@ -58,7 +58,7 @@ def find_outliers(training: Training, whole_rows: int | None = None) -> Outliers
         return Outliers(none, none if one_value else rows)
     at_an_end = _at_an_end(sample.rows, far)
     ruled_out, accounted_for = _judge(sample[rows], at_an_end, others[:MAX_SINGLE_BLOCK], layout)
-    accounted_for |= _in_own_level(sample.rows, far)
+    accounted_for |= _in_own_level(sample.rows, far) | _led_up_to(sample, far)
     return Outliers(rows[ruled_out & ~accounted_for], rows[ruled_out & accounted_for])
 
 
@@ -150,6 +150,21 @@ def _at_an_end(rows: Rows, far: Mask) -> Mask:
     for values in rows.numbers.T:
         beyond |= (values[far] < values[~far].min()) | (values[far] > values[~far].max())
     return beyond
+
+
+def _led_up_to(sample: Sample, far: Mask) -> Mask:
+    """Which far rows lie just past the end of a column at which the others' targets peak."""
+    usual, own = sample[~far], sample[far]
+    least, most = usual.rows.numbers.min(axis=0), usual.rows.numbers.max(axis=0)
+    led = np.zeros(len(own), bool)
+    for targets, extremes in zip(usual.targets.T, own.targets.T, strict=True):
+        for sign in (1, -1):
+            peak = np.argmax(sign * targets)
+            there = usual.rows.numbers[peak]
+            past = (own.rows.numbers > there) & (there == most)
+            past |= (own.rows.numbers < there) & (there == least)
+            led |= past.any(axis=1) & (sign * extremes > sign * targets[peak])
+    return led
 
 
 def _in_own_level(rows: Rows, far: Mask) -> Mask:

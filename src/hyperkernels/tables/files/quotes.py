@@ -128,11 +128,17 @@ def _hidden_cells(
         return sum(fits) if sum(fits) > 1 and 2 * sum(fits) >= len(fits) else 0
     spans = [range(j, width), *[range(width)] * (len(lines) - 2), range(j + 1)]
     filled = [(x, span) for x, span in zip(lines, spans, strict=True) if x or len(span) == 1]
-    shaped = [
-        span
-        for line, span in filled
-        if len(pieces := line.split(sep)) == len(span)
-        and (spaced or sep + " " not in line)
-        and all(k == j or table[k].could_hold(x) for k, x in zip(span, pieces, strict=True))
-    ]
+
+    def is_shaped(line: str, span: range) -> bool:
+        """Separators beyond those of a row may belong to the quoted column's own text."""
+        pieces, own = line.split(sep), j - span.start
+        if (surplus := len(pieces) - len(span)) < 0:
+            return False
+        pieces[own : own + surplus + 1] = [""]
+        return all(
+            k == j or (table[k].could_hold(x) and (spaced or not x.startswith(" ")))
+            for k, x in zip(span, pieces, strict=True)
+        )
+
+    shaped = [span for line, span in filled if is_shaped(line, span)]
     return sum(len(span) - 1 for span in shaped) if 2 * len(shaped) > len(filled) else 0
