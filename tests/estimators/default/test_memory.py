@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
+from hyperkernels.default.classification import kernels, shortlist
 from hyperkernels.estimators.default import base as default
 
 RANDOM = np.random.default_rng(0)
@@ -22,6 +23,14 @@ def peak_of(work):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+@pytest.fixture(autouse=True)
+def few_rivals(monkeypatch):
+    """Tracing slows each small pair tenfold, and it is the classes that take the memory."""
+    monkeypatch.setattr(shortlist, "_RIVALS", (1, 1))
+    monkeypatch.setattr(kernels, "_LOGISTIC_STEPS", 1)
+    monkeypatch.setattr(shortlist, "_TRIAL_CLASSES", 3)
 
 
 @pytest.mark.parametrize("kind", [HyperkernelClassifier, HyperkernelRegressor])

@@ -56,6 +56,12 @@ def test_stray_quotes_never_swallow_rows(read, data, sep, line_end, ended):
     assert f"row {first + 1} of" in str(refusal.value)
 
 
+def test_stray_quotes_are_found_round_a_name_with_a_comma(read):
+    rows = "a,name,b\n" + "1.5,x,2\n" * 5 + '3.1,"Cafe, bar,4\n3.2,Cafe",5\n'
+    with pytest.raises(InputError, match="quote in row 7"):
+        read(rows)
+
+
 @pytest.mark.parametrize("stray", ['1,"x\n2,y\n3,z"\n', '1,"x\n2,y'])
 def test_stray_quotes_are_found_in_a_late_chunk(read, monkeypatch, stray):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**10)

@@ -132,7 +132,8 @@ def _hidden_cells(
     def is_shaped(line: str, span: range) -> bool:
         """Separators beyond those of a row may belong to the quoted column's own text."""
         pieces, own = line.split(sep), j - span.start
-        if (surplus := len(pieces) - len(span)) < 0:
+        # Beside a single other column, too much prose would then pass for rows.
+        if (surplus := len(pieces) - len(span)) < 0 or (surplus and width == 2):
             return False
         pieces[own : own + surplus + 1] = [""]
         return all(
