@@ -18,7 +18,8 @@ from hyperkernels.runtime.threads import parallel_map
 
 # The rest of an expert's rows are padding, which keeps its predictions away from their edge.
 CORE_SHARE = 0.4
-_PROBED_EXPERTS = 6
+# A target may be rough in only a few regions, so a longer table has more of them probed.
+_PROBED_EXPERTS, _PROBED_SHARE = 6, 0.04
 
 
 class LocalMachine(Protocol):
@@ -47,7 +48,9 @@ class Regions:
             metric, sample.rows, int(CORE_SHARE * settings.expert_rows), settings.expert_rows
         )
         self._cores = self._neighbourhoods.cores
-        n_probes = min(_PROBED_EXPERTS, len(self._cores))
+        n_probes = min(
+            max(_PROBED_EXPERTS, int(_PROBED_SHARE * len(self._cores))), len(self._cores)
+        )
         self._probes = [(2 * k + 1) * len(self._cores) // (2 * n_probes) for k in range(n_probes)]
         self._probed_of_each = -(-settings.checked_rows // n_probes)
         self.probed = np.concatenate(
