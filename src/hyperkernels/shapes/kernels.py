@@ -60,7 +60,7 @@ class CompactKernel(RadialKernel):
         whole = np.concatenate([half[:0:-1], half])
         overlaps = np.append(np.convolve(whole, whole)[len(whole) - 1 :], 0.0)
         values = overlaps / overlaps[0]
-        return Tabulated(values, radius=len(whole) / int(np.argmax(values < 1 / np.e)))
+        return Tabulated(values, radius=len(whole) / int(np.argmax(values < np.exp(-1))))
 
 
 @storable("PrincipalComponentKernel")
