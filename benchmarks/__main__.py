@@ -4,13 +4,14 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks import arena, counts, large, novelty, reading, speed, startup, suite, text
+from benchmarks import arena, counts, groups, large, novelty, reading, speed, startup, suite, text
 
 PARTS = {
     "suite": suite.run,
     "arena": arena.run,
     "speed": speed.run,
     "counts": counts.run,
+    "groups": groups.run,
     "text": text.run,
     "novelty": novelty.run,
     "large": large.run,

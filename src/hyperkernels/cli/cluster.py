@@ -31,13 +31,18 @@ _CONNECT_SECONDS = 10
 
 @contextmanager
 def examples_on_cluster(
-    address: str, path: Path, flags: ColumnFlags, targets: Names, task: Task | None
+    address: str,
+    path: Path,
+    flags: ColumnFlags,
+    targets: Names,
+    task: Task | None,
+    group: str | None,
 ) -> Iterator[Examples]:
     """The examples as lazy Dask frames, while the cluster at `address` computes them."""
     if not is_parquet(path):
         raise InputError(f"--scheduler reads Parquet, and {path} is not; name a Parquet folder")
     with open_table(path) as source:
-        roles = Roles.of(source, targets, flags)
+        roles = Roles.of(source, targets, flags, group)
         used = source.header.positions(roles.used)
         next(source.chunks(used), None)  # refuses columns that cannot be read
     distributed = import_extra("distributed", extra="dask")

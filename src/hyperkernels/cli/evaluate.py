@@ -25,7 +25,7 @@ def evaluate(
     from hyperkernels.cli.scoring import cross_validate, score_tables
 
     with gathering_remarks(), progress_bars():
-        examples = read_examples(file, reading, columns, target, task)
+        examples = read_examples(file, reading, columns, target, task, group=learning.group)
         held_out, understood = cross_validate(estimator_for(examples, learning), examples, folds)
     show_task(examples)
     show_columns(understood)

@@ -42,7 +42,7 @@ def fit(
     check_output(output, file)
     with progress_bars(), ExitStack() as connection:
         if scheduler is None:
-            examples = read_examples(file, reading, columns, target, task)
+            examples = read_examples(file, reading, columns, target, task, group=learning.group)
         elif reading != options.FileFlags():
             raise InputError(
                 "--scheduler takes no options for text; store numbers and dates in their own types"
@@ -51,7 +51,7 @@ def fit(
             from hyperkernels.cli.cluster import examples_on_cluster
 
             examples = connection.enter_context(
-                examples_on_cluster(scheduler, file, columns, target, task)
+                examples_on_cluster(scheduler, file, columns, target, task, learning.group)
             )
         model = estimator_for(examples, learning)
         started = time.perf_counter()

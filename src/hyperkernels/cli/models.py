@@ -12,7 +12,13 @@ from hyperkernels.data.columns.encoder import Column
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.files.source import counted
 
-_KINDS = {"number": "Numbers", "date": "Dates", "category": "Categories", "text": "Text"}
+_KINDS = {
+    "number": "Numbers",
+    "date": "Dates",
+    "category": "Categories",
+    "text": "Text",
+    "group": "Groups",
+}
 _REASONS = {
     "identifier": "Left out as IDs: {} (--keep COLUMN uses one)",
     "constant": "Left out as constant: {}",
@@ -26,6 +32,7 @@ def estimator_for(examples: Examples, flags: ModelFlags) -> Any:
         "categorical": examples.roles.categorical or None,
         "text": examples.roles.text or None,
         "keep": examples.roles.keep or None,
+        "group": examples.roles.group,
         "memory_limit": flags.memory_limit,
     }
     if examples.task == "classification":

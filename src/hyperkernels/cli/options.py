@@ -78,6 +78,14 @@ class ColumnFlags:
 
 @dataclass(frozen=True)
 class ModelFlags:
+    group: Annotated[
+        str | None,
+        Option(
+            "--group",
+            metavar="COLUMN",
+            help="The column that ties rows together, such as a patient's ID.",
+        ),
+    ] = None
     class_weight: Annotated[
         str | None,
         Option("--class-weight", metavar="WEIGHTS", help="'balanced', or such as 'yes=5,no=1'."),

@@ -34,7 +34,7 @@ Chunks = Iterator[tuple[Table, Table]]  # the columns of a model, and the IDs be
 
 
 class Roles(NamedTuple):
-    """The names of a file's columns in each role. The last three are among the `used`."""
+    """The names of a file's columns in each role. The last four are among the `used`."""
 
     used: list[Name]
     targets: list[Name]
@@ -42,21 +42,29 @@ class Roles(NamedTuple):
     categorical: list[Name]
     text: list[Name]
     keep: list[Name]
+    group: Name | None = None
 
     @classmethod
-    def of(cls, source: Source, targets: Names, flags: ColumnFlags) -> "Roles":
+    def of(
+        cls, source: Source, targets: Names, flags: ColumnFlags, group: str | None = None
+    ) -> "Roles":
         target_names, ids, dropped, categorical, text, keep = (
             list(dict.fromkeys(source.names[j] for j in source.header.positions(names)))
             for names in (targets, flags.ids, flags.drop, flags.categorical, flags.text, flags.keep)
         )
         set_aside = {*target_names, *ids, *dropped}
+        tie = None if group is None else source.names[source.header.positions([group])[0]]
+        if tie in (*target_names, *dropped):
+            raise InputError(f"--group {group} is also a target or dropped; name another column")
+        if tie is not None:
+            set_aside, categorical = set_aside - {tie}, list(dict.fromkeys([*categorical, tie]))
         used, categorical, text, keep = (
             [name for name in names if name not in set_aside]
             for names in (source.names, categorical, text, keep)
         )
         if not used:
             raise InputError(f"{source.request.label} has no column left to learn from; add one")
-        return cls(used, target_names, ids, categorical, text, keep)
+        return cls(used, target_names, ids, categorical, text, keep, tie)
 
 
 @dataclass(frozen=True)
@@ -82,12 +90,13 @@ def read_examples(
     targets: Names = None,
     task: Task | None = None,
     optional_ids: Names = None,
+    group: str | None = None,
 ) -> Examples:
     """Read and type a whole file. Given `targets`, rows without one are left out."""
     expected = [name for names in (targets, *astuple(flags)) for name in names or ()]
     with stage("Reading"), open_table(path, options, expected=expected, note=note) as source:
         roles = Roles.of(
-            source, targets, replace(flags, ids=flags.ids or _present(optional_ids, source))
+            source, targets, replace(flags, ids=flags.ids or _present(optional_ids, source)), group
         )
         table = source.read(source.header.positions([*roles.used, *roles.ids, *roles.targets]))
     n_used, n_others = len(roles.used), len(roles.used) + len(roles.ids)
@@ -131,7 +140,7 @@ def _present(names: Names, source: Source) -> list[str]:
 
 
 def _match(source: Source, encoder: Encoder) -> dict[int, int]:
-    """Where the file has each column that the model uses. It may lack a detector's constants."""
+    """Where the file has each column that the model uses. It may lack a group or constants."""
     columns = encoder.columns
     every = [column.name for column in columns]
     if are_positions(every):
@@ -148,7 +157,8 @@ def _match(source: Source, encoder: Encoder) -> dict[int, int]:
             )
         return {j: j for j in encoder.used}
     written = [str(name) if str(name) in source.header else spelled(name) for name in every]
-    needed = [j for j in encoder.used if j not in encoder.constants or written[j] in source.header]
+    optional = {*encoder.constants, encoder.group}
+    needed = [j for j in encoder.used if j not in optional or written[j] in source.header]
     names = [written[j] for j in needed]
     strange = not are_text(every) and not any(name in source.header for name in written)
     if strange and len(source.names) == len(columns):

@@ -199,7 +199,7 @@ class PartitionedTraining(Training):
 
     def sum(self, work: Callable[[Sample], Summand]) -> Summand:
         classes = None if self.classes is None else self.classes[self.present]
-        read = partial(_read, self.encoder, classes, self.unit_weight)
+        read = partial(_read, self.encoder, classes, self.unit_weight, self.group)
         every = _on_each(lambda part: work(read(part)), self.partitions.parts)
         sums = list(compress(every, self.partitions.lengths))
         while len(sums) > 1:
@@ -325,13 +325,15 @@ def _draw(task: Task | None, rates: dict[Any, float], seed: int, part: Part, fir
     return replace(part, positions=first + part.positions, suspect=suspect)[drawn | suspect]
 
 
-def _read(encoder: Encoder, classes: NDArray[Any] | None, unit: float, part: Part) -> Sample:
+def _read(
+    encoder: Encoder, classes: NDArray[Any] | None, unit: float, group: int | None, part: Part
+) -> Sample:
     n = len(part.frame)
     if classes is None:
         targets, labels = numeric_targets(np.asarray(part.y)), np.zeros(n, np.intp)
     else:
         own, places = part.strata("classification")
         targets, labels = np.empty((n, 0)), pd.Index(classes.tolist()).get_indexer(own)[places]
-    return Sample(
-        encoder.encode(part.frame), targets, part.weights / unit, np.ones(n), labels.clip(0)
-    )
+    rows = encoder.encode(part.frame)
+    groups = None if group is None else rows.codes[:, group].astype(np.intp)
+    return Sample(rows, targets, part.weights / unit, np.ones(n), labels.clip(0), groups)

@@ -95,13 +95,17 @@ def column_of_objects(x: Any) -> NDArray[Any]:
 @storable("Layout")
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Which of a table's `n_columns` input columns each feature of `Rows` came from."""
+    """Which of a table's `n_columns` input columns each feature of `Rows` came from.
+
+    `group` is the place among the codes of the one that ties rows together, if one does.
+    """
 
     numbers: Indices
     ranks: Indices
     codes: Indices
     n_columns: int
     texts: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    group: int | None = None
 
     @property
     def owners(self) -> Indices:

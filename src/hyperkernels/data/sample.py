@@ -1,12 +1,16 @@
 """What a machine is fitted to."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+
+N_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +22,8 @@ class Sample:
     copies, shape (n,): how many independent observations a row holds. Repeats of a row whose
         target never varies may be mere duplicates, so they count once and are left out together.
     labels, shape (n,): classes numbered from 0, or all 0 in regression.
+    groups, shape (n,), or None: what ties rows together. With groups, every leave-one-out answer
+        comes from a fit without the row's whole fold, and so speaks of a new group.
     """
 
     rows: Rows
@@ -25,12 +31,26 @@ class Sample:
     weights: Vector
     copies: Vector
     labels: Indices
+    groups: Indices | None = None
 
     def with_targets(self, targets: Matrix) -> Self:
         return replace(self, targets=targets)
+
+    @property
+    def folds(self) -> Indices:
+        """Each row's fold, which its group alone decides. Only for a sample with groups."""
+        return np.asarray(self.groups) % N_FOLDS
+
+    def splits(self) -> Iterator[tuple[Indices, Indices]]:
+        """The rows outside and inside each fold, unless all rows are in one."""
+        folds = self.folds
+        for fold in np.unique(folds):
+            if not (inside := folds == fold).all():
+                yield np.flatnonzero(~inside), np.flatnonzero(inside)
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def __getitem__(self, which: slice | NDArray[Any]) -> Self:
-        return type(self)(*(field[which] for field in vars(self).values()))
+        fields = vars(self).items()
+        return type(self)(**{name: each[which] for name, each in fields if each is not None})

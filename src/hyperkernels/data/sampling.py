@@ -6,6 +6,7 @@ from hyperkernels.runtime.arrays import Indices
 
 RARE_ROWS = 50  # however rare a class is, a sample has this many of its rows
 CLASS_RUN = 8  # fewer rows of a class in a block say little of what holds it together
+_GROUP_RUN = 16
 
 
 def by_class(labels: Indices, rows: Indices) -> Indices:
@@ -37,6 +38,14 @@ def leading(labels: Indices, count: int) -> Indices:
     rows = by_class(labels, np.arange(len(labels)))
     few = min(RARE_ROWS, max(count // (labels.max() + 1), 1))
     return np.sort(rows[(rows < count) | (_places(labels) < few)])
+
+
+def in_runs(groups: Indices, random: np.random.Generator) -> Indices:
+    """A random order of the rows, in which those of a group come a few at a time."""
+    labels = np.unique(groups, return_inverse=True)[1]
+    rows = by_class(labels, random.permutation(len(labels)))
+    runs = np.cumsum(_places(labels) % _GROUP_RUN == 0) - 1
+    return rows[np.argsort(random.permutation(runs[-1] + 1)[runs], kind="stable")]
 
 
 def deal(rows: Indices, count: int, run: int = 1) -> list[Indices]:

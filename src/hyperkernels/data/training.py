@@ -15,6 +15,7 @@ from hyperkernels.data.checks.suspicions import (
     check_leaks,
     check_targets,
 )
+from hyperkernels.data.columns.categories import Groups
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.columns.numbers import Scale
 from hyperkernels.data.columns.text import sorted_codes
@@ -28,7 +29,7 @@ from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.tables.cells import Distinct
-from hyperkernels.tables.header import Selection
+from hyperkernels.tables.header import Name, Selection
 from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table, as_array, is_frame
@@ -58,6 +59,7 @@ class Training:
     classes: every label, sorted, including those whose rows all weigh nothing.
     flat_target: whether the caller's targets had shape (rows,).
     expectations: what new rows should be like.
+    by_group: whether rows are held out with their whole group, if the table has groups.
     """
 
     encoder: Encoder
@@ -71,6 +73,7 @@ class Training:
     classes: Any = None
     flat_target: bool = True
     expectations: Expectations | None = None
+    by_group: bool = True
 
     @property
     def is_whole(self) -> bool:
@@ -119,7 +122,13 @@ class Training:
             labels = np.searchsorted(self.present, self.targets)
         elif self.targets is not None:
             targets = self.targets
-        return Sample(self.rows, targets, weights, copies, labels)
+        groups = None if self.group is None else self.rows.codes[:, self.group].astype(np.intp)
+        return Sample(self.rows, targets, weights, copies, labels, groups)
+
+    @property
+    def group(self) -> int | None:
+        """The place among the codes of the one by which rows are held out."""
+        return self.encoder.layout.group if self.by_group else None
 
     def class_totals(self) -> Vector:
         """The weight of each of the `classes` in the whole table."""
@@ -164,6 +173,7 @@ def prepare(
     categorical: Selection = None,
     text: Selection = None,
     keep: Selection = None,
+    group: Name | None = None,
     memory_limit: float = np.inf,
     novelty: bool = False,
     whole_rows: int | None = None,
@@ -186,6 +196,9 @@ def prepare(
         targets = None if targets is None else targets[counted]
 
     levels, texts = set(table.positions(categorical)), set(table.positions(text))
+    grouped_by = _group_position(table, group)
+    if grouped_by is not None:
+        levels, texts = levels | {grouped_by}, texts - {grouped_by}
     if both := sorted(levels & texts):
         raise InputError(
             f"the column {table.names[both[0]]!r} is named as text and as categorical; choose one"
@@ -199,17 +212,21 @@ def prepare(
         keep=declared | set(table.positions(keep)),
         categorical=levels,
         text=texts,
+        group=grouped_by,
         text_bytes=_TEXT_SHARE * memory_limit,
         counters_are_times=task == "regression",
         novelty=novelty,
         whole_rows=whole_rows,
     )
     values = encoder.values([typed[j] for j in encoder.used])
+    for k, feature in enumerate(encoder.features):
+        if isinstance(feature, Groups):
+            values[k] = feature.apart(values[k])
     comparable = [sorted_codes(each) if isinstance(each, Distinct) else each for each in values]
     scales = [feature if isinstance(feature, Scale) else None for feature in encoder.features]
     target_sources = _sources(targets, weights)
     weights = np.ones(len(table)) if weights is None else weights
-    leaders, group, contested = find_duplicates(
+    leaders, places, contested = find_duplicates(
         list(zip(comparable, scales, strict=True)), target_sources, weights
     )
     sample = leaders[:SAMPLED_ROWS]
@@ -221,12 +238,12 @@ def prepare(
             check_leaks(table, typed, encoder, comparable, targets, sample)
     expectations = Expectations.fit([typed[j] for j in encoder.used], sample)
     merged_into = np.full(n_given, -1)
-    merged_into[counted] = group
+    merged_into[counted] = places
     return Training(
         encoder=encoder,
         rows=encoder.assemble(values, leaders),
         targets=None if targets is None else targets[leaders],
-        weights=np.bincount(group, weights).astype(np.float64, copy=False),
+        weights=np.bincount(places, weights).astype(np.float64, copy=False),
         origin=counted[leaders],
         merged_into=merged_into,
         contested=contested,
@@ -245,6 +262,15 @@ def target_names(y: Any, count: int) -> Sequence[Any]:
         return [f"y[:, {j}]" for j in range(count)]
     name = getattr(y, "name", None)
     return [name if isinstance(name, str) and name else "y"]
+
+
+def _group_position(table: Table, group: Name | None) -> int | None:
+    positions = (
+        [] if group is None else table.positions(group if isinstance(group, list) else [group])
+    )
+    if len(positions) > 1:
+        raise InputError(f"group names one column, not {group!r}; join them into one")
+    return positions[0] if positions else None
 
 
 def _targets(

@@ -8,7 +8,7 @@ import numpy as np
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.sampling import CLASS_RUN, by_class, deal, subsample
+from hyperkernels.data.sampling import CLASS_RUN, by_class, deal, in_runs, subsample
 from hyperkernels.default.settings import Settings
 from hyperkernels.default.text import idle_texts
 from hyperkernels.families.default import DefaultSpan
@@ -135,11 +135,24 @@ def random_blocks(sample: Sample, settings: Settings) -> list[Sample]:
     if len(sample) <= MAX_SINGLE_BLOCK:
         return [sample]
     size = MAX_ROWS_SEEN_WHOLE // 2 if len(sample) <= MAX_ROWS_SEEN_WHOLE else BLOCK_ROWS
-    n_rows, run = min(_BLOCKS * size, settings.learning_rows), CLASS_RUN
-    chosen = subsample(sample.labels, n_rows, settings.random, run=run)
-    return blocks_of(sample, by_class(sample.labels, chosen), size, run)
+    chosen = random_rows(sample, min(_BLOCKS * size, settings.learning_rows), settings.random)
+    return blocks_of(sample, by_class(sample.labels, chosen), size, CLASS_RUN)
+
+
+def random_rows(sample: Sample, count: int, random: np.random.Generator) -> Indices:
+    """Rows to learn from: several of each class, and of each group, that gives any."""
+    if sample.groups is None:
+        return subsample(sample.labels, count, random, run=CLASS_RUN)
+    order = in_runs(sample.groups, random)
+    return order[subsample(sample.labels[order], count, run=CLASS_RUN)]
 
 
 def blocks_of(sample: Sample, rows: Indices, most_rows: int, run: int = 1) -> list[Sample]:
-    """The `rows`, dealt to as few blocks of about `most_rows` as will do."""
-    return [sample[block] for block in deal(rows, -(-len(rows) // most_rows), run)]
+    """The `rows`, dealt to as few blocks of about `most_rows` as will do; groups whole."""
+    count = -(-len(rows) // most_rows)
+    if sample.groups is None:
+        return [sample[block] for block in deal(rows, count, run)]
+    # Ordered by their first rows, the groups owe nothing to their names.
+    _, firsts, places = np.unique(sample.groups, return_index=True, return_inverse=True)
+    together = rows[np.argsort(firsts[places][rows], kind="stable")]
+    return [sample[block] for block in np.array_split(together, count)]

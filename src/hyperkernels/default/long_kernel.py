@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.sampling import CLASS_RUN, subsample
-from hyperkernels.default.kernel import MAX_ROWS_SEEN_WHOLE, Learned
+from hyperkernels.data.sampling import subsample
+from hyperkernels.default.kernel import MAX_ROWS_SEEN_WHOLE, Learned, random_rows
 from hyperkernels.default.settings import Settings
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import ExtendedPrior
@@ -62,7 +62,14 @@ def learn_from_all_rows(
     if len(sample) <= MAX_ROWS_SEEN_WHOLE or only_text:
         return learned
     random = settings.random
-    pool = sample if len(sample) <= _POOL_ROWS else sample[subsample(sample.labels, _POOL_ROWS)]
+    pool = sample
+    if len(sample) > _POOL_ROWS:
+        grouped = sample.groups is not None
+        pool = sample[
+            random_rows(sample, _POOL_ROWS, random)
+            if grouped
+            else subsample(sample.labels, _POOL_ROWS)
+        ]
     unexplained = learned.noise or _UNEXPLAINED_LOG_ODDS
     prior = ExtendedPrior(learned.prior, learned.kernel.metric, unexplained, effort.more_series)
     cut, informative = len(learned.prior.start), _informative(sample)
@@ -74,7 +81,7 @@ def learn_from_all_rows(
             for series in prior.kernel(params[: len(prior.start)]).all_series:
                 neighbourhoods.extend(_neighbourhoods(pool, series.metric, near_rows, random))
             random.shuffle(neighbourhoods)
-        anywhere = subsample(pool.labels, effort.random_rows, random, run=CLASS_RUN)
+        anywhere = random_rows(pool, effort.random_rows, random)
         blocks = [coded(pool[rows]) for rows in (anywhere, neighbourhoods.pop())]
         parts = [(DefaultSpan(block.rows, prior), learned.quality(block)) for block in blocks]
         seen = _informative(blocks[0]) * sum(map(len, blocks)) / len(blocks[0])

@@ -23,6 +23,9 @@ _LARGEST_LOG_WEIGHT = 10.0
 # A text may be worth all other columns or nothing, so its two log weights are free of the others'.
 _TEXT_MEANS = np.array([-2.5, -2.5])
 _TEXT_SPREAD = 1.5
+# So may a group: in the metric it has a function of its own, and in the additive term a level.
+_GROUP_MEANS = np.array([-2.0, -2.0])
+_GROUP_SPREAD = 1.5
 
 _SERIES_START = np.array([0.5, -1.0, -2.0, -3.0])
 _HARMONIC = 0.4 * 0.6 ** np.arange(4)
@@ -50,7 +53,7 @@ class DefaultPrior:
     one for each column, which all its features share, and one for most single features. Then come
     the series' log weights, held by the harmonic hyperkernel's norm. With `mixed`, each number may
     also add a little of every whitened direction of `rows`, which lets the metric turn.
-    A text's weights have parameters of their own.
+    The weights of a text and of a group have parameters of their own.
     """
 
     def __init__(
@@ -63,6 +66,11 @@ class DefaultPrior:
         of_texts = np.repeat(_TEXT_MEANS[:, None] - np.log(max(n_texts, 1)), n_texts, axis=1)
         self._log_means = np.hstack([means, of_texts]).ravel()
         self._loadings = _loadings(views, owners, n_columns, spread, n_texts)
+        if layout.group is not None:
+            places = sum(rows.widths[:2]) + layout.group + np.array([0, n_features])
+            own = sparse.csr_array(([_GROUP_SPREAD] * 2, (places, [0, 1])), (2 * n_features, 2))
+            self._log_means[places] = _GROUP_MEANS
+            self._loadings = sparse.hstack([self._loadings, own], format="csr")
         self._first_text = len(views)
         self._by_loadings = self._loadings.T.tocsr()
         self._directions = _directions(rows.numbers) if mixed else None

@@ -40,6 +40,9 @@ class Sums:
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.squares + other.squares, self.products + other.products)
 
+    def __sub__(self, other: "Sums") -> "Sums":
+        return Sums(self.squares - other.squares, self.products - other.products)
+
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
@@ -54,10 +57,14 @@ class Landmarks:
         chosen, unexplained = choose_landmarks(kernel, noise, candidates, size)
         return cls(kernel, candidates[chosen], noise + unexplained + NOISE_FLOOR)
 
-    def sums(self, sample: Sample, coded: Callable[[Sample], Sample]) -> Sums:
-        """Over `sample`, whose targets `coded` supplies for a chunk of rows at a time."""
-        m, chunks = len(self.rows), slices(len(sample), _CHUNK_ROWS)
+    def sums(
+        self, sample: Sample, coded: Callable[[Sample], Sample], fold: int | None = None
+    ) -> Sums:
+        """Over `sample` or one `fold` of it. `coded` supplies the targets, a chunk at a time."""
+        m = len(self.rows)
         sums = Sums(np.zeros((m, m)), np.zeros((m, coded(sample[:1]).targets.shape[1])))
+        sample = sample if fold is None else sample[sample.folds == fold]
+        chunks = slices(len(sample), _CHUNK_ROWS)
         with stage("Fitting landmarks", len(chunks)) as advance:
             for chunk in chunks:
                 part = coded(sample[chunk])

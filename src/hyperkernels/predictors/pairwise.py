@@ -1,7 +1,7 @@
 """A machine for each pair of rival classes. Together they cost less than one on all the rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from hyperkernels.predictors.two_classes import (
     Subspace,
     prior_log_odds,
 )
-from hyperkernels.runtime.arrays import Mask, Matrix
+from hyperkernels.runtime.arrays import Mask, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
 
 # A larger problem keeps the threads busy by itself, and two at once would double the memory.
@@ -78,16 +78,25 @@ def fit_pairs(
         else:
             rows = sample.rows[members]
             subspace = Subspace.of(kernel(rows[marked]), lambda k: kernel(rows, rows[marked[k]]))
-        for (loss, ridge), fit in zip(machines, fits, strict=True):
-            offset = prior_log_odds(signs, weights) if loss.log_odds else 0.0
-            problem = Problem(loss, ridge, signs, weights, copies, offset)
-            solver = (
+
+        def solver_of(problem: Problem) -> ExactSolver | LandmarkSolver:
+            return (
                 ExactSolver(gram, problem)
                 if subspace is None
                 else LandmarkSolver(subspace, problem)
             )
+
+        for (loss, ridge), fit in zip(machines, fits, strict=True):
+            offset = prior_log_odds(signs, weights) if loss.log_odds else 0.0
+            problem = Problem(loss, ridge, signs, weights, copies, offset)
+            solver = solver_of(problem)
             solution = solver.solve(None if loss == SQUARES else scores)
-            scores, coefficients = solver.leave_one_out(solution), solution.coefficients
+            coefficients = solution.coefficients
+            if sample.groups is None:
+                scores = solver.leave_one_out(solution)
+            else:
+                del solver  # and its factor
+                scores = _by_folds(solver_of, problem, sample[members], solution.scores)
             if subspace is not None:
                 coefficients = np.zeros(len(members))
                 coefficients[marked[subspace.kept]] = subspace.coefficients(solution.coefficients)
@@ -102,3 +111,18 @@ def fit_pairs(
         fit_pair(tuple(pair))
     parallel_map(fit_pair, map(tuple, rivals.pairs[opposed & ~large]))
     return fits
+
+
+def _by_folds(
+    solver_of: Callable[[Problem], ExactSolver | LandmarkSolver],
+    problem: Problem,
+    sample: Sample,
+    guess: Vector,
+) -> Vector:
+    """Each row's score from a fit that gives its fold no weight."""
+    scores = np.full(len(sample), problem.offset)
+    for _, inside in sample.splits():
+        weights = problem.weights.copy()
+        weights[inside] = 0
+        scores[inside] = solver_of(replace(problem, weights=weights)).solve(guess).scores[inside]
+    return scores

@@ -49,14 +49,25 @@ def fit_ridge(
 
     It needs one n × n matrix. Only the factor's last `checked` rows and columns are inverted.
     """
+    last = slice(0 if checked is None else max(len(sample) - checked, 0), None)
+    if sample.groups is not None:
+        by_folds = np.zeros_like(sample.targets)
+        for outside, inside in sample.splits():
+            if len(asked := inside[inside >= last.start]):
+                by_folds[asked] = _ridge(kernel, sample[outside], noise)(sample.rows[asked])
+        return _ridge(kernel, sample, noise), by_folds[last]
     lower, ridges = _factor(kernel, sample.rows, row_noise(noise, sample.weights))
     coefficients = solve(lower, sample.targets)
-    last = slice(0 if checked is None else max(len(sample) - checked, 0), None)
     gains = leave_one_out_gains(
         inverse_diagonal(lower[last, last]), ridges[last], sample.copies[last]
     )
     leave_one_out = sample.targets[last] - gains[:, None] * coefficients[last]
     return Expansion(kernel, sample.rows, coefficients), leave_one_out
+
+
+def _ridge(kernel: Kernel, sample: Sample, noise: float) -> Expansion:
+    lower, _ = _factor(kernel, sample.rows, row_noise(noise, sample.weights))
+    return Expansion(kernel, sample.rows, solve(lower, sample.targets))
 
 
 def leave_one_out_gains(pivots: Vector, ridges: Vector, copies: Vector) -> Vector:
@@ -93,6 +104,14 @@ class Variance:
         lower, ridges = _factor(self.kernel, self.rows, self.ridges)
         gains = leave_one_out_gains(inverse_diagonal(lower), ridges, copies)
         return np.maximum(copies * (gains - ridges), 0.0)
+
+    def by_folds(self, sample: Sample) -> Vector:
+        """The variance at each of `rows`, which are those of `sample`, without its fold."""
+        variances = self.kernel.diag(self.rows)
+        for outside, inside in sample.splits():
+            others = Variance(self.kernel, self.rows[outside], self.ridges[outside])
+            variances[inside] = others(self.rows[inside])
+        return variances
 
     @cached_property
     def _lower(self) -> Matrix:

@@ -47,7 +47,10 @@ class TextRidge:
         problem = _Problem(sample, _Design.of(sample.rows, texts, n_levels))
         held = np.unique(checked)
         n_folds = int(np.ceil(len(held) / (_HELD_SHARE * len(sample))))
-        first, *others = (held[k::n_folds] for k in range(n_folds))
+        folds = [held[k::n_folds] for k in range(n_folds)]
+        if sample.groups is not None:
+            folds = [np.flatnonzero(sample.folds == k) for k in np.unique(sample.folds[held])]
+        first, *others = folds
         answers, least, start = np.empty_like(sample.targets), np.inf, None
         for ridge in _RIDGES:
             start, found = problem.solve(ridge, first, start)
@@ -111,7 +114,7 @@ class _Problem:
     def solve(self, ridge: float, held: Indices, start: Matrix | None) -> tuple[Matrix, Matrix]:
         """The coefficients with one copy of each of the rows `held` out, and those rows' values."""
         weights = self.sample.weights[:, None].copy()
-        weights[held, 0] *= 1 - 1 / self.sample.copies[held]
+        weights[held, 0] *= (1 - 1 / self.sample.copies[held]) * (self.sample.groups is None)
         scales = 1 / (self._diagonal + ridge)
         residual = self.design.transposed_times(weights * self.sample.targets)
         enough = _TOLERANCE**2 * _inner(residual, scales * residual)

@@ -40,6 +40,7 @@ class _Gathered:
 
 
 _gathered: ContextVar[_Gathered | None] = ContextVar("remarks", default=None)
+_said: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 _lock = threading.Lock()
 
 
@@ -78,12 +79,29 @@ def gathering_remarks() -> Iterator[_Gathered]:
             tally.tell()
     finally:
         _gathered.reset(token)
+    for message in _messages(gathered):
+        warn(message)
+
+
+@contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """The warnings of this scope; at its end, also those that an outer scope still holds back."""
+    token = _said.set(said := list[str]())
+    try:
+        yield said
+    finally:
+        _said.reset(token)
+    if (outer := _gathered.get()) is not None:
+        said.extend(_messages(outer))
+
+
+def _messages(gathered: _Gathered) -> Iterator[str]:
     for concern, examples in gathered.concerns.items():
         named = [
             f"{column!r:.100} ({each})".removesuffix(" ()") for column, each in examples.items()
         ]
         listed = ", ".join(named[:COLUMNS_NAMED]) + and_more(len(named) - COLUMNS_NAMED)
-        warn(concern.replace("{}", listed))
+        yield concern.replace("{}", listed)
 
 
 def and_more(count: int) -> str:
@@ -93,6 +111,8 @@ def and_more(count: int) -> str:
 
 def warn(message: str) -> None:
     """Issue an `InputWarning` at the caller's own line, however deep in the library it arose."""
+    if (said := _said.get()) is not None:
+        said.append(message)
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(
         ("hyperkernels.", "contextlib")

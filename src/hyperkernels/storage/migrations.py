@@ -24,6 +24,7 @@ class Migration:
 
 
 _OF_TABLES = {"_expectations": None, "_named": False, "text": None}
+_OF_DEFAULTS = _OF_TABLES | {"_warnings": ()}
 _NEIGHBOURS = {"_precedents": "_neighbours"}
 
 _FROM_VERSION_1 = Migration(
@@ -54,21 +55,23 @@ _FROM_VERSION_1 = Migration(
     },
     added_fields={
         "Blend": {"share": 1.0, "rivals": None},
+        "Classification": {"known": None},
         "Encoder": {"constants": ()},
-        "HyperkernelClassifier": _OF_TABLES,
-        "HyperkernelDetector": _OF_TABLES,
-        "HyperkernelRegressor": _OF_TABLES
+        "HyperkernelClassifier": _OF_DEFAULTS | {"group": None},
+        "HyperkernelDetector": _OF_DEFAULTS,
+        "HyperkernelRegressor": _OF_DEFAULTS
+        | {"group": None}
         | {"keep_outliers": False, "_outliers": (), "target_transform": "auto", "bounds": "auto"},
         "KernelFeatures": {"ridge": 1e-10},
         "KernelLearner": _OF_TABLES | {"keep_outliers": False},
-        "Layout": {"texts": np.empty(0, np.intp)},
+        "Layout": {"texts": np.empty(0, np.intp), "group": None},
         "LearnedKernel": {"more": ()},
         "Link": {"bends": (0.02, 0.1)},
         "Notation": {"zoned": None, "strays": (), "symbol": None, "origin": 0},
         "NoveltyScale": {"crowd_cap": 1.5, "crowd_discount": 0.1, "least_measure": 1e-9},
         "OnIndicators": {"texts": ()},
         "Reference": {"noise": 0.03, "noise_floor": 1e-6, "tolerance": 1e-3},
-        "Regression": {"curves": ()},
+        "Regression": {"curves": (), "known": None},
         "Rows": {"texts": ()},
         "Scale": {"gain": 1.0, "limit": 10.0, "clips": True, "ranks": None},
         "TableKernel": {"named": False},

@@ -94,6 +94,9 @@ class UnexpectedCells:
         bounds = zip(self._expected.low.tolist(), self._expected.high.tolist(), strict=True)
         for k, (column, read, (low, high)) in enumerate(zip(used, values, bounds, strict=True)):
             cells = column.values
+            if self._encoder.used[k] == self._encoder.group:  # new groups are what it is for
+                empty = empty & missing_cells(cells)
+                continue
             if isinstance(cells, Distinct):
                 is_text = isinstance(read, Distinct)  # which is expected to be new
                 unseen = np.zeros(len(cells), bool) if is_text else read == UNSEEN_LEVEL

@@ -107,7 +107,7 @@ def check_leaks(
                 if filled_for_one_class(filled, places, len(values)):
                     found.add(k)
     for k in sorted(found):
-        if not _is_evenly_spaced(values[k]):
+        if encoder.used[k] != encoder.group and not _is_evenly_spaced(values[k]):
             j, row = encoder.used[k], int(np.argmin(missing_cells(typed[encoder.used[k]].values)))
             as_written = typed[j].kind != "date" and not typed[j].notation.origin
             cell = cell_value(typed[j].values, row) if as_written else None

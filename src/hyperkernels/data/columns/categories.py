@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import zlib
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -114,6 +115,30 @@ class OneLevel(Levels):
 
     def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
         return [self.wild * (codes == UNSEEN_LEVEL)], [], []
+
+
+@storable("Groups")
+@dataclass(frozen=True, eq=False)
+class Groups(Levels):
+    """Subjects that have several rows. A new one has a negative code, which its name decides.
+
+    A row that names none has `UNSEEN_LEVEL`.
+    """
+
+    @classmethod
+    def fit(cls, distinct: Distinct) -> Self:
+        return cls([name for name in Levels.fit(distinct).names if name])
+
+    def apart(self, codes: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The codes of training rows, of which each that names no group is one by itself."""
+        alone = codes < 0
+        return np.where(alone, len(self.names) + np.cumsum(alone) - 1, codes).astype(np.int32)
+
+    def _code(self, name: str) -> int:
+        code = super()._code(name)
+        if code != UNSEEN_LEVEL or not name:
+            return code
+        return UNSEEN_LEVEL - 1 - zlib.crc32(name.encode(errors="replace")) // 4
 
 
 def level_name(text: str) -> str:

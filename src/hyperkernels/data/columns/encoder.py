@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.data.columns.categories import Levels, OneLevel, OrderedLevels
+from hyperkernels.data.columns.categories import Groups, Levels, OneLevel, OrderedLevels
 from hyperkernels.data.columns.numbers import Scale
 from hyperkernels.data.columns.text import MAX_CHARACTERS, Text, affordable_characters
 from hyperkernels.data.columns.text_detection import is_text
@@ -50,18 +50,18 @@ class Column:
     """What was understood of one input column.
 
     name: its name, or its position if it has none.
-    kind: "number", "date", "category" or "text".
+    kind: "number", "date", "category", "text" or "group".
     left_out: None if it is used; otherwise "empty", "constant" or "identifier".
     """
 
     name: Name
-    kind: Kind | Literal["text"]
+    kind: Kind | Literal["text", "group"]
     left_out: str | None = None
 
     @property
     def read_as(self) -> Kind:
-        """The cells of text are read like those of a category."""
-        return "category" if self.kind == "text" else self.kind
+        """The cells of text and of groups are read like those of a category."""
+        return "category" if self.kind == "text" or self.kind == "group" else self.kind
 
 
 @storable("Encoder")
@@ -87,6 +87,7 @@ class Encoder:
         keep: Collection[int] = (),
         categorical: Collection[int] = (),
         text: Collection[int] = (),
+        group: int | None = None,
         text_bytes: float = np.inf,
         counters_are_times: bool = False,
         novelty: bool = False,
@@ -101,6 +102,7 @@ class Encoder:
         `whole_rows` is the length of the table, if this is only a sample of it.
         Text is in the columns `text`, and in those that look like it and are not `categorical`.
         Its cells are cut short if their vectors would take more than `text_bytes`.
+        The column `group`, which is among the `categorical`, ties rows together.
         """
         everyone, n_rows = range(len(names)), len(typed[0].values)
         texts = [
@@ -118,6 +120,11 @@ class Encoder:
         def describe(j: int) -> tuple[Feature | None, str | None]:
             if j in texts:
                 return Text.fit(typed[j].values, limit), None
+            if j == group:
+                groups = Groups.fit(typed[j].values)
+                if len(groups.names) > 1:
+                    return groups, None
+                return None, "constant" if groups.names else "empty"
             may_be_time = counters_are_times and not _NAMED_AS_ID.search(str(names[j]))
             if j not in keep and _is_identifier(typed[j], may_be_time, whole_rows or n_rows):
                 return None, "identifier"
@@ -129,18 +136,18 @@ class Encoder:
 
         fitted = map_columns(describe, everyone, n_rows)
         if all(reason for _, reason in fitted):
-            fitted = [_fit_feature(column, weights) for column in typed]
+            fitted = [
+                fitted[j] if j == group else _fit_feature(typed[j], weights) for j in everyone
+            ]
         constants = []
         for j, (feature, reason) in enumerate(fitted if novelty else ()):
             if constant := reason == "constant" and typed[j].kind != "date":
                 constants.append(j)
             if constant or feature is not None:
                 fitted[j] = _watchful(feature, typed[j]), None
+        kinds: dict[int | None, Any] = {group: "group", **dict.fromkeys(texts, "text")}
         return cls(
-            tuple(
-                Column(names[j], "text" if j in texts else typed[j].kind, fitted[j][1])
-                for j in everyone
-            ),
+            tuple(Column(names[j], kinds.get(j, typed[j].kind), fitted[j][1]) for j in everyone),
             tuple(feature for feature, _ in fitted if feature is not None),
             tuple(typed[j].notation for j in everyone if fitted[j][1] is None),
             tuple(constants),
@@ -152,11 +159,17 @@ class Encoder:
         return [j for j, column in enumerate(self.columns) if column.left_out is None]
 
     @cached_property
+    def group(self) -> int | None:
+        """The position of the column that ties rows together, if one is used."""
+        return next((j for j in self.used if self.columns[j].kind == "group"), None)
+
+    @cached_property
     def layout(self) -> Layout:
         used = np.array(self.used, dtype=np.intp)
         numbers, ranks, codes = (np.repeat(used, count) for count in self._widths.T)
         texts = used[[isinstance(feature, Text) for feature in self.features]]
-        return Layout(numbers, ranks, codes, len(self.columns), texts)
+        group = None if self.group is None else int(np.searchsorted(codes, self.group))
+        return Layout(numbers, ranks, codes, len(self.columns), texts, group)
 
     @cached_property
     def _widths(self) -> Indices:

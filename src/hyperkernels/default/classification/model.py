@@ -1,5 +1,6 @@
 """The default classification: learn two kernels, solve the candidates, and blend them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,9 @@ from hyperkernels.data.training import Training
 from hyperkernels.default.classification.blend import Blend, merged
 from hyperkernels.default.classification.kernels import learn_kernels
 from hyperkernels.default.classification.solving import Solved, Solver
+from hyperkernels.default.groups import KnownGroups, by_group
 from hyperkernels.default.held_out import HeldOut
+from hyperkernels.default.kernel import Learned
 from hyperkernels.default.settings import Settings
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.predictors.link import Linked
@@ -37,7 +40,9 @@ class Classification:
     scores: Predictor
     blend: dict[str, float]
     leave_one_out: HeldOut
+    known: KnownGroups | None = None
 
+    @by_group
     def logits(self, rows: Rows, n_classes: int) -> Matrix:
         """Shape (m, n_classes); −∞ for a class that had no weight in training."""
         logits = np.full((len(rows), n_classes), -np.inf)
@@ -49,12 +54,20 @@ def fit_classification(training: Training, settings: Settings) -> Classification
     sample, present = training.as_sample(), training.present
     kernels = learn_kernels(sample, training.encoder.layout, settings)
     training = training.keeping_texts(kernels[0].kernel.uses_texts(sample.rows))
-    sample = replace(sample, rows=training.rows)
     if len(present) == 1:
         certain = HeldOut.of_logits(np.zeros((len(sample), 1)), sample)
         blend = Blend(np.zeros(1), None, (), {})
         return Classification(kernels[0].kernel, present, blend, {}, certain)
     settings = replace(settings, most_expert_rows=_EXPERT_ROWS)
+    model = _fitted(training, kernels, settings)
+    if training.group is None:
+        return model
+    by_rows = _fitted(replace(training, by_group=False), kernels, settings)
+    return replace(model, known=KnownGroups(by_rows, training.group))
+
+
+def _fitted(training: Training, kernels: Sequence[Learned], settings: Settings) -> Classification:
+    sample, present = training.as_sample(), training.present
     solver = Solver(training, _with_lone_rows_left_in(sample), kernels, settings)
     short = training.is_whole and len(sample) <= MAX_EXACT_ROWS
     exact = short and settings.fits_exactly(len(sample), _MATRICES)

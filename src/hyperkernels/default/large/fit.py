@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from hyperkernels.data.sample import Sample
+from hyperkernels.data.sample import N_FOLDS, Sample
 from hyperkernels.data.sampling import leading, of_every_class, subsample
 from hyperkernels.data.training import Training
 from hyperkernels.default.large.experts import CORE_SHARE, Regions
@@ -18,7 +18,8 @@ from hyperkernels.default.settings import Settings
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.predictors.blending import Stack
-from hyperkernels.predictors.landmarks import CANDIDATES_PER_LANDMARK, Landmarks
+from hyperkernels.predictors.group_offsets import GroupOffsets
+from hyperkernels.predictors.landmarks import CANDIDATES_PER_LANDMARK, Landmarks, Sums
 from hyperkernels.predictors.local_experts import Expert, LocalExpert
 from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.predictors.text_ridge import TextRidge
@@ -90,16 +91,10 @@ def fit_large(
         size = settings.landmarks if regions else settings.expert_rows
         offered = subsample(kept.labels, CANDIDATES_PER_LANDMARK * size, settings.random)
         landmarks = Landmarks.choose(machine.kernel, machine.noise, kept.rows[offered], size)
-    sums = training.sum(partial(landmarks.sums, coded=machine.coded))
     places = of_every_class(kept.labels, min(_CHECKED_ROWS, settings.checked_rows))
-    checked, probed = (
-        machine.coded(kept[k]) for k in (places, regions.probed if regions else places[:1])
-    )
-    with stage("Checking landmarks"):
-        smooth = landmarks.fit(sums)
-        predictors: dict[str, Predictor] = {"landmarks": smooth.expansion}
-        answers, trials = [smooth.leave_one_out(checked)], [smooth.leave_one_out(probed)]
-    del sums, smooth  # the experts need their room
+    asked = np.append(places, regions.probed if regions else places[:1])
+    checked, probed = (machine.coded(kept[k]) for k in np.split(asked, [len(places)]))
+    predictors, (answers, trials) = _on_landmarks(training, machine, landmarks, [checked, probed])
     texts = tuple(np.flatnonzero(kept.rows.by_view(metric.weights)[2]).tolist())
     if (
         0
@@ -107,7 +102,6 @@ def fit_large(
         <= settings.memory_limit / 2
     ):
         with stage("Fitting n-grams"):
-            asked = np.append(places, regions.probed if regions else places[:1])
             predictors["n-grams"], linear = TextRidge.fit(machine.coded(kept), texts, asked)
         answers, trials = [*answers, linear[: len(places)]], [*trials, linear[len(places) :]]
     if regions:
@@ -128,6 +122,33 @@ def fit_large(
         regions=regions,
         probed=np.tensordot(shares, trials, 1),
     )
+
+
+def _on_landmarks(
+    training: Training, machine: LeastSquares, landmarks: Landmarks, asked: list[Sample]
+) -> tuple[dict[str, Predictor], list[list[Matrix]]]:
+    """The predictors, and for each sample that is `asked` the leave-one-out answers of each."""
+
+    def sums_of(fold: int | None) -> Sums:
+        return training.sum(partial(landmarks.sums, coded=machine.coded, fold=fold))
+
+    sums, group = sums_of(None), training.encoder.layout.group
+    with stage("Checking landmarks"):
+        if training.group is not None:
+            answers = [np.empty_like(each.targets) for each in asked]
+            for fold in range(N_FOLDS):
+                others = landmarks.fit(sums - sums_of(fold)).expansion
+                for found, each in zip(answers, asked, strict=True):
+                    found[each.folds == fold] = others(each.rows[each.folds == fold])
+            return {"landmarks": landmarks.fit(sums).expansion}, [[each] for each in answers]
+        smooth = landmarks.fit(sums)
+        answers = [smooth.leave_one_out(each) for each in asked]
+        if group is None:
+            return {"landmarks": smooth.expansion}, [[each] for each in answers]
+        levels = GroupOffsets.fit(smooth.expansion, machine.noise, training, machine.coded, group)
+        pairs = zip(answers, map(levels.leave_one_out, asked), strict=True)
+        both: dict[str, Predictor] = {"landmarks": smooth.expansion, "landmarks and groups": levels}
+        return both, [[alone, alone + offsets] for alone, offsets in pairs]
 
 
 def _affordable_regions(

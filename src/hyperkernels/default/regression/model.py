@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
+from hyperkernels.default.groups import KnownGroups, by_group
 from hyperkernels.default.held_out import HeldOut
 from hyperkernels.default.kernel import PILOT_STEPS, Learned, learn_kernel, random_blocks, refine
 from hyperkernels.default.large.fit import Fit, LeastSquares, fit_large
@@ -54,16 +55,20 @@ class Regression:
     uncertainty: Uncertainty
     leave_one_out: HeldOut
     curves: tuple[MeanCurve, ...] = ()
+    known: KnownGroups | None = None
 
+    @by_group
     def means(self, rows: Rows) -> Matrix:
         return self._means(self.latent(rows))
 
+    @by_group
     def means_and_deviations(self, rows: Rows) -> Matrix:
         """Shape (m, q, 2)."""
         latent = self.latent(rows)
         means = self._means(latent)
         return np.stack([means, self._deviations(rows, latent, means)], axis=-1)
 
+    @by_group
     def quantiles(self, rows: Rows, levels: Vector) -> Matrix:
         """Shape (m, q, len(levels))."""
         return np.stack(list(self._quantiles(rows, self.latent(rows), levels)), axis=-1)
@@ -111,8 +116,16 @@ def fit_regression(
         check_within(bounds, np.stack([summary.least, summary.most]))
     kernel = learn_regression_kernel(training, settings, power)
     training = training.keeping_texts(kernel.learned.kernel.uses_texts(training.rows))
-    fit, n_scored = fit_predictor(training, kernel, settings)
-    return calibrate(fit, n_scored, kernel, training, summary, bounds)
+
+    def fitted(training: Training, bounds: Sequence[Bounds | None]) -> Regression:
+        fit, n_scored = fit_predictor(training, kernel, settings)
+        return calibrate(fit, n_scored, kernel, training, summary, bounds)
+
+    by_rows = fitted(replace(training, by_group=False), [bounds] * training.n_outputs)
+    if training.group is None:
+        return by_rows
+    by_groups = fitted(training, [(each.low, each.high) for each in by_rows.transforms])
+    return replace(by_groups, known=KnownGroups(by_rows, training.group))
 
 
 def learn_regression_kernel(
@@ -168,7 +181,7 @@ def calibrate(
     kernel: RegressionKernel,
     training: Training,
     summary: TargetSummary,
-    bounds: Bounds | None,
+    bounds: Sequence[Bounds | None],
 ) -> Regression:
     """Learn from the leave-one-out answers the targets' bounds, means and quantiles."""
     checked, latent, sample = fit.checked, fit.leave_one_out, training.as_sample()
@@ -184,7 +197,7 @@ def calibrate(
         guessed = unbounded.mean(latent[:, j], sizes[j])
         miss = np.hypot.reduce((truth[:, j] - guessed) / np.sqrt(len(checked)))
         extremes = float(summary.least[j]), float(summary.most[j])
-        low, high = bounds or find_bounds(
+        low, high = bounds[j] or find_bounds(
             sample.targets[:, j], sample.copies, extremes, guessed, miss
         )
         transform = replace(unbounded, low=low, high=high)

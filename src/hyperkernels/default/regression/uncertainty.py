@@ -71,7 +71,10 @@ class Uncertainty:
         """From at most `CHECKED_ROWS` rows and their leave-one-out predictions."""
         variance = Variance(learned.kernel, checked.rows, row_noise(learned.noise, checked.weights))
         noise = learned.noise + NOISE_FLOOR
-        variances = variance.leave_one_out(checked.copies) + noise
+        alone = checked.groups is None
+        variances = noise + (
+            variance.leave_one_out(checked.copies) if alone else variance.by_folds(checked)
+        )
         residuals = checked.targets - leave_one_out
         sizes = np.abs(residuals) / np.sqrt(variances)[:, None]
         roots = np.sqrt(sizes)
@@ -82,6 +85,7 @@ class Uncertainty:
             checked.copies,
             checked.copies,
             checked.labels,
+            checked.groups,
         )
         # Dealt by size, the blocks do not depend on the order of rows or columns.
         blocks = blocks_of(sample, np.argsort(roots.sum(axis=1), kind="stable"), _BLOCK_ROWS)

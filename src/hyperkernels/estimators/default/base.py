@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress
-from hyperkernels.runtime.remarks import gathering_remarks
+from hyperkernels.runtime.remarks import gathering_remarks, recording_warnings
 from hyperkernels.runtime.threads import slices, using_threads
 from hyperkernels.tables.cells import Distinct
 
@@ -55,8 +56,14 @@ class DefaultEstimator(TabularEstimator):
         """Threads and progress for a fit. One that fails or is interrupted changes nothing."""
         settings, before = self._settings(), dict(vars(self))
         try:
-            with gathering_remarks(), using_threads(self.n_jobs), showing_progress(self.verbose):
+            with (
+                recording_warnings() as said,
+                gathering_remarks(),
+                using_threads(self.n_jobs),
+                showing_progress(self.verbose),
+            ):
                 yield settings
+            self._warnings = tuple(said)
         except BaseException:
             self.__dict__ = before
             raise
@@ -110,6 +117,9 @@ class DefaultEstimator(TabularEstimator):
             with gathering_remarks(), using_threads(self.n_jobs):
                 return self._answer_in_chunks(X, answer)
         check_is_fitted(self)
+        for j, column in enumerate(self.encoder_.columns):
+            if column.kind == "group" and column.name not in (names := list(X.columns)):
+                X = X.assign(**{str(column.name): ""})[[*names[:j], column.name, *names[j:]]]
         self._check_frame(pd.DataFrame(columns=X.columns), reset=False)
         with using_threads(self.n_jobs):
             example = answer(_zero_row(self.encoder_.layout))
@@ -140,7 +150,7 @@ class DefaultEstimator(TabularEstimator):
 
 def _screened(training: Training, whole_rows: int | None = None) -> tuple[Training, Indices]:
     """The rows without those whose targets are mistyped, and the caller's positions of these."""
-    outliers = find_outliers(training, whole_rows)
+    outliers = find_outliers(replace(training, by_group=False), whole_rows)
     warn_of(outliers, training)
     return training.without(outliers.false), training.given_rows(outliers.false)
 

@@ -18,7 +18,7 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.storage.registry import storable
-from hyperkernels.tables.header import Selection
+from hyperkernels.tables.header import Name, Selection
 
 
 @storable("HyperkernelClassifier")
@@ -36,6 +36,10 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         Names or positions of columns to treat as text although they do not look like it.
     keep : list of str or int, default=None
         Names or positions of columns to use although they look like IDs.
+    group : str or int, default=None
+        The name or position of a column that ties rows together, such as a patient's ID. A known
+        group gains from its own rows. A new group, or a row that names none, is answered with the
+        uncertainty that held-out groups showed.
     memory_limit : int or str, default="2GB"
         What a fit may use, in bytes or as text.
     n_jobs : int, default=None
@@ -86,6 +90,7 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         categorical: Selection = None,
         text: Selection = None,
         keep: Selection = None,
+        group: Name | None = None,
         memory_limit: int | str = DEFAULT_MEMORY_LIMIT,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -95,6 +100,7 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         self.categorical = categorical
         self.text = text
         self.keep = keep
+        self.group = group
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -20,7 +20,7 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.runtime.options import check_choice
 from hyperkernels.storage.registry import storable
-from hyperkernels.tables.header import Selection
+from hyperkernels.tables.header import Name, Selection
 from hyperkernels.tables.table import as_array
 
 
@@ -36,6 +36,10 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         Names or positions of columns to treat as text although they do not look like it.
     keep : list of str or int, default=None
         Names or positions of columns to use although they look like IDs.
+    group : str or int, default=None
+        The name or position of a column that ties rows together, such as a patient's ID. A known
+        group gains from its own rows. A new group, or a row that names none, is answered with the
+        uncertainty that held-out groups showed.
     keep_outliers : bool, default=False
         Whether to learn from every row. Otherwise a target that lies far from all others, and
         that its columns do not account for, is left out as mistyped, with a warning.
@@ -98,6 +102,7 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         categorical: Selection = None,
         text: Selection = None,
         keep: Selection = None,
+        group: Name | None = None,
         keep_outliers: bool = False,
         target_transform: str | None = "auto",
         bounds: str | tuple[float | None, float | None] | None = "auto",
@@ -109,6 +114,7 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         self.categorical = categorical
         self.text = text
         self.keep = keep
+        self.group = group
         self.keep_outliers = keep_outliers
         self.target_transform = target_transform
         self.bounds = bounds

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
@@ -81,6 +82,7 @@ class TabularEstimator(SaveMixin, BaseEstimator):
             categorical=self.categorical,
             text=self.text,
             keep=self.keep,
+            group=getattr(self, "group", None),
             memory_limit=parse_size(getattr(self, "memory_limit", DEFAULT_MEMORY_LIMIT)),
             novelty=isinstance(self, OutlierMixin),
             whole_rows=whole_rows,
@@ -112,6 +114,9 @@ class TabularEstimator(SaveMixin, BaseEstimator):
 
     def _table(self, X: Any, *, reset: bool) -> Table:
         table = as_table(X, getattr(self, "memory_limit", DEFAULT_MEMORY_LIMIT))
+        if not reset and is_frame(X) and (whole := _with_group(table, self.encoder_)) is not table:
+            self._check_frame(pd.DataFrame(columns=whole.names), reset=False)
+            return whole
         if is_frame(X):
             self._check_frame(X, reset=reset)
         else:
@@ -168,7 +173,7 @@ class TableKernel:
         return f"<{type(self.kernel).__name__} on {len(self.encoder.columns)} columns>"
 
     def _encode(self, x: Any) -> Rows:
-        table = as_table(x)
+        table = _with_group(as_table(x), self.encoder) if is_frame(x) else as_table(x)
         names = [column.name for column in self.encoder.columns]
         if are_text(names) and are_text(table.names):
             table = table.select(table.positions(names))
@@ -192,6 +197,17 @@ def as_table(x: Any, memory_limit: int | str = DEFAULT_MEMORY_LIMIT) -> Table:
     elif isinstance(x, list | tuple):
         x = as_array(x, text_as_objects=True)
     return Table.of(check_array(x, dtype=None, ensure_all_finite=False))
+
+
+def _with_group(table: Table, encoder: Encoder) -> Table:
+    """New rows need not have the column of groups; they then get an empty one."""
+    for j, column in enumerate(encoder.columns):
+        if column.kind == "group" and column.name not in table.names:
+            names, columns = list(table.names), list(table.columns)
+            names.insert(j, column.name)
+            columns.insert(j, pa.chunked_array([pa.nulls(len(table), pa.large_string())]))
+            return replace(table, names=names, columns=columns)
+    return table
 
 
 def _warn_of_identifiers(columns: tuple[Column, ...]) -> None:
