@@ -8,7 +8,7 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
 from hyperkernels.kernels.base import Kernel, bands
-from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.registry import storable
 
@@ -24,22 +24,24 @@ class Neighbours:
     """Distinct training rows in random order: all `n_distinct` of them, or as many as fit.
 
     `positions` are in the caller's table. `targets` are the labels, or the first target.
+    A model of format 1 has no `weights`.
     """
 
     rows: Rows
     positions: Indices
     targets: Any
     n_distinct: int
+    weights: Vector | None = None
 
     @classmethod
     def of(cls, training: Training, memory_limit: int) -> Self:
         rows, n = training.rows, len(training.rows)
-        room = max(int(_SHARE_OF_MEMORY * memory_limit / (rows.row_bytes + 16)), _ALWAYS_KEPT)
+        room = max(int(_SHARE_OF_MEMORY * memory_limit / (rows.row_bytes + 24)), _ALWAYS_KEPT)
         kept = np.arange(min(room, n))
         targets = None if training.targets is None else training.targets.reshape(n, -1)[kept, 0]
         if n <= room:  # the machines hold these same arrays, which a model file then stores once
-            return cls(rows, training.origin, targets, n)
-        return cls(rows[kept], training.origin[kept], targets, n)
+            return cls(rows, training.origin, targets, n, training.weights)
+        return cls(rows[kept], training.origin[kept], targets, n, training.weights[kept])
 
     def nearest(self, kernel: Kernel, x: Rows, count: int) -> tuple[Indices, Matrix]:
         """Positions and distances √(k(x, x) + k(y, y) − 2 k(x, y)), nearest first; (m, count)."""

@@ -67,6 +67,7 @@ _FROM_VERSION_1 = Migration(
         "Layout": {"texts": np.empty(0, np.intp), "group": None},
         "LearnedKernel": {"more": ()},
         "Link": {"bends": (0.02, 0.1)},
+        "Neighbours": {"weights": None},
         "Notation": {"zoned": None, "strays": (), "symbol": None, "origin": 0},
         "NoveltyScale": {"crowd_cap": 1.5, "crowd_discount": 0.1, "least_measure": 1e-9},
         "OnIndicators": {"texts": ()},

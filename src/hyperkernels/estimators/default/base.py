@@ -34,8 +34,6 @@ from hyperkernels.runtime.remarks import gathering_remarks, recording_warnings
 from hyperkernels.runtime.threads import slices, using_threads
 from hyperkernels.tables.cells import Distinct
 
-# Enough rows, of a table in random order, to measure mean distances on.
-_IMPORTANCE_ROWS = 5000
 # New rows are answered in chunks of this many values, 32 MB once they are encoded.
 _CHUNK_CELLS = 2**21
 _MIN_CHUNK_ROWS = 256
@@ -108,8 +106,6 @@ class DefaultEstimator(TabularEstimator):
 
     def _adopt(self, kernel: LearnedKernel, training: Training) -> None:
         self.kernel_ = TableKernel(self.encoder_, kernel, self._named)
-        rows = training.rows[:_IMPORTANCE_ROWS]
-        self.feature_importances_ = kernel.importances(rows, self.encoder_.layout)
 
     def _answer(self, X: Any, answer: Callable[[Rows], NDArray[Any]]) -> Any:
         """`answer` for every row of `X`, a chunk at a time; for a Dask frame, a lazy Dask array."""

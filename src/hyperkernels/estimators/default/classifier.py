@@ -59,7 +59,8 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         The learned kernel: `kernel_(rows, other_rows)` is its Gram matrix on raw rows, and
         `kernel_.diag(rows)` is the diagonal.
     feature_importances_ : ndarray of shape (n_features_in_,)
-        Each column's share of the distance that the kernel puts between rows; they sum to 1.
+        Each column's share of the squared change in the predictions when training rows swap
+        that column; they sum to 1.
     columns_ : tuple
         Each column's `name`, its `kind`, and why it was `left_out`, if it was.
     n_features_in_ : int
@@ -182,6 +183,9 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
             Members of `classes_`.
         """
         return self._answer(X, lambda rows: self.classes_[self._probabilities(rows).argmax(axis=1)])
+
+    def _explained(self, rows: Rows) -> Matrix:
+        return self._probabilities(rows)
 
     def _probabilities(self, rows: Rows) -> Matrix:
         return softmax(self._logits(rows), axis=1)

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from hyperkernels.data.rows import Rows
+from hyperkernels.data.training import Training
 from hyperkernels.default.novelty.model import Novelty, fit_novelty
 from hyperkernels.estimators.default.explanation import ExplainedEstimator
-from hyperkernels.runtime.arrays import Vector
+from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.storage.registry import storable
@@ -19,6 +20,8 @@ from hyperkernels.tables.header import Name, Selection
 # A column is named if its share is at least this part of the largest.
 _NAMED_SHARE = 1 / 3
 _MOST_NAMED = 5
+# Enough rows, of a table in random order, to measure mean distances on.
+_IMPORTANCE_ROWS = 5000
 
 
 @storable("HyperkernelDetector")
@@ -193,6 +196,16 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
             Each maps up to five names to their shares of the row's departure, largest first.
         """
         return self._answer(X, self._unusual_columns)
+
+    def _explained(self, rows: Rows) -> Matrix:
+        return self._model.scores(rows)[:, None]
+
+    def _shaped(self, by_output: Matrix) -> Matrix:
+        return by_output[:, 0]
+
+    def _importances(self, training: Training) -> Vector:
+        kernel = self._model.reference.kernel
+        return kernel.importances(training.rows[:_IMPORTANCE_ROWS], self.encoder_.layout)
 
     def _margins(self, rows: Rows) -> Vector:
         return self._model.scores(rows) - self.offset_

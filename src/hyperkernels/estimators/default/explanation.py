@@ -1,19 +1,50 @@
 """What the default regressor, classifier and detector can say about a row."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.partitions import is_partitioned
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
+from hyperkernels.default.reasons.background import Background
+from hyperkernels.default.reasons.importances import swap_importances
+from hyperkernels.default.reasons.shapley import BACKGROUND_ROWS, shapley_values
 from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.predictors.neighbours import Neighbours
-from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import parse_size
+from hyperkernels.runtime.threads import using_threads
+from hyperkernels.tables.typed import plain_cells
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """The reasons for m answers, laid out as in `shap.Explanation(**vars(explanation))`.
+
+    Attributes
+    ----------
+    values : ndarray of shape (m, n_features) or (m, n_features, n_outputs)
+        How far each column moves each answer from the base value.
+    base_values : ndarray of shape (m,) or (m, n_outputs)
+        The mean answer for the training rows.
+    data : ndarray of shape (m, n_features)
+        The cells of the rows.
+    feature_names : list of str
+        The names of the columns.
+    """
+
+    values: Matrix
+    base_values: Matrix
+    data: NDArray[Any]
+    feature_names: list[str]
 
 
 class ExplainedEstimator(DefaultEstimator):
@@ -24,6 +55,60 @@ class ExplainedEstimator(DefaultEstimator):
         self.encoder_ = training.encoder
         super()._adopt(kernel, training)
         self._neighbours = Neighbours.of(training, parse_size(self.memory_limit))
+        self.feature_importances_ = self._importances(training)
+        self.__dict__.pop("_background", None)
+
+    def _explained(self, rows: Rows) -> Matrix:
+        """The answers that have reasons; shape (m, q)."""
+        raise NotImplementedError
+
+    def _shaped(self, by_output: Matrix) -> Matrix:
+        """As the caller expects it, where the outputs are the second axis."""
+        return by_output
+
+    def _importances(self, training: Training) -> Vector:
+        return swap_importances(self._explained, training.as_sample(), self.encoder_.layout)
+
+    @cached_property
+    def _background(self) -> Background:
+        rows, weights = self._neighbours.rows, self._neighbours.weights
+        weights = np.ones(len(rows)) if weights is None else weights
+        return Background.of(self._explained, self.kernel_.kernel, rows, weights, BACKGROUND_ROWS)
+
+    def explain(self, X: Any) -> Explanation:
+        """Share each answer among the columns, by Shapley values against the training rows.
+
+        The answer is that of `predict` for a regressor, of `predict_proba` for a classifier, and
+        of `score_samples` for a detector. The values are estimates, which are the same in every
+        call, whatever other rows are given. Their sum is exact.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows with the columns of `fit`.
+
+        Returns
+        -------
+        explanation : Explanation
+            Its `values` have shape (n_samples, n_features), and a last axis for classes or for
+            several targets. Summed over the columns, and with `base_values`, they give the answer.
+            `data` has the rows' cells, and `feature_names` the columns' names.
+        """
+        check_is_fitted(self)
+        if is_partitioned(X):
+            raise InputError("explain takes rows in memory; give it some, such as frame.head(100)")
+        table, layout = self._table(X, reset=False), self.encoder_.layout
+        with using_threads(self.n_jobs):
+            background = self._background
+            values = self._answer(
+                X, lambda rows: shapley_values(self._explained, rows, background, layout)
+            )
+        return Explanation(
+            np.moveaxis(self._shaped(np.moveaxis(values, 2, 1)), -1, 1),
+            self._shaped(np.tile(background.base, (len(values), 1))),
+            plain_cells(table.columns),
+            [str(column.name) for column in self.columns_],
+        )
 
     def similar_rows(self, X: Any, *, count: int = 5) -> tuple[Indices, Matrix]:
         """The training rows nearest to each row of `X` under `kernel_`, nearest first.

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.partitions import is_partitioned
+from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import numeric_targets
 from hyperkernels.default.regression.bounds import check_within, given_bounds
 from hyperkernels.default.regression.model import fit_regression
@@ -65,7 +66,8 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         The learned kernel: `kernel_(rows, other_rows)` is its Gram matrix on raw rows, and
         `kernel_.diag(rows)` is the diagonal.
     feature_importances_ : ndarray of shape (n_features_in_,)
-        Each column's share of the distance that the kernel puts between rows; they sum to 1.
+        Each column's share of the squared change in the predictions when training rows swap
+        that column; they sum to 1.
     columns_ : tuple
         Each column's `name`, its `kind`, and why it was `left_out`, if it was.
     outliers_ : ndarray of shape (n_outliers,)
@@ -248,8 +250,11 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         values = self._shaped(self._answer(X, lambda rows: self._model.quantiles(rows, levels)))
         return values if given.ndim else values[..., 0]
 
-    def _shaped(self, by_target: Matrix) -> Matrix:
-        return by_target[:, 0] if self._flat_target else by_target
+    def _explained(self, rows: Rows) -> Matrix:
+        return self._model.means(rows)
+
+    def _shaped(self, by_output: Matrix) -> Matrix:
+        return by_output[:, 0] if self._flat_target else by_output
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

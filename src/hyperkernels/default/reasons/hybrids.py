@@ -1,0 +1,39 @@
+"""Rows that take some of their input columns from one row, and the rest from another."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix
+from hyperkernels.runtime.threads import slices
+
+Answer = Callable[[Rows], Matrix]
+"""From m rows to what a model says of them, shape (m, q)."""
+
+_VALUES_AT_ONCE = 2**20
+
+
+def hybrids(rows: Rows, layout: Layout, first: Indices, second: Indices, taken: Mask) -> Rows:
+    """Row i is `rows[first[i]]` in the used columns where `taken[i]`, else `rows[second[i]]`."""
+    used = np.unique(layout.owners)
+    sources = np.where(taken, first[:, None], second[:, None])
+
+    def view(values: NDArray[Any], owners: Indices) -> NDArray[Any]:
+        return np.take_along_axis(values, sources.take(np.searchsorted(used, owners), 1), 0)
+
+    of_texts = zip(rows.texts, np.searchsorted(used, layout.texts), strict=True)
+    return Rows(
+        view(rows.numbers, layout.numbers),
+        view(rows.ranks, layout.ranks),
+        view(rows.codes, layout.codes),
+        tuple(text[sources[:, k]] for text, k in of_texts),
+    )
+
+
+def chunks(count: int, width: int) -> Iterator[Indices]:
+    """The numbers up to `count`, as many at a time as there is room for, at `width` values each."""
+    for chunk in slices(count, _VALUES_AT_ONCE // width + 1):
+        yield np.arange(chunk.start, chunk.stop)

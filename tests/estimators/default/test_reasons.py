@@ -1,0 +1,118 @@
+"""Shapley values against their definition, and importances against known effects."""
+
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hyperkernels import HyperkernelClassifier, HyperkernelDetector, HyperkernelRegressor, load
+
+RANDOM = np.random.default_rng(0)
+TABLE = pd.DataFrame(RANDOM.normal(size=(66, 3)), columns=["a", "b", "c"]).assign(
+    side=RANDOM.choice(["north", "south", "east"], 66), plant="one"
+)
+TABLE.loc[::9, "c"] = np.nan
+Y = TABLE.a * TABLE.b * (TABLE.side == "north") + TABLE.a + RANDOM.normal(0, 0.1, 66)
+TRAIN, NEW = TABLE[:60], TABLE[60:]
+WEIGHTS = RANDOM.integers(1, 4, 60)
+
+
+@pytest.fixture(scope="module")
+def regressor():
+    return HyperkernelRegressor(target_transform="log").fit(TRAIN, np.exp(Y[:60]), WEIGHTS)
+
+
+def enumerated(answer, row, weights):
+    """From the mean answer for every set of columns, on raw rows."""
+    names = list(TRAIN.columns)
+    sets = [s for size in range(len(names) + 1) for s in itertools.combinations(names, size)]
+    mixed = pd.concat([TRAIN.assign(**{name: row[name] for name in s}) for s in sets])
+    answers = answer(mixed).reshape(len(sets), len(TRAIN), -1)
+    worth = dict(zip(map(frozenset, sets), np.average(answers, 1, weights), strict=True))
+    return np.array(
+        [
+            sum(
+                (worth[s | {name}] - worth[s]) / (len(names) * math.comb(len(names) - 1, len(s)))
+                for s in worth
+                if name not in s
+            )
+            for name in names
+        ]
+    ).squeeze()
+
+
+def check(model, answer, weights=None):
+    found = model.explain(NEW[:2])
+    assert found.values.sum(axis=1) + found.base_values == pytest.approx(answer(NEW[:2]))
+    assert found.base_values[0] == pytest.approx(np.average(answer(TRAIN), 0, weights))
+    for values, (_, row) in zip(found.values, NEW.iterrows(), strict=False):
+        exact = enumerated(answer, row, weights)
+        assert np.linalg.norm(values - exact) < 0.05 * np.linalg.norm(exact)
+    return found
+
+
+def test_a_regressor_in_the_targets_own_units(regressor):
+    found = check(regressor, regressor.predict, WEIGHTS)
+    assert (found.values.shape, found.base_values.shape) == ((2, 5), (2,))
+    assert found.feature_names == list(TABLE.columns)
+    assert found.data[0].tolist() == NEW.iloc[0].tolist()
+    assert not found.values[:, -1].any()  # it was left out
+
+
+def test_a_classifier_in_probabilities():
+    model = HyperkernelClassifier().fit(TRAIN, np.digitize(Y[:60], [-0.5, 0.5]))
+    assert check(model, model.predict_proba).values.shape == (2, 5, 3)
+
+
+def test_a_detector_in_scores():
+    model = HyperkernelDetector().fit(TRAIN)
+    assert check(model, model.score_samples).values.shape == (2, 5)
+
+
+def test_several_targets_and_a_single_column():
+    model = HyperkernelRegressor().fit(TRAIN[["a"]], np.c_[Y[:60], -2 * Y[:60]])
+    found = model.explain(NEW[["a"]])
+    assert found.values[:, 0] + found.base_values == pytest.approx(model.predict(NEW[["a"]]))
+
+
+def test_a_text_is_one_column():
+    moods = RANDOM.choice(["simply wonderful", "rather dreadful"], 60)
+    table = TRAIN[["a", "b"]].assign(
+        note=[f"visit {k}: the food was {m}" for k, m in enumerate(moods)]
+    )
+    model = HyperkernelRegressor(text=["note"]).fit(table, table.a + 4 * (moods == moods[0]))
+    expected = 4 * np.mean(moods != moods[0])
+    assert model.explain(table[:1]).values[0, 2] == pytest.approx(expected, rel=0.1)
+
+
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=2))
+def test_values_do_not_depend_on_the_batch(regressor, rows):
+    alone = regressor.explain(NEW.iloc[rows[-1:]]).values
+    assert regressor.explain(NEW.iloc[rows]).values[-1:] == pytest.approx(alone, abs=1e-9)
+
+
+def test_a_saved_model_gives_the_same_reasons_and_a_refitted_one_its_own(regressor, tmp_path):
+    before = regressor.explain(NEW[:1])
+    regressor.save(tmp_path / "model.npz")
+    model = load(tmp_path / "model.npz")
+    assert model.explain(NEW[:1]).values == pytest.approx(before.values)
+    assert model.fit(TRAIN, Y[:60] + 100).explain(NEW[:1]).base_values == pytest.approx(
+        [100], abs=1
+    )
+
+
+def test_importances_are_shares_of_the_variance_of_an_additive_target():
+    x = np.random.default_rng(1).normal(size=(200, 3))
+    model = HyperkernelRegressor().fit(x, 2 * x[:, 0] + x[:, 1] + RANDOM.normal(0, 0.1, 200))
+    assert model.feature_importances_ == pytest.approx([0.8, 0.2, 0], abs=0.05)
+
+
+def test_a_rare_classs_importances_are_those_of_the_blend():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(300, 6))
+    model = HyperkernelClassifier().fit(x, 2 * x[:, 0] + random.normal(0, 1, 300) > 3.5)
+    assert model.feature_importances_[0] > 0.8
