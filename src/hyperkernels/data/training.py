@@ -13,6 +13,7 @@ from hyperkernels.data.checks.suspicions import (
     SAMPLED_ROWS,
     check_columns,
     check_leaks,
+    check_subjects,
     check_targets,
 )
 from hyperkernels.data.columns.categories import Groups
@@ -40,6 +41,7 @@ Summand = TypeVar("Summand")
 # number has more values than this. More copies than the last would only strain the arithmetic.
 _LOOKUP_REPEATS, _LOOKUP_VALUES, _MOST_LOOKUP_COPIES = 3, 20, 100
 
+_SUBJECT_ROWS = 20_000  # in a smaller sample of a long table, few rows would share a subject
 _TEXT_SHARE = 0.25  # of the memory limit, for the vectors of all text columns
 
 
@@ -236,6 +238,8 @@ def prepare(
             names = table.target_names or target_names(y, targets[0].size)
             check_targets(table, names, targets, classes, sample)
             check_leaks(table, typed, encoder, comparable, targets, sample)
+            if group is None:
+                check_subjects(table, encoder, comparable, targets, leaders[:_SUBJECT_ROWS])
     expectations = Expectations.fit([typed[j] for j in encoder.used], sample)
     merged_into = np.full(n_given, -1)
     merged_into[counted] = places

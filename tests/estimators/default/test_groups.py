@@ -129,3 +129,26 @@ def test_any_number_of_groups_will_do(estimator, cells):
 def test_a_group_is_one_column_of_the_table(group):
     with pytest.raises(InputError, match=r"ward|one column"):
         HyperkernelRegressor(group=group).fit(*TRAIN)
+
+
+def told(table, y, **options):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        HyperkernelRegressor(**options)._prepare(table, y, task="regression")
+    return " ".join(str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize("columns", [["age", "height", "dose"], ["patient", "dose"]])
+def test_repeated_subjects_draw_a_warning_that_names_their_column(columns):
+    table, y = TRAIN
+    assert f"told apart by {columns[0]!r}" in told(table[columns], y)
+
+
+def test_no_warning_once_the_group_is_named_or_where_subjects_do_not_differ():
+    table, y = TRAIN
+    noise = np.random.default_rng(0).normal(size=len(y))
+    assert told(table, y, group="patient") == told(table, table.dose + table.age + noise) == ""
+
+
+def test_no_warning_for_a_design_with_one_setting_in_two_units():
+    table, y = TRAIN
+    assert told(pd.DataFrame({"C": table.age, "F": 1.8 * table.age + 32, "d": table.dose}), y) == ""

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperkernels import HyperkernelClassifier, HyperkernelDetector, HyperkernelRegressor, load
+from hyperkernels.default.reasons import shapley
 
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame(RANDOM.normal(size=(66, 3)), columns=["a", "b", "c"]).assign(
@@ -45,13 +47,13 @@ def enumerated(answer, row, weights):
     ).squeeze()
 
 
-def check(model, answer, weights=None):
+def check(model, answer, weights=None, within=1e-9):
     found = model.explain(NEW[:2])
     assert found.values.sum(axis=1) + found.base_values == pytest.approx(answer(NEW[:2]))
     assert found.base_values[0] == pytest.approx(np.average(answer(TRAIN), 0, weights))
     for values, (_, row) in zip(found.values, NEW.iterrows(), strict=False):
         exact = enumerated(answer, row, weights)
-        assert np.linalg.norm(values - exact) < 0.05 * np.linalg.norm(exact)
+        assert np.linalg.norm(values - exact) < within * np.linalg.norm(exact)
     return found
 
 
@@ -66,6 +68,23 @@ def test_a_regressor_in_the_targets_own_units(regressor):
 def test_a_classifier_in_probabilities():
     model = HyperkernelClassifier().fit(TRAIN, np.digitize(Y[:60], [-0.5, 0.5]))
     assert check(model, model.predict_proba).values.shape == (2, 5, 3)
+
+
+def test_a_table_too_large_to_enumerate_is_sampled(monkeypatch):
+    monkeypatch.setattr(shapley, "_enumerated", shapley._sampled)
+    model = HyperkernelRegressor().fit(TRAIN, Y[:60], WEIGHTS)
+    check(model, model.predict, WEIGHTS, within=0.05)
+
+
+def test_values_do_not_depend_on_the_batch_or_the_threads():
+    x = np.random.default_rng(0).normal(size=(40, 12))
+    model = HyperkernelClassifier().fit(x, x[:, 0] * x[:, 1] + x[:, 2] > 0)
+    together = model.set_params(n_jobs=2).explain(x[:3] + 0.1)
+    alone = model.set_params(n_jobs=1).explain(x[2:3] + 0.1)
+    assert together.values[2:] == pytest.approx(alone.values, abs=1e-9)
+    assert alone.values.sum(1) + alone.base_values == pytest.approx(
+        model.predict_proba(x[2:3] + 0.1)
+    )
 
 
 def test_a_detector_in_scores():
@@ -89,10 +108,12 @@ def test_a_text_is_one_column():
     assert model.explain(table[:1]).values[0, 2] == pytest.approx(expected, rel=0.1)
 
 
-@given(st.lists(st.integers(0, 5), min_size=1, max_size=2))
-def test_values_do_not_depend_on_the_batch(regressor, rows):
-    alone = regressor.explain(NEW.iloc[rows[-1:]]).values
-    assert regressor.explain(NEW.iloc[rows]).values[-1:] == pytest.approx(alone, abs=1e-9)
+@given(st.floats(-1e6, 1e6), st.sampled_from(["north", "east"]))
+def test_values_sum_to_the_prediction_of_any_row(regressor, a, side):
+    row = NEW[:1].assign(a=a, side=side)
+    with warnings.catch_warnings(action="ignore"):
+        found, predicted = regressor.explain(row), regressor.predict(row)
+    assert found.values.sum() + found.base_values == pytest.approx(predicted)
 
 
 def test_a_saved_model_gives_the_same_reasons_and_a_refitted_one_its_own(regressor, tmp_path):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hyperkernels.data.checks.leaks import filled_for_one_class, find_leaks, fixes_target
 from hyperkernels.data.checks.missing_codes import find_codes, may_hold_codes
+from hyperkernels.data.checks.subjects import find_subjects
 from hyperkernels.data.columns.categories import level_name, likeness
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
@@ -36,6 +37,10 @@ _CODED_TARGETS = (
     "if it is one, leave out those rows"
 )
 _LEAKS = "a column gives the target away: {}; drop it, unless it is known before the target is"
+_SUBJECTS = (
+    "rows seem to repeat a subject, told apart by {}, so scores and intervals flatter the model on "
+    "new subjects; pass the column that names the subject as group= or --group"
+)
 _LOOKALIKES = (
     "levels that differ only in case or by a full stop are kept apart: {}; "
     "if they mean the same, spell them alike"
@@ -112,6 +117,15 @@ def check_leaks(
             as_written = typed[j].kind != "date" and not typed[j].notation.origin
             cell = cell_value(typed[j].values, row) if as_written else None
             remark(_LEAKS, table.names[j], row=table.row_numbers[row], value=cell)
+
+
+def check_subjects(
+    table: Table, encoder: Encoder, values: Sequence[NDArray[Any]], targets: Any, rows: Indices
+) -> None:
+    """Remark on the used columns, whose `values` these are, that show subjects in these rows."""
+    first = targets[rows].reshape(len(rows), -1)[:, 0]
+    for k in find_subjects(encoder, values, rows, first):
+        remark(_SUBJECTS, table.names[encoder.used[k]])
 
 
 def missing_cells(values: Any, rows: slice | Indices = slice(None)) -> Mask:

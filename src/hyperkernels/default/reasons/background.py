@@ -18,11 +18,16 @@ _AVERAGED_ROWS, _OFFERED_ROWS = 20_000, 2500
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """`rows` and their `answers`, (n, q); and `base`, (q,), the mean answer in training."""
+    """`rows` and their `answers`, (n, q); and `base`, (q,), the mean answer in training.
+
+    They stand for `everyone`: the training rows, which have these `shares` of the weight.
+    """
 
     rows: Rows
     answers: Matrix
     base: Vector
+    everyone: Rows
+    shares: Vector
 
     @classmethod
     def of(cls, answer: Answer, kernel: Kernel, rows: Rows, weights: Vector, size: int) -> Self:
@@ -39,7 +44,7 @@ class Background:
         centred *= np.sqrt(spread) / (np.linalg.norm(centred) / np.sqrt(len(centred)) or 1.0)
         gram += centred @ centred.T
         chosen = _herd(gram, means, size)
-        return cls(rows[chosen], answers[chosen], base)
+        return cls(rows[chosen], answers[chosen], base, rows, shares)
 
 
 @compiled

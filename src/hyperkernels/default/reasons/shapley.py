@@ -2,14 +2,18 @@
 
 Each background row is walked in one order and in its reverse, which is exact for any function of
 pairs of columns. The orders are fixed, so a row's values do not depend on the rows beside it.
+A table so small that the definition costs no more is enumerated instead.
 """
 
+from functools import partial
+
 import numpy as np
+from scipy.special import comb
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.default.reasons.background import Background
 from hyperkernels.default.reasons.hybrids import Answer, chunks, hybrids
-from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
 
 # Rounds of about this many background rows go on until a row's values have this standard error,
@@ -23,53 +27,74 @@ BACKGROUND_ROWS = 2048
 def shapley_values(answer: Answer, rows: Rows, background: Background, layout: Layout) -> Matrix:
     """Shape (m, input columns, q). With the background's `base` they sum to the answers."""
     used, ends = np.unique(layout.owners), answer(rows)
-    unit = np.abs(background.answers - background.base).max() or 1.0  # keeps squares finite
     values, d = np.zeros((len(rows), layout.n_columns, ends.shape[1])), len(used)
     if d < 2:
         values[:, used] = (ends - background.base)[:, None]
         return values
+    few = 2**d * len(background.everyone) <= _ANSWERS[1]
+    explain = partial(_enumerated if few else _sampled, answer, background, layout, d)
+    values[:, used] = parallel_map(
+        lambda i: explain(rows[np.array([i])], ends[i]), range(len(rows))
+    )
+    return values
+
+
+def _enumerated(
+    answer: Answer, background: Background, layout: Layout, d: int, row: Rows, end: Vector
+) -> Matrix:
+    """By the definition, from every set of columns and every training row; shape (d, q)."""
+    both, n = Rows.concatenate([background.everyone, row]), len(background.everyone)
+    sets = (np.arange(2**d)[:, None] >> np.arange(d)) % 2 == 1
+    worth = np.zeros((2**d, len(end)))
+    for chunk in chunks(2**d * n, sum(row.widths) + len(end)):
+        which, start = np.divmod(chunk, n)
+        found = answer(hybrids(both, layout, np.full(len(chunk), n), start, sets[which]))
+        np.add.at(worth, which, background.shares[start, None] * (found - background.base))
+    others = sets.sum(axis=1, keepdims=True) - sets
+    return np.asarray((np.where(sets, 1, -1) / (d * comb(d - 1, others))).T @ worth)
+
+
+def _sampled(
+    answer: Answer, background: Background, layout: Layout, d: int, row: Rows, end: Vector
+) -> Matrix:
+    """From as many rounds of walks as this row needs; shape (d, q)."""
     size = _ROUND_ROWS if d > _ROUND_ROWS else d * round(_ROUND_ROWS / d)
     walked = np.minimum(_ANSWERS // (2 * d - 2), BACKGROUND_ROWS)
     fewest, n_rounds = np.maximum(walked // size, _FEWEST_ROUNDS).tolist()
-    turns = _turns(n_rounds * size, d).reshape(n_rounds, 2 * size, d)
-
-    def explain(i: int) -> None:
-        both = Rows.concatenate([background.rows[: n_rounds * size], rows[np.array([i])]])
-        answers = np.vstack([background.answers[: n_rounds * size], ends[i]])
-        found, more = np.empty((0, d, ends.shape[1])), fewest
-        while more > 0:
-            done = len(found)
-            new = _walk(answer, both, answers, layout, turns[done : done + more], done * size)
-            found = np.concatenate([found, new])
-            more = _rounds_needed(found / unit, n_rounds) - len(found)
-        values[i, used] = _summing_to(ends[i] - background.base, found.mean(axis=0))
-
-    parallel_map(explain, range(len(rows)))
-    return values
+    turns = _turns(n_rounds * size, d)
+    both = Rows.concatenate([background.rows[: len(turns)], row])
+    answers = np.vstack([background.answers[: len(turns)], end])
+    unit = np.abs(answers - background.base).max() or 1.0  # keeps squares finite
+    gains, wanted = np.empty((0, d, len(end))), fewest * size
+    while len(gains) < wanted:
+        more = _walk(answer, both, answers, layout, turns[:wanted], len(gains))
+        gains = np.concatenate([gains, more])
+        rounds = gains.reshape(-1, size, d, len(end)).mean(axis=1)
+        wanted = size * _rounds_needed(rounds / unit, n_rounds)
+    return _summing_to(end - background.base, gains.mean(axis=0))
 
 
 def _walk(
     answer: Answer, rows: Rows, answers: Matrix, layout: Layout, turns: Indices, first: int
 ) -> Matrix:
-    """Each round's mean gain by each column, (rounds, d, q), on walks to the last of the `rows`.
+    """What each column gains on the way to the last of the `rows`, from each row from the `first`.
 
-    `turns` has shape (rounds, walks, d). Two walks start at each row, from the `first` on.
+    `turns`, shape (n, d), says when each column is taken. The result has shape (n − first, d, q).
     """
-    n_rounds, n_walks, d = turns.shape
-    turns = turns.reshape(-1, d)
-    gains = np.zeros((n_rounds, d, answers.shape[1]))
-    for walks in chunks(len(turns), d * (sum(rows.widths) + answers.shape[1])):
-        own, starts = turns[walks], first + walks // 2
+    d, q, gains = turns.shape[1], answers.shape[1], []
+    for chunk in chunks(len(turns) - first, 2 * d * (sum(rows.widths) + q)):
+        starts = np.repeat(first + chunk, 2)
+        own = turns[starts]
+        own[1::2] = d - 1 - own[1::2]
         taken = (own[:, None] <= np.arange(d - 1)[:, None]).reshape(-1, d)
         last = np.full(len(taken), len(rows) - 1)
         between = answer(hybrids(rows, layout, last, np.repeat(starts, d - 1), taken))
-        path = np.empty((len(walks), d + 1, answers.shape[1]))
+        path = np.empty((len(starts), d + 1, q))
         path[:, 0], path[:, -1] = answers[starts], answers[-1]
-        path[:, 1:-1] = between.reshape(len(walks), d - 1, -1)
-        np.add.at(
-            gains, walks // n_walks, np.take_along_axis(np.diff(path, axis=1), own[..., None], 1)
-        )
-    return gains / n_walks
+        path[:, 1:-1] = between.reshape(len(starts), d - 1, q)
+        steps = np.take_along_axis(np.diff(path, axis=1), own[..., None], 1)
+        gains.append(steps[::2] / 2 + steps[1::2] / 2)
+    return np.concatenate(gains)
 
 
 def _rounds_needed(found: Matrix, most: int) -> int:
@@ -79,15 +104,14 @@ def _rounds_needed(found: Matrix, most: int) -> int:
     return int(min(np.ceil(spread / allowed) if allowed else 0, 2 * len(found), most))
 
 
-def _turns(count: int, n_columns: int) -> Indices:
-    """When each column is taken, in `count` orders and their reverses; (2 count, n_columns).
+def _turns(count: int, d: int) -> Indices:
+    """When each of d columns is taken, in `count` orders; shape (count, d).
 
     An order is followed by its rotations, so that each column has each turn equally often.
     """
     random, places = np.random.default_rng(0), np.arange(count)
-    firsts = random.permuted(np.tile(np.arange(n_columns), (count // n_columns + 1, 1)), axis=1)
-    turns = (firsts[places // n_columns] + places[:, None]) % n_columns
-    return np.stack([turns, n_columns - 1 - turns], axis=1).reshape(-1, n_columns)
+    firsts = random.permuted(np.tile(np.arange(d), (count // d + 1, 1)), axis=1)
+    return (firsts[places // d] + places[:, None]) % d
 
 
 def _summing_to(totals: Matrix, values: Matrix) -> Matrix:
