@@ -4,7 +4,7 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks import arena, counts, groups, large, novelty, reading, speed, startup, suite, text
+from benchmarks import arena, counts, groups, large, novelty, reading, reasons, speed, startup, suite, text
 
 PARTS = {
     "suite": suite.run,
@@ -13,6 +13,7 @@ PARTS = {
     "counts": counts.run,
     "groups": groups.run,
     "text": text.run,
+    "reasons": reasons.run,
     "novelty": novelty.run,
     "large": large.run,
     "reading": lambda data: reading.run(),

@@ -51,9 +51,8 @@ def check(model, answer, weights=None, within=1e-9):
     found = model.explain(NEW[:2])
     assert found.values.sum(axis=1) + found.base_values == pytest.approx(answer(NEW[:2]))
     assert found.base_values[0] == pytest.approx(np.average(answer(TRAIN), 0, weights))
-    for values, (_, row) in zip(found.values, NEW.iterrows(), strict=False):
-        exact = enumerated(answer, row, weights)
-        assert np.linalg.norm(values - exact) < within * np.linalg.norm(exact)
+    exact = np.array([enumerated(answer, row, weights) for _, row in NEW[:2].iterrows()])
+    assert np.linalg.norm(found.values - exact) < within * np.linalg.norm(exact)
     return found
 
 
