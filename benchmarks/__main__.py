@@ -4,7 +4,19 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks import arena, counts, groups, large, novelty, reading, reasons, speed, startup, suite, text
+from benchmarks import (
+    arena,
+    counts,
+    groups,
+    large,
+    novelty,
+    reading,
+    reasons,
+    speed,
+    startup,
+    suite,
+    text,
+)
 
 PARTS = {
     "suite": suite.run,

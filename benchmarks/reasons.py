@@ -10,15 +10,15 @@ import numpy as np
 import shap
 
 from benchmarks.data import Dataset, command_line, open_suite
+from benchmarks.measuring import default_model, timed
 from benchmarks.page import publish, table
-from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
 
 TABLES = {"concrete": 8, "kin8nm": 8, "pima": 8, "ames": 15}  # and how many columns of each
 TRAINING_ROWS, EXPLAINED_ROWS, PREDICTED_ROWS = 700, 4, 20_000
 FEWEST_SETS, REFERENCE_SETS = 32, 4096
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+def with_time(work: Callable[[], Any]) -> tuple[Any, float]:
     started = time.perf_counter()
     return work(), time.perf_counter() - started
 
@@ -27,10 +27,8 @@ def compare(dataset: Dataset) -> list[str]:
     x = dataset.x.select_dtypes("number").dropna(axis=1).to_numpy(float)[:, : TABLES[dataset.name]]
     order = np.random.default_rng(0).permutation(len(x))
     train, new = order[:TRAINING_ROWS], x[order[-EXPLAINED_ROWS:]]
-    regresses = dataset.task == "regression"
-    model = (HyperkernelRegressor if regresses else HyperkernelClassifier)()
-    model.fit(x[train], dataset.y[train])
-    answer = model.predict if regresses else model.predict_proba
+    model = default_model(dataset.task).fit(x[train], dataset.y[train])
+    answer = model.predict if dataset.task == "regression" else model.predict_proba
     peer = shap.KernelExplainer(answer, x[train])
 
     def by_peer(sets: int) -> np.ndarray:
@@ -43,12 +41,12 @@ def compare(dataset: Dataset) -> list[str]:
         return float(np.linalg.norm(values - truth) / np.linalg.norm(truth))
 
     model.explain(new[:1])
-    ours, seconds = timed(lambda: model.explain(new).values)
+    ours, seconds = with_time(lambda: model.explain(new).values)
     sets = FEWEST_SETS
-    while error((found := timed(lambda sets=sets: by_peer(sets)))[0]) > error(ours):
+    while error((found := with_time(lambda sets=sets: by_peer(sets)))[0]) > error(ours):
         sets *= 2
     many = x[np.arange(PREDICTED_ROWS) % len(x)]
-    cost = seconds / EXPLAINED_ROWS / min(timed(lambda: answer(many))[1] for _ in range(3))
+    cost = seconds / EXPLAINED_ROWS / min(timed(answer, many) for _ in range(3))
     worst = max(np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in zip(ours, truth, strict=True))
     return [
         *(dataset.name, str(x.shape[1]), f"{error(ours):.1%}", f"{worst:.1%}"),
