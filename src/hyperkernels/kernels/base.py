@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from hyperkernels.data.rows import Rows
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.runtime.threads import parallel_map, slices
+from hyperkernels.runtime.threads import FEW_ROWS, parallel_map, slices
 from hyperkernels.storage.registry import storable
 
 # A band of the Gram matrix with this many entries stays in a core's cache.
@@ -149,14 +149,9 @@ class Kernel(ABC):
         -------
         values : ndarray of shape (n,) or (n, q)
         """
-        values = np.empty((len(x), *coefficients.shape[1:]))
         against = self.against(centres)
-
-        def fill(band: slice) -> None:
-            values[band] = against(x[band]) @ coefficients
-
-        parallel_map(fill, bands(len(x), len(centres)))
-        return values
+        shape = coefficients.shape[1:]
+        return in_bands(lambda rows: against(rows) @ coefficients, len(centres), shape)(x)
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
         if not isinstance(other, Kernel | Real):
@@ -235,6 +230,25 @@ def _constant(number: Real) -> float:
 def bands(n_rows: int, n_columns: int) -> list[slice]:
     """Slices of the rows of an `n_rows` × `n_columns` matrix, each about cache-sized."""
     return slices(n_rows, max(_MIN_BAND_ROWS, BAND_ENTRIES // max(n_columns, 1)))
+
+
+def in_bands(
+    answer: Callable[[Rows], Matrix], n_centres: int, shape: tuple[int, ...]
+) -> Callable[[Rows], Matrix]:
+    """`answer`, which compares rows with centres and gives each this `shape`, on all threads."""
+
+    def banded(x: Rows) -> Matrix:
+        if 0 < len(x) <= FEW_ROWS:
+            return answer(x)
+        values = np.empty((len(x), *shape))
+
+        def fill(band: slice) -> None:
+            values[band] = answer(x[band])
+
+        parallel_map(fill, bands(len(x), n_centres))
+        return values
+
+    return banded
 
 
 def require_alike_rows(kernels: Sequence[Kernel]) -> None:

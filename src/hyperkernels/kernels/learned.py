@@ -72,13 +72,20 @@ class LearnedKernel(Kernel):
     def gram(self, x: Rows, y: Rows) -> Matrix:
         return self.against(y)(x)
 
-    def against(self, y: Rows) -> Callable[[Rows], Matrix]:
+    def against(self, y: Rows, *, additive: bool = True) -> Callable[[Rows], Matrix]:
+        """Without `additive`, the constant and the additive term are left out, but for texts."""
         parts = [(each, each.metric.factors(y).transposed()) for each in self.all_series]
-        right, indexes = self.additive_factors(y).transposed(), Indexes(y.texts, self.uses_texts(y))
+        indexes, of_texts = Indexes(y.texts, self.uses_texts(y)), y.by_view(self.additive)[2]
+        right, n = self.additive_factors(y).transposed() if additive else None, len(y)
 
         def gram(x: Rows) -> Matrix:
             texts = indexes.products(x.texts)
-            tile = self.additive_factors(x).tile(right, texts)
+            if right is None:
+                tile = np.zeros((len(x), n))
+                for c, inner in texts.items():
+                    tiles.add_scaled(tile.ravel(), inner.ravel(), 2 * of_texts[c])
+            else:
+                tile = self.additive_factors(x).tile(right, texts)
             for series, columns in parts:
                 distances = series.metric.factors(x).tile(columns, texts)
                 tiles.add_series(tile.ravel(), distances.ravel(), series.weights)
@@ -95,9 +102,10 @@ class LearnedKernel(Kernel):
 
     def additive_factors(self, rows: Rows) -> Factors:
         """The constant and the additive term."""
-        of_numbers, of_steps, of_texts = rows.by_view(self.additive)
-        own = 0.5 + steps_from_middle(rows) @ of_steps
-        return Factors.of(rows.numbers * np.sqrt(of_numbers), 2.0, own, rows, -of_steps, of_texts)
+        products, steps, weights = tiles.factors(
+            rows.numbers, rows.ranks, rows.codes, RANK_RANGE, self.additive, True
+        )
+        return Factors(products, 2.0, steps, weights, rows.by_view(self.additive)[2])
 
     def local_metric(self, rows: Rows) -> Metric:
         """The metrics of all series in one, each by its slope among neighbours; its mean is 1."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,12 +68,13 @@ class Metric:
         return lambda x: self.factors(x).tile(right, indexes.products(x.texts))
 
     def factors(self, rows: Rows) -> "Factors":
-        points = self.coordinates(rows)
-        norms = np.einsum("ij,ij->i", points, points)
-        _, of_steps, of_texts = rows.by_view(self.weights)
-        return Factors.of(
-            points, -2.0, norms + text_norms(rows, of_texts), rows, of_steps, of_texts
+        products, steps, weights = tiles.factors(
+            self.mixed(rows), rows.ranks, rows.codes, RANK_RANGE, self.weights, False
         )
+        of_texts = self.weights[len(self.weights) - len(rows.texts) :]
+        if rows.texts:
+            products[:, -2] += text_norms(rows, of_texts)
+        return Factors(products, -2.0, steps, weights, of_texts)
 
 
 def text_norms(rows: Rows, weights: Vector) -> Vector | float:
@@ -80,8 +82,7 @@ def text_norms(rows: Rows, weights: Vector) -> Vector | float:
     return sum(weight * text.norms for text, weight in zip(rows.texts, weights, strict=True))
 
 
-@dataclass(frozen=True, eq=False)
-class Factors:
+class Factors(NamedTuple):
     """Rows made ready for tiles of own(x) + own(x') + cross × x·x' + Σ_f weights[f] × step_f.
 
     All but the steps is one matrix product, of (x, own, 1) and (cross × x', 1, own'), but for
@@ -93,21 +94,6 @@ class Factors:
     steps: Matrix
     weights: Vector
     text_weights: Vector
-
-    @classmethod
-    def of(
-        cls,
-        points: Matrix,
-        cross: float,
-        own: Vector,
-        rows: Rows,
-        weights: Vector,
-        text_weights: Vector,
-    ) -> "Factors":
-        products = np.column_stack([points, own, np.ones(len(own))])
-        used = weights != 0
-        steps = padded(steps_of(rows)[:, used])
-        return cls(products, cross, steps, padded(weights[used]), text_weights)
 
     def transposed(self) -> tuple[Matrix, Matrix]:
         """These rows as the columns of a tile."""

@@ -8,6 +8,7 @@ Steps are taken four at a time, so that the tile is loaded and stored a quarter 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
@@ -76,6 +77,38 @@ def add_steps(tile: Matrix, x: Matrix, y: Matrix, weights: Vector) -> None:
                     + w2 * _step(x2, y2[j])
                     + w3 * _step(x3, y3[j])
                 )
+
+
+@compiled
+def factors(
+    numbers: Matrix,
+    ranks: Matrix,
+    codes: NDArray[np.int32],
+    rank_range: float,
+    weights: Vector,
+    additive: bool,
+) -> tuple[Matrix, Matrix, Vector]:
+    """Each row's (point, own, 1) and steps, and the steps' weights; a step of no weight is dropped.
+
+    For a distance, own is the point's squared length. For the `additive` term it is a half, plus
+    the weighted steps from a middle row, and the steps' weights change sign.
+    """
+    (n, p), r = numbers.shape, ranks.shape[1]
+    roots, used = np.sqrt(weights[:p]), np.flatnonzero(weights[p : p + r + codes.shape[1]])
+    width = len(used) + -len(used) % 4
+    products, steps, kept = np.ones((n, p + 2)), np.zeros((n, width)), np.zeros(width)
+    for k, f in enumerate(used):
+        kept[k] = -weights[p + f] if additive else weights[p + f]
+    for i in range(n):
+        square, from_middle = 0.0, 0.5
+        for c in range(p):
+            products[i, c] = numbers[i, c] * roots[c]
+            square += products[i, c] ** 2
+        for k, f in enumerate(used):
+            steps[i, k] = ranks[i, f] / rank_range if f < r else codes[i, f - r]
+            from_middle -= kept[k] * (abs(steps[i, k] - 0.5) if f < r else 0.5)
+        products[i, p] = from_middle if additive else square
+    return products, steps, kept
 
 
 @compiled

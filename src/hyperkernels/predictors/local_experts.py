@@ -1,6 +1,8 @@
 """Exact machines, one for each leaf of a tree, fitted to the leaf's rows and their neighbours."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
@@ -8,16 +10,22 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.predictors.ridge import fit_ridge
+from hyperkernels.kernels.expansions import prepare_expansion, prepared_bytes
+from hyperkernels.predictors.ridge import Predictor, fit_ridge
 from hyperkernels.predictors.tree import Router
 from hyperkernels.runtime.arrays import Indices, Matrix
-from hyperkernels.runtime.threads import parallel_map
+from hyperkernels.runtime.keeping import keeping
+from hyperkernels.runtime.threads import FEW_ROWS, parallel_map
 from hyperkernels.storage.registry import storable
 
 
 class Expert(Protocol):
-    def answers(self, kernel: Kernel, table: Rows, rows: Rows, n_outputs: int) -> Matrix:
-        """Shape (len(rows), n_outputs). The expert's own rows are in `table`."""
+    @property
+    def coefficients(self) -> Matrix:
+        """A row for each of the expert's own rows."""
+
+    def prepared(self, kernel: Kernel, table: Rows, n_outputs: int) -> Predictor:
+        """Its answers, of shape (m, n_outputs). The expert's own rows are in `table`."""
 
 
 @storable("LocalExpert")
@@ -44,10 +52,15 @@ class LocalExpert:
         expansion, leave_one_out[:, outputs] = fit_ridge(kernel, part, noise, checked)
         return cls(members, outputs, expansion.coefficients), leave_one_out
 
-    def answers(self, kernel: Kernel, table: Rows, rows: Rows, n_outputs: int) -> Matrix:
-        values = np.zeros((len(rows), n_outputs))
-        values[:, self.outputs] = kernel.expand(rows, table[self.members], self.coefficients)
-        return values
+    def prepared(self, kernel: Kernel, table: Rows, n_outputs: int) -> Predictor:
+        expansion = prepare_expansion(kernel, table[self.members], self.coefficients)
+
+        def answers(rows: Rows) -> Matrix:
+            values = np.zeros((len(rows), n_outputs))
+            values[:, self.outputs] = expansion(rows)
+            return values
+
+        return answers
 
 
 @storable("LocalExperts")
@@ -63,10 +76,20 @@ class LocalExperts:
 
     def __call__(self, rows: Rows) -> Matrix:
         values, leaves = np.zeros((len(rows), self.n_outputs)), self.tree.leaves(rows)
+        # A batch pays for its own preparation, and would push out what single rows need.
+        prepared = self._kept if len(rows) <= FEW_ROWS else self._prepare
 
         def fill(leaf: int) -> None:
-            expert, here = self.experts[leaf], np.flatnonzero(leaves == leaf)
-            values[here] = expert.answers(self.kernel, self.table, rows[here], self.n_outputs)
+            here = np.flatnonzero(leaves == leaf)
+            values[here] = prepared(int(leaf))(rows[here])
 
         parallel_map(fill, np.unique(leaves))
         return values
+
+    @cached_property
+    def _kept(self) -> Callable[[int], Predictor]:
+        size = max(prepared_bytes(self.table, *each.coefficients.shape) for each in self.experts)
+        return keeping(replace(self)._prepare, size)  # a copy, so that no cycle holds the model
+
+    def _prepare(self, leaf: int) -> Predictor:
+        return self.experts[leaf].prepared(self.kernel, self.table, self.n_outputs)

@@ -1,5 +1,6 @@
 """Explicit features of a kernel, by Nyström's method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
+from hyperkernels.kernels.expansions import prepare_expansion
 from hyperkernels.runtime.arrays import Matrix
+from hyperkernels.runtime.threads import using_threads
 from hyperkernels.storage.registry import storable
 
 MAX_LANDMARKS = 10_000  # their matrix is decomposed
@@ -25,10 +28,12 @@ class Features:
     ridge: float = _RIDGE
 
     def __call__(self, rows: Rows) -> Matrix:
-        return self.kernel.expand(rows, self.landmarks, self._inverse_root)
+        return self._prepared(rows)
 
     @cached_property
-    def _inverse_root(self) -> Matrix:
-        scales, axes = np.linalg.eigh(self.kernel(self.landmarks))
-        ridge = self.ridge * scales[-1] or 1.0
-        return (axes / np.sqrt(np.maximum(scales, 0) + ridge)) @ axes.T
+    def _prepared(self) -> Callable[[Rows], Matrix]:
+        with using_threads():
+            scales, axes = np.linalg.eigh(self.kernel(self.landmarks))
+            ridge = self.ridge * scales[-1] or 1.0
+            inverse_root = (axes / np.sqrt(np.maximum(scales, 0) + ridge)) @ axes.T
+        return prepare_expansion(self.kernel, self.landmarks, inverse_root)

@@ -5,6 +5,7 @@ of a class's slots, and answers have shape (m, q × slots).
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,12 +13,12 @@ from numpy.typing import ArrayLike
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
-from hyperkernels.kernels.base import Kernel, bands
+from hyperkernels.kernels.base import Kernel, in_bands
 from hyperkernels.kernels.metric import Metric, gaussian_of
 from hyperkernels.predictors.pairwise import PairwiseFit
+from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.compiled import compiled
-from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.registry import storable
 
 
@@ -36,15 +37,15 @@ class PairwiseExpert:
         used, starts = _by_class(fit.coefficients.any(axis=1), labels, len(fit.intercepts))
         return cls(members[used], starts, fit.coefficients[used], fit.intercepts)
 
-    def answers(self, kernel: Kernel, table: Rows, rows: Rows, n_outputs: int) -> Matrix:
-        pulls = np.tile(self.intercepts, (len(rows), 1, 1))
+    def prepared(self, kernel: Kernel, table: Rows, n_outputs: int) -> Predictor:
         against, by_slot = kernel.against(table[self.members]), self.coefficients.T.copy()
 
-        def fill(band: slice) -> None:
-            _add_pulls(pulls[band], against(rows[band]), self.starts, by_slot)
+        def answers(rows: Rows) -> Matrix:
+            pulls = np.repeat(self.intercepts[None], len(rows), axis=0)
+            _add_pulls(pulls, against(rows), self.starts, by_slot)
+            return pulls.reshape(len(rows), n_outputs)
 
-        parallel_map(fill, bands(len(rows), len(self.members)))
-        return pulls.reshape(len(rows), n_outputs)
+        return in_bands(answers, len(self.members), (n_outputs,))
 
 
 @storable("PairwiseMachines")
@@ -63,7 +64,11 @@ class PairwiseMachines:
         return cls(kernel, sample.rows[used], expert)
 
     def __call__(self, rows: Rows) -> Matrix:
-        return self.expert.answers(self.kernel, self.centres, rows, self.expert.intercepts.size)
+        return self._prepared(rows)
+
+    @cached_property
+    def _prepared(self) -> Predictor:
+        return self.expert.prepared(self.kernel, self.centres, self.expert.intercepts.size)
 
 
 @storable("PairwiseExpansion")
@@ -91,17 +96,21 @@ class PairwiseGaussians:
         return cls(metric, tuple(by_rate), sample.rows[used], starts, kept)
 
     def __call__(self, rows: Rows) -> Matrix:
-        pulls = np.zeros((len(rows), len(self.starts) - 1, self.coefficients.shape[2]))
-        distances_to = self.metric.against(self.centres)
-        by_slot = self.coefficients.transpose(0, 2, 1).copy()
+        return self._prepared(rows)
 
-        def fill(band: slice) -> None:
-            distances = distances_to(rows[band])
-            for rate, coefficients in zip(self.rates, by_slot, strict=True):
-                _add_pulls(pulls[band], gaussian_of(distances, rate), self.starts, coefficients)
+    @cached_property
+    def _prepared(self) -> Predictor:
+        distances_to, starts = self.metric.against(self.centres), self.starts
+        by_rate = list(zip(self.rates, self.coefficients.transpose(0, 2, 1).copy(), strict=True))
+        n_classes, n_slots = len(starts) - 1, self.coefficients.shape[2]
 
-        parallel_map(fill, bands(len(rows), len(self.centres)))
-        return pulls.reshape(len(rows), -1)
+        def answers(rows: Rows) -> Matrix:
+            distances, pulls = distances_to(rows), np.zeros((len(rows), n_classes, n_slots))
+            for rate, by_slot in by_rate:
+                _add_pulls(pulls, gaussian_of(distances, rate), starts, by_slot)
+            return pulls.reshape(len(rows), -1)
+
+        return in_bands(answers, len(self.centres), (n_classes * n_slots,))
 
 
 def _by_class(used: ArrayLike, labels: Indices, n_classes: int) -> tuple[Indices, Indices]:

@@ -9,15 +9,19 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.kernels.base import Kernel, bands
+from hyperkernels.kernels import tiles
+from hyperkernels.kernels.base import Kernel, in_bands
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.kernels.text_products import Index
 from hyperkernels.linalg.cholesky import invert
+from hyperkernels.linalg.few_rows import times_symmetric
 from hyperkernels.predictors.ridge import leave_one_out_gains
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
-from hyperkernels.runtime.threads import parallel_map
+from hyperkernels.runtime.compiled import compiled
+from hyperkernels.runtime.threads import FEW_ROWS, using_threads
 from hyperkernels.storage.registry import storable
 
 
@@ -37,66 +41,75 @@ class CountedRows:
         return type(self)(self.rows[which], self.weights[which], self.spare[which])
 
 
-def reconstruct(
-    kernel: Kernel, ridges: Vector, known: CountedRows, x: Rows, tolerance: float
-) -> tuple[Vector, Matrix]:
-    """The posterior variance at each of m rows, and how far the posterior mean misses the row.
+class Reconstruction:
+    """Predicts rows from the `known` ones. It holds the inverse of their Gram matrix."""
 
-    The residuals have shape (m, p + c + t): of each number, of the indicator of each code, and the
-    length of that of each text's vector.
-    """
-    inverse = kernel(known.rows)
-    own = float(inverse[0, 0])  # the kernel is stationary
-    inverse.flat[:: len(known) + 1] += ridges
-    invert(inverse)
-    copies = known.weights / known.spare
-    gains = leave_one_out_gains(inverse.diagonal(), ridges, copies)
-    against, residuals_of = kernel.against(known.rows), _residuals_from(known.rows)
-    variances, residuals = np.empty(len(x)), np.empty((len(x), n_residuals(x)))
+    def __init__(
+        self, kernel: Kernel, ridges: Vector, known: CountedRows, tolerance: float
+    ) -> None:
+        with using_threads():
+            inverse = kernel(known.rows)
+            self._own = float(inverse[0, 0])  # the kernel is stationary
+            inverse.flat[:: len(known) + 1] += ridges
+            invert(inverse)
+        copies = known.weights / known.spare
+        self._gains = leave_one_out_gains(inverse.diagonal(), ridges, copies)
+        self._left_out_variances = copies * (self._gains - ridges)
+        self._inverse, self._known, self._tolerance = inverse, known.rows, tolerance
+        self._against, self._residuals_of = kernel.against(known.rows), _residuals_from(known.rows)
 
-    def fill(band: slice) -> None:
-        rows = x[band]
-        gram = against(rows)
-        shares = gram @ inverse
-        variances[band] = own - np.einsum("ij,ij->i", shares, gram)
-        nearest = gram.argmax(axis=1)
-        fitted = np.flatnonzero(_equal(rows, known.rows[nearest], tolerance))
-        twins = nearest[fitted]
-        shares[fitted] = -gains[twins, None] * inverse[twins]
-        shares[fitted, twins] += 1
-        variances[band][fitted] = copies[twins] * (gains - ridges)[twins]
-        residuals[band] = residuals_of(rows, shares)
+    def __call__(self, x: Rows) -> tuple[Vector, Matrix]:
+        """The posterior variance at each of m rows, and how far the posterior mean misses the row.
 
-    parallel_map(fill, bands(len(x), len(known)))
-    return variances, residuals
+        The residuals have shape (m, p + c + t): of each number, of the indicator of each code, and
+        the length of that of each text's vector.
+        """
+        both = in_bands(self._measure, len(self._known), (1 + n_residuals(x),))(x)
+        return both[:, 0], both[:, 1:]
+
+    def _measure(self, rows: Rows) -> Matrix:
+        gram, inverse = self._against(rows), self._inverse
+        shares = times_symmetric(gram, inverse) if len(rows) <= FEW_ROWS else gram @ inverse
+        variances = self._own - np.einsum("ij,ij->i", shares, gram)
+        fitted, twins = _twins(rows, self._known, gram.argmax(axis=1), self._tolerance)
+        if len(fitted):
+            shares[fitted] = -self._gains[twins, None] * inverse[twins]
+            shares[fitted, twins] += 1
+            variances[fitted] = self._left_out_variances[twins]
+        return np.concatenate([variances[:, None], self._residuals_of(rows, shares)], axis=1)
 
 
-def departures(known: CountedRows, x: Rows) -> Matrix:
-    """How far the mean of the known rows misses each row; shaped as in `reconstruct`."""
+def departures_from(known: CountedRows) -> Callable[[Rows], Matrix]:
+    """How far the mean of the known rows misses each row; shaped as a `Reconstruction`'s."""
     shares, residuals_of = known.weights / known.weights.sum(), _residuals_from(known.rows)
 
-    def depart(band: slice) -> Matrix:
-        rows = x[band]
-        return residuals_of(rows, np.broadcast_to(shares, (len(rows), len(known))))
+    def departures(rows: Rows) -> Matrix:
+        return residuals_of(rows, np.tile(shares, (len(rows), 1)))
 
-    empty = np.empty((0, n_residuals(x)))
-    return np.concatenate([empty, *parallel_map(depart, bands(len(x), len(known)))])
+    return in_bands(departures, len(known), (n_residuals(known.rows),))
 
 
-def densities(metric: Metric, known: CountedRows, x: Rows, tolerance: float) -> Vector:
-    """Σ_i w_i exp(−D(x, x_i)) / Σ_i w_i for each row; shape (m,)."""
-    distances_to = metric.against(known.rows)
+def densities_among(
+    metric: Metric, known: CountedRows, tolerance: float
+) -> Callable[[Rows], Vector]:
+    """x ↦ Σ_i w_i exp(−D(x, x_i)) / Σ_i w_i for each row; shape (m,)."""
+    distances_to, shares = metric.against(known.rows), known.weights / known.weights.sum()
+    left_in = 1 - known.spare / known.weights
 
-    def density(band: slice) -> Vector:
-        distances = distances_to(x[band])
-        nearest = distances.argmin(axis=1)
-        fitted = np.flatnonzero(_equal(x[band], known.rows[nearest], tolerance))
-        twins = nearest[fitted]
-        terms = np.exp(np.negative(distances, out=distances), out=distances)
-        terms[fitted, twins] *= 1 - known.spare[twins] / known.weights[twins]
-        return terms @ known.weights / known.weights.sum()
+    def densities(rows: Rows) -> Vector:
+        terms = distances_to(rows)
+        fitted, twins = _twins(rows, known.rows, terms.argmin(axis=1), tolerance)
+        tiles.decay_in_place(terms.ravel())
+        terms[fitted, twins] *= left_in[twins]
+        return terms @ shares
 
-    return np.concatenate(parallel_map(density, bands(len(x), len(known))))
+    return in_bands(densities, len(known), ())
+
+
+def _twins(rows: Rows, known: Rows, nearest: Indices, tolerance: float) -> tuple[Indices, Indices]:
+    """The rows that equal their `nearest` known row, and those known rows."""
+    fitted = _equal(rows, known[nearest], tolerance).nonzero()[0]
+    return fitted, nearest[fitted]
 
 
 def _equal(x: Rows, y: Rows, tolerance: float) -> Mask:
@@ -114,17 +127,27 @@ def n_residuals(rows: Rows) -> int:
 
 def _residuals_from(known: Rows) -> Callable[[Rows, Matrix], Matrix]:
     """From rows, and the shares of the known rows in their predictions, to their residuals."""
-    indexes = list(map(Index.of, known.texts))
+    indexes, levels = list(map(Index.of, known.texts)), known.codes.T.copy()
     grams = [index.products(text) for index, text in zip(indexes, known.texts, strict=True)]
 
     def residuals(x: Rows, shares: Matrix) -> Matrix:
-        columns = [
-            1 - np.einsum("ij,ij->i", shares, own[:, None] == others)
-            for own, others in zip(x.codes.T, known.codes.T, strict=True)
-        ]
+        columns = [x.numbers - shares @ known.numbers, _missed_levels(shares, x.codes, levels)]
         for text, index, gram in zip(x.texts, indexes, grams, strict=True):
             change = np.einsum("ij,ij->i", shares, shares @ gram - 2 * index.products(text))
             columns.append(np.sqrt(np.maximum(text.norms + change, 0)))
-        return np.column_stack([x.numbers - shares @ known.numbers, *columns])
+        return np.column_stack(columns)
 
     return residuals
+
+
+@compiled
+def _missed_levels(shares: Matrix, codes: NDArray[np.int32], levels: NDArray[np.int32]) -> Matrix:
+    """1 − the shares of the known rows that have each row's level. They are columns of `levels`."""
+    missed = np.empty(codes.shape)
+    for i in range(len(codes)):
+        for c in range(len(levels)):
+            row, level, code, total = shares[i], levels[c], codes[i, c], 0.0
+            for j in range(len(row)):
+                total += row[j] * (level[j] == code)
+            missed[i, c] = 1 - total
+    return missed

@@ -9,10 +9,12 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel, bands
+from hyperkernels.kernels.expansions import prepare_expansion
 from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import PANEL, factorise, inverse_diagonal, solve
+from hyperkernels.linalg.few_rows import whiten
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.runtime.threads import parallel_map, slices
+from hyperkernels.runtime.threads import FEW_ROWS, parallel_map, slices, using_threads
 from hyperkernels.storage.registry import storable
 
 # In units of the targets' variance. It keeps K + σ²I safely positive definite.
@@ -39,7 +41,11 @@ class Expansion:
     coefficients: Matrix
 
     def __call__(self, rows: Rows) -> Matrix:
-        return self.kernel.expand(rows, self.centres, self.coefficients)
+        return self._prepared(rows)
+
+    @cached_property
+    def _prepared(self) -> Predictor:
+        return prepare_expansion(self.kernel, self.centres, self.coefficients)
 
 
 def fit_ridge(
@@ -89,11 +95,14 @@ class Variance:
 
     def __call__(self, x: Rows) -> Vector:
         """Shape (len(x),), in bounded memory."""
-        lower, against = self._lower, self.kernel.against(self.rows)
+        lower, against = self._prepared
 
         def variance(band: slice) -> Vector:
             whitened = against(x[band])
-            lapack.trsm(lower, whitened, right=True, transpose=True)
+            if len(whitened) <= FEW_ROWS:
+                whiten(lower, whitened)
+            else:
+                lapack.trsm(lower, whitened, right=True, transpose=True)
             return self.kernel.diag(x[band]) - np.einsum("ij,ij->i", whitened, whitened)
 
         parts = parallel_map(variance, slices(len(x), PANEL))
@@ -114,8 +123,9 @@ class Variance:
         return variances
 
     @cached_property
-    def _lower(self) -> Matrix:
-        return _factor(self.kernel, self.rows, self.ridges)[0]
+    def _prepared(self) -> tuple[Matrix, Predictor]:
+        with using_threads():
+            return _factor(self.kernel, self.rows, self.ridges)[0], self.kernel.against(self.rows)
 
 
 def _factor(kernel: Kernel, rows: Rows, ridges: Vector) -> tuple[Matrix, Vector]:

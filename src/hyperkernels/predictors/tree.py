@@ -3,16 +3,20 @@
 It sees rows only through their distances, so categories are cut as well as numbers are.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import bands
+from hyperkernels.kernels.expansions import prepared_bytes
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
-from hyperkernels.runtime.threads import parallel_map
+from hyperkernels.runtime.keeping import keeping
+from hyperkernels.runtime.threads import FEW_ROWS, parallel_map
 from hyperkernels.storage.registry import storable
 
 # Enough rows to span a node's principal direction, and to find it.
@@ -69,6 +73,8 @@ class Tree:
 
     def leaves(self, rows: Rows) -> Indices:
         """The leaf of each row, numbered from 0."""
+        if len(rows) <= FEW_ROWS:
+            return np.array([self._leaf(rows[i : i + 1]) for i in range(len(rows))], np.intp)
         nodes, waiting = np.zeros(len(rows), np.intp), [(0, np.arange(len(rows)))]
         while waiting:
             node, here = waiting.pop()
@@ -79,8 +85,23 @@ class Tree:
             waiting += [(2 * node + 1, here[~beyond]), (2 * node + 2, here[beyond])]
         return nodes - len(self.cuts)
 
+    def _leaf(self, row: Rows) -> int:
+        node = 0
+        while node < len(self.cuts):
+            beyond = self._kept(node)(row)[0] @ self.directions[node] > self.cuts[node]
+            node = 2 * node + 1 + int(beyond)
+        return node - len(self.cuts)
+
+    @cached_property
+    def _kept(self) -> Callable[[int], Callable[[Rows], Matrix]]:
+        size = prepared_bytes(self.table, self.anchors.shape[1])
+        return keeping(replace(self)._distances_to, size)  # a copy, so that there is no cycle
+
+    def _distances_to(self, node: int) -> Callable[[Rows], Matrix]:
+        return self.metric.against(self.table[self.anchors[node]])
+
     def _along(self, node: int, rows: Rows, here: Indices) -> Vector:
-        distances_to = self.metric.against(self.table[self.anchors[node]])
+        distances_to = self._distances_to(node)
         parts = bands(len(here), max(_SPANNING_ROWS, sum(rows.widths)))
         return np.concatenate(
             parallel_map(lambda band: distances_to(rows[here[band]]) @ self.directions[node], parts)

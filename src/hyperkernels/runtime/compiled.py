@@ -52,8 +52,8 @@ def compiled(function: Function) -> Function:
             with suppress(OSError, RuntimeError):
                 jit(cache=True).recompile()  # empties the index, for the next process to fill
             return uncached(*args, **kwargs)
-        if n_signatures != len(current.signatures):
-            n_signatures = len(current.signatures)
+        if n_signatures != len(current.overloads):
+            n_signatures = len(current.overloads)
             with suppress(OSError):
                 for path in files():
                     _checksum_file(path).touch()

@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
@@ -21,6 +21,9 @@ from hyperkernels.runtime.errors import InputError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+# Up to this many rows are answered in about the time that it takes to limit BLAS and start threads.
+FEW_ROWS = 16
 
 
 class _Job:
@@ -110,7 +113,24 @@ class _Team:
         return next(jobs, None)
 
 
-_team: ContextVar[_Team | None] = ContextVar("team", default=None)
+class _Alone:
+    """A scope in which the caller does all the work, and BLAS is left as it is."""
+
+    size = 1
+
+    def __init__(self, n_jobs: int | None) -> None:
+        if n_jobs is not None:
+            _team_size(n_jobs)  # refuses a wrong one, however few the rows
+        self.n_jobs = n_jobs
+
+    def __enter__(self) -> None:
+        self._token = _team.set(_team.get() or self)
+
+    def __exit__(self, *exception: object) -> None:
+        _team.reset(self._token)
+
+
+_team: ContextVar[_Team | _Alone | None] = ContextVar("team", default=None)
 _lineage: ContextVar[tuple[object, ...]] = ContextVar("lineage", default=())
 
 
@@ -136,10 +156,10 @@ def using_threads(n_jobs: int | None = None) -> Iterator[None]:
 
     The threads end with the scope, so a later fork inherits none.
     """
-    if _team.get() is not None:
+    if isinstance(outer := _team.get(), _Team):
         yield
         return
-    team = _Team(_team_size(n_jobs))
+    team = _Team(_team_size(n_jobs if outer is None else outer.n_jobs))
     with serial_blas, limit_blas():
         token = _team.set(team)
         try:
@@ -147,6 +167,14 @@ def using_threads(n_jobs: int | None = None) -> Iterator[None]:
         finally:
             _team.reset(token)
             team.dismiss()
+
+
+def threads_for(n_rows: int, n_jobs: int | None = None) -> AbstractContextManager[None]:
+    """`using_threads`, unless the rows are few.
+
+    Work that is large even then, such as a factorisation, asks for `using_threads` itself.
+    """
+    return using_threads(n_jobs) if n_rows > FEW_ROWS else _Alone(n_jobs)
 
 
 def thread_count() -> int:
@@ -164,6 +192,8 @@ def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> 
     if team is None:
         with using_threads():
             return parallel_map(function, items)
+    if isinstance(team, _Alone):
+        return list(map(function, items))
     tasks = list(items)
     if min(team.size, len(tasks)) <= 1:
         team.check_wanted()

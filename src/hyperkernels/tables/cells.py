@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hyperkernels.runtime.arrays import Indices, Mask
+from hyperkernels.runtime.errors import InputError
 
 # Numbers (NaN where missing) and datetime64 (NaT) are NumPy arrays. Text is an Arrow array,
 # dictionary-encoded if its source declared it to be categories. What NumPy would spoil stays in
@@ -29,6 +30,10 @@ _EXACT_INTEGERS = 2**53  # floats hold every whole number up to this
 _SHORT_TEXT = 2**30  # bytes
 _ARROW_REFUSALS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+
+
+class CellTypeError(InputError, TypeError):
+    """A cell holds a list or the like. scikit-learn expects a `TypeError` for that."""
 
 
 def from_numpy(values: NDArray[Any], name: object) -> Cells:
@@ -159,7 +164,7 @@ def cell_text(cell: Any, name: object) -> str | None:
         cell, Real | decimal.Decimal | np.bool_ | datetime.date | datetime.time | np.datetime64
     ):
         return str(cell)
-    raise TypeError(
+    raise CellTypeError(
         f"column {name!r} holds a {type(cell).__name__}, "
         "but each cell of the argument must be a string, a date or a number"
     )

@@ -1,6 +1,6 @@
 """What the training rows lead one to expect of new rows, and the warnings when they differ."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -87,12 +87,22 @@ class UnexpectedCells:
         self._found: dict[tuple[str, int], Example] = {}
         self._n_rows = 0
 
-    def count(self, table: Table, used: Sequence[Typed], values: Sequence[NDArray[Any]]) -> None:
-        """Add a table, given its used columns as typed, and what the encoder made of them."""
+    def count(
+        self,
+        table: Table,
+        typed: Mapping[int, Typed],
+        values: Sequence[NDArray[Any]],
+        empty: Mask | bool = True,
+    ) -> None:
+        """Add a table, given what the encoder made of its used columns, and those as `typed`.
+
+        `typed` may lack columns that hold nothing unexpected. Then `empty` says in which rows all
+        of those are missing.
+        """
         self._n_rows += len(table)
-        empty: Any = not self._expected.empty_rows
-        bounds = zip(self._expected.low.tolist(), self._expected.high.tolist(), strict=True)
-        for k, (column, read, (low, high)) in enumerate(zip(used, values, bounds, strict=True)):
+        empty = empty & (not self._expected.empty_rows)
+        for k, column in typed.items():
+            read, low, high = values[k], self._expected.low[k], self._expected.high[k]
             cells = column.values
             if self._encoder.used[k] == self._encoder.group:  # new groups are what it is for
                 empty = empty & missing_cells(cells)
@@ -114,7 +124,7 @@ class UnexpectedCells:
                 self._add_codes(k, table, cells, far)
             self._add("missing", k, table, missing)
             empty = empty & missing
-        if used:
+        if values and empty is not False:
             self._add("empty", 0, table, np.asarray(empty))
 
     def _add_codes(self, k: int, table: Table, cells: NDArray[Any], far: Mask) -> None:

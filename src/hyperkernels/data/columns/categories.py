@@ -48,8 +48,12 @@ class Levels:
 
     def codes(self, distinct: Distinct) -> NDArray[np.int32]:
         """Each cell's code: that of its name, or of an equal number, or `UNSEEN_LEVEL`."""
-        codes = map(self._code, map(level_name, distinct.texts.to_pylist()))
+        codes = map(self.code, distinct.texts.to_pylist())
         return np.fromiter(codes, np.int32, len(distinct.texts))[distinct.codes]
+
+    def code(self, text: str) -> int:
+        """The code of one cell."""
+        return self._code(level_name(text))
 
     def _code(self, name: str) -> int:
         code = self._by_name.get(name)

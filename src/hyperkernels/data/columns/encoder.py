@@ -4,25 +4,27 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperkernels.data.columns.assembly import Assembly, Feature
 from hyperkernels.data.columns.categories import Groups, Levels, OneLevel, OrderedLevels
 from hyperkernels.data.columns.numbers import Scale
+from hyperkernels.data.columns.plain import PlainCells
 from hyperkernels.data.columns.text import MAX_CHARACTERS, Text, affordable_characters
 from hyperkernels.data.columns.text_detection import is_text
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import warn
-from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.conventions import History
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.notation.numbers import Notation
 from hyperkernels.tables.parsing import map_columns, read_columns
+from hyperkernels.tables.records import Keys
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Kind, Typed
 
@@ -38,10 +40,6 @@ _TINY, _GAIN = 1e-280, 2.0**600
 
 # Of a constant, relative to it. It lets through the rounding to single precision, and no more.
 _CONSTANT_DEVIATION = 1e-5
-
-_CHUNK_ROWS = 8192  # a chunk of a row-major table stays in the cache while its columns are read
-
-Feature: TypeAlias = Scale | Levels | Text
 
 
 @storable("Column")
@@ -164,6 +162,17 @@ class Encoder:
         return next((j for j in self.used if self.columns[j].kind == "group"), None)
 
     @cached_property
+    def keys(self) -> Keys:
+        """Finds the columns in rows that come as dicts."""
+        needed = [j for j in self.used if j != self.group]
+        return Keys([column.name for column in self.columns], needed)
+
+    @cached_property
+    def plain(self) -> PlainCells:
+        kinds = [self.columns[j].read_as for j in self.used]
+        return PlainCells(self.features, kinds, self.notations)
+
+    @cached_property
     def layout(self) -> Layout:
         used = np.array(self.used, dtype=np.intp)
         numbers, ranks, codes = (np.repeat(used, count) for count in self._widths.T)
@@ -204,45 +213,19 @@ class Encoder:
     def values(self, typed: Sequence[Typed]) -> list[Any]:
         """The values, the codes or the cells of text of each used column."""
         pairs = zip(self.features, typed, strict=True)
-        return [_values(feature, column.values) for feature, column in pairs]
+        return [values_of(feature, column.values) for feature, column in pairs]
 
     def assemble(self, values: Sequence[Any], which: range | Indices) -> Rows:
         """Some rows of what `values` returned, as the kernels see them."""
-        n, (p, r, c) = len(which), self._widths.sum(axis=0)
-        rows = Rows(np.empty((n, p)), np.empty((n, r)), np.empty((n, c), np.int32))
-        texts = {
-            k: feature.views(values[k], _as_index(which))
-            for k, feature in enumerate(self.features)
-            if isinstance(feature, Text)
-        }
+        return self._assembly(values, which)
 
-        def fill(chunk: slice) -> None:
-            at = _as_index(which[chunk])
-            numbers, ranks, codes = (
-                iter(view[chunk].T) for view in (rows.numbers, rows.ranks, rows.codes)
-            )
-            for k, (feature, column) in enumerate(zip(self.features, values, strict=True)):
-                given: Any = (
-                    ([], [], [each[chunk] for each in texts[k][0]])
-                    if isinstance(feature, Text)
-                    else feature.views(column[at])
-                )
-                for places, views in zip((numbers, ranks, codes), given, strict=False):
-                    for view in views:
-                        next(places)[:] = view
-
-        if n > _CHUNK_ROWS:
-            parallel_map(fill, slices(n, _CHUNK_ROWS))
-        else:
-            fill(slice(0, n))
-        return replace(rows, texts=tuple(vectors for _, vectors in texts.values()))
+    @cached_property
+    def _assembly(self) -> Assembly:
+        return Assembly(self.features, self._widths)
 
 
-def _as_index(rows: range | Indices) -> slice | Indices:
-    return slice(rows.start, rows.stop) if isinstance(rows, range) else rows
-
-
-def _values(feature: Feature, cells: Any) -> Any:
+def values_of(feature: Feature, cells: Any) -> Any:
+    """What `Encoder.values` makes of one typed column's values."""
     if isinstance(feature, Scale):
         return _amplified(cells, feature.gain)
     return feature.codes(cells) if isinstance(feature, Levels) else cells

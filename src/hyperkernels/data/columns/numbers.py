@@ -1,6 +1,8 @@
 """What a column of numbers or dates becomes in `Rows`. Every statistic here is weighted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +10,9 @@ from numpy.typing import NDArray
 
 from hyperkernels.data.rows import RANK_RANGE
 from hyperkernels.data.weights import tallied_quantile, tally
-from hyperkernels.runtime.arrays import Vector
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
+from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.registry import storable
 
 WINSORISED_SHARE = 0.02  # of each tail; a wild value or two cannot set the scale of 100 rows
@@ -19,6 +22,7 @@ _COMMON = 3.0  # times its even share of the rows, which chance seldom gives a v
 MIN_MISSING = 3  # fewer missing values say nothing about the target
 ROUNDING = 8 * np.finfo(np.float64).eps  # values this close, relatively, are one value
 CYCLES = (86_400.0, 7 * 86_400.0, 365.2425 * 86_400.0)  # a day, a week and a year, in seconds
+CELLS_AT_ONCE = 2**16  # of several columns are copied into one block, which stays in the cache
 
 
 @storable("Scale")
@@ -80,28 +84,91 @@ class Scale:
 
     def views(self, values: NDArray[Any]) -> tuple[list[Vector], list[Vector]]:
         """The numbers and the ranks of these values."""
-        x = np.array(values, dtype=np.float64)
-        missing = np.isnan(x)
-        x[missing] = self.median
-        numbers = []
-        if self.deviation > 0:
-            with np.errstate(over="ignore"):
-                z = (x - self.centre) / self.deviation
-            clipped = z.clip(-self.limit, self.limit)
-            if not self.clips:
-                clipped += np.sign(z) * np.log1p(np.abs(z - clipped).clip(max=1e308))
-            numbers.append(clipped)
-        for period in self.periods:
-            angle = x % period * (2 * np.pi / period)
-            numbers += [np.sin(angle), np.cos(angle)]
-        if self.marks_missing:
-            numbers.append(missing.astype(np.float64))
-        if self.knots is None:
-            return numbers, []
-        ranks = self.ranks
-        if ranks is None:
-            ranks = np.linspace(self.least_rank, RANK_RANGE - self.least_rank, len(self.knots))
-        return numbers, [_interpolated(x, self.knots, ranks)]
+        numbers, ranks = (np.empty((len(values), width)) for width in self.widths[:2])
+        self._alone.fill([values], slice(None), numbers, ranks)
+        return list(numbers.T), list(ranks.T)
+
+    @cached_property
+    def _alone(self) -> "Scales":
+        return Scales([self], np.zeros((1, 2), np.intp))
+
+
+class Scales:
+    """Many columns' scales, applied together. `places` has each one's first number and its rank."""
+
+    def __init__(self, scales: Sequence[Scale], places: Indices) -> None:
+        settings = [
+            (each.median, each.centre, each.deviation, each.limit, each.clips, each.marks_missing)
+            for each in scales
+        ]
+        knots = [() if each.knots is None else each.knots for each in scales]
+        self._tables = (
+            np.array(settings, np.float64).reshape(-1, 6),
+            np.ascontiguousarray(places, np.intp),
+            *_joined([each.periods for each in scales]),
+            *_joined(knots),
+            _joined(list(map(_ranks_at_knots, scales)))[0],
+        )
+
+    def fill(
+        self, columns: Sequence[NDArray[Any]], rows: slice | Indices, numbers: Matrix, ranks: Matrix
+    ) -> None:
+        """Write what these `rows` of the columns give into their places."""
+        for part in slices(len(columns), CELLS_AT_ONCE // max(len(numbers), 1) + 1):
+            block = np.array([column[rows] for column in columns[part]], np.float64)
+            _scale(block, part.start, numbers, ranks, *self._tables)
+
+
+def _joined(parts: Sequence[Any]) -> tuple[Vector, Indices]:
+    """The parts end to end, and where each starts."""
+    return np.concatenate([np.empty(0), *parts]), np.cumsum([0, *map(len, parts)])
+
+
+def _ranks_at_knots(scale: Scale) -> Vector:
+    if scale.knots is not None and scale.ranks is not None:
+        return scale.ranks
+    count = 0 if scale.knots is None else len(scale.knots)
+    return np.linspace(scale.least_rank, RANK_RANGE - scale.least_rank, count)
+
+
+@compiled
+def _scale(
+    block: Matrix,
+    first: int,
+    numbers: Matrix,
+    ranks: Matrix,
+    settings: Matrix,
+    places: Indices,
+    periods: Vector,
+    period_starts: Indices,
+    knots: Vector,
+    knot_starts: Indices,
+    knot_ranks: Vector,
+) -> None:
+    """`block` has a row for each scale from the `first` on, and is overwritten."""
+    for k in range(first, first + len(block)):
+        median, centre, deviation, limit, clips, marks_missing = settings[k]
+        x, own = block[k - first], periods[period_starts[k] : period_starts[k + 1]]
+        at = places[k, 0] + int(deviation > 0)
+        for i in range(len(x)):
+            if marks_missing:
+                numbers[i, at + 2 * len(own)] = np.isnan(x[i])
+            if np.isnan(x[i]):
+                x[i] = median
+            if deviation > 0:
+                z = (x[i] - centre) / deviation
+                if abs(z) > limit:
+                    beyond = 0.0 if clips else np.log1p(min(abs(z) - limit, 1e308))
+                    z = np.copysign(limit + beyond, z)
+                numbers[i, at - 1] = z
+            for c in range(len(own)):
+                angle = x[i] % own[c] * (2 * np.pi / own[c])
+                numbers[i, at + 2 * c], numbers[i, at + 2 * c + 1] = np.sin(angle), np.cos(angle)
+        start, stop = knot_starts[k], knot_starts[k + 1]
+        if start < stop:
+            found = _interpolated(x, knots[start:stop], knot_ranks[start:stop])
+            for i in range(len(x)):
+                ranks[i, places[k, 1]] = found[i]
 
 
 def _ranks(totals: Vector, n_knots: int) -> Vector:

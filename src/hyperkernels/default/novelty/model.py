@@ -4,7 +4,9 @@ The first test is the sharper. But anomalies among the training rows explain eac
 the second finds those. Both are put on one scale, and a row's score is the worse of the two.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,18 +16,20 @@ from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.training import Training
 from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.default.settings import Settings
+from hyperkernels.kernels.expansions import prepared_bytes
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.predictors.reconstruction import (
     CountedRows,
-    densities,
-    departures,
+    Reconstruction,
+    densities_among,
+    departures_from,
     n_residuals,
-    reconstruct,
 )
 from hyperkernels.predictors.ridge import NOISE_FLOOR
 from hyperkernels.predictors.tree import Neighbourhoods, Router
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.keeping import keeping
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.storage.registry import storable
@@ -55,6 +59,7 @@ _CORE_ROWS = 400
 _EXPERT_ROWS = 700
 _MAX_ROWS = 20_000
 _CROWD_ROWS = 1000
+_KEPT_BYTES = 2**28  # holds the inverses of all experts, unless the rows are wide or have text
 
 
 @storable("Reference")
@@ -72,21 +77,45 @@ class Reference:
     noise_floor: float = NOISE_FLOOR
     tolerance: float = TOLERANCE
 
-    def measure(self, rows: Rows) -> tuple[Vector, Matrix, Vector]:
-        """Each row's variance, the squared residuals of its features, and its density."""
+    def measure(self, rows: Rows, *, keep: bool = True) -> tuple[Vector, Matrix, Vector]:
+        """Each row's variance, the squared residuals of its features, and its density.
+
+        With `keep`, the experts' inverses stay for later calls.
+        """
+        expert = self._kept if keep else self._expert
+        if len(self.experts) == 1:
+            variances, residuals = expert(0)(rows)
+            return variances, residuals**2, self._densities(rows)
         variances, residuals = np.empty(len(rows)), np.empty((len(rows), n_residuals(rows)))
         leaves = self.tree.leaves(rows)
 
         def fill(leaf: int) -> None:
-            here, known = np.flatnonzero(leaves == leaf), self.known[self.experts[leaf]]
-            ridges = self.noise / known.weights + self.noise_floor
-            variances[here], residuals[here] = reconstruct(
-                self.kernel, ridges, known, rows[here], self.tolerance
-            )
+            here = np.flatnonzero(leaves == leaf)
+            variances[here], residuals[here] = expert(int(leaf))(rows[here])
 
         parallel_map(fill, np.unique(leaves))
-        return variances, residuals**2, densities(self.crowding, self.crowd, rows, self.tolerance)
+        return variances, residuals**2, self._densities(rows)
 
+    def _expert(self, leaf: int) -> Reconstruction:
+        known = self.known[self.experts[leaf]]
+        ridges = self.noise / known.weights + self.noise_floor
+        return Reconstruction(self.kernel, ridges, known, self.tolerance)
+
+    @cached_property
+    def _kept(self) -> Callable[[int], Reconstruction]:
+        rows, n = self.known.rows, max(map(len, self.experts))
+        size = 8 * n**2 * (1 + len(rows.texts)) + 2 * prepared_bytes(rows, n)
+        return keeping(replace(self)._expert, size, _KEPT_BYTES)  # a copy, so there is no cycle
+
+    @cached_property
+    def _densities(self) -> Callable[[Rows], Vector]:
+        return densities_among(self.crowding, self.crowd, self.tolerance)
+
+    @cached_property
+    def departures(self) -> Callable[[Rows], Matrix]:
+        return departures_from(self.crowd)
+
+    @cached_property
     def commonest_shares(self) -> Vector:
         """For each category, the share of its commonest level."""
         shares = self.known.weights / self.known.weights.sum()
@@ -153,9 +182,9 @@ class Novelty:
         isolated = np.less(*self.scale.tests(variances, residuals, crowding))
         # Far from all rows every level is missed somewhat, though it may be no surprise at all.
         of_codes = residuals[:, len(layout.numbers) :][:, : len(layout.codes)]
-        of_codes[1 - np.sqrt(of_codes) > self.reference.commonest_shares() / 2] = 0
+        of_codes[1 - np.sqrt(of_codes) > self.reference.commonest_shares / 2] = 0
         residuals *= self.scale.residual_weights
-        residuals[isolated] = departures(self.reference.crowd, rows[isolated]) ** 2
+        residuals[isolated] = self.reference.departures(rows[isolated]) ** 2
         shares = np.zeros((len(rows), layout.n_columns))
         np.add.at(
             shares.T, np.concatenate([layout.numbers, layout.codes, layout.texts]), residuals.T
@@ -166,7 +195,7 @@ class Novelty:
 def fit_novelty(training: Training, settings: Settings) -> Novelty:
     with stage("Fitting"):
         reference = _reference(training, settings)
-        measures = reference.measure(reference.known.rows)
+        measures = reference.measure(reference.known.rows, keep=False)
     scale = NoveltyScale.fit(*measures)
     return Novelty(reference, scale, -np.maximum(*scale.tests(*measures)))
 

@@ -31,8 +31,9 @@ from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress
 from hyperkernels.runtime.remarks import gathering_remarks, recording_warnings
-from hyperkernels.runtime.threads import slices, using_threads
+from hyperkernels.runtime.threads import slices, threads_for, using_threads
 from hyperkernels.tables.cells import Distinct
+from hyperkernels.tables.table import Table
 
 # New rows are answered in chunks of this many values, 32 MB once they are encoded.
 _CHUNK_CELLS = 2**21
@@ -109,10 +110,13 @@ class DefaultEstimator(TabularEstimator):
 
     def _answer(self, X: Any, answer: Callable[[Rows], NDArray[Any]]) -> Any:
         """`answer` for every row of `X`, a chunk at a time; for a Dask frame, a lazy Dask array."""
+        if not hasattr(self, "encoder_"):  # scikit-learn's check takes a tenth of a row's time
+            check_is_fitted(self)
         if not is_partitioned(X):
-            with gathering_remarks(), using_threads(self.n_jobs):
-                return self._answer_in_chunks(X, answer)
-        check_is_fitted(self)
+            with gathering_remarks():
+                table = self._table(X, reset=False)
+                with threads_for(len(table), self.n_jobs):
+                    return self._answer_in_chunks(table, answer)
         for j, column in enumerate(self.encoder_.columns):
             if column.kind == "group" and column.name not in (names := list(X.columns)):
                 X = X.assign(**{str(column.name): ""})[[*names[:j], column.name, *names[j:]]]
@@ -122,9 +126,9 @@ class DefaultEstimator(TabularEstimator):
         check_notation(self.encoder_, X)
         return map_partitions(X, lambda part: self._answer(part, answer), example[:0])
 
-    def _answer_in_chunks(self, X: Any, answer: Callable[[Rows], NDArray[Any]]) -> NDArray[Any]:
-        check_is_fitted(self)
-        table = self._table(X, reset=False)
+    def _answer_in_chunks(
+        self, table: Table, answer: Callable[[Rows], NDArray[Any]]
+    ) -> NDArray[Any]:
         values, answers = self._read(table), None
         width = max(
             len(table.names) + _values_of_text(values), _COPIES_OF_OUTPUTS * self._n_outputs

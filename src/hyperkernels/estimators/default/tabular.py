@@ -1,5 +1,6 @@
 """What the estimators that take raw tables share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hyperkernels.data.checks.expectations import Expectations, UnexpectedCells
 from hyperkernels.data.columns.encoder import Column, Encoder
+from hyperkernels.data.records import MAX_PLAIN_ROWS, read_records
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import Task
 from hyperkernels.data.training import Training, prepare, target_names
@@ -23,10 +25,12 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, parse_size
 from hyperkernels.runtime.remarks import gathering_remarks, tallying, warn
+from hyperkernels.runtime.threads import threads_for
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_dense_size, check_shape
 from hyperkernels.tables.names import are_text, match_names, plain_name
+from hyperkernels.tables.records import RecordColumns, are_records
 from hyperkernels.tables.table import Table, as_array, is_frame
 
 
@@ -64,6 +68,8 @@ class TabularEstimator(SaveMixin, BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        if are_records(X) and not isinstance(X, Mapping):
+            X = pd.DataFrame(list(map(dict, X)))
         if sparse.issparse(y):
             y = y.toarray()
         label_names: tuple[Any, ...] = ()
@@ -99,8 +105,11 @@ class TabularEstimator(SaveMixin, BaseEstimator):
     def _read(self, table: Table) -> list[NDArray[Any]]:
         """The values of the used columns of new rows, with remarks on what is suspicious."""
         encoder = self.encoder_
-        typed = encoder.typed(table.select(encoder.used))
-        values = encoder.values(typed)
+        if isinstance(table.columns, RecordColumns) and len(table) <= MAX_PLAIN_ROWS:
+            typed, values, empty = read_records(encoder, self._expectations, table, table.columns)
+        else:
+            typed, empty = dict(enumerate(encoder.typed(table.select(encoder.used)))), True
+            values = encoder.values(list(typed.values()))
 
         def start() -> UnexpectedCells:  # a new level is just what a detector is asked to find
             return UnexpectedCells(
@@ -109,10 +118,12 @@ class TabularEstimator(SaveMixin, BaseEstimator):
 
         if not table.checked:
             with tallying(encoder, start) as unexpected:
-                unexpected.count(table, typed, values)
+                unexpected.count(table, typed, values, empty)
         return values
 
     def _table(self, X: Any, *, reset: bool) -> Table:
+        if not reset and are_records(X):
+            return self.encoder_.keys.table(X)
         table = as_table(X, getattr(self, "memory_limit", DEFAULT_MEMORY_LIMIT))
         if not reset and is_frame(X) and (whole := _with_group(table, self.encoder_)) is not table:
             self._check_frame(pd.DataFrame(columns=whole.names), reset=False)
@@ -162,7 +173,9 @@ class TableKernel:
     def __call__(self, rows: Any, other_rows: Any = None) -> Matrix:
         """The Gram matrix of `rows` against `other_rows`, or against themselves; shape (n, m)."""
         same = other_rows is None or other_rows is rows
-        return self.kernel(self._encode(rows), None if same else self._encode(other_rows))
+        x, y = self._encode(rows), None if same else self._encode(other_rows)
+        with threads_for(max(len(x), len(y or x))):
+            return self.kernel(x, y)
 
     @gathering_remarks()
     def diag(self, rows: Any) -> Vector:
@@ -173,6 +186,8 @@ class TableKernel:
         return f"<{type(self.kernel).__name__} on {len(self.encoder.columns)} columns>"
 
     def _encode(self, x: Any) -> Rows:
+        if are_records(x):
+            return self.encoder.encode(self.encoder.keys.table(x))
         table = _with_group(as_table(x), self.encoder) if is_frame(x) else as_table(x)
         names = [column.name for column in self.encoder.columns]
         if are_text(names) and are_text(table.names):

@@ -1,0 +1,97 @@
+"""Rows that come as dicts, as they do from JSON."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import count, repeat
+from operator import is_
+from typing import Any
+
+import numpy as np
+
+from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.remarks import COLUMNS_NAMED, and_more
+from hyperkernels.tables.cells import from_numpy
+from hyperkernels.tables.header import Header, Name
+from hyperkernels.tables.names import are_positions, spelled
+from hyperkernels.tables.table import Table
+
+_ABSENT = object()
+
+
+def are_records(x: object) -> bool:
+    """Whether `x` is a dict, which is one row, or a list of dicts."""
+    return isinstance(x[0] if isinstance(x, list | tuple) and x else x, Mapping)
+
+
+class RecordColumns(Sequence[Any]):
+    """Each column's Python `objects`, which become `Cells` only when they are asked for."""
+
+    def __init__(self, names: Sequence[Name], objects: Sequence[tuple[Any, ...]]) -> None:
+        self._names, self.objects = names, objects
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, j: Any) -> Any:
+        if isinstance(j, slice):
+            return [self[k] for k in range(len(self))[j]]
+        cells = self.objects[j]
+        return from_numpy(np.fromiter(cells, object, len(cells)), self._names[j])
+
+
+class Keys:
+    """Finds columns in dicts by their `names`. Those that are not `needed` may be absent.
+
+    A name that is not text, such as 2021, may be given as text, since JSON has no other keys.
+    """
+
+    def __init__(self, names: Sequence[Name], needed: Collection[int]) -> None:
+        self._names, needed = names, set(needed)
+        self._defaults = [_ABSENT if j in needed else None for j in range(len(names))]
+        self._spellings = {
+            j: [key for key in (name, str(name), spelled(name)) if key is name or key not in names]
+            for j, name in enumerate(names)
+            if not isinstance(name, str)
+        }
+
+    def table(self, records: Any) -> Table:
+        """A dict or a list of dicts, as a table of all the columns."""
+        single = isinstance(records, Mapping)
+        rows = [self._cells(records, None)] if single else map(self._cells, records, count())
+        objects = list(zip(*rows, strict=True))
+        return Table(self._names, RecordColumns(self._names, objects), range(len(objects[0])))
+
+    def _cells(self, record: Any, row: int | None) -> list[Any]:
+        if not isinstance(record, Mapping):
+            raise InputError(f"row {row} is a {type(record).__name__}; give each row as a dict")
+        cells = list(map(record.get, self._names, self._defaults))
+        for j, keys in self._spellings.items():
+            cells[j] = next((record[key] for key in keys if key in record), cells[j])
+        if any(map(is_, cells, repeat(_ABSENT))):
+            absent = [
+                name for name, cell in zip(self._names, cells, strict=True) if cell is _ABSENT
+            ]
+            raise self._lacks(record, row, absent)
+        if (
+            row is None
+            and record
+            and all(isinstance(each, list | np.ndarray | dict) for each in record.values())
+        ):
+            raise InputError(
+                "a dict is one row, and this one holds whole columns; "
+                "give a list of dicts, or a data frame"
+            )
+        return cells
+
+    def _lacks(self, record: Mapping[Any, Any], row: int | None, absent: list[Name]) -> InputError:
+        known = set(map(str, self._names))
+        nearest = Header([key for key in record if str(key) not in known]).nearest(absent[0])
+        cure = "give every column of the fit, with None for a missing value"
+        if are_positions(self._names):
+            cure = "the model's columns have no names, so their keys are their positions"
+        elif nearest is not None:
+            cure = f"if {nearest!r:.60} is {absent[0]!r}, rename it"
+        listed = ", ".join(map(repr, absent[:COLUMNS_NAMED])) + and_more(
+            len(absent) - COLUMNS_NAMED
+        )
+        who = "the row" if row is None else f"row {row}"
+        return InputError(f"{who} lacks the column{'s' * (len(absent) > 1)} {listed}; {cure}")
