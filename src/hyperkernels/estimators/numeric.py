@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 from hyperkernels.data.rows import column_of_objects
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.limits import check_classes
+from hyperkernels.tables.records import are_records, as_frame
 
 
 def validate_numbers(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
@@ -19,6 +20,10 @@ def validate_numbers(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
     """
     if takes_objects(estimator):
         return _validate_objects(estimator, column_of_objects(X), *y, **options)
+    if options.get("reset") is False and are_records(X):
+        X = as_frame(
+            X, list(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))
+        )
     return _validate(estimator, X, *y, **options)
 
 

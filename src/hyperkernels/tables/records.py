@@ -1,11 +1,13 @@
 """Rows that come as dicts, as they do from JSON."""
 
+import datetime
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count, repeat
 from operator import is_
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import COLUMNS_NAMED, and_more
@@ -15,6 +17,7 @@ from hyperkernels.tables.names import are_positions, spelled
 from hyperkernels.tables.table import Table
 
 _ABSENT = object()
+_TIMES = (datetime.datetime, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 def are_records(x: object) -> bool:
@@ -35,7 +38,16 @@ class RecordColumns(Sequence[Any]):
         if isinstance(j, slice):
             return [self[k] for k in range(len(self))[j]]
         cells = self.objects[j]
-        return from_numpy(np.fromiter(cells, object, len(cells)), self._names[j])
+        objects = np.fromiter(cells, object, len(cells))
+        if any(issubclass(kind, _TIMES) for kind in set(map(type, cells))):  # as in a frame
+            objects = pd.Series(objects).infer_objects().to_numpy()
+        return from_numpy(objects, self._names[j])
+
+
+def as_frame(records: Any, names: Sequence[Name]) -> pd.DataFrame:
+    """These columns of a dict or a list of dicts."""
+    objects = Keys(names, range(len(names))).columns(records).objects
+    return pd.DataFrame(dict(zip(names, objects, strict=True)))
 
 
 class Keys:
@@ -55,10 +67,13 @@ class Keys:
 
     def table(self, records: Any) -> Table:
         """A dict or a list of dicts, as a table of all the columns."""
+        columns = self.columns(records)
+        return Table(self._names, columns, range(len(columns.objects[0])))
+
+    def columns(self, records: Any) -> RecordColumns:
         single = isinstance(records, Mapping)
         rows = [self._cells(records, None)] if single else map(self._cells, records, count())
-        objects = list(zip(*rows, strict=True))
-        return Table(self._names, RecordColumns(self._names, objects), range(len(objects[0])))
+        return RecordColumns(self._names, list(zip(*rows, strict=True)))
 
     def _cells(self, record: Any, row: int | None) -> list[Any]:
         if not isinstance(record, Mapping):

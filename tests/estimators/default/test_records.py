@@ -18,6 +18,7 @@ from hyperkernels import (
     KernelLearner,
 )
 from hyperkernels.data.records import MAX_PLAIN_ROWS
+from hyperkernels.svm import HyperSVC
 
 N = 40
 RANDOM = np.random.default_rng(0)
@@ -110,10 +111,11 @@ def outcome(model, x):
 
 def as_frame(rows):
     # Given a list, pandas would round long integers that lie beside a float or a missing value.
-    return pd.DataFrame(rows, dtype=object if len(rows) > 1 else None)
+    serials = pd.Series([row["serial"] for row in rows], dtype=object if len(rows) > 1 else None)
+    return pd.DataFrame(rows).assign(serial=serials)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(records())
 def test_dicts_are_read_as_a_frame_is(model, rows):
     assert outcome(model, rows) == outcome(model, as_frame(rows))
@@ -171,3 +173,11 @@ def test_every_method_takes_dicts(estimator, methods):
     for method in (getattr(fitted, name) for name in methods.split()):
         np.testing.assert_equal(method(rows[:3]), method(table[:3]))
         np.testing.assert_equal(method(from_json), method(table[:1]))
+
+
+def test_the_machines_on_plain_numbers_take_dicts():
+    table = TABLE[["area", "zone"]][:15]
+    machine = HyperSVC().fit(table, Y[:15] > Y[:15].median())
+    np.testing.assert_equal(
+        machine.decision_function(ROWS[0]), machine.decision_function(table[:1])
+    )

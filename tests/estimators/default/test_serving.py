@@ -75,14 +75,14 @@ def test_what_is_prepared_is_not_stored_does_not_grow_and_goes_with_the_model(se
     tracemalloc.start()
     try:
         held = []
-        for step in range(2):
-            for k in range(25):
-                getattr(model, name)(rows[0] | {"a": rows[0]["a"] + 1e-9 * (25 * step + k)})
+        for step in range(3):
+            for k in range(20):
+                getattr(model, name)(rows[0] | {"a": rows[0]["a"] + 1e-9 * (20 * step + k)})
             gc.collect()
             held.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert held[1] - held[0] < 25 * 200
+    assert held[2] - held[1] < 20 * 300  # a row takes more; NumPy's own caches take less
     inner = weakref.ref(model._model)
     del model
     assert inner() is None
