@@ -156,3 +156,18 @@ def test_the_targets_transform_and_bounds_can_be_set(run, houses):
     assert "outside the bounds (-inf, 100)" in run("evaluate", *fit[1:], "--bounds", ",100").mistake
     assert "LOW,HIGH" in run(*fit, "--bounds", "0-100").mistake
     assert "are for numbers" in run("fit", "houses.csv", "-t", "dear", "--bounds", "0,1").mistake
+
+
+def test_a_group_is_learned_from_and_new_rows_may_lack_it(run, houses):
+    assert "Groups: district" in run(*PRICE, "--group", "district", "--id", "district").out
+    houses.drop(columns="district").to_csv("new.csv", index=False)
+    known, new = (
+        run("predict", "model.npz", name, "--interval", 0.9) for name in ("houses.csv", "new.csv")
+    )
+    assert new.err == ""
+    assert (
+        (known.frame.upper - known.frame.lower).max()
+        < 50
+        < (new.frame.upper - new.frame.lower).min()
+    )
+    assert "also a target" in run(*PRICE, "--group", "price").mistake

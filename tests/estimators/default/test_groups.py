@@ -3,6 +3,8 @@
 import pickle
 import warnings
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,21 +100,25 @@ def test_training_rows_that_name_no_group_are_not_one_group():
     assert unnamed == pytest.approx(named)
 
 
+def least_loss():
+    new, y = NEW
+    return log_loss(y > 2, ndtr((2 * new.dose + 0.5 * new.age - 2) / np.hypot(OWN, NOISE)))
+
+
 def test_probabilities_for_new_subjects_are_not_those_learned_by_heart():
     (table, y), (new, truth) = TRAIN, NEW
     fitted = HyperkernelClassifier(group="patient").fit(table, y > 2)
-    best = ndtr((2 * new.dose + 0.5 * new.age - 2) / np.hypot(OWN, NOISE))
     loss = log_loss(truth > 2, fitted.predict_proba(new))
-    assert loss < 1.12 * log_loss(truth > 2, best)
+    assert loss < 1.12 * least_loss()
     assert log_loss(AGAIN[1] > 2, fitted.predict_proba(AGAIN[0])) < 0.8 * loss
 
 
-def test_a_long_table_knows_more_groups_than_it_has_landmarks():
-    train, again = split(400, 4)
-    fitted = HyperkernelRegressor(group="patient", memory_limit="2MB").fit(*train)
-    assert rmse(fitted, *again) < 1.5 * NOISE
-    assert rmse(fitted, *NEW) < 1.1 * np.hypot(OWN, NOISE)
-    assert coverage(fitted, *NEW) == pytest.approx(0.9, abs=0.04)
+def test_a_long_classification_knows_more_groups_than_it_has_landmarks():
+    (table, y), again = split(300, 4)
+    fitted = HyperkernelClassifier(group="patient", memory_limit="2MB").fit(table, y > 2)
+    loss = log_loss(NEW[1] > 2, fitted.predict_proba(NEW[0]))
+    assert loss < 1.06 * least_loss()
+    assert log_loss(again[1] > 2, fitted.predict_proba(again[0])) < 0.8 * loss
 
 
 @pytest.mark.parametrize("cells", ["same", None, "a b", "own"])
@@ -152,3 +158,15 @@ def test_no_warning_once_the_group_is_named_or_where_subjects_do_not_differ():
 def test_no_warning_for_a_design_with_one_setting_in_two_units():
     table, y = TRAIN
     assert told(pd.DataFrame({"C": table.age, "F": 1.8 * table.age + 32, "d": table.dose}), y) == ""
+
+
+def test_a_dask_frame_longer_than_its_sample():
+    (table, y), again = split(600, 4)
+    frame = dd.from_pandas(table.assign(y=y), npartitions=2)
+    with dask.config.set(scheduler="sync"):
+        fitted = HyperkernelRegressor(group="patient", memory_limit="400kB")
+        fitted.fit(frame[list(table)], frame["y"])
+        lazy = fitted.predict(dd.from_pandas(NEW[0].drop(columns="patient"), npartitions=2))
+        assert lazy.compute() == pytest.approx(fitted.predict(NEW[0]))
+    assert rmse(fitted, *again) < 1.5 * NOISE
+    assert coverage(fitted, *NEW) == pytest.approx(0.9, abs=0.04)

@@ -32,6 +32,7 @@ _ROOT_DEVIATION = 0.42  # of √|z| over its mean, for a Gaussian z
 # A kernel that was learned on n rows flatters their residuals by about this many rows' worth. Its
 # prior counts as further rows, so the flattery levels off in the shortest tables.
 _FLATTERY_ROWS, _PRIOR_ROWS = 25.0, 60.0
+_FLATTERY_GROUPS = 2.0  # likewise: the spread between a few groups is itself uncertain
 # Where most targets are zero, the local factor tells how often one is not, and not how large it is
 # then. So the factor is raised to whichever of these powers places these quantiles best.
 _POWERS = (1.0, 0.5, 0.0)
@@ -97,6 +98,8 @@ class Uncertainty:
         parts = zip(transforms, leave_one_out.T, residuals.T, factors.T, strict=True)
         powers = np.array([_best_power(*part, scale, checked.copies) for part in parts])
         flattery = 1 + _FLATTERY_ROWS / (checked.copies.sum() + _PRIOR_ROWS)
+        if checked.groups is not None:
+            flattery += _FLATTERY_GROUPS / len(np.unique(checked.groups))
         scores = flattery * sizes / factors**powers
         shapes = tuple(
             ScoreQuantiles.fit(np.copysign(each, r), checked.copies, t, r.std())
