@@ -16,6 +16,7 @@ from hyperkernels.cli.explain import explain
 from hyperkernels.cli.fit import fit
 from hyperkernels.cli.options import flattened
 from hyperkernels.cli.predict import predict
+from hyperkernels.cli.suggest import suggest
 from hyperkernels.runtime.errors import InputError, MissingExtraError
 from hyperkernels.runtime.signals import unwinding_on_termination
 
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (demo, fit, predict, evaluate, explain, detect):
+for _command in (demo, fit, predict, suggest, evaluate, explain, detect):
     app.command()(flattened(_command))
 
 

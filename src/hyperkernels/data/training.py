@@ -17,10 +17,12 @@ from hyperkernels.data.checks.suspicions import (
     check_targets,
 )
 from hyperkernels.data.columns.categories import Groups
-from hyperkernels.data.columns.encoder import Encoder
+from hyperkernels.data.columns.encoder import MIN_IDENTIFIED_ROWS, Encoder
 from hyperkernels.data.columns.numbers import Scale
 from hyperkernels.data.columns.text import sorted_codes
+from hyperkernels.data.columns.text_detection import is_text
 from hyperkernels.data.duplicates import Source, find_duplicates
+from hyperkernels.data.kept_encoder import check_kinds, read_with
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.targets import Task, class_targets, numeric_targets
@@ -34,6 +36,7 @@ from hyperkernels.tables.header import Name, Selection
 from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table, as_array, is_frame
+from hyperkernels.tables.typed import Typed
 
 Summand = TypeVar("Summand")
 
@@ -43,6 +46,7 @@ _LOOKUP_REPEATS, _LOOKUP_VALUES, _MOST_LOOKUP_COPIES = 3, 20, 100
 
 _SUBJECT_ROWS = 20_000  # in a smaller sample of a long table, few rows would share a subject
 _TEXT_SHARE = 0.25  # of the memory limit, for the vectors of all text columns
+_FEWEST_TEXTS = 8  # fewer cells show too little of their spelling
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,9 +159,10 @@ class Training:
 
     def without(self, rows: Indices) -> Self:
         """As if these rows weighed nothing, but for the encoder."""
-        if len(rows) == 0:
-            return self
-        kept = np.delete(np.arange(len(self.weights)), rows)
+        return self.taking(np.delete(np.arange(len(self.weights)), rows)) if len(rows) else self
+
+    def taking(self, kept: Indices) -> Self:
+        """Only these rows, in this order."""
         places = np.full(len(self.weights) + 1, -1)
         places[kept] = np.arange(len(kept))
         names = "rows", "targets", "weights", "origin", "contested"
@@ -179,12 +184,13 @@ def prepare(
     memory_limit: float = np.inf,
     novelty: bool = False,
     whole_rows: int | None = None,
+    encoder: Encoder | None = None,
 ) -> Training:
     """Type and encode a table, drop rows of weight 0, merge duplicates and sort.
 
     A weight is a count: the result for a weight of 2 is that for a repeated row. Without a
     `task`, `y` is ignored. `novelty` and `whole_rows` are as for `Encoder.fit`. What is
-    suspicious draws a warning.
+    suspicious draws a warning. A given `encoder` is kept, and only gains new levels.
     """
     table = Table.of(x)
     check_shape(*table.shape)
@@ -206,20 +212,26 @@ def prepare(
             f"the column {table.names[both[0]]!r} is named as text and as categorical; choose one"
         )
     declared = levels | texts
-    typed = infer_columns(table, declared)
-    encoder = Encoder.fit(
-        table.names,
-        typed,
-        weights,
-        keep=declared | set(table.positions(keep)),
-        categorical=levels,
-        text=texts,
-        group=grouped_by,
-        text_bytes=_TEXT_SHARE * memory_limit,
-        counters_are_times=task == "regression",
-        novelty=novelty,
-        whole_rows=whole_rows,
-    )
+    if encoder is not None:
+        check_kinds(encoder, levels, texts, grouped_by)
+        encoder, typed = read_with(encoder, table)
+    else:
+        typed = infer_columns(table, declared)
+        if task is not None:
+            texts |= {j for j, column in enumerate(typed) if _is_short_text(column)} - levels
+        encoder = Encoder.fit(
+            table.names,
+            typed,
+            weights,
+            keep=declared | set(table.positions(keep)),
+            categorical=levels,
+            text=texts,
+            group=grouped_by,
+            text_bytes=_TEXT_SHARE * memory_limit,
+            counters_are_times=task == "regression",
+            novelty=novelty,
+            whole_rows=whole_rows,
+        )
     values = encoder.values([typed[j] for j in encoder.used])
     for k, feature in enumerate(encoder.features):
         if isinstance(feature, Groups):
@@ -266,6 +278,14 @@ def target_names(y: Any, count: int) -> Sequence[Any]:
         return [f"y[:, {j}]" for j in range(count)]
     name = getattr(y, "name", None)
     return [name if isinstance(name, str) and name else "y"]
+
+
+def _is_short_text(column: Typed) -> bool:
+    """Such as the molecules of the first few runs, which as levels would tell nothing of others."""
+    cells = column.values
+    if not (isinstance(cells, Distinct) and _FEWEST_TEXTS <= len(cells) < MIN_IDENTIFIED_ROWS):
+        return False
+    return cells.counts.max() == 1 and is_text(cells, all_distinct=True)
 
 
 def _group_position(table: Table, group: Name | None) -> int | None:

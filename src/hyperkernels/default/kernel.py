@@ -9,11 +9,11 @@ import numpy as np
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import CLASS_RUN, by_class, deal, in_runs, subsample
-from hyperkernels.default.settings import Settings
+from hyperkernels.default.settings import MAX_ROWS_SEEN_WHOLE, Settings
 from hyperkernels.default.text import idle_texts
+from hyperkernels.default.warm_start import NoisyKernel, Start
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import SPREAD, DefaultPrior, Prior
-from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.learning.descent import minimise
 from hyperkernels.learning.objective import Objective
 from hyperkernels.quality.base import Quality
@@ -24,7 +24,6 @@ from hyperkernels.runtime.arrays import Indices, Vector
 # The evidence costs n³, so a longer table is represented by a few independent blocks: two that
 # hold all of its rows, or else four random ones, from which `long_kernel` goes on.
 MAX_SINGLE_BLOCK = 1000
-MAX_ROWS_SEEN_WHOLE = 1500
 BLOCK_ROWS = 500
 _BLOCKS = 4
 
@@ -32,6 +31,8 @@ MAX_STEPS = 40
 # After these steps the kernel is good enough to tell which transform suits the target.
 PILOT_STEPS = 8
 _SCREENING_STEPS = 4
+# In fewer rows even a text that matters seems idle, and a search would never try another molecule.
+_LEAST_SCREENED_ROWS = 50
 # In nats, at least and for each row. Smaller gains change no prediction that a test could tell.
 _TOLERANCE = 0.1
 _TOLERANCE_PER_ROW = 3e-4
@@ -47,11 +48,9 @@ def evidence(block: Sample) -> Quality:
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
+class Learned(NoisyKernel):
     """A kernel and its noise σ², or 0 if the `quality` has none. The rest lets learning go on."""
 
-    kernel: LearnedKernel
-    noise: float
     prior: Prior
     quality: Callable[[Sample], Quality]
     params: Vector
@@ -80,16 +79,22 @@ def learn_kernel(
     mixed: bool = False,
     may_widen: bool = True,
     max_steps: int = MAX_STEPS,
+    start: Start | None = None,
 ) -> Learned:
     """Minimise the blocks' summed evidence plus the prior. With `mixed`, the metric may turn."""
     rows = Rows.concatenate([block.rows for block in blocks])
     prior = DefaultPrior(rows, layout, spread=SPREAD, mixed=mixed)
-    if rows.texts:
+    if rows.texts and len(rows) >= _LEAST_SCREENED_ROWS:
         prior = _screened(blocks, prior, quality)
-    learned = _descend(blocks, prior, quality, max_steps)
+    first = _params(start, prior, quality(blocks[0]))
+    if start and first is not None and start.kernel.more:  # it has seen more rows than the blocks
+        return Learned.at(first, np.nan, _objective(blocks, prior, quality), prior, quality)
+    learned = _descend(blocks, prior, quality, max_steps, first)
     if may_widen and len(np.unique(layout.variables)) > _WIDE_COLUMNS_PER_ROW * len(rows):
         prior = DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed)
-        wide = _descend(blocks, prior, quality, MAX_STEPS)
+        wide = _descend(
+            blocks, prior, quality, MAX_STEPS, _params(start, prior, quality(blocks[0]))
+        )
         if wide.value < refine(learned, blocks).value - _WIDE_MARGIN * len(rows):
             return wide
     return learned
@@ -98,6 +103,13 @@ def learn_kernel(
 def refine(learned: Learned, blocks: Sequence[Sample], max_steps: int = MAX_STEPS) -> Learned:
     """Go on from `learned`, on other rows or other targets."""
     return _descend(blocks, learned.prior, learned.quality, max_steps, learned.params)
+
+
+def _params(start: Start | None, prior: DefaultPrior, quality: Quality) -> Vector | None:
+    if start is None:
+        return None
+    own = quality._params_of(start.noise) if isinstance(quality, NoisyQuality) else quality.start
+    return np.append(prior.params_of(start.kernel), own)
 
 
 def _screened(
@@ -125,7 +137,8 @@ def _descend(
     objective = _objective(blocks, prior, quality)
     tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * sum(map(len, blocks)))
     best = minimise(objective, tolerance=tolerance, max_steps=max_steps, start=start).best
-    if isinstance(prior, DefaultPrior) and (idle := idle_texts(objective, best)):
+    screens = sum(map(len, blocks)) >= _LEAST_SCREENED_ROWS
+    if screens and isinstance(prior, DefaultPrior) and (idle := idle_texts(objective, best)):
         return _descend(blocks, prior.without(idle), quality, max_steps, best.params)
     return Learned.at(best.params, best.value, objective, prior, quality)
 

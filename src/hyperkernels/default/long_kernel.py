@@ -12,8 +12,9 @@ import numpy as np
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import subsample
-from hyperkernels.default.kernel import MAX_ROWS_SEEN_WHOLE, Learned, random_rows
-from hyperkernels.default.settings import Settings
+from hyperkernels.default.kernel import Learned, random_rows
+from hyperkernels.default.settings import MAX_ROWS_SEEN_WHOLE, Settings
+from hyperkernels.default.warm_start import Start
 from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import ExtendedPrior
 from hyperkernels.kernels.metric import Metric
@@ -56,6 +57,8 @@ def learn_from_all_rows(
     coded: Callable[[Sample], Sample],
     settings: Settings,
     effort: Effort = FULL_EFFORT,
+    *,
+    start: Start | None = None,
 ) -> Learned:
     """Go on from `learned`, unless it has seen every row. `coded` gives a block its targets."""
     only_text = not any(sample.rows.widths[:3])  # its few weights are known well enough
@@ -89,9 +92,12 @@ def learn_from_all_rows(
 
     # Series that started alike would stay alike.
     more = prior.start[cut:] + random.normal(size=len(prior.start) - cut)
-    start = np.concatenate([learned.params[:cut], more, learned.params[cut:]])
+    share = 1.0
+    if start and start.kernel.more:
+        more, share = prior.params_of_more(start.kernel.more), start.effort
+    first = np.concatenate([learned.params[:cut], more, learned.params[cut:]])
     steps = int(effort.steps * np.clip(len(sample) / _ROWS_FOR_MORE_STEPS, 1, _MOST_STEPS_FACTOR))
-    params, objective = descend_by_batches(draw, start, steps)
+    params, objective = descend_by_batches(draw, first, int(share * steps), share)
     return Learned.at(params, learned.value, objective, prior, learned.quality)
 
 

@@ -1,7 +1,7 @@
 """Learning a kernel alone, for use in other methods."""
 
 from dataclasses import fields
-from typing import Any, Self, get_args
+from typing import Any, Self, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import Task, likely_task
 from hyperkernels.data.training import Training
 from hyperkernels.default.classification.kernels import learn_least_squares_kernel
+from hyperkernels.default.kernel import Learned
 from hyperkernels.default.regression.model import learn_regression_kernel
 from hyperkernels.default.settings import Settings
 from hyperkernels.estimators.convergence import warn_if_unfinished
@@ -276,7 +277,7 @@ class KernelLearner(
 
 def _default_kernel(training: Training, settings: Settings) -> Outcome:
     if training.classes is None:
-        learned = learn_regression_kernel(training, settings).learned
+        learned = cast(Learned, learn_regression_kernel(training, settings).learned)
     else:
         learned = learn_least_squares_kernel(
             training.as_sample(), training.encoder.layout, settings

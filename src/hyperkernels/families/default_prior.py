@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import lsqr
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.kernels.learned import LearnedKernel, Series
@@ -101,6 +102,21 @@ class DefaultPrior:
             weights[self._n_features :],
         )
 
+    def params_of(self, kernel: LearnedKernel) -> Vector:
+        """The most plausible parameters that give `kernel`, wherever its weights are not 0."""
+        weights = np.concatenate([kernel.metric.weights, kernel.additive])
+        given = np.flatnonzero((weights > 0) & np.isfinite(self._log_means))
+        deviations = self._precisions[: self._cuts[0]] ** -0.5
+        loadings = self._loadings[given] @ sparse.diags_array(deviations)
+        params = self.start.copy()
+        steps = np.log(weights[given]) - self._log_means[given]
+        params[: self._cuts[0]] = deviations * lsqr(loadings, steps, atol=1e-9, btol=1e-9)[0]
+        if self._directions is not None and (mixing := kernel.metric.mixing) is not None:
+            turned = np.linalg.solve(self._directions, mixing - np.eye(len(mixing)))
+            params[slice(*self._cuts)] = turned.ravel()
+        params[self._cuts[1] :] = np.log(kernel.series + 1e-300) / _SHARED_UNIT
+        return params
+
     def pull_back(self, kernel: LearnedKernel, gradient: LearnedKernel) -> Vector:
         """dQ/dparams, from dQ by each array of `kernel`, held in the same places of `gradient`."""
         weights = np.concatenate([kernel.metric.weights, kernel.additive])
@@ -185,6 +201,15 @@ class ExtendedPrior:
             for own in params[self._cut :].reshape(self._count, len(self._centre) + 4)
         )
         return replace(self.base.kernel(params[: self._cut]), more=more)
+
+    def params_of_more(self, more: Sequence[Series]) -> Vector:
+        """Those after the base's that give these series, wherever their weights are not 0."""
+        params = self.start[self._cut :].reshape(self._count, -1).copy()
+        for own, series in zip(params, more, strict=True):
+            given = np.flatnonzero((series.metric.weights > 0) & np.isfinite(self._centre))
+            own[given] = np.log(series.metric.weights[given]) - self._centre[given]
+            own[-4:] = np.log(series.weights + 1e-300)
+        return params.ravel()
 
     def pull_back(self, kernel: LearnedKernel, gradient: LearnedKernel) -> Vector:
         parts = [self.base.pull_back(kernel, gradient)]

@@ -16,13 +16,13 @@ _RETREAT = 0.1
 
 
 def descend_by_batches(
-    draw: Callable[[Vector], Objective], start: Vector, steps: int
+    draw: Callable[[Vector], Objective], start: Vector, steps: int, stride: float = 1.0
 ) -> tuple[Vector, Objective]:
     """Take each step on the fresh objective that `draw` gives for the present parameters.
 
     Each parameter moves by its gradient over that gradient's usual size, so one whose effect is
     still faint, such as the weight of a column that matters only with another, grows all the same.
-    Returns the last parameters and the last objective.
+    A `stride` below 1 shortens the steps. Returns the last parameters and the last objective.
     """
     params, mean, square = start, np.zeros_like(start), np.zeros_like(start)
     with stage("Learning from more rows", steps) as advance:
@@ -37,6 +37,6 @@ def descend_by_batches(
             mean += (1 - _MOMENTUM) * (gradient - mean)
             square += (1 - _MEMORY) * (gradient**2 - square)
             size = np.sqrt(square / (1 - _MEMORY**step)) + _LEAST_GRADIENT
-            length = _STEP * min(1.0, 2 * (1 - step / steps))
+            length = stride * _STEP * min(1.0, 2 * (1 - step / steps))
             params = params - length * mean / (1 - _MOMENTUM**step) / size
     return params, objective

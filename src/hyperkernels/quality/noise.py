@@ -47,6 +47,11 @@ class NoisyQuality(Quality):
         """
         return float(np.exp(LOG_NOISE_MEAN + _UNIT * params[0]))
 
+    def _params_of(self, noise: float) -> Vector:
+        """The inverse of `noise`."""
+        params = (np.log([noise + 1e-300]) - LOG_NOISE_MEAN) / _UNIT
+        return params.clip(self.domain.lower, self.domain.upper)
+
     def add_noise(self, gram: Matrix, params: Vector) -> tuple[float, float]:
         """Add each row's noise to the diagonal.
 

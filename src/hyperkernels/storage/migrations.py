@@ -25,6 +25,7 @@ class Migration:
 
 _OF_TABLES = {"_expectations": None, "_named": False, "text": None}
 _OF_DEFAULTS = _OF_TABLES | {"_warnings": ()}
+_REFITTING = {"warm_start": False, "fixed_kernel": False}
 _NEIGHBOURS = {"_precedents": "_neighbours"}
 
 _FROM_VERSION_1 = Migration(
@@ -55,11 +56,12 @@ _FROM_VERSION_1 = Migration(
     },
     added_fields={
         "Blend": {"share": 1.0, "rivals": None},
-        "Classification": {"known": None},
+        "Classification": {"known": None, "noise": 0.0, "logistic": None},
         "Encoder": {"constants": ()},
-        "HyperkernelClassifier": _OF_DEFAULTS | {"group": None},
+        "HyperkernelClassifier": _OF_DEFAULTS | _REFITTING | {"group": None},
         "HyperkernelDetector": _OF_DEFAULTS,
         "HyperkernelRegressor": _OF_DEFAULTS
+        | _REFITTING
         | {"group": None}
         | {"keep_outliers": False, "_outliers": (), "target_transform": "auto", "bounds": "auto"},
         "KernelFeatures": {"ridge": 1e-10},
@@ -82,6 +84,7 @@ _FROM_VERSION_1 = Migration(
             "least_root": 0.4,
             "shapes": (),
             "local_powers": 1.0,
+            "local_noise": None,
         },
     },
 )

@@ -94,3 +94,10 @@ def test_a_surge_at_the_end_of_a_range_is_kept():
     y[-3:] *= [1.3, 2, 100]
     with pytest.warns(UserWarning, match="kept 1 row"):
         assert HyperkernelRegressor().fit(x, y).predict(x[-1:])[0] > 10
+
+
+@pytest.mark.parametrize(("n_rows", "verdict"), [(24, "kept 1 row"), (100, "left out 1 row")])
+def test_a_few_runs_cannot_rule_out_a_discovery(n_rows, verdict):
+    table, y = runs(n_rows)
+    with pytest.warns(InputWarning, match=verdict):
+        HyperkernelRegressor().fit(table, mistyped(y, [11], 20))

@@ -4,7 +4,7 @@ Least squares on coded labels sees fine detail, but takes noisy or rare labels f
 The logistic evidence is not misled by those, but Laplace's approximation overlooks detail.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,6 +17,7 @@ from hyperkernels.data.sampling import by_class
 from hyperkernels.default.kernel import Learned, blocks_of, learn_kernel, random_blocks
 from hyperkernels.default.long_kernel import Effort, learn_from_all_rows
 from hyperkernels.default.settings import Settings
+from hyperkernels.default.warm_start import Start
 from hyperkernels.quality.base import Quality
 from hyperkernels.quality.logistic import LogisticEvidence
 from hyperkernels.runtime.threads import in_parallel
@@ -29,26 +30,39 @@ _LOGISTIC_TOLERANCE = 0.1
 _LOGISTIC_EFFORT = Effort(random_rows=450, near_rows=450, steps=55)
 
 
-def learn_kernels(sample: Sample, layout: Layout, settings: Settings) -> list[Learned]:
+def learn_kernels(
+    sample: Sample,
+    layout: Layout,
+    settings: Settings,
+    starts: Sequence[Start | None] = (None, None),
+) -> list[Learned]:
     """That of least squares, and the logistic one."""
     first, second = (replace(settings, random=each) for each in settings.random.spawn(2))
     return in_parallel(
-        partial(learn_least_squares_kernel, sample, layout, first),
-        partial(_learn_logistic_kernel, sample, layout, second),
+        partial(learn_least_squares_kernel, sample, layout, first, starts[0]),
+        partial(_learn_logistic_kernel, sample, layout, second, starts[1]),
     )
 
 
-def learn_least_squares_kernel(sample: Sample, layout: Layout, settings: Settings) -> Learned:
+def learn_least_squares_kernel(
+    sample: Sample, layout: Layout, settings: Settings, start: Start | None = None
+) -> Learned:
     blocks = random_blocks(sample, settings)
     coded = _coder(blocks[0])
-    learned = learn_kernel(list(map(coded, blocks)), layout)
-    return learn_from_all_rows(learned, sample, coded, settings)
+    learned = learn_kernel(list(map(coded, blocks)), layout, start=start)
+    return learn_from_all_rows(learned, sample, coded, settings, start=start)
 
 
-def _learn_logistic_kernel(sample: Sample, layout: Layout, settings: Settings) -> Learned:
+def _learn_logistic_kernel(
+    sample: Sample, layout: Layout, settings: Settings, start: Start | None
+) -> Learned:
     blocks = [part for block in random_blocks(sample, settings) for part in _smaller_blocks(block)]
-    learned = learn_kernel(blocks, layout, quality=_logistic, max_steps=_LOGISTIC_STEPS)
-    return learn_from_all_rows(learned, sample, lambda block: block, settings, _LOGISTIC_EFFORT)
+    learned = learn_kernel(
+        blocks, layout, quality=_logistic, max_steps=_LOGISTIC_STEPS, start=start
+    )
+    return learn_from_all_rows(
+        learned, sample, lambda block: block, settings, _LOGISTIC_EFFORT, start=start
+    )
 
 
 def _smaller_blocks(block: Sample) -> list[Sample]:

@@ -13,12 +13,13 @@ from hyperkernels.default.classification.kernels import learn_kernels
 from hyperkernels.default.classification.solving import Solved, Solver
 from hyperkernels.default.groups import KnownGroups, by_group
 from hyperkernels.default.held_out import HeldOut
-from hyperkernels.default.kernel import Learned
 from hyperkernels.default.settings import Settings
+from hyperkernels.default.warm_start import Earlier, NoisyKernel
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.predictors.link import Linked
 from hyperkernels.predictors.ridge import Predictor
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.registry import storable
 
 _MATRICES = 2.2
@@ -32,7 +33,8 @@ _COUNTLESS = 1e12  # copies of a row, of which one is not missed
 class Classification:
     """`scores` gives log probabilities, up to a constant, of the classes that are `present`.
 
-    `blend` has each machine's name and weight.
+    `blend` has each machine's name and weight. The `noise` of `kernel`, and the `logistic` kernel,
+    let a later fit go on from this one; a model of format 1 has neither.
     """
 
     kernel: LearnedKernel
@@ -41,6 +43,8 @@ class Classification:
     blend: dict[str, float]
     leave_one_out: HeldOut
     known: KnownGroups | None = None
+    noise: float = 0.0
+    logistic: LearnedKernel | None = None
 
     @by_group
     def logits(self, rows: Rows, n_classes: int) -> Matrix:
@@ -50,9 +54,37 @@ class Classification:
         return logits
 
 
-def fit_classification(training: Training, settings: Settings) -> Classification:
+def fit_classification(
+    training: Training, settings: Settings, earlier: Earlier | None = None
+) -> Classification:
+    kernels = _kernels(training, settings, earlier)
+    model = _with_kernels(training, kernels, settings)
+    return replace(model, noise=kernels[0].noise, logistic=kernels[1].kernel)
+
+
+def _kernels(
+    training: Training, settings: Settings, earlier: Earlier | None
+) -> Sequence[NoisyKernel]:
+    sample, layout = training.as_sample(), training.encoder.layout
+    if earlier is None or earlier.model.logistic is None:
+        if earlier and earlier.fixed:
+            raise InputError(
+                "a classifier of format 1 holds only one of its two kernels; "
+                "fit it once with fixed_kernel=False"
+            )
+        return learn_kernels(sample, layout, settings)
+    model = earlier.model
+    kept = NoisyKernel(model.kernel, model.noise), NoisyKernel(model.logistic, 0.0)
+    if earlier.fixed:
+        return kept
+    starts = [earlier.start(each, training.encoder, len(sample)) for each in kept]
+    return learn_kernels(sample, layout, settings, starts)
+
+
+def _with_kernels(
+    training: Training, kernels: Sequence[NoisyKernel], settings: Settings
+) -> Classification:
     sample, present = training.as_sample(), training.present
-    kernels = learn_kernels(sample, training.encoder.layout, settings)
     training = training.keeping_texts(kernels[0].kernel.uses_texts(sample.rows))
     if len(present) == 1:
         certain = HeldOut.of_logits(np.zeros((len(sample), 1)), sample)
@@ -66,7 +98,9 @@ def fit_classification(training: Training, settings: Settings) -> Classification
     return replace(model, known=KnownGroups(by_rows, training.group))
 
 
-def _fitted(training: Training, kernels: Sequence[Learned], settings: Settings) -> Classification:
+def _fitted(
+    training: Training, kernels: Sequence[NoisyKernel], settings: Settings
+) -> Classification:
     sample, present = training.as_sample(), training.present
     solver = Solver(training, _with_lone_rows_left_in(sample), kernels, settings)
     short = training.is_whole and len(sample) <= MAX_EXACT_ROWS

@@ -19,10 +19,10 @@ from hyperkernels.default.classification.candidates import (
 )
 from hyperkernels.default.classification.shortlist import choose_rivals, class_distances, shortlist
 from hyperkernels.default.classification.weighing import Entry, Jury
-from hyperkernels.default.kernel import Learned
 from hyperkernels.default.large.experts import Regions
 from hyperkernels.default.large.fit import WORTHWHILE, Fit, LeastSquares, fit_large
 from hyperkernels.default.settings import Settings
+from hyperkernels.default.warm_start import NoisyKernel
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.predictors.blending import shares_for_labels
@@ -62,7 +62,7 @@ class Solver:
     """For a `sample` of labels, with the kernel of least squares and the logistic one."""
 
     def __init__(
-        self, training: Training, sample: Sample, kernels: Sequence[Learned], settings: Settings
+        self, training: Training, sample: Sample, kernels: Sequence[NoisyKernel], settings: Settings
     ) -> None:
         self.training, self.sample, self.settings = training, sample, settings
         (self.rough, self.smooth), self.layout = kernels, training.encoder.layout

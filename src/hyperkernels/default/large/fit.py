@@ -83,6 +83,7 @@ def fit_large(
     settings: Settings,
     *,
     spare_values: int = 0,
+    checks_all: bool = False,
 ) -> LargeFit:
     """Regions are cut by `metric`. They leave room for `spare_values` in each row of an expert."""
     with stage("Finding neighbours"):
@@ -91,7 +92,8 @@ def fit_large(
         size = settings.landmarks if regions else settings.expert_rows
         offered = subsample(kept.labels, CANDIDATES_PER_LANDMARK * size, settings.random)
         landmarks = Landmarks.choose(machine.kernel, machine.noise, kept.rows[offered], size)
-    places = of_every_class(kept.labels, min(_CHECKED_ROWS, settings.checked_rows))
+    n_checked = len(kept) if checks_all else min(_CHECKED_ROWS, settings.checked_rows)
+    places = of_every_class(kept.labels, n_checked)
     asked = np.append(places, regions.probed if regions else places[:1])
     checked, probed = (machine.coded(kept[k]) for k in np.split(asked, [len(places)]))
     predictors, (answers, trials) = _on_landmarks(training, machine, landmarks, [checked, probed])

@@ -12,7 +12,7 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
 from hyperkernels.default.groups import KnownGroups, by_group
 from hyperkernels.default.held_out import HeldOut
-from hyperkernels.default.kernel import PILOT_STEPS, Learned, learn_kernel, random_blocks, refine
+from hyperkernels.default.kernel import MAX_STEPS, PILOT_STEPS, learn_kernel, random_blocks, refine
 from hyperkernels.default.large.fit import Fit, LeastSquares, fit_large
 from hyperkernels.default.long_kernel import learn_from_all_rows
 from hyperkernels.default.regression.bounds import Bounds, check_within, find_bounds
@@ -29,9 +29,10 @@ from hyperkernels.default.regression.transform_choice import (
 from hyperkernels.default.regression.uncertainty import CHECKED_ROWS, Uncertainty
 from hyperkernels.default.settings import Settings
 from hyperkernels.default.text import raised_noise
+from hyperkernels.default.warm_start import Earlier, NoisyKernel
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.predictors.blending import shares_for_numbers
-from hyperkernels.predictors.ridge import Predictor, fit_ridge
+from hyperkernels.predictors.ridge import NOISE_FLOOR, Predictor, fit_ridge
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.storage.registry import storable
@@ -57,15 +58,20 @@ class Regression:
     curves: tuple[MeanCurve, ...] = ()
     known: KnownGroups | None = None
 
+    @property
+    def noise(self) -> float:
+        """The σ² that was learned with the kernel."""
+        return self.uncertainty.noise - NOISE_FLOOR
+
     @by_group
     def means(self, rows: Rows) -> Matrix:
-        return self._means(self.latent(rows))
+        return self.means_of(self.latent(rows))
 
     @by_group
     def means_and_deviations(self, rows: Rows) -> Matrix:
         """Shape (m, q, 2)."""
         latent = self.latent(rows)
-        means = self._means(latent)
+        means = self.means_of(latent)
         return np.stack([means, self._deviations(rows, latent, means)], axis=-1)
 
     @by_group
@@ -73,7 +79,7 @@ class Regression:
         """Shape (m, q, len(levels))."""
         return np.stack(list(self._quantiles(rows, self.latent(rows), levels)), axis=-1)
 
-    def _means(self, latent: Matrix) -> Matrix:
+    def means_of(self, latent: Matrix) -> Matrix:
         return _corrected(_guessed(latent, self.transforms, self.residual_sizes), self.curves)
 
     def _quantiles(self, rows: Rows, latent: Matrix, levels: Vector) -> Iterator[Matrix]:
@@ -101,25 +107,38 @@ class RegressionKernel:
     """The transform of each target, and the kernel for the results."""
 
     transforms: tuple[TargetTransform, ...]
-    learned: Learned
+    learned: NoisyKernel
 
     def coded(self, sample: Sample) -> Sample:
         return transformed(sample, self.transforms)
 
 
 def fit_regression(
-    training: Training, settings: Settings, power: float | None = None, bounds: Bounds | None = None
+    training: Training,
+    settings: Settings,
+    power: float | None = None,
+    bounds: Bounds | None = None,
+    earlier: Earlier | None = None,
 ) -> Regression:
     """The `power` of the transforms and the `bounds` are found for each target, unless given."""
     summary = training.sum(TargetSummary.of)
     if bounds is not None:
         check_within(bounds, np.stack([summary.least, summary.most]))
-    kernel = learn_regression_kernel(training, settings, power)
+    kept: Regression | None = earlier.model if earlier and earlier.fixed else None
+    if kept is None:
+        kernel = learn_regression_kernel(training, settings, power, earlier)
+    else:  # the targets are standardised anew, as a new one may lie below a logarithm's origin
+        powers = [each.power if power is None else power for each in kept.transforms]
+        transforms = fit_transforms(training.as_sample(), powers)
+        kernel = RegressionKernel(transforms, NoisyKernel(kept.kernel, kept.noise))
     training = training.keeping_texts(kernel.learned.kernel.uses_texts(training.rows))
 
     def fitted(training: Training, bounds: Sequence[Bounds | None]) -> Regression:
         fit, n_scored = fit_predictor(training, kernel, settings)
-        return calibrate(fit, n_scored, kernel, training, summary, bounds)
+        head = kept.known.model if kept and kept.known and not training.by_group else kept
+        return calibrate(
+            fit, n_scored, kernel, training, summary, bounds, head.uncertainty if head else None
+        )
 
     by_rows = fitted(replace(training, by_group=False), [bounds] * training.n_outputs)
     if training.group is None:
@@ -129,24 +148,34 @@ def fit_regression(
 
 
 def learn_regression_kernel(
-    training: Training, settings: Settings, power: float | None = None
+    training: Training,
+    settings: Settings,
+    power: float | None = None,
+    earlier: Earlier | None = None,
 ) -> RegressionKernel:
     """A few steps under a guessed transform tell which suits each target; the rest follow it."""
     sample = training.as_sample()
     blocks = random_blocks(sample, settings)
     given = [] if power is None else [power] * training.n_outputs
-    guessed = fit_transforms(sample, given or guess_powers(blocks[0]))
+    start, before = None, []
+    if earlier and len(earlier.model.transforms) == training.n_outputs:
+        old = NoisyKernel(earlier.model.kernel, earlier.model.noise)
+        if start := earlier.start(old, training.encoder, len(sample)):
+            before = [each.power for each in earlier.model.transforms]
+    guessed = fit_transforms(sample, given or before or guess_powers(blocks[0]))
     pilot = learn_kernel(
         [transformed(block, guessed) for block in blocks],
         training.encoder.layout,
         mixed=True,
-        max_steps=PILOT_STEPS,
+        max_steps=MAX_STEPS if start else PILOT_STEPS,
+        start=start,
     )
     held = sum(map(len, blocks)) / len(sample)
-    chosen = fit_transforms(sample, given or choose_powers(blocks, pilot, held))
+    settled = before if start and start.kernel.more else []
+    chosen = fit_transforms(sample, given or settled or choose_powers(blocks, pilot, held))
     coded = partial(transformed, transforms=chosen)
-    learned = refine(pilot, list(map(coded, blocks)))
-    learned = learn_from_all_rows(learned, sample, coded, settings)
+    learned = pilot if start and chosen == guessed else refine(pilot, list(map(coded, blocks)))
+    learned = learn_from_all_rows(learned, sample, coded, settings, start=start)
     if len(blocks) > 1 and learned.kernel.uses_texts(sample.rows).any():
         many = coded(sample[: settings.expert_rows])
         learned = replace(learned, noise=raised_noise(learned.kernel, learned.noise, many))
@@ -154,7 +183,7 @@ def learn_regression_kernel(
 
 
 def fit_predictor(
-    training: Training, kernel: RegressionKernel, settings: Settings
+    training: Training, kernel: RegressionKernel, settings: Settings, *, checks_all: bool = False
 ) -> tuple[Fit, int]:
     """Ridge regression of the transformed targets: exact, if that fits.
 
@@ -167,11 +196,20 @@ def fit_predictor(
         )
         metric = learned.kernel.local_metric(training.rows)
         # The uncertainty takes about as much room as the experts' coefficients.
-        fit = fit_large(training, machine, metric, settings, spare_values=settings.n_outputs)
+        fit = fit_large(
+            training,
+            machine,
+            metric,
+            settings,
+            spare_values=settings.n_outputs,
+            checks_all=checks_all,
+        )
         return fit, min(n_checked, settings.expert_rows)
     sample = kernel.coded(training.as_sample())
     with stage("Fitting"):
-        expansion, leave_one_out = fit_ridge(learned.kernel, sample, learned.noise, n_checked)
+        expansion, leave_one_out = fit_ridge(
+            learned.kernel, sample, learned.noise, None if checks_all else n_checked
+        )
     return Fit(expansion, sample[-len(leave_one_out) :], leave_one_out, {}), n_checked
 
 
@@ -182,6 +220,7 @@ def calibrate(
     training: Training,
     summary: TargetSummary,
     bounds: Sequence[Bounds | None],
+    kept: Uncertainty | None = None,
 ) -> Regression:
     """Learn from the leave-one-out answers the targets' bounds, means and quantiles."""
     checked, latent, sample = fit.checked, fit.leave_one_out, training.as_sample()
@@ -214,6 +253,7 @@ def calibrate(
         checked[few],
         _confined(latent[few], transforms),
         transforms,
+        kept,
     )
     return Regression(
         kernel=kernel.learned.kernel,

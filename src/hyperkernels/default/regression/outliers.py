@@ -32,6 +32,9 @@ _FURTHER_SHARE = 0.01
 _ALONE_SHARE = 0.1
 # A target is ruled out if its residual is this many times the largest of the others.
 _IMPLAUSIBLE = 4.0
+# A few runs show little of what a target can do, and the one that stands out may be the discovery.
+# Below this many rows the factor grows as a cube, to 500 at 20 rows; a lesser miss is only named.
+_TELLING_ROWS = 100
 _ROWS_NAMED, _DOUBTFUL_NAMED = 200, 10
 
 
@@ -57,9 +60,11 @@ def find_outliers(training: Training, whole_rows: int | None = None) -> Outliers
         one_value = np.ptp(sample.targets[rows], axis=0).min() == 0  # a cap, or a code for missing
         return Outliers(none, none if one_value else rows)
     at_an_end = _at_an_end(sample.rows, far)
-    ruled_out, accounted_for = _judge(sample[rows], at_an_end, others[:MAX_SINGLE_BLOCK], layout)
+    excess, accounted_for = _judge(sample[rows], at_an_end, others[:MAX_SINGLE_BLOCK], layout)
     accounted_for |= _in_own_level(sample.rows, far) | _led_up_to(sample, far)
-    return Outliers(rows[ruled_out & ~accounted_for], rows[ruled_out & accounted_for])
+    demanded = max(_TELLING_ROWS / len(sample), 1.0) ** 3
+    false = (excess > demanded) & ~accounted_for
+    return Outliers(rows[false], rows[(excess > 1) & ~false])
 
 
 def warn_of(outliers: Outliers, training: Training) -> None:
@@ -111,8 +116,8 @@ def _largest_lead(first: Vector, second: Vector) -> float:
     return float(np.abs(shares[0] - shares[1]).max())
 
 
-def _judge(far: Sample, at_an_end: Mask, others: Sample, layout: Layout) -> tuple[Mask, Mask]:
-    """Which far rows a fit to the others rules out, and which it sees a reason for.
+def _judge(far: Sample, at_an_end: Mask, others: Sample, layout: Layout) -> tuple[Vector, Mask]:
+    """Each far row's residual over the most that is plausible, and if a fit sees a reason for it.
 
     It does if the target rises towards the row, or if the row is less like the others than any of
     them is.
@@ -131,7 +136,8 @@ def _judge(far: Sample, at_an_end: Mask, others: Sample, layout: Layout) -> tupl
     predicted = expansion(far.rows)
     pairs = zip(transforms, far.targets.T, strict=True)
     residuals = np.column_stack([transform(y) for transform, y in pairs]) - predicted
-    wrong = np.abs(residuals) > _IMPLAUSIBLE * np.abs(known.targets - leave_one_out).max(axis=0)
+    plausible = _IMPLAUSIBLE * np.abs(known.targets - leave_one_out).max(axis=0)
+    excess = np.abs(residuals) / np.maximum(plausible, 1e-150)
 
     worst = np.abs(residuals).argmax(axis=1)
     own, signs = (each[np.arange(len(far)), worst] for each in (predicted, np.sign(residuals)))
@@ -141,7 +147,7 @@ def _judge(far: Sample, at_an_end: Mask, others: Sample, layout: Layout) -> tupl
     further = np.mean(signs * (leave_one_out[:, worst] - own) > leeway, axis=0)
     variance = Variance(pilot.kernel, known.rows, row_noise(pilot.noise, known.weights))
     unfamiliar = variance(far.rows) > variance.leave_one_out(known.copies).max()
-    return wrong.any(axis=1), unfamiliar | (further <= _FURTHER_SHARE / len(far))
+    return excess.max(axis=1), unfamiliar | (further <= _FURTHER_SHARE / len(far))
 
 
 def _at_an_end(rows: Rows, far: Mask) -> Mask:

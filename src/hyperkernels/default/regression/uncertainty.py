@@ -7,6 +7,7 @@ Residuals over their scales then give the quantiles, so no Gaussian or symmetric
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy.special import stdtrit
@@ -14,9 +15,11 @@ from scipy.special import stdtrit
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.weights import weighted_quantile
-from hyperkernels.default.kernel import Learned, blocks_of, learn_kernel
+from hyperkernels.default.kernel import blocks_of, learn_kernel
 from hyperkernels.default.regression.score_quantiles import ScoreQuantiles
 from hyperkernels.default.regression.transform import TargetTransform
+from hyperkernels.default.warm_start import NoisyKernel
+from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion, Variance, fit_ridge, row_noise
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
@@ -47,6 +50,7 @@ class Uncertainty:
 
     Variance above `familiar`, the most that a checked row had, is not scaled by the local factor.
     `shapes` has each target's signed scores; a model of format 1 has none, and is symmetric.
+    `local_noise` goes with the kernel of `local`, so that a later fit can keep both.
     """
 
     variance: Variance
@@ -59,17 +63,22 @@ class Uncertainty:
     least_root: float = _LEAST_ROOT
     shapes: tuple[ScoreQuantiles, ...] = ()
     local_powers: Vector | float = 1.0
+    local_noise: float | None = None
 
     @classmethod
     def fit(
         cls,
-        learned: Learned,
+        learned: NoisyKernel,
         layout: Layout,
         checked: Sample,
         leave_one_out: Matrix,
         transforms: Sequence[TargetTransform],
+        kept: "Uncertainty | None" = None,
     ) -> "Uncertainty":
-        """From at most `CHECKED_ROWS` rows and their leave-one-out predictions."""
+        """From at most `CHECKED_ROWS` rows and their leave-one-out predictions.
+
+        The kernel of the local factor is learned, unless that of `kept` can stay.
+        """
         variance = Variance(learned.kernel, checked.rows, row_noise(learned.noise, checked.weights))
         noise = learned.noise + NOISE_FLOOR
         alone = checked.groups is None
@@ -91,7 +100,10 @@ class Uncertainty:
         # Dealt by size, the blocks do not depend on the order of rows or columns.
         blocks = blocks_of(sample, np.argsort(roots.sum(axis=1), kind="stable"), _BLOCK_ROWS)
         wider = _layout_with_predictions(layout, leave_one_out.shape[1])
-        of_sizes = learn_kernel(blocks, wider, max_steps=_MAX_STEPS, may_widen=False)
+        if kept is not None and kept.local_noise is not None:
+            of_sizes = NoisyKernel(cast(LearnedKernel, kept.local.kernel), kept.local_noise)
+        else:
+            of_sizes = learn_kernel(blocks, wider, max_steps=_MAX_STEPS, may_widen=False)
         local, local_leave_one_out = fit_ridge(of_sizes.kernel, sample, of_sizes.noise)
         factors = _factors(local_leave_one_out, _ROOT_DEVIATION, _LEAST_ROOT)
         scale = np.sqrt(variances)
@@ -115,6 +127,7 @@ class Uncertainty:
             checked.copies,
             shapes=shapes,
             local_powers=powers,
+            local_noise=of_sizes.noise,
         )
 
     def deviations(self, rows: Rows, predicted: Matrix) -> Matrix:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
 from hyperkernels.default.classification.model import fit_classification
-from hyperkernels.estimators.default.explanation import ExplainedEstimator
+from hyperkernels.estimators.default.refitting import RefittedEstimator
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
@@ -22,7 +22,7 @@ from hyperkernels.tables.header import Name, Selection
 
 
 @storable("HyperkernelClassifier")
-class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
+class HyperkernelClassifier(ClassifierMixin, RefittedEstimator):
     """Classification on a raw table, by a blend of machines round a kernel that is learned from it.
 
     Parameters
@@ -40,6 +40,12 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         The name or position of a column that ties rows together, such as a patient's ID. A known
         group gains from its own rows. A new group, or a row that names none, is answered with the
         uncertainty that held-out groups showed.
+    warm_start : bool, default=False
+        Whether a further `fit` goes on learning from the last one's kernel, which is quicker where
+        the table has only gained some rows. Give it all rows, old and new.
+    fixed_kernel : bool, default=False
+        Whether a further `fit` keeps the last one's kernel as it is, which is quicker still. The
+        first `fit` learns it in any case.
     memory_limit : int or str, default="2GB"
         What a fit may use, in bytes or as text.
     n_jobs : int, default=None
@@ -92,6 +98,8 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         text: Selection = None,
         keep: Selection = None,
         group: Name | None = None,
+        warm_start: bool = False,
+        fixed_kernel: bool = False,
         memory_limit: int | str = DEFAULT_MEMORY_LIMIT,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -102,6 +110,8 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
         self.text = text
         self.keep = keep
         self.group = group
+        self.warm_start = warm_start
+        self.fixed_kernel = fixed_kernel
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -126,10 +136,11 @@ class HyperkernelClassifier(ClassifierMixin, ExplainedEstimator):
             The fitted estimator.
         """
         with self._fitting() as settings:
+            earlier = self._earlier()
             training = self._training(X, y, sample_weight, task="classification")
             self.classes_ = training.classes
             self._log_class_weights = _log_class_weights(self.class_weight, training)
-            self._model = fit_classification(training, settings.for_table(training))
+            self._model = fit_classification(training, settings.for_table(training), earlier)
             self._adopt(self._model.kernel, training)
         return self
 

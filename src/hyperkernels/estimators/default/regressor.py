@@ -14,8 +14,9 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import numeric_targets
 from hyperkernels.default.regression.bounds import check_within, given_bounds
 from hyperkernels.default.regression.model import fit_regression
+from hyperkernels.default.regression.posterior import moments
 from hyperkernels.default.regression.transform_choice import NAMED_POWERS
-from hyperkernels.estimators.default.explanation import ExplainedEstimator
+from hyperkernels.estimators.default.experiments import ExperimentingEstimator
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
@@ -26,7 +27,7 @@ from hyperkernels.tables.table import as_array
 
 
 @storable("HyperkernelRegressor")
-class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
+class HyperkernelRegressor(RegressorMixin, ExperimentingEstimator):
     """Regression on a raw table, with a kernel that is learned from it.
 
     Parameters
@@ -51,6 +52,12 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         What no prediction, interval or quantile passes. "auto" finds the bounds that each target
         plainly has, such as 0 for counts and costs. A pair holds for every target, and None in
         it leaves that side open.
+    warm_start : bool, default=False
+        Whether a further `fit` goes on learning from the last one's kernel, which is quicker where
+        the table has only gained some rows. Give it all rows, old and new.
+    fixed_kernel : bool, default=False
+        Whether a further `fit` keeps the last one's kernel as it is, which is quicker still. The
+        first `fit` learns it in any case.
     memory_limit : int or str, default="2GB"
         What a fit may use, in bytes or as text.
     n_jobs : int, default=None
@@ -96,6 +103,11 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
     (1, 2)
     >>> model.predict_quantiles(new, [0.1, 0.5, 0.9]).shape
     (1, 3)
+    >>> candidates = pd.DataFrame({"area": [60.0, 150.0, 150.0], "side": ["south"] * 2 + ["north"]})
+    >>> model.suggest(candidates)
+    array([1])
+    >>> model.sample_y(candidates, 5).shape
+    (3, 5)
     """
 
     def __init__(
@@ -108,6 +120,8 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         keep_outliers: bool = False,
         target_transform: str | None = "auto",
         bounds: str | tuple[float | None, float | None] | None = "auto",
+        warm_start: bool = False,
+        fixed_kernel: bool = False,
         memory_limit: int | str = DEFAULT_MEMORY_LIMIT,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -120,6 +134,8 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         self.keep_outliers = keep_outliers
         self.target_transform = target_transform
         self.bounds = bounds
+        self.warm_start = warm_start
+        self.fixed_kernel = fixed_kernel
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -147,12 +163,15 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         check_choice("target_transform", transform, ("auto", *NAMED_POWERS))
         power, bounds = NAMED_POWERS.get(transform), given_bounds(self.bounds)
         with self._fitting() as settings:
+            earlier = self._earlier()
             training = self._training(
                 X, y, sample_weight, task="regression", screen=not self.keep_outliers
             )
             if bounds is not None and len(self._outliers) and not is_partitioned(X):
                 check_within(bounds, numeric_targets(as_array(y))[self._outliers])
-            self._model = fit_regression(training, settings.for_table(training), power, bounds)
+            self._model = fit_regression(
+                training, settings.for_table(training), power, bounds, earlier
+            )
             self._flat_target = training.flat_target
             self._adopt(self._model.kernel, training)
         return self
@@ -182,7 +201,9 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
     def _n_outputs(self) -> int:
         return len(self._model.transforms)
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(
+        self, X: Any, return_std: bool = False, return_cov: bool = False, *, noise: bool = True
+    ) -> Any:
         """Predict the mean of the target.
 
         Parameters
@@ -191,6 +212,11 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
             Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
         return_std : bool, default=False
             Whether to return the deviations too.
+        return_cov : bool, default=False
+            Whether to return the covariance between the rows too. It must fit in `memory_limit`.
+        noise : bool, default=True
+            With False, the deviations or the covariance are those of the function itself,
+            without the noise of an observation.
 
         Returns
         -------
@@ -199,10 +225,17 @@ class HyperkernelRegressor(RegressorMixin, ExplainedEstimator):
         std : ndarray of the same shape
             Only with `return_std`: the standard deviation of a new observation from the mean,
             noise included.
+        cov : ndarray of shape (n_samples, n_samples) or (n_samples, n_samples, n_targets)
+            Only with `return_cov`: the covariance of new observations. Its diagonal is `std`².
         """
+        if return_std and return_cov:
+            raise InputError("ask for return_std or return_cov; std² is the covariance's diagonal")
+        if return_cov:
+            means, covariance = self._means_and_covariance(X, noise)
+            return self._shaped(means), covariance
         if not return_std:
             return self._shaped(self._answer(X, lambda rows: self._model.means(rows)))
-        both = self._shaped(self._answer(X, lambda rows: self._model.means_and_deviations(rows)))
+        both = self._shaped(self._answer(X, lambda rows: moments(self._model, rows, noise=noise)))
         return both[..., 0].copy(), both[..., 1].copy()
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Matrix:

@@ -1,0 +1,90 @@
+"""`hyperkernels suggest`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from hyperkernels.cli import options
+from hyperkernels.runtime.errors import InputError
+
+_COVERAGE = 0.9
+
+
+def suggest(
+    model: options.ModelFile,
+    file: options.DataFile,
+    count: Annotated[int, Option("--count", min=1, help="How many rows to choose.")] = 1,
+    goal: Annotated[
+        Literal["max", "min", "learn"],
+        Option("--goal", help="Seek the largest target or the smallest, or learn the most."),
+    ] = "max",
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="COLUMN", help="Which to seek, of several targets."),
+    ] = None,
+    output: options.CsvOutput = None,
+    ids: options.Ids = None,
+    *,
+    reading: options.FileFlags,
+) -> None:
+    """Choose the rows of a table that are most worth trying next, as CSV."""
+    from hyperkernels.cli.output import check_output, writing_csv
+    from hyperkernels.cli.reading import reading_for
+    from hyperkernels.estimators.default.regressor import HyperkernelRegressor
+    from hyperkernels.estimators.persistence import load
+    from hyperkernels.runtime.remarks import gathering_remarks
+    from hyperkernels.tables.table import Table
+
+    check_output(output, model, file, written_as="CSV")
+    fitted = load(model)
+    if not isinstance(fitted, HyperkernelRegressor):
+        raise InputError(
+            f"{model} holds a {type(fitted).__name__}, and suggest seeks a number; "
+            "fit with --task regression"
+        )
+    targets = {str(name): name for name in fitted._target_names}
+    copied = [*(ids or fitted._id_names), *(str(column.name) for column in fitted.columns_)]
+    opened = reading_for(fitted.encoder_, file, reading, None, list(dict.fromkeys(copied)))
+    with gathering_remarks():
+        with opened as (names, chunks):
+            if missing := [name for name in ids or () if name not in names]:
+                raise InputError(f"{file} has no column {missing[0]!r}; give --id one that it has")
+            parts = list(chunks)
+        if not parts:
+            raise InputError(f"{file} has no rows; give a row for each candidate")
+        written = Table.concatenate([cells for _, cells in parts])
+        pool = _joined([typed for typed, _ in parts], written, fitted.columns_)
+        sought = None if target is None else targets.get(target, target)
+        chosen = fitted.suggest(pool, count, goal=goal, target=sought)
+        batch, written = replace(pool.take(chosen), checked=True), written.take(chosen)
+        interval = fitted.predict_interval(batch, _COVERAGE)
+        values = fitted.predict(batch), interval[..., 0], interval[..., 1]
+    suffixes = [f"_{name}" for name in targets] if len(targets) > 1 else [""]
+    header = [part + suffix for part in ("prediction", "lower", "upper") for suffix in suffixes]
+    with writing_csv(output, ["row", *header, *names]) as write:
+        columns = (column for value in values for column in value.reshape(count, -1).T)
+        write(written.row_numbers, *columns, *written.texts())
+
+
+def _joined(parts: Sequence[Any], written: Any, columns: Sequence[Any]) -> Any:
+    """The typed chunks as one table. Columns that the model left out come as they are `written`."""
+    import numpy as np
+    import pyarrow as pa
+
+    from hyperkernels.tables.cells import Distinct
+    from hyperkernels.tables.typed import Typed
+
+    def join(column: Any, pieces: Sequence[Typed]) -> Typed:
+        if column.left_out and column.name in written.names:
+            return Typed("category", Distinct.of(written.columns[written.names.index(column.name)]))
+        values = [each.values for each in pieces]
+        if not isinstance(values[0], Distinct):
+            return replace(pieces[0], values=np.concatenate(values))
+        cells = pa.chunked_array([each.texts.take(each.codes) for each in values])
+        return replace(pieces[0], values=Distinct.of(cells))
+
+    by_column = zip(*(part.columns for part in parts), strict=True)
+    joined = list(map(join, columns, by_column))
+    return replace(parts[0], columns=joined, row_numbers=written.row_numbers)

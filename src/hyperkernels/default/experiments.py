@@ -1,0 +1,126 @@
+"""Choosing the rows that are most worth trying next.
+
+It all happens on the Gaussian process's own scale, which has no bounds: a ceiling that a few runs
+seem to show must not end a search. A batch is chosen a row at a time, each as if those before it
+had been run and had come out as predicted, which takes the worth out of their neighbours.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy.special import erfcx, ndtr
+
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.vectors import N_BUCKETS
+from hyperkernels.default.regression.model import Regression
+from hyperkernels.default.regression.posterior import whitened
+from hyperkernels.linalg.cholesky import solve
+from hyperkernels.predictors.ridge import NOISE_FLOOR
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+
+# The best so far is sought among this many training rows, which are in random order.
+_COMPARED_ROWS = 10_000
+# To learn the most, one of so many candidates is chosen, for what it tells of so many others.
+_OFFERED_ROWS, _REFERENCE_ROWS = 4000, 500
+_LEAST_VARIANCE = 1e-12
+_FAR_BELOW = -1e4  # deviations; further down, 1 + z Φ(z) / φ(z) is lost in rounding
+
+
+def best_batch(
+    model: Regression, pool: Rows, run: Rows, count: int, target: int, sign: float
+) -> Indices:
+    """The rows with the greatest expected improvement of `sign` × the function.
+
+    It is over the best mean among the rows `run`, since the best target has luck in it.
+    """
+    means = sign * model.latent(pool)[:, target]
+    best = np.max(sign * model.latent(run[:_COMPARED_ROWS])[:, target])
+    belief = _Belief(model, pool, count, NOISE_FLOOR)
+
+    def worth() -> Vector:
+        deviations = np.sqrt(belief.variances)
+        ahead = means - means[belief.chosen].max(initial=best)
+        return np.log(deviations) + log_improvement(ahead / deviations)
+
+    return belief.choose(worth, _repeats(pool, run))
+
+
+def most_telling_batch(model: Regression, pool: Rows, run: Rows, count: int) -> Indices:
+    """The rows that most lower the function's variance, summed over the pool.
+
+    The most uncertain rows would be the pool's oddities, which tell little of the rest.
+    """
+    repeats, variance = _repeats(pool, run), model.uncertainty.variance
+    order = np.random.default_rng(0).permutation(len(pool))
+    offered = np.sort(order[np.argsort(repeats[order], kind="stable")][: max(_OFFERED_ROWS, count)])
+    rows, reference = pool[offered], pool[order[:_REFERENCE_ROWS]]
+    belief = _Belief(model, Rows.concatenate([reference, rows]), count, model.uncertainty.noise)
+    first = len(reference)
+    covariances = model.kernel(belief.rows, reference)
+    covariances -= whitened(variance, belief.rows) @ whitened(variance, reference).T
+
+    def worth() -> Vector:
+        if belief.chosen:
+            latest = belief.factors[len(belief.chosen) - 1]
+            covariances[:] -= np.outer(latest, latest[:first])
+        return np.einsum("ij,ij->i", covariances, covariances) / (belief.variances + belief.noise)
+
+    never = np.full(first, np.inf)
+    return offered[belief.choose(worth, np.append(never, repeats[offered])) - first]
+
+
+def log_improvement(z: Vector) -> Vector:
+    """log E max(z + ε, 0) for a standard Gaussian ε. It still ranks where that underflows."""
+    above, below = np.maximum(z, 0), np.clip(z, _FAR_BELOW, 0)
+    density = -(z**2) / 2 - np.log(2 * np.pi) / 2
+    ratio = np.sqrt(np.pi / 2) * erfcx(-below / np.sqrt(2))
+    plain = above * ndtr(above) + np.exp(-(above**2) / 2) / np.sqrt(2 * np.pi)
+    return np.where(z > 0, np.log(plain), density + np.log1p(below * ratio))
+
+
+class _Belief:
+    """The function's `variances` at `rows`, once the `chosen` ones are seen with this `noise`.
+
+    Their covariance has by then fallen by F'F, where F are the `factors` of the chosen.
+    """
+
+    def __init__(self, model: Regression, rows: Rows, count: int, noise: float) -> None:
+        self._variance, self.rows, self.noise = model.uncertainty.variance, rows, noise
+        self.variances = np.maximum(self._variance(rows), _LEAST_VARIANCE)
+        self.factors: Matrix = np.empty((count - 1, len(rows)))
+        self.chosen: list[int] = []
+
+    def choose(self, worth: Callable[[], Vector], repeats: Vector) -> Indices:
+        """The rows of the greatest `worth`, in turn, among those with the fewest `repeats`."""
+        repeats = repeats.astype(np.float64)
+        while True:
+            allowed = np.flatnonzero(repeats == repeats.min())
+            self.chosen.append(row := int(allowed[worth()[allowed].argmax()]))
+            if len(self.chosen) > len(self.factors):
+                return np.array(self.chosen, np.intp)
+            repeats[row] = np.inf
+            self._see(row, len(self.chosen) - 1)
+
+    def _see(self, row: int, turn: int) -> None:
+        kernel, known, seen = self._variance.kernel, self._variance.rows, self.rows[np.array([row])]
+        weights = np.vstack([-solve(self._variance._lower, kernel(known, seen)), [1.0]])
+        covariances = kernel.expand(self.rows, Rows.concatenate([known, seen]), weights)[:, 0]
+        covariances -= self.factors[:turn, row] @ self.factors[:turn]
+        self.factors[turn] = covariances / np.sqrt(self.variances[row] + self.noise)
+        self.variances = np.maximum(self.variances - self.factors[turn] ** 2, _LEAST_VARIANCE)
+
+
+def _repeats(pool: Rows, run: Rows) -> Vector:
+    """For each row of the pool, how many like it were run or come before it."""
+    hashes = pd.Series(_hashes(pool))
+    return (hashes.groupby(hashes).cumcount() + hashes.isin(_hashes(run))).to_numpy(np.float64)
+
+
+def _hashes(rows: Rows) -> np.ndarray:
+    """Single precision lets a number pass through a file and stay the same."""
+    direction = np.random.default_rng(0).random(N_BUCKETS * bool(rows.texts))
+    texts = [text.matrix() @ direction for text in rows.texts]
+    numbers = np.column_stack([np.zeros(len(rows)), rows.numbers, rows.ranks, *texts])
+    cells = np.hstack([(numbers.astype(np.float32) + 0).view(np.int32), rows.codes])
+    return pd.util.hash_pandas_object(pd.DataFrame(cells), index=False).to_numpy()

@@ -1,0 +1,33 @@
+"""The leave-one-out means of every row of a table. A fit needs those of only some rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.training import Training
+from hyperkernels.default.regression.model import Regression, RegressionKernel, fit_predictor
+from hyperkernels.default.settings import Settings
+from hyperkernels.default.warm_start import NoisyKernel
+from hyperkernels.runtime.arrays import Matrix
+
+
+def leave_one_out_means(
+    model: Regression, training: Training, unused: Rows | None, settings: Settings
+) -> Matrix:
+    """For each of the caller's rows; shape (n, q). Those that weigh nothing are the `unused`."""
+    model = model.known.model if model.known else model
+    kernel = RegressionKernel(model.transforms, NoisyKernel(model.kernel, model.noise))
+    order = np.arange(len(training.rows))
+    latent, n_done = np.empty((len(order), training.n_outputs)), 0
+    # The experts of a table that is too long to keep hold only its first rows, so rows take turns.
+    while n_done < len(order):
+        turn = np.roll(order, -n_done)
+        shifted = replace(training.taking(turn), by_group=False)
+        fit, _ = fit_predictor(shifted, kernel, settings, checks_all=True)
+        checked = turn[: min(len(fit.checked), len(order) - n_done)]
+        latent[checked], n_done = fit.leave_one_out[: len(checked)], n_done + len(checked)
+    given = latent[training.merged_into]
+    if unused is not None:
+        given[training.merged_into < 0] = fit.predictor(unused)
+    return model.means_of(given)

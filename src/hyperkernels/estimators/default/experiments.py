@@ -1,0 +1,197 @@
+"""What the default regressor offers someone who plans experiments."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from hyperkernels.data.kept_encoder import remark_on_unused, with_new_levels
+from hyperkernels.data.partitions import is_partitioned
+from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
+from hyperkernels.default.experiments import best_batch, most_telling_batch
+from hyperkernels.default.regression import posterior
+from hyperkernels.default.regression.leave_one_out import leave_one_out_means
+from hyperkernels.default.regression.model import Regression
+from hyperkernels.default.regression.outliers import find_outliers
+from hyperkernels.estimators.default.refitting import RefittedEstimator
+from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.memory import format_size, parse_size
+from hyperkernels.runtime.options import check_choice, check_count
+from hyperkernels.runtime.remarks import gathering_remarks, warn
+from hyperkernels.runtime.threads import using_threads
+from hyperkernels.tables.header import Name
+from hyperkernels.tables.table import Table
+
+_SIGNS = {"max": 1.0, "min": -1.0}
+
+
+class ExperimentingEstimator(RefittedEstimator):
+    """Joint predictions, the choice of new runs, and the check of old ones."""
+
+    keep_outliers: bool
+    _model: Regression
+
+    def sample_y(
+        self, X: Any, n_samples: int = 1, random_state: Any = 0, *, noise: bool = True
+    ) -> Matrix:
+        """Draw new observations of all rows together.
+
+        A row's draws have the mean and the deviation of `predict`, and stay within `bounds_`.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_rows, n_features)
+            Raw rows with the columns of `fit`.
+        n_samples : int, default=1
+            How many draws.
+        random_state : int, RandomState or None, default=0
+            The same number gives the same draws.
+        noise : bool, default=True
+            With False, draw the function itself, without the noise of an observation.
+
+        Returns
+        -------
+        draws : ndarray of shape (n_rows, n_samples) or (n_rows, n_targets, n_samples)
+            In the target's units. Several targets are drawn independently.
+        """
+        check_count("n_samples", n_samples)
+        random, table = check_random_state(random_state), self._whole_table(X, "sample_y")
+        self._check_joint_size(table, len(table) + (1 + self._n_outputs) * int(n_samples))
+        with gathering_remarks(), using_threads(self.n_jobs):
+            rows, apart = self._rows_and_apart(table)
+            draws = posterior.draws(self._model, rows, apart, n_samples, random, noise=noise)
+        return draws[:, 0] if self._n_outputs == 1 else draws
+
+    def suggest(
+        self, candidates: Any, count: int = 1, *, goal: str = "max", target: Name | None = None
+    ) -> Indices:
+        """Choose the candidates that are most worth trying next, as one varied batch.
+
+        A candidate that repeats another, or a training row, is chosen only once no other is left.
+
+        Parameters
+        ----------
+        candidates : data frame, array-like or sparse matrix of shape (n_candidates, n_features)
+            Raw rows with the columns of `fit`.
+        count : int, default=1
+            How many to choose.
+        goal : {"max", "min", "learn"}, default="max"
+            Seek the largest target or the smallest, by expected improvement; or just lower the
+            uncertainty about all the candidates the most.
+        target : str or int, default=None
+            The name or position of the target to seek, if the model has several.
+
+        Returns
+        -------
+        positions : ndarray of shape (count,)
+            Distinct positions in `candidates`, counted from 0, the most worthwhile first.
+        """
+        check_choice("goal", goal, (*_SIGNS, "learn"))
+        check_count("count", count)
+        table = self._whole_table(candidates, "suggest")
+        if count > len(table):
+            raise InputError(f"there are only {len(table):,} candidates; ask for no more than that")
+        place = 0 if goal == "learn" and target is None else self._target_place(target)
+        self._check_size(
+            len(table) * int(count), f"choosing {count:,} of {len(table):,} rows", "ask for fewer"
+        )
+        if goal != "learn" and len(self._outliers):
+            warn(
+                f"the fit left out {len(self._outliers):,} row(s) as mistyped, and so does the "
+                "search; if such a run is true, fit with keep_outliers=True or --keep-outliers"
+            )
+        with gathering_remarks(), using_threads(self.n_jobs):
+            remark_on_unused(self.encoder_, table)
+            (_, pool), run = self._rows_and_apart(table), self._neighbours.rows
+            if goal == "learn":
+                return most_telling_batch(self._model, pool, run, count)
+            return best_batch(self._model, pool, run, count, place, _SIGNS[goal])
+
+    def predict_leave_one_out(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Matrix:
+        """Predict each training row from all the others, with the kernel as it was learned.
+
+        A row that is far from its prediction may be a run that went wrong. Rows that are equal in
+        every column and the target are left out together. A row that the fit does not use, as it
+        weighs nothing or looks mistyped, gets the ordinary prediction.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            The rows of `fit`, in any order.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights, as in `fit`.
+
+        Returns
+        -------
+        means : ndarray of the shape of y
+            In the order of `X`.
+        """
+        table = replace(self._whole_table(X, "predict_leave_one_out"), checked=True)
+        with gathering_remarks(), using_threads(self.n_jobs):
+            training = self._prepare_as_before(table, y, sample_weight, "regression")
+            if not self.keep_outliers:
+                training = training.without(find_outliers(replace(training, by_group=False)).false)
+            left_out = np.flatnonzero(training.merged_into < 0)
+            unused = training.encoder.encode(table.take(left_out)) if len(left_out) else None
+            settings = self._settings().for_table(training)
+            means = leave_one_out_means(self._model, training, unused, settings)
+        return means[:, 0] if training.flat_target else means
+
+    def _means_and_covariance(self, X: Any, noise: bool) -> tuple[Matrix, Matrix]:
+        table, q = self._whole_table(X, "return_cov"), self._n_outputs
+        self._check_joint_size(table, len(table) * (q + (q > 1)))
+        with gathering_remarks(), using_threads(self.n_jobs):
+            means, found = posterior.covariance(
+                self._model, *self._rows_and_apart(table), noise=noise
+            )
+        return means, found[..., 0] if q == 1 else found
+
+    def _whole_table(self, X: Any, purpose: str) -> Table:
+        check_is_fitted(self)
+        if is_partitioned(X):
+            raise InputError(f"{purpose} needs all rows at once; pass X.compute(), or a sample")
+        return self._table(X, reset=False)
+
+    def _rows_and_apart(self, table: Table) -> tuple[Rows, Rows]:
+        """The rows as `predict` has them, and with two new levels no longer sharing one code."""
+        encoder, every = self.encoder_, range(len(table))
+        rows = encoder.assemble(self._read(table), every)
+        if not (rows.codes == UNSEEN_LEVEL).any():
+            return rows, rows
+        typed = encoder.typed(table.select(encoder.used))
+        wider = with_new_levels(encoder, typed, groups=False)
+        return rows, wider.assemble(wider.values(typed), every)
+
+    def _check_joint_size(self, table: Table, values_per_row: int) -> None:
+        self._check_size(
+            len(table) * (values_per_row + len(self._model.uncertainty.variance.rows)),
+            f"the joint distribution of {len(table):,} rows",
+            "ask about fewer at once, use return_std",
+        )
+
+    def _check_size(self, n_values: int, task: str, cure: str) -> None:
+        if 8 * n_values > (limit := parse_size(self.memory_limit)):
+            raise InputError(
+                f"{task} takes {format_size(8 * n_values)}, and memory_limit is "
+                f"{format_size(limit)}; {cure}, or raise the limit"
+            )
+
+    def _target_place(self, target: Name | None) -> int:
+        names = list(self._target_names)
+        if target is None and len(names) == 1:
+            return 0
+        if target in names:
+            return names.index(target)
+        if isinstance(target, Integral) and 0 <= int(target) < len(names):
+            return int(target)
+        cause = "several targets" if target is None else f"no target {target!r}"
+        raise InputError(f"the model has {cause}; say which of {names} to seek, as the target")
