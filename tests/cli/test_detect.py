@@ -36,7 +36,7 @@ def test_the_reference_needs_no_id_column(run, houses):
 
 def test_mistakes(run, houses):
     assert "up to 0.5" in run("detect", "houses.csv", "--contamination", 5).mistake
-    assert "name it out.csv" in run("detect", "houses.csv", "-o", "out.parquet").mistake
+    assert "name it out.csv" in run("detect", "houses.csv", "-o", "out.xlsx").mistake
     assert "only once" in run("detect", "-", "--reference", "-").mistake
     assert "is an input" in run("detect", "houses.csv", "-o", "houses.csv").mistake
 

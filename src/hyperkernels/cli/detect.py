@@ -27,15 +27,17 @@ def detect(
     contamination: Annotated[
         float, Option("--contamination", metavar="SHARE", help="The share of normal rows to flag.")
     ] = 0.05,
-    output: options.CsvOutput = None,
+    output: options.RowsOutput = None,
+    written_as: options.Format = None,
     *,
     columns: options.ColumnFlags,
     memory_limit: options.MemoryLimit = DEFAULT_MEMORY_LIMIT,
     reading: options.FileFlags,
 ) -> None:
-    """Score how unusual each row of a table is, as CSV. Lower scores are more unusual."""
+    """Score how unusual each row of a table is. Lower scores are more unusual."""
+    from hyperkernels.cli.formats import choose_format
     from hyperkernels.cli.models import show_columns
-    from hyperkernels.cli.output import check_output, is_piped
+    from hyperkernels.cli.output import is_piped
     from hyperkernels.cli.reading import read_examples, reading_for
     from hyperkernels.estimators.default.detector import HyperkernelDetector
     from hyperkernels.runtime.threads import slices
@@ -46,7 +48,7 @@ def detect(
         )
     if file == reference == STANDARD_STREAM:
         raise InputError("standard input can be read only once; name a file for --reference")
-    check_output(output, file, reference or file, written_as="CSV")
+    chosen = choose_format(output, written_as, file, reference or file)
     with gathering_remarks(), progress_bars(beside_rows=is_piped(output)):
         if reference is None:
             normal = read_examples(file, reading, columns)
@@ -68,23 +70,30 @@ def detect(
             rows = replace(normal.features, checked=True)
             parts = slices(len(rows), _CHUNK_ROWS)
             chunks = ((rows.take(part), normal.ids.take(part)) for part in parts)
-            _write_scores(model, normal.roles.ids, chunks, output)
+            _write_scores(model, normal.roles.ids, chunks, output, chosen)
         else:
             with reading_for(model.encoder_, file, reading, columns.ids) as opened:
-                _write_scores(model, *opened, output)
+                _write_scores(model, *opened, output, chosen)
 
 
 def _write_scores(
-    model: Any, id_names: Iterable[object], chunks: Iterable[tuple[Any, Any]], output: Path | None
+    model: Any,
+    id_names: Iterable[object],
+    chunks: Iterable[tuple[Any, Any]],
+    output: Path | None,
+    written_as: str,
 ) -> None:
     import numpy as np
 
-    from hyperkernels.cli.output import writing_csv
+    from hyperkernels.cli.formats import writing_rows
     from hyperkernels.runtime.progress import stage
     from hyperkernels.tables.files.source import counted
 
     n_rows = n_novel = 0
-    with stage("Scoring"), writing_csv(output, [*_HEADER, *map(str, id_names)]) as write:
+    with (
+        stage("Scoring"),
+        writing_rows(output, written_as, [*_HEADER, *map(str, id_names)]) as write,
+    ):
         for table, id_columns in chunks:
             scores = model.score_samples(table)
             novel, names = scores < model.offset_, np.full(len(table), "", object)
@@ -92,6 +101,6 @@ def _write_scores(
                 flagged = replace(table.take(np.flatnonzero(novel)), checked=True)
                 unusual = model.unusual_columns(flagged)
                 names[novel] = ["; ".join(map(str, columns)) for columns in unusual]
-            write(scores, novel.astype(int), names, *id_columns.texts())
+            write([scores, novel.astype(int), names], id_columns)
             n_rows, n_novel = n_rows + len(table), n_novel + int(novel.sum())
     note(f"Novel: {n_novel:,} of {counted(n_rows, 'row')}, with scores under {model.offset_:.3g}.")

@@ -35,11 +35,20 @@ def _columns(name: str, purpose: str) -> object:
 
 DataFile: TypeAlias = Annotated[
     Path,
-    Argument(metavar="FILE", help="CSV, TSV, gzip, Parquet or xlsx; - for standard input."),
+    Argument(
+        metavar="FILE", help="CSV, TSV, JSON Lines, gzip, Parquet or xlsx; - for standard input."
+    ),
 ]
 ModelFile: TypeAlias = Annotated[Path, Argument(metavar="MODEL", help="A file that fit wrote.")]
 CsvOutput: TypeAlias = Annotated[
     Path | None, Option("--output", "-o", help="Write the CSV here, not to standard output.")
+]
+RowsOutput: TypeAlias = Annotated[
+    Path | None, Option("--output", "-o", help="Write the rows here, not to standard output.")
+]
+Format: TypeAlias = Annotated[
+    Literal["csv", "jsonl", "parquet"] | None,
+    Option("--format", help="Of the output; by default that of its suffix, or else CSV."),
 ]
 
 Targets: TypeAlias = Annotated[

@@ -25,7 +25,7 @@ _LINE_END = "\r\n;\t"
 
 
 def is_piped(output: Path | None) -> bool:
-    """Whether a CSV goes to standard output."""
+    """Whether the rows go to standard output."""
     return output is None or output == STANDARD_STREAM
 
 
@@ -66,8 +66,8 @@ def writing_csv(output: Path | None, header: Sequence[str]) -> Iterator[Callable
 
     The text is UTF-8. `output` is replaced only at the end; None or "-" is standard output.
     """
-    with _standard_output() if is_piped(output) else replacing(output or "") as file:
-        shown = partial(_shown, on_terminal=file.isatty())
+    with writing_bytes(output) as (put, on_terminal):
+        shown = partial(_shown, on_terminal=on_terminal)
         waiting = [list(map(shown, header))]
 
         def write(*columns: Any) -> None:
@@ -76,14 +76,24 @@ def writing_csv(output: Path | None, header: Sequence[str]) -> Iterator[Callable
             writer.writerows(waiting)
             writer.writerows(zip(*(_cells(column, shown) for column in columns), strict=True))
             waiting.clear()  # the header waits for the first rows, so an early error prints nothing
-            text = "".join([line.removesuffix(_LINE_END) + "\n" for line in lines])
-            unwritten = memoryview(text.encode())
+            put("".join([line.removesuffix(_LINE_END) + "\n" for line in lines]).encode())
+
+        yield write
+        write()
+
+
+@contextmanager
+def writing_bytes(output: Path | None) -> Iterator[tuple[Callable[[bytes], None], bool]]:
+    """Yields a function that appends to the output, and whether that is a terminal."""
+    with _standard_output() if is_piped(output) else replacing(output or "") as file:
+
+        def put(data: bytes) -> None:
+            unwritten = memoryview(data)
             while unwritten:  # an unbuffered stream may take only a part
                 unwritten = unwritten[file.write(unwritten) :]
             file.flush()
 
-        yield write
-        write()
+        yield put, file.isatty()
 
 
 @contextmanager

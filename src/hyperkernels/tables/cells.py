@@ -46,10 +46,14 @@ def from_numpy(values: NDArray[Any], name: object) -> Cells:
     if values.dtype != object or _is_uniform(values):
         with suppress(*_ARROW_REFUSALS):
             return from_arrow(pa.array(values, from_pandas=True), name)
+    mixed = mixed_cells(values, name)
+    return as_text(mixed) if as_text(mixed).equals(as_neutral_text(mixed)) else mixed
+
+
+def mixed_cells(values: Sequence[Any] | NDArray[Any], name: object) -> pa.ChunkedArray:
+    """Objects of several types, as text in which typed numbers keep their meaning."""
     text = [cell_text(cell, name) for cell in values]
     neutral = list(map(_neutral_text, values, text))
-    if neutral == text:
-        return pa.chunked_array([text], TEXT)
     fields = [pa.array(text, TEXT), pa.array(neutral, TEXT)]
     return pa.chunked_array([pa.StructArray.from_arrays(fields, fields=list(_MIXED))])
 

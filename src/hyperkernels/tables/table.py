@@ -10,7 +10,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hyperkernels.runtime.arrays import Indices
-from hyperkernels.tables.cells import Cells, as_text, from_numpy, from_series, is_blank, join_cells
+from hyperkernels.tables.cells import (
+    TEXT,
+    Cells,
+    as_text,
+    from_numpy,
+    from_series,
+    is_blank,
+    join_cells,
+)
 from hyperkernels.tables.header import Name, Selection, check_unique
 from hyperkernels.tables.names import plain_name, select_positions
 
@@ -27,6 +35,7 @@ class Table:
     doubts_points: whether 1.234 may mean 1234, as it may in a file with semicolons.
     target_names: what a message calls the targets that go with these rows.
     checked: whether what is suspicious in these rows has been said.
+    schema: the types that the columns had in their file, if its format has types.
     """
 
     names: Sequence[Name]
@@ -36,6 +45,7 @@ class Table:
     doubts_points: bool = False
     target_names: Sequence[Name] = ()
     checked: bool = False
+    schema: pa.Schema | None = None
 
     @classmethod
     def of(cls, x: Any) -> "Table":
@@ -99,6 +109,13 @@ class Table:
         """Each column's cells, as they were written."""
         return [as_text(cells).to_pylist() for cells in self.columns]
 
+    def arrays(self) -> list[pa.Array | pa.ChunkedArray]:
+        """Each column's numbers, truths or times in the type that its file gave them; else text."""
+        kinds = [
+            TEXT if self.schema is None else self.schema.field(name).type for name in self.names
+        ]
+        return list(map(_as_stored, self.columns, kinds))
+
     def where(self, row: int, column: int) -> str:
         """A cell's place, for a message."""
         return f"row {self.row_numbers[row]} of column {self.names[column]!r}"
@@ -119,6 +136,17 @@ def as_array(values: Any, *, text_as_objects: bool = False) -> NDArray[Any]:
         ):
             return cells
     return np.asarray(values)
+
+
+def _as_stored(cells: Cells, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    types = pa.types
+    kind = kind.value_type if types.is_dictionary(kind) else kind
+    exact = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)
+    if not any(test(kind) for test in (*exact, types.is_date, types.is_timestamp)):
+        return as_text(cells).cast(TEXT)
+    if isinstance(cells, np.ndarray):
+        return pa.array(cells, from_pandas=True).cast(kind)
+    return (as_text(cells) if types.is_dictionary(cells.type) else cells).cast(kind)
 
 
 def _array(numbers: range | Indices) -> Indices:

@@ -1,8 +1,6 @@
-"""CSV and its kin. chardet names the encoding, CleverCSV the separator, and Arrow splits cells."""
+"""CSV and its kin. CleverCSV names the separator, and Arrow splits cells."""
 
-import codecs
 import io
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from statistics import mode
 
-import chardet
 import clevercsv
 import numpy as np
 import pyarrow as pa
@@ -19,18 +16,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.storage.atomic import naming_if_full
 from hyperkernels.tables.cells import TEXT
 from hyperkernels.tables.files import quotes
 from hyperkernels.tables.files.grid import grid_source, locate_header
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import Source, counted
+from hyperkernels.tables.files.text import not_in
 from hyperkernels.tables.header import HEADER_ROWS
 from hyperkernels.tables.table import Table
 
-# A few accented letters cannot tell the legacy encodings apart, so only the commonest competes.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_ADVISED_ENCODINGS = ("cp1252", "cp1250", "cp1251", "shift_jis", "gb18030")
 SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"  # for a file of one column
 _CODE_FENCE = "`"  # closes a table that was copied from Markdown
@@ -43,21 +37,9 @@ _SNIFFED_CHARACTERS = 2**14
 
 @contextmanager
 def open_delimited(
-    path: Path, compression: str | None, scratch: Path, request: Request
+    path: Path, compression: str | None, head: str, request: Request
 ) -> Iterator[Source]:
-    """Open a text file. Text in an encoding other than UTF-8 is copied to `scratch` first."""
-    with pa.input_stream(path, compression) as stream:
-        encoding = request.options.encoding or _encoding(stream.read(BLOCK_BYTES), request)
-    try:
-        if not codecs.lookup(encoding).name.startswith("utf-8"):
-            path, compression = _in_utf8(path, compression, encoding, scratch / "utf-8"), None
-        with pa.input_stream(path, compression) as stream:
-            head = codecs.getincrementaldecoder("utf-8-sig")().decode(stream.read(BLOCK_BYTES))
-    except UnicodeError:
-        raise _not_in(encoding, request) from None
-    except LookupError:
-        raise InputError(f"{encoding!r} is no encoding; try utf-8, cp1252 or utf-16") from None
-
+    """Open a file in UTF-8, which starts with `head`."""
     sep = request.options.sep or _separator(head, request)
     rows, lines = _first_rows(head, sep)
     check_quotes = cache(partial(_check_quotes, path, compression, sep, request))
@@ -76,39 +58,6 @@ def open_delimited(
         source = grid_source(labels, splitter.chunks(stream), request)
         n_blocks = 0 if compression else path.stat().st_size // BLOCK_BYTES
         yield replace(source, likely_rows=n_blocks * head.count("\n"))
-
-
-def _encoding(head: bytes, request: Request) -> str:
-    found = chardet.detect(head, max_bytes=BLOCK_BYTES, include_encodings=ENCODINGS)["encoding"]
-    if found is None:
-        raise InputError(
-            f"{request.label} does not look like text, Parquet or a spreadsheet; "
-            "if it is text, pass its --encoding"
-        )
-    if found == "ascii":  # so far; UTF-8 reads the same, and whatever letters come later
-        return "utf-8"
-    if not found.lower().startswith("utf"):
-        request.note(f"Read the text as {found}; pass --encoding if letters look wrong.")
-    return found
-
-
-def _in_utf8(path: Path, compression: str | None, encoding: str, copy: Path) -> Path:
-    with (
-        naming_if_full(copy),
-        io.TextIOWrapper(pa.input_stream(path, compression), encoding, newline="") as text,
-        copy.open("w", encoding="utf-8", newline="") as file,
-    ):
-        shutil.copyfileobj(text, file)
-    return copy
-
-
-def _not_in(encoding: str, request: Request) -> InputError:
-    failed = codecs.lookup(encoding).name
-    others = [name for name in _ADVISED_ENCODINGS if codecs.lookup(name).name != failed]
-    return InputError(
-        f"{request.label} is not all {encoding} text; "
-        f"pass its --encoding, such as {', '.join(others[:-1])} or {others[-1]}"
-    )
 
 
 def _separator(head: str, request: Request) -> str:
@@ -186,7 +135,7 @@ class _Splitter:
             if self.ragged is not None:
                 raise self.ragged from None
             if "UTF8" in str(error):
-                raise _not_in("utf-8", self.request) from None
+                raise not_in("utf-8", self.request) from None
             if "straddl" in str(error):
                 raise InputError(
                     f"row {self.last_row + 1} of {self.request.label} has an overlong cell, or "

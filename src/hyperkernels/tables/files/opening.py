@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,7 +27,7 @@ def open_table(
     note: Note = lambda line: None,
     levels: Collection[str] = (),
 ) -> Iterator[Source]:
-    """Open text, gzipped text, a spreadsheet or Parquet, whatever the file is called.
+    """Open CSV or JSON Lines, plain or gzipped, a spreadsheet or Parquet, whatever it is called.
 
     `expected` names mark the header row. `note` is told of whatever is guessed or passed over.
     Each format's libraries are imported only when it is met, which keeps commands quick to start.
@@ -47,11 +47,9 @@ def open_table(
 
             yield open_workbook(path, request)
         else:
-            from hyperkernels.tables.files.delimited import open_delimited
-
             compression = "gzip" if signature.startswith(_GZIP) else None
             try:
-                with open_delimited(path, compression, Path(folder), request) as text:
+                with _open_text(path, compression, Path(folder), request) as text:
                     yield text
             except OSError as error:
                 if error.errno is not None:  # the system's errors have a number, and Arrow's none
@@ -59,6 +57,19 @@ def open_table(
                 raise InputError(
                     f"{label} is cut short or damaged ({error}); copy it again"
                 ) from None
+
+
+def _open_text(
+    path: Path, compression: str | None, scratch: Path, request: Request
+) -> AbstractContextManager[Source]:
+    from hyperkernels.tables.files.delimited import BLOCK_BYTES, open_delimited
+    from hyperkernels.tables.files.json_lines import looks_like_json, open_json_lines
+    from hyperkernels.tables.files.text import as_utf8
+
+    path, compression, head = as_utf8(path, compression, scratch, request, BLOCK_BYTES)
+    if looks_like_json(head):
+        return nullcontext(open_json_lines(path, compression, request))
+    return open_delimited(path, compression, head, request)
 
 
 def is_parquet(path: Path) -> bool:

@@ -15,8 +15,8 @@ from hyperkernels.tables.table import Table
 class Source:
     """Column names, and a way to read some of those columns once.
 
-    `likely_rows` is how many rows there seem to be before any is read, or 0. Only Parquet has
-    a `schema`.
+    `likely_rows` is how many rows there seem to be before any is read, or 0. Only Parquet and
+    JSON Lines have a `schema`.
     """
 
     request: Request
@@ -33,7 +33,9 @@ class Source:
         """These columns, a bounded number of rows at a time. No chunk is empty."""
         for chunk in self.reader(positions):
             if len(chunk):
-                yield replace(chunk, conventions=self.request.options.conventions)
+                yield replace(
+                    chunk, conventions=self.request.options.conventions, schema=self.schema
+                )
 
     def read(self, positions: Sequence[int]) -> Table:
         """These columns whole. There is at least one row, and no more than can be fitted."""
