@@ -1,16 +1,17 @@
 """One row at a time, beside scikit-learn's SVR: python -m benchmarks.serving"""
 
 import gc
+import mmap
 import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 
@@ -68,7 +69,7 @@ def under_load(method: Method, rows: Sequence[Any], n_calls: int) -> tuple[float
 
     def resident() -> float:
         gc.collect()
-        return psutil.Process().memory_info().rss / 1e6
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6
 
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(work, [len(rows)] * THREADS))
@@ -102,7 +103,7 @@ def lines_for(n_rows: int, n_columns: int, n_calls: int = 0) -> list[list[str]]:
     return lines
 
 
-def run(_data: object = None) -> None:
+def run() -> None:
     lines = lines_for(ROWS, COLUMNS, CALLS)
     lines += lines_for(ROWS, WIDE_COLUMNS) + lines_for(LONG_ROWS, COLUMNS)
     header = ["fitted on", "method", "a dict", "`SVR`, on a prepared array", "ratio"]

@@ -22,7 +22,9 @@ def as_utf8(
 ) -> tuple[Path, str | None, str]:
     """A file in UTF-8, its compression, and its start. Other text is copied to `scratch` first."""
     with pa.input_stream(path, compression) as stream:
-        encoding = request.options.encoding or _encoding(stream.read(head_bytes), head_bytes, request)
+        encoding = request.options.encoding or _encoding(
+            stream.read(head_bytes), head_bytes, request
+        )
     try:
         if not codecs.lookup(encoding).name.startswith("utf-8"):
             path, compression = _in_utf8(path, compression, encoding, scratch / "utf-8"), None
