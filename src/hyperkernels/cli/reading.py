@@ -1,7 +1,7 @@
 """Reading a command's input: a table to learn from, or new rows for a model."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.columns.text import Text
 from hyperkernels.data.targets import Task, targets_in_file
+from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.remarks import gathering_remarks, warn
@@ -71,7 +72,7 @@ class Roles(NamedTuple):
 class Examples:
     """A file's rows, typed. On a cluster, `features` and `targets` are Dask's, without `ids`.
 
-    `sizes` counts the rows of each label, or all rows under None.
+    `sizes` counts the rows of each label, or all rows under None. `times` put the rows in order.
     """
 
     roles: Roles
@@ -80,6 +81,7 @@ class Examples:
     task: Task | None
     sizes: Counter[Any]
     ids: Any = None
+    times: Any = None
 
 
 @gathering_remarks()
@@ -91,36 +93,69 @@ def read_examples(
     task: Task | None = None,
     optional_ids: Names = None,
     group: str | None = None,
+    time: str | None = None,
 ) -> Examples:
-    """Read and type a whole file. Given `targets`, rows without one are left out."""
+    """Read and type a whole file. Given `targets`, rows without one are left out.
+
+    So are those without a `time`, if that names a column.
+    """
     expected = [name for names in (targets, *astuple(flags)) for name in names or ()]
     with stage("Reading"), open_table(path, options, expected=expected, note=note) as source:
         roles = Roles.of(
             source, targets, replace(flags, ids=flags.ids or _present(optional_ids, source)), group
         )
-        table = source.read(source.header.positions([*roles.used, *roles.ids, *roles.targets]))
+        clock = [] if time is None else [time]
+        table = source.read(
+            source.header.positions([*roles.used, *roles.ids, *roles.targets, *clock])
+        )
     n_used, n_others = len(roles.used), len(roles.used) + len(roles.ids)
     levels = set(table.positions([*roles.categorical, *roles.text]))
     table, values = with_conventions(table, {*levels, *range(n_used, n_others)}), np.empty(0)
+    table, times = (table, None) if time is None else _timed(table)
     if roles.targets:
         task, values, known = targets_in_file(table.select(range(n_others, table.shape[1])), task)
         if n_unknown := int((~known).sum()):
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
             table = table.take(np.flatnonzero(known))
+            times = None if times is None else times[known]
     features, ids = table.select(range(n_used)), table.select(range(n_used, n_others))
     with stage("Typing the columns"):
         features = typed_table(features, levels)
     del table
     pa.default_memory_pool().release_unused()  # the text, which the fit needs the room of
     sizes = Counter(values.tolist() if task == "classification" else {None: len(features)})
-    return Examples(roles, replace(features, target_names=roles.targets), values, task, sizes, ids)
+    features = replace(features, target_names=roles.targets)
+    return Examples(roles, features, values, task, sizes, ids, times)
+
+
+def _timed(table: Table) -> tuple[Table, Vector]:
+    """The other columns of the rows that have a time in the last one, and those times."""
+    *others, last = range(table.shape[1])
+    (times,) = typed_table(table.select([last])).columns
+    if times.kind == "category" or (unknown := np.isnan(times.values)).all():
+        raise InputError(
+            f"--time needs dates or numbers, and {table.names[last]!r} holds neither; "
+            "write its cells as 2024-01-31, or name another column"
+        )
+    if unknown.any():
+        note(f"Left out {counted(int(unknown.sum()), 'row')} without a time.")
+    return table.select(others).take(np.flatnonzero(~unknown)), times.values[~unknown]
 
 
 @contextmanager
 def reading_for(
-    encoder: Encoder, path: Path, options: FileOptions, ids: Names, optional_ids: Names = None
+    encoder: Encoder,
+    path: Path,
+    options: FileOptions,
+    ids: Names,
+    optional_ids: Names = None,
+    *,
+    labelled: bool = False,
 ) -> Iterator[tuple[list[str], Chunks]]:
-    """The names of a file's IDs, and its rows for a fitted model. Memory does not grow with it."""
+    """The names of a file's IDs, and its rows for a fitted model. Memory does not grow with it.
+
+    Of a `labelled` file, the `ids` are the targets, and all rows come in one chunk.
+    """
     names = [encoder.columns[j].name for j in encoder.used]
     unnamed = are_positions([column.name for column in encoder.columns])
     expected = [*map(spelled, () if unnamed else names), *(ids or ())]
@@ -129,41 +164,42 @@ def reading_for(
     opened = open_table(path, options, expected=expected, note=note, levels=levels)
     with gathering_remarks(), opened as source:
         places = source.header.positions(ids or _present(optional_ids, source))
-        yield (
-            [str(source.names[j]) for j in places],
-            _chunks(source, encoder, _match(source, encoder), places),
-        )
+        positions = _match(source, encoder, places if labelled else [])
+        wanted = [*positions.values(), *places]
+        chunks = [source.read(wanted)] if labelled else source.chunks(wanted)
+        yield [str(source.names[j]) for j in places], _chunks(chunks, encoder, positions)
 
 
 def _present(names: Names, source: Source) -> list[str]:
     return [name for name in names or () if name in source.header]
 
 
-def _match(source: Source, encoder: Encoder) -> dict[int, int]:
+def _match(source: Source, encoder: Encoder, targets: list[int]) -> dict[int, int]:
     """Where the file has each column that the model uses. It may lack a group or constants."""
     columns = encoder.columns
     every = [column.name for column in columns]
+    others = [j for j in range(len(source.names)) if j not in targets]
     if are_positions(every):
-        if len(source.names) != len(columns):
+        if len(others) != len(columns):
             raise InputError(
                 f"the model's {len(columns)} columns have no names, and {source.request.label} has "
-                f"{len(source.names)}; give it exactly the model's columns, in their order"
+                f"{len(others)}; give it exactly the model's columns, in their order"
             )
-        numbered = list(map(str, every))
-        if list(source.names) != numbered and set(source.names) == set(numbered):
+        numbered, given = list(map(str, every)), [source.names[j] for j in others]
+        if given != numbered and set(given) == set(numbered):
             warn(
                 f"the columns of {source.request.label} are numbered out of order, and the model's "
                 "have no names, so they are taken as they stand; give them in the order of the fit"
             )
-        return {j: j for j in encoder.used}
+        return {j: others[j] for j in encoder.used}
     written = [str(name) if str(name) in source.header else spelled(name) for name in every]
     optional = {*encoder.constants, encoder.group}
     needed = [j for j in encoder.used if j not in optional or written[j] in source.header]
     names = [written[j] for j in needed]
     strange = not are_text(every) and not any(name in source.header for name in written)
-    if strange and len(source.names) == len(columns):
+    if strange and len(others) == len(columns):
         warn_of_other_names(written[0])
-        return {j: j for j in encoder.used}
+        return {j: others[j] for j in encoder.used}
     if missing := [name for name in names if name not in source.header]:
         known = Header(written)
         nearest = Header([name for name in source.names if name not in known]).nearest(missing[0])
@@ -177,12 +213,10 @@ def _match(source: Source, encoder: Encoder) -> dict[int, int]:
     return dict(zip(needed, source.header.positions(names), strict=True))
 
 
-def _chunks(
-    source: Source, encoder: Encoder, positions: dict[int, int], id_columns: list[int]
-) -> Chunks:
+def _chunks(chunks: Iterable[Table], encoder: Encoder, positions: dict[int, int]) -> Chunks:
     history = History()
     names = [column.name for column in encoder.columns]
-    for chunk in source.chunks([*positions.values(), *id_columns]):
+    for chunk in chunks:
         nothing = pa.chunked_array([pa.nulls(len(chunk), pa.string())])
         given = dict(zip(positions, zip(chunk.names, chunk.columns, strict=True), strict=False))
         pairs = [given.get(j, (names[j], nothing)) for j in encoder.used]

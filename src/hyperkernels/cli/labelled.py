@@ -1,0 +1,38 @@
+"""Reading a file of new rows with their true targets, to score a fitted model on."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+
+from hyperkernels.cli.console import note
+from hyperkernels.cli.reading import Names, reading_for
+from hyperkernels.data.targets import Task, targets_in_file
+from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.progress import stage
+from hyperkernels.tables.files.request import FileOptions
+from hyperkernels.tables.files.source import counted
+from hyperkernels.tables.table import Table
+
+
+def read_labelled(
+    model: Any, path: Path, options: FileOptions, targets: Names = None
+) -> tuple[Table, NDArray[Any], list[str]]:
+    """The rows that have targets, the targets, and their names, which default to the model's."""
+    known = model._target_names
+    if not targets and not all(isinstance(name, str) for name in known):
+        raise InputError("the model does not know what its target is called; pass --target")
+    if len(targets := targets or known) != len(known):
+        raise InputError(f"the model predicts {counted(len(known), 'target')}; name as many")
+    if set(targets) == set(known):
+        targets = known
+    task: Task = "classification" if is_classifier(model) else "regression"
+    opened = reading_for(model.encoder_, path, options, targets, labelled=True)
+    with stage("Reading"), opened as (names, chunks):
+        ((table, cells),) = chunks
+        _, values, labelled = targets_in_file(cells, task)
+    if n_unknown := int((~labelled).sum()):
+        note(f"Left out {counted(n_unknown, 'row')} of {path} without a target.")
+    return table.take(np.flatnonzero(labelled)), values, names

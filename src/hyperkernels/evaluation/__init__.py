@@ -1,0 +1,1 @@
+"""How good a model is: folds, baselines and measures, for the commands, the page and notebooks."""

@@ -1,0 +1,84 @@
+"""Testing one fitted model on given rows, and what casts doubt on the result."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
+from hyperkernels.evaluation.answers import Answers
+from hyperkernels.evaluation.comparison import Comparison
+from hyperkernels.runtime.errors import InputWarning
+from hyperkernels.runtime.remarks import and_more
+from hyperkernels.tables.files.source import counted
+from hyperkernels.tables.table import Table
+
+_CLASSES_NAMED = 8
+
+
+def beside_constant(model: Any, X: Any, y: Any) -> dict[str, Answers]:
+    """The model's answers, and the training rows' mean or shares of classes."""
+    ours = Answers.of(model, X, y)
+    return {"model": ours, "constant": ours.instead(Answers.left_out_of(model).mean_truth())}
+
+
+def examine(model: Any, X: Any, answers: dict[str, Answers]) -> Comparison:
+    """The comparison of the contenders' `answers` for the rows `X`."""
+    group, ours = model.encoder_.layout.group, answers["model"]
+
+    def describe(rows: Rows) -> NDArray[np.int64]:
+        codes = np.full(len(rows), UNSEEN_LEVEL) if group is None else rows.codes[:, group]
+        return np.column_stack([_digests(rows), codes])
+
+    with warnings.catch_warnings(action="ignore", category=InputWarning):  # it has been said
+        again = replace(X, checked=True) if isinstance(X, Table) else X
+        digests, codes = np.asarray(model._answer(again, describe)).T
+    alone = codes == UNSEEN_LEVEL
+    groups = pd.factorize(np.where(alone, codes.max() + 1 + np.arange(len(codes)), codes))[0]
+    doubts = [
+        _of_new_classes(model, ours),
+        _of_training_rows(model, digests, ours),
+        _of_known_groups(model, int((codes >= 0).sum())),
+    ]
+    return replace(Comparison.of_test(model, answers, groups), doubts=tuple(filter(None, doubts)))
+
+
+def _digests(rows: Rows) -> NDArray[np.int64]:
+    texts = (text.scales[text.codes] for text in rows.texts)
+    cells = np.column_stack([np.zeros(len(rows)), rows.numbers, rows.ranks, rows.codes, *texts])
+    return pd.util.hash_pandas_object(pd.DataFrame(cells), index=False).to_numpy().view(np.int64)
+
+
+def _of_new_classes(model: Any, answers: Answers) -> str | None:
+    if not (count := answers.count_unknown(model)):
+        return None
+    new = [f"{label!r:.60}" for label in (answers.classes or [])[len(model.classes_) :]]
+    return (
+        f"The model never saw the class of {counted(count, 'row')}, and gets it wrong at a great "
+        f"cost in log loss: {', '.join(new[:_CLASSES_NAMED])}{and_more(len(new) - _CLASSES_NAMED)}."
+    )
+
+
+def _of_training_rows(model: Any, digests: NDArray[np.int64], answers: Answers) -> str | None:
+    kept = model._neighbours
+    known = pd.MultiIndex.from_arrays([_digests(kept.rows), kept.targets])
+    given = pd.MultiIndex.from_arrays([digests, answers.truth.reshape(len(answers), -1)[:, 0]])
+    if not (count := int(given.isin(known).sum())):
+        return None
+    return (
+        f"The training rows include {count:,} of these {counted(len(answers), 'row')}, target and "
+        "all. If they are the same records, the scores are optimistic."
+    )
+
+
+def _of_known_groups(model: Any, count: int) -> str | None:
+    if not count:
+        return None
+    name = model.columns_[model.encoder_.group].name
+    return (
+        f"The model knew the {name} of {counted(count, 'row')} from training, so for a new {name} "
+        "the scores are optimistic."
+    )

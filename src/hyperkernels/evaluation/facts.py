@@ -1,0 +1,74 @@
+"""What a fitted default estimator says of itself, as plain text."""
+
+from typing import Any
+
+from sklearn.base import is_classifier, is_regressor
+
+from hyperkernels.data.columns.encoder import Column
+from hyperkernels.runtime.remarks import and_more
+from hyperkernels.tables.files.source import counted
+
+_LEFT_OUT = {
+    "identifier": "look like IDs",
+    "constant": "never vary",
+    "empty": "are empty",
+}
+_NAMES_LISTED = 20
+
+
+def target_names(model: Any) -> list[str]:
+    names = model._target_names
+    numbered = "target" if len(names) == 1 else "target {}"
+    return [name if isinstance(name, str) else numbered.format(name) for name in names]
+
+
+def title(model: Any) -> str:
+    if not is_classifier(model) and not is_regressor(model):
+        return "Novelty detection"
+    task = "Classification" if is_classifier(model) else "Regression"
+    return task if model._target_names == [0] else f"{task} of {', '.join(target_names(model))}"
+
+
+def extent(model: Any) -> str:
+    n_used = sum(column.left_out is None for column in model.columns_)
+    rows = counted(model._neighbours.n_distinct, "distinct row")
+    return f"Learned from {rows} and {n_used:,} of {counted(len(model.columns_), 'column')}."
+
+
+def ranked_columns(model: Any) -> list[tuple[Column, float]]:
+    """Every input column with its importance: the most important first, those left out last."""
+    pairs = zip(model.columns_, model.feature_importances_.tolist(), strict=True)
+    return sorted(pairs, key=lambda pair: (pair[0].left_out is not None, -pair[1]))
+
+
+def status(column: Column, if_used: str) -> str:
+    return f"left out: {column.left_out}" if column.left_out else if_used
+
+
+def how_estimated(model: Any) -> str:
+    """Of the answers that a fit keeps for its training rows."""
+    group = model.encoder_.group
+    without = "that row" if group is None else f"any row of the same {model.columns_[group].name}"
+    return (
+        f"Each training row was predicted without {without}. The model was tuned on those same "
+        "rows, so the estimate is optimistic: expect somewhat worse on new rows."
+    )
+
+
+def oddities(model: Any) -> list[str]:
+    """The warnings of the fit, and the columns and rows that it left out."""
+    said = [each[:1].upper() + each[1:] + "." for each in getattr(model, "_warnings", ())]
+    for reason, words in _LEFT_OUT.items():
+        names = [str(column.name) for column in model.columns_ if column.left_out == reason]
+        if names and not any(f"columns that {words}" in each for each in said):
+            said.append(f"Left out the columns that {words}: {_listed(names)}.")
+    if outliers := list(map(str, getattr(model, "outliers_", ()))):
+        said.append(
+            f"Left out {counted(len(outliers), 'row')} whose target looks mistyped. "
+            f"Counted from 0, the positions are {_listed(outliers)}."
+        )
+    return said
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_NAMES_LISTED]) + and_more(len(names) - _NAMES_LISTED)
