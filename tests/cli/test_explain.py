@@ -6,15 +6,16 @@ from hyperkernels import load
 
 def test_relevances_and_the_blend_are_printed_and_the_page_is_written(run, houses):
     run("fit", "houses.csv", "--target", "dear", "--drop", "price")
-    lines = [
-        line.split() for line in run("explain", "model.npz", "-o", "page.html").out.split("\n")
-    ]
+    outcome = run("explain", "model.npz", "-o", "page.html", "--test", "houses.csv")
+    lines = [line.split() for line in outcome.out.split("\n")]
     model = load("model.npz")
     assert ["area", "number", f"{model.feature_importances_[1]:.1%}"] in lines
     assert ["ref", "category", "left", "out:", "identifier"] in lines
     name, weight = next(iter(model.blend_.items()))
     assert [*name.split(), f"{weight:.1%}"] in lines
     assert "<h1>Classification of dear</h1>" in Path("page.html").read_text("utf-8")
+    assert "include 80 of these 80 rows" in Path("page.html").read_text("utf-8")
+    assert "pass --output" in run("explain", "model.npz", "--test", "houses.csv").mistake
 
 
 def test_only_the_page_needs_matplotlib(run, houses, monkeypatch):

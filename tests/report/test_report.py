@@ -1,3 +1,5 @@
+from copy import copy
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -16,6 +18,7 @@ from hyperkernels import (
     KernelLearner,
     report,
 )
+from hyperkernels.kernels.learned import Series
 
 NAMES = ["<script>alert(1)</script>", r"$\nonsense$ & co", "高さ"]
 LABELS = np.array(["_<b>bold</b>", "$1 or $2"])
@@ -25,10 +28,10 @@ CLASSES = LABELS[(Y > 0).astype(int)]
 
 
 class Page(HTMLParser):
-    def __init__(self, model, folder):
+    def __init__(self, model, folder, **test):
         super().__init__()
         self.tags, self.texts, self.links = [], [], []
-        report.write_report(model, folder / "report.html")
+        report.write_report(model, folder / "report.html", **test)
         self.feed((folder / "report.html").read_text("utf-8"))
 
     def handle_starttag(self, tag, attributes):
@@ -56,6 +59,7 @@ def ax():
 
 def test_names_and_labels_stay_text_and_the_page_needs_nothing_else(classifier, tmp_path):
     page = Page(classifier, tmp_path)
+    assert any("estimate is optimistic" in text for text in page.texts)
     assert {*NAMES, *LABELS, *classifier.blend_} <= set(page.texts)
     assert not {"script", "b", "link"} & set(page.tags)
     assert all(link.startswith(("#", "data:")) for link in page.links)
@@ -71,8 +75,26 @@ def test_names_and_labels_stay_text_and_the_page_needs_nothing_else(classifier, 
     ],
     ids=["detector", "two targets", "one row", "one class"],
 )
-def test_every_model_gets_its_four_pictures(model, rows, y, tmp_path):
-    assert Page(model.fit(rows, y), tmp_path).tags.count("svg") == 4
+def test_every_model_gets_its_pictures(model, rows, y, tmp_path):
+    assert Page(model.fit(rows, y), tmp_path).tags.count("svg") >= 4
+
+
+def test_held_out_rows_give_a_true_score_and_the_kernel_comes_last(regressor, tmp_path):
+    text = " ".join(Page(regressor, tmp_path, X=X[100:], y=Y[100:]).texts)
+    worst = (Y[100:] - regressor.predict(X[100:])).abs().idxmax()
+    in_order = [
+        f"{regressor.score(X[100:], Y[100:]):.3f}",
+        "Measured on 200 rows",
+        "the predicted target rises",
+        f"row true predicted {worst} ",
+        "What was odd in the data?",
+        "kernel",
+    ]
+    places = list(map(text.index, in_order))
+    assert places == sorted(places)
+    assert "optimistic" not in text
+    with pytest.raises(InputError, match="both X and y"):
+        report.write_report(regressor, tmp_path / "report.html", X=X)
 
 
 def test_relevance_shows_the_importances_largest_first(regressor, ax):
@@ -85,6 +107,16 @@ def test_relevance_shows_the_importances_largest_first(regressor, ax):
 def test_the_profile_is_the_sum_of_its_scales(regressor, ax):
     whole, *scales = (line.get_ydata() for line in report.plot_profile(regressor, ax=ax).lines)
     assert_allclose(whole, sum(scales))
+
+
+def test_the_profile_shows_every_series(regressor, ax):
+    model, kernel = copy(regressor), regressor.kernel_.kernel
+    second = Series(kernel.metric, 3 * kernel.series)
+    model.kernel_ = replace(model.kernel_, kernel=replace(kernel, more=(second,)))
+    lines = report.plot_profile(model, ax=ax).lines
+    (grid, first), (_, other) = (line.get_data() for line in lines if line.get_linewidth() == 2)
+    assert_allclose(4 * first, kernel.profile(grid) / kernel.series.sum())
+    assert_allclose(other, 3 * first)
 
 
 def test_the_components_are_those_of_kernel_pca(regressor, ax):

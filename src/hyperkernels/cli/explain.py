@@ -7,30 +7,52 @@ from typer import Option
 
 from hyperkernels.cli import options
 from hyperkernels.cli.console import note, show, show_table
+from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.remarks import gathering_remarks
 
 
 def explain(
     model: options.ModelFile,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Also write a page of plots, as HTML.")
+        Path | None, Option("--output", "-o", help="Also write the report, as HTML.")
     ] = None,
+    test: Annotated[
+        Path | None,
+        Option("--test", metavar="FILE", help="Labelled new rows, for a true score in the report."),
+    ] = None,
+    target: Annotated[
+        list[str] | None,
+        Option("--target", "-t", metavar="COLUMN", help="Their target, if not the model's own."),
+    ] = None,
+    *,
+    reading: options.FileFlags,
 ) -> None:
     """Show what a model learned: which columns matter, and a classifier's blend."""
+    from hyperkernels.cli.labelled import read_labelled
     from hyperkernels.cli.output import check_output
     from hyperkernels.estimators.persistence import load
+    from hyperkernels.evaluation import facts, wording
     from hyperkernels.report import findings, write_report
 
-    check_output(output, model, written_as="HTML")
+    if test is not None and output is None:
+        raise InputError("--test is for the report; pass --output too, or use evaluate MODEL FILE")
+    if target and test is None:
+        raise InputError("--target names a column of the labelled file; pass --test too")
+    check_output(output, model, *filter(None, [test]), written_as="HTML")
     fitted = load(model)
-    classifies = findings.task_of(fitted) == "classification"
+    task = findings.task_of(fitted)
+    if test is not None and task == "novelty detection":
+        raise InputError(f"{model} holds a detector, which has no target; leave out --test")
     if output is not None:
-        write_report(fitted, output)
+        with gathering_remarks():
+            rows, y = read_labelled(fitted, test, reading, target)[:2] if test else (None, None)
+            write_report(fitted, output, X=rows, y=y)
     columns = [
-        [" ".join(str(column.name).split()), column.kind, findings.status(column, f"{share:.1%}")]
-        for column, share in findings.ranked_columns(fitted)
+        [wording.plain(column.name), column.kind, facts.status(column, f"{share:.1%}")]
+        for column, share in facts.ranked_columns(fitted)
     ]
     show_table([["column", "kind", "relevance"], *columns])
-    if classifies and fitted.blend_:
+    if task == "classification" and fitted.blend_:
         show("")
         blend = [[name, f"{weight:.1%}"] for name, weight in fitted.blend_.items()]
         show_table([["machine in the blend", "weight"], *blend])

@@ -67,6 +67,13 @@ class Comparison:
         split = zip(*(each.by_target() for each in self.answers.values()), strict=True)
         return [replace(self, answers=dict(zip(self.answers, one, strict=True))) for one in split]
 
+    def seeking_the_rarer(self) -> Self:
+        """With the rarer of two classes as the one to be found."""
+        if self.positive is None:
+            return self
+        shares = self.answers["constant"].predicted[0]
+        return replace(self, positive=int(shares[1] <= shares[0]))
+
     @cached_property
     def scores(self) -> dict[str, dict[str, Score]]:
         """By contender and measure; of several targets, the mean over them."""

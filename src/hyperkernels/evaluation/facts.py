@@ -48,21 +48,22 @@ def status(column: Column, if_used: str) -> str:
 def how_estimated(model: Any) -> str:
     """Of the answers that a fit keeps for its training rows."""
     group = model.encoder_.group
-    without = "that row" if group is None else f"any row of the same {model.columns_[group].name}"
+    without = "" if group is None else f", without the rows of its {model.columns_[group].name}"
     return (
-        f"Each training row was predicted without {without}. The model was tuned on those same "
-        "rows, so the estimate is optimistic: expect somewhat worse on new rows."
+        f"Each training row was predicted from the others{without}. The model was tuned on those "
+        "same rows, so the estimate is optimistic: new rows may fare worse."
     )
 
 
 def oddities(model: Any) -> list[str]:
     """The warnings of the fit, and the columns and rows that it left out."""
-    said = [each[:1].upper() + each[1:] + "." for each in getattr(model, "_warnings", ())]
+    said = [each[:1].upper() + each[1:] + "." for each in model._warnings]
     for reason, words in _LEFT_OUT.items():
         names = [str(column.name) for column in model.columns_ if column.left_out == reason]
         if names and not any(f"columns that {words}" in each for each in said):
             said.append(f"Left out the columns that {words}: {_listed(names)}.")
-    if outliers := list(map(str, getattr(model, "outliers_", ()))):
+    outliers = list(map(str, getattr(model, "outliers_", ())))
+    if outliers and not model._warnings:  # one of which names them, unless the model is old
         said.append(
             f"Left out {counted(len(outliers), 'row')} whose target looks mistyped. "
             f"Counted from 0, the positions are {_listed(outliers)}."

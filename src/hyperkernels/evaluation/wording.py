@@ -32,7 +32,12 @@ def plain(name: object) -> str:
 
 def amount(value: float) -> str:
     """A number in a user's units."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:z.4g}"
+
+
+def size(value: float) -> str:
+    """An error's size, to four digits even where the last are zeros."""
+    return amount(value) if value >= 999.95 else f"{value:#.4g}"
 
 
 def percent(share: float) -> str:
@@ -43,16 +48,20 @@ def figure(key: str, value: float) -> str:
     """A measure's value."""
     if key in _SHARES or np.isnan(value):
         return percent(value)
-    return amount(value) if key in ("rmse", "mae") else f"{value:z.3f}"
+    return size(value) if key in ("rmse", "mae") else f"{value:z.3f}"
 
 
 def with_spread(key: str, score: Score | None) -> str:
     if score is None or np.isnan(score.spread):
         return _UNDEFINED if score is None else figure(key, score.value)
-    value, spread = figure(key, score.value), figure(key, score.spread)
-    if key in ("rmse", "mae") and "e" not in value:
-        spread = f"{score.spread:,.{len(value.partition('.')[2])}f}"
+    value = figure(key, score.value)
+    spread = like(score.spread, value) if key in ("rmse", "mae") else figure(key, score.spread)
     return f"{value} ± {spread}"
+
+
+def like(value: float, other: str) -> str:
+    """A number to as many decimals as another `amount` has."""
+    return f"{value:.2g}" if "e" in other else f"{value:z,.{len(other.partition('.')[2])}f}"
 
 
 def contender(name: str, comparison: Comparison) -> str:
@@ -84,9 +93,40 @@ def verdict(comparison: Comparison) -> str:
     verb = "ties with" if lead == 0 else "beats"
     doubt = "" if comparison.is_clear(best) or not lead else ", a gap that chance could explain"
     said = f"{first.capitalize()} {verb} {second}: {TITLES[key]} {' against '.join(values)}{doubt}."
-    if best != "boosting" and "boosting" in baselines and comparison.lead("boosting") < 0:
-        said += " Boosting beats hyperkernels too."
+    if best != "boosting" or lead >= 0:
+        ahead = [TITLES[each] for each in TITLES if _boosting_is_ahead(comparison, each)]
+        said += f" Boosting beats hyperkernels on {', '.join(ahead)}." * bool(ahead)
     return said
+
+
+def headline(comparison: Comparison) -> str:
+    """The model beside the constant, for a reader who knows no measure."""
+    ours, theirs = comparison.scores["model"], comparison.scores["constant"]
+    answers, positive = comparison.model, comparison.positive
+    if answers.classes is None:
+        miss, plain_miss = (amount(each["mae"].value) for each in (ours, theirs))
+        return f"It misses by {miss} on average; always saying the mean misses by {plain_miss}."
+    right, plain_right = (percent(each["accuracy"].value) for each in (ours, theirs))
+    said = f"It is right for {right} of rows; always naming the commonest class gets {plain_right}."
+    if positive is not None:
+        both = measures.precisions_and_recalls(measures.confusion_matrix(answers))
+        precision, recall = (each[positive] for each in both)
+        if not np.isnan(recall):
+            said += f" It finds {recall:.0%} of the rows of “{plain(answers.classes[positive])}”"
+            said += (
+                "."
+                if np.isnan(precision)
+                else f", and is right {precision:.0%} of the times that it says so."
+            )
+    return said
+
+
+def _boosting_is_ahead(comparison: Comparison, key: str) -> bool:
+    if key not in comparison.scores["boosting"]:
+        return False
+    ours, theirs = (comparison.scores[name][key].value for name in ("model", "boosting"))
+    better = theirs < ours if key in ("rmse", "mae", "log_loss") else theirs > ours
+    return better and figure(key, ours) != figure(key, theirs)
 
 
 def _in_a_sentence(name: str, comparison: Comparison) -> str:

@@ -8,12 +8,15 @@ from hyperkernels.report.plots import (
     plot_profile,
     plot_relevance,
 )
+from hyperkernels.report.reason_plots import plot_effect, plot_reasons
 
 __all__ = [
     "plot_calibration",
     "plot_components",
+    "plot_effect",
     "plot_gram",
     "plot_profile",
+    "plot_reasons",
     "plot_relevance",
     "write_report",
 ]

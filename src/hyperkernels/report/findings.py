@@ -10,14 +10,12 @@ from scipy.stats import rankdata
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.columns.encoder import Column
 from hyperkernels.data.rows import Rows
-from hyperkernels.data.targets import numeric_targets
-from hyperkernels.default.held_out import HeldOut
 from hyperkernels.estimators.default.explanation import ExplainedEstimator
+from hyperkernels.evaluation.answers import Answers
+from hyperkernels.kernels.metric import Metric
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.table import as_array
 
 _BINS = 10
 
@@ -33,22 +31,6 @@ def task_of(model: Any) -> Literal["classification", "regression", "novelty dete
     if is_classifier(model):
         return "classification"
     return "regression" if is_regressor(model) else "novelty detection"
-
-
-def ranked_columns(model: Any) -> list[tuple[Column, float]]:
-    """Every input column with its importance: the most important first, those left out last."""
-    pairs = zip(model.columns_, model.feature_importances_.tolist(), strict=True)
-    return sorted(pairs, key=lambda pair: (pair[0].left_out is not None, -pair[1]))
-
-
-def status(column: Column, if_used: str) -> str:
-    return f"left out: {column.left_out}" if column.left_out else if_used
-
-
-def target_names(model: Any) -> list[str]:
-    names = model._target_names
-    numbered = "target" if len(names) == 1 else "target {}"
-    return [name if isinstance(name, str) else numbered.format(name) for name in names]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,34 +65,16 @@ def components(gram: Matrix) -> tuple[Matrix, Vector]:
     return axes[:n, ::-1] * np.sqrt(variances), variances / max(np.trace(gram), 1e-300)
 
 
-def pair_distances(model: Any, rows: Rows) -> Vector:
+def pair_distances(metric: Metric, rows: Rows) -> Vector:
     """The learned distance D of each pair of rows that it tells apart."""
-    distances = model.kernel_.kernel.metric.against(rows)(rows)[np.triu_indices(len(rows), 1)]
+    distances = metric.against(rows)(rows)[np.triu_indices(len(rows), 1)]
     return distances[distances > 1e-12]
 
 
-def held_out(model: Any, X: Any, y: Any) -> HeldOut:
-    """The model's answers for new rows, beside their true targets."""
-    classifies, given = task_of(model) == "classification", as_array(y)
-    predicted = model.predict_proba(X) if classifies else model.predict(X)
-    if given.shape[:1] != (n := len(predicted),):
-        raise InputError(f"X has {n} rows and y has shape {given.shape}; give a target for each")
-    if not classifies:
-        return HeldOut(numeric_targets(given), predicted.reshape(n, -1), np.ones(n))
-    matches = given.reshape(n, 1) == model.classes_
-    if not matches.any():
-        raise InputError(f"y holds none of the model's classes, {model.classes_.tolist()}")
-    return HeldOut(np.where(matches.any(1), matches.argmax(1), -1), predicted, np.ones(n))
-
-
-def claims(answers: HeldOut) -> tuple[Vector, Vector]:
-    """A probability for each row, and whether it came true.
-
-    It is that of the second class if there are two, and otherwise that of the likeliest.
-    """
-    probabilities = answers.predicted
-    n, n_classes = probabilities.shape
-    claimed = np.ones(n, np.intp) if n_classes == 2 else probabilities.argmax(axis=1)
+def claims(answers: Answers, positive: int | None) -> tuple[Vector, Vector]:
+    """Each row's probability of the class at `positive`, or its likeliest, and if it came true."""
+    probabilities, n = answers.predicted, len(answers)
+    claimed = probabilities.argmax(axis=1) if positive is None else np.full(n, positive)
     return probabilities[np.arange(n), claimed], (answers.truth == claimed).astype(np.float64)
 
 

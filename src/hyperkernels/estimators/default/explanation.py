@@ -1,7 +1,8 @@
 """What the default regressor, classifier and detector can say about a row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +17,7 @@ from hyperkernels.default.reasons.background import Background
 from hyperkernels.default.reasons.importances import swap_importances
 from hyperkernels.default.reasons.shapley import BACKGROUND_ROWS, shapley_values
 from hyperkernels.estimators.default.base import DefaultEstimator
+from hyperkernels.estimators.default.summary import summary_html
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.predictors.neighbours import Neighbours
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
@@ -74,6 +76,16 @@ class ExplainedEstimator(DefaultEstimator):
         rows, weights = self._neighbours.rows, self._neighbours.weights
         weights = np.ones(len(rows)) if weights is None else weights
         return Background.of(self._explained, self.kernel_.kernel, rows, weights, BACKGROUND_ROWS)
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """For a notebook. As with scikit-learn's own, `display="text"` turns it off."""
+        diagram = super()._repr_html_
+        return partial(summary_html, self) if hasattr(self, "_neighbours") else diagram
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
 
     def explain(self, X: Any) -> Explanation:
         """Share each answer among the columns, by Shapley values against the training rows.

@@ -1,0 +1,97 @@
+"""How a model's answer moves with one column: its partial dependence."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperkernels.data.columns.categories import Levels
+from hyperkernels.data.columns.numbers import ROUNDING, Scale
+from hyperkernels.data.columns.text import Text
+from hyperkernels.data.rows import RANK_RANGE, Layout, Rows
+from hyperkernels.default.reasons.hybrids import hybrids
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.threads import using_threads
+
+_QUANTILES = np.linspace(0.02, 0.98, 25)  # further out, there are too few rows to trust a curve
+_LEVELS = 10
+_TYPICAL_ROWS = 200  # the first of a herded background stand for all rows too
+MISSING = "(missing)"
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """The mean `answers`, (g, q), of typical rows that are given each of g `values` of a column.
+
+    The values are `ordered` numbers or times, or else the names of levels. `if_missing`, (q,), is
+    the mean answer without a value, if that was common enough to be learned.
+    """
+
+    values: NDArray[Any]
+    answers: Matrix
+    ordered: bool
+    if_missing: Vector | None = None
+
+    @classmethod
+    def of(cls, model: Any, column: int) -> Self | None:
+        """None if the column is unused, or has no values to go through, as free text has none."""
+        encoder, rows = model.encoder_, model._neighbours.rows
+        if column not in encoder.used:
+            return None
+        place, layout = encoder.used.index(column), encoder.layout
+        feature = encoder.features[place]
+        feature = feature.levels if isinstance(feature, Text) else feature
+        if isinstance(feature, Levels) and column in layout.codes:
+            codes = rows.codes[:, np.argmax(layout.codes == column)]
+            seen, donors, counts = np.unique(codes, return_index=True, return_counts=True)
+            named = np.flatnonzero((seen >= 0) & (seen < len(feature.names)))
+            common = named[np.argsort(-counts[named], kind="stable")[:_LEVELS]]
+            names = np.array([feature.names[k] or MISSING for k in seen[common]], object)
+            return cls(names, _mean_answers(model, column, donors[common]), False)
+        if not isinstance(feature, Scale):
+            return None
+        missing = np.zeros(len(rows), bool)
+        if feature.marks_missing:
+            missing = rows.numbers[:, layout.numbers == column][:, -1] > 0
+        if not feature.deviation:
+            if len(donors := np.unique(missing, return_index=True)[1]) < 2 or feature.periods:
+                return None
+            return cls(np.array(["given", MISSING]), _mean_answers(model, column, donors), False)
+        values = _decoded(feature, rows, layout, column) + encoder.notations[place].origin
+        given = np.flatnonzero(~missing)[np.argsort(values[~missing], kind="stable")]
+        at_quantiles = given[(_QUANTILES * len(given)).astype(np.intp)]
+        if np.ptp(values[at_quantiles]) == 0:  # such as a rare flag
+            at_quantiles = given[[0, -1]]
+        grid, firsts = np.unique(values[at_quantiles], return_index=True)
+        donors = np.append(at_quantiles[firsts], np.flatnonzero(missing)[:1])
+        answers = _mean_answers(model, column, donors)
+        if encoder.columns[column].kind == "date":
+            grid = grid.round().astype(np.int64).astype("M8[s]")
+        return cls(grid, answers[: len(grid)], True, answers[-1] if missing.any() else None)
+
+
+def _decoded(scale: Scale, rows: Rows, layout: Layout, column: int) -> Vector:
+    """The column in its own units. Its ranks are not clipped, as its numbers are."""
+    if scale.knots is None:
+        standardised = rows.numbers[:, np.argmax(layout.numbers == column)]
+        values = scale.centre + scale.deviation * standardised
+        return np.where(np.abs(values) < ROUNDING * scale.deviation, 0, values) / scale.gain
+    ranks = scale.ranks
+    if ranks is None:
+        ranks = np.linspace(scale.least_rank, RANK_RANGE - scale.least_rank, len(scale.knots))
+    given = rows.ranks[:, np.argmax(layout.ranks == column)]
+    return np.interp(given, ranks, scale.knots) / scale.gain
+
+
+def _mean_answers(model: Any, column: int, donors: Indices) -> Matrix:
+    """Of the rows that stand for the training rows, with the column of each donor in turn."""
+    layout = model.encoder_.layout
+    with using_threads(model.n_jobs):
+        typical = model._background.rows[:_TYPICAL_ROWS]
+        n, rows = len(typical), Rows.concatenate([typical, model._neighbours.rows[donors]])
+        taken = np.tile(np.unique(layout.owners) == column, (n, 1))
+        mixed = (
+            hybrids(rows, layout, np.full(n, k), np.arange(n), taken) for k in range(n, len(rows))
+        )
+        return np.array([model._explained(each).mean(axis=0) for each in mixed])

@@ -1,0 +1,1 @@
+"""The sections of the page, each of which gives its HTML."""
