@@ -139,7 +139,8 @@ def test_an_awkward_file_gives_the_clean_files_scores(run, houses):
     text = houses.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
     Path("awkward.csv").write_text(f"Häuser\n\n{text}H-999;50;north;;0;;no\n", "utf-16")
     clean, awkward = (
-        run("evaluate", file, "-t", "price", "--folds", 2, "--json") for file in ("houses.csv", "awkward.csv")
+        run("evaluate", file, "-t", "price", "--folds", 2, "--json")
+        for file in ("houses.csv", "awkward.csv")
     )
     assert scores(awkward) == scores(clean)
     assert "Left out 1 row without a target." in awkward.err

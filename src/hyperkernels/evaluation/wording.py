@@ -122,7 +122,7 @@ def headline(comparison: Comparison) -> str:
 
 
 def _boosting_is_ahead(comparison: Comparison, key: str) -> bool:
-    if key not in comparison.scores["boosting"]:
+    if key not in comparison.scores.get("boosting", ()):
         return False
     ours, theirs = (comparison.scores[name][key].value for name in ("model", "boosting"))
     better = theirs < ours if key in ("rmse", "mae", "log_loss") else theirs > ours

@@ -49,7 +49,7 @@ def measures(entries: Iterable[Sequence[str]], baseline: str) -> str:
 
     def score(text: str) -> str:
         value, sign, spread = map(escape, text.partition("±"))
-        return f"<td><b>{value}</b> <small>{sign}{spread}</small></td>"
+        return f"<td><strong>{value}</strong> <small>{sign}{spread}</small></td>"
 
     rows = (
         f'<tr class="score"><th>{escape(title)}</th>{score(a)}{score(b)}</tr>'
