@@ -200,6 +200,7 @@ def test_two_new_levels_are_two_candidates_and_an_unused_column_is_named():
     model = HyperkernelRegressor().fit(table, X[:, 0] + np.tile([0, 2], 20))
     pool = pd.DataFrame({"heat": 2.0, "base": list("ccd"), "time": 1.0})
     assert sorted(model.suggest(pool, 2)) == [0, 2]
+    assert sorted(model.suggest(pool.to_dict("records"), 2)) == [0, 2]
     together = correlation(model.predict(pool, return_cov=True, noise=False)[1])
     assert together[0, 2] < 0.9 < together[0, 1]
     with pytest.warns(InputWarning, match="kernel ignores it: 'time'"):
