@@ -43,7 +43,7 @@ def mixed_table(n_rows: int, n_columns: int, seed: int) -> tuple[pd.DataFrame, n
 
 
 def prepared(x: pd.DataFrame) -> np.ndarray:
-    days = pd.to_datetime(x["day"]).astype("int64")
+    days = (pd.to_datetime(x["day"]) - pd.Timestamp("2024-01-01")).dt.days
     return np.ascontiguousarray(scale(pd.get_dummies(x.assign(day=days)).fillna(0).to_numpy(float)))
 
 

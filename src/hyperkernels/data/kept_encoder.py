@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from hyperkernels.data.columns.categories import Groups, Levels, OrderedLevels
-from hyperkernels.data.columns.encoder import Encoder, Feature
+from hyperkernels.data.columns.assembly import Feature
+from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.columns.text import Text
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import remark

@@ -1,4 +1,4 @@
-"""Reading new rows that came as dicts. Only the columns that need it go through the parser."""
+"""Reading new rows of Python's objects. Only the columns that need it go through the parser."""
 
 from typing import Any
 

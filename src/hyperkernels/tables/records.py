@@ -1,19 +1,20 @@
-"""Rows that come as dicts, as they do from JSON."""
+"""Rows as Python's own objects: dicts, as they come from JSON, and the few rows of a frame."""
 
 import datetime
-from collections.abc import Collection, Mapping, Sequence
-from itertools import count, repeat
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import count, filterfalse, repeat
 from operator import is_
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import COLUMNS_NAMED, and_more
-from hyperkernels.tables.cells import from_numpy
-from hyperkernels.tables.header import Header, Name
-from hyperkernels.tables.names import are_positions, spelled
+from hyperkernels.tables.cells import Cells, from_numpy, from_series
+from hyperkernels.tables.header import Header, Name, check_unique
+from hyperkernels.tables.names import are_positions, plain_name, spelled
 from hyperkernels.tables.table import Table
 
 _ABSENT = object()
@@ -26,22 +27,51 @@ def are_records(x: object) -> bool:
 
 
 class RecordColumns(Sequence[Any]):
-    """Each column's Python `objects`, which become `Cells` only when they are asked for."""
+    """Each column's Python `objects`. Its `cells` are made only when they are asked for."""
 
-    def __init__(self, names: Sequence[Name], objects: Sequence[tuple[Any, ...]]) -> None:
-        self._names, self.objects = names, objects
+    def __init__(self, objects: Sequence[Sequence[Any]], cells: Callable[[int], Cells]) -> None:
+        self.objects, self._cells = objects, cells
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self.objects)
 
     def __getitem__(self, j: Any) -> Any:
-        if isinstance(j, slice):
-            return [self[k] for k in range(len(self))[j]]
-        cells = self.objects[j]
-        objects = np.fromiter(cells, object, len(cells))
-        if any(issubclass(kind, _TIMES) for kind in set(map(type, cells))):  # as in a frame
-            objects = pd.Series(objects).infer_objects().to_numpy()
-        return from_numpy(objects, self._names[j])
+        chosen = range(len(self))[j]
+        return list(map(self._cells, chosen)) if isinstance(j, slice) else self._cells(chosen)
+
+
+def short_table(frame: pd.DataFrame) -> Table:
+    """`Table.of(frame)`, without the cost of converting columns that turn out to be plain."""
+    labels = frame.columns.tolist()
+    check_unique(labels)
+    objects, dtypes = frame.to_numpy(object).T.tolist(), frame.dtypes.tolist()
+    if spoilt := set(filterfalse(_survives_as_objects, set(dtypes))):
+        unread = [_ABSENT] * len(frame)
+        objects = [
+            unread if kind in spoilt else each for kind, each in zip(dtypes, objects, strict=True)
+        ]
+    names = list(map(plain_name, labels))
+
+    def cells(j: int) -> Cells:
+        return from_series(nw.from_native(frame.iloc[:, j], series_only=True), names[j])
+
+    return Table(names, RecordColumns(objects, cells), range(len(frame)))
+
+
+def _survives_as_objects(dtype: Any) -> bool:
+    """Whether such a column is read as its objects would be. Short floats would gain digits."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        return bool(dtype.categories.inferred_type == "string")
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in "iubOM" or dtype == np.float64
+    return isinstance(dtype, pd.StringDtype | pd.DatetimeTZDtype)
+
+
+def _from_objects(cells: Sequence[Any], name: Name) -> Cells:
+    objects = np.fromiter(cells, object, len(cells))
+    if any(issubclass(kind, _TIMES) for kind in set(map(type, cells))):  # as in a frame
+        objects = pd.Series(objects).infer_objects().to_numpy()
+    return from_numpy(objects, name)
 
 
 def as_frame(records: Any, names: Sequence[Name]) -> pd.DataFrame:
@@ -73,7 +103,8 @@ class Keys:
     def columns(self, records: Any) -> RecordColumns:
         single = isinstance(records, Mapping)
         rows = [self._cells(records, None)] if single else map(self._cells, records, count())
-        return RecordColumns(self._names, list(zip(*rows, strict=True)))
+        objects = list(zip(*rows, strict=True))
+        return RecordColumns(objects, lambda j: _from_objects(objects[j], self._names[j]))
 
     def _cells(self, record: Any, row: int | None) -> list[Any]:
         if not isinstance(record, Mapping):

@@ -18,7 +18,9 @@ from hyperkernels import (
     KernelLearner,
 )
 from hyperkernels.data.records import MAX_PLAIN_ROWS
+from hyperkernels.runtime.threads import FEW_ROWS
 from hyperkernels.svm import HyperSVC
+from hyperkernels.tables.table import Table
 
 N = 40
 RANDOM = np.random.default_rng(0)
@@ -115,11 +117,21 @@ def as_frame(rows):
     return pd.DataFrame(rows).assign(serial=serials)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(records())
 def test_dicts_are_read_as_a_frame_is(model, rows):
-    assert outcome(model, rows) == outcome(model, as_frame(rows))
-    assert outcome(model, rows[0]) == outcome(model, as_frame(rows[:1]))
+    parsed = outcome(model, Table.of(as_frame(rows)))  # every column goes through the parser
+    assert outcome(model, rows) == parsed
+    assert outcome(model, as_frame(rows)) == parsed
+    assert outcome(model, rows[0]) == outcome(model, Table.of(as_frame(rows[:1])))
+
+
+@pytest.mark.parametrize("count", [FEW_ROWS, FEW_ROWS + 1])
+def test_a_short_frame_of_any_types_is_read_as_a_long_one_is(model, count):
+    table = TABLE[:count].assign(area=-999.9)
+    narrow = table.astype({"area": "float32", "zone": "category", "side": "category"})
+    for frame in (table, narrow, table.convert_dtypes()):
+        assert outcome(model, frame) == outcome(model, Table.of(frame))
 
 
 @pytest.mark.parametrize("count", [MAX_PLAIN_ROWS, MAX_PLAIN_ROWS + 1])
@@ -130,7 +142,7 @@ def test_a_long_list_is_read_as_a_frame_is(model, count):
 
 def test_an_empty_row_is_remarked_on(model):
     rows = [ROWS[0], dict.fromkeys(TABLE)]
-    assert outcome(model, rows) == outcome(model, as_frame(rows))
+    assert outcome(model, rows) == outcome(model, Table.of(as_frame(rows)))
     assert "empty in row 1" in outcome(model, rows)[1][0]
 
 

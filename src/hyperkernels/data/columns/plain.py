@@ -51,7 +51,7 @@ class PlainCells:
             np.int32,
         )
 
-    def read(self, columns: Sequence[tuple[Any, ...]], n_rows: int) -> Matrix:
+    def read(self, columns: Sequence[Sequence[Any]], n_rows: int) -> Matrix:
         """Shape (columns, rows): numbers, seconds or codes; NaN if missing; or else `UNREAD`."""
         pairs = zip(self._readers, columns, strict=True)
         read = [reader(cell) for reader, cells in pairs for cell in cells]
@@ -80,7 +80,11 @@ def _number(cell: Any) -> float:
 
 
 def _missing(cell: Any) -> float:
-    return math.nan if cell is None or (isinstance(cell, float) and cell != cell) else UNREAD
+    return (
+        math.nan
+        if cell is None or cell is pd.NaT or (isinstance(cell, float) and cell != cell)
+        else UNREAD
+    )
 
 
 def _level(levels: Levels, known: dict[str, int], cell: Any) -> float:

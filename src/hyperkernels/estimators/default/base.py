@@ -130,6 +130,8 @@ class DefaultEstimator(TabularEstimator):
         self, table: Table, answer: Callable[[Rows], NDArray[Any]]
     ) -> NDArray[Any]:
         values, answers = self._read(table), None
+        if len(table) <= _MIN_CHUNK_ROWS:
+            return answer(self.encoder_.assemble(values, range(len(table))))
         width = max(
             len(table.names) + _values_of_text(values), _COPIES_OF_OUTPUTS * self._n_outputs
         )

@@ -25,12 +25,12 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, parse_size
 from hyperkernels.runtime.remarks import gathering_remarks, tallying, warn
-from hyperkernels.runtime.threads import threads_for
+from hyperkernels.runtime.threads import FEW_ROWS, threads_for
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_dense_size, check_shape
 from hyperkernels.tables.names import are_text, match_names, plain_name
-from hyperkernels.tables.records import RecordColumns, are_records
+from hyperkernels.tables.records import RecordColumns, are_records, short_table
 from hyperkernels.tables.table import Table, as_array, is_frame
 
 
@@ -124,7 +124,10 @@ class TabularEstimator(SaveMixin, BaseEstimator):
     def _table(self, X: Any, *, reset: bool) -> Table:
         if not reset and are_records(X):
             return self.encoder_.keys.table(X)
-        table = as_table(X, getattr(self, "memory_limit", DEFAULT_MEMORY_LIMIT))
+        if not reset and type(X) is pd.DataFrame and X.size and len(X) <= FEW_ROWS:
+            table = short_table(X)
+        else:
+            table = as_table(X, getattr(self, "memory_limit", DEFAULT_MEMORY_LIMIT))
         if not reset and is_frame(X) and (whole := _with_group(table, self.encoder_)) is not table:
             self._check_frame(pd.DataFrame(columns=whole.names), reset=False)
             return whole
