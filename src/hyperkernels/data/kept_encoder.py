@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from hyperkernels.data.columns.categories import Groups, Levels, OrderedLevels
 from hyperkernels.data.columns.assembly import Feature
+from hyperkernels.data.columns.categories import Groups, Levels, OrderedLevels
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.columns.text import Text
 from hyperkernels.runtime.errors import InputError

@@ -73,7 +73,7 @@ _FROM_VERSION_1 = Migration(
         "Notation": {"zoned": None, "strays": (), "symbol": None, "origin": 0},
         "NoveltyScale": {"crowd_cap": 1.5, "crowd_discount": 0.1, "least_measure": 1e-9},
         "OnIndicators": {"texts": ()},
-        "Reference": {"noise": 0.03, "noise_floor": 1e-6, "tolerance": 1e-3},
+        "Reference": {"noise": 0.03, "noise_floor": 1e-6, "tolerance": 1e-3, "kept_bytes": 2**28},
         "Regression": {"curves": (), "known": None},
         "Rows": {"texts": ()},
         "Scale": {"gain": 1.0, "limit": 10.0, "clips": True, "ranks": None},

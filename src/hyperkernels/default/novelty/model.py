@@ -60,6 +60,7 @@ _EXPERT_ROWS = 700
 _MAX_ROWS = 20_000
 _CROWD_ROWS = 1000
 _KEPT_BYTES = 2**28  # holds the inverses of all experts, unless the rows are wide or have text
+_KEPT_SHARE = 0.25  # of the memory limit, at most
 
 
 @storable("Reference")
@@ -76,11 +77,12 @@ class Reference:
     noise: float = _NOISE
     noise_floor: float = NOISE_FLOOR
     tolerance: float = TOLERANCE
+    kept_bytes: int = _KEPT_BYTES
 
     def measure(self, rows: Rows, *, keep: bool = True) -> tuple[Vector, Matrix, Vector]:
         """Each row's variance, the squared residuals of its features, and its density.
 
-        With `keep`, the experts' inverses stay for later calls.
+        With `keep`, the experts' inverses stay for later calls, as far as they fit in `kept_bytes`.
         """
         expert = self._kept if keep else self._expert
         if len(self.experts) == 1:
@@ -105,7 +107,7 @@ class Reference:
     def _kept(self) -> Callable[[int], Reconstruction]:
         rows, n = self.known.rows, max(map(len, self.experts))
         size = 8 * n**2 * (1 + len(rows.texts)) + 2 * prepared_bytes(rows, n)
-        return keeping(replace(self)._expert, size, _KEPT_BYTES)  # a copy, so there is no cycle
+        return keeping(replace(self)._expert, size, self.kept_bytes)  # a copy, so there is no cycle
 
     @cached_property
     def _densities(self) -> Callable[[Rows], Vector]:
@@ -220,7 +222,8 @@ def _reference(training: Training, settings: Settings) -> Reference:
         lambda leaf: np.append(parts.cores[leaf], parts.padding(leaf)), range(len(parts.cores))
     )
     crowd = _sample(known, _CROWD_ROWS, settings.random)
-    return Reference(kernel, known, parts.tree, tuple(experts), crowding, crowd)
+    kept = min(_KEPT_BYTES, int(_KEPT_SHARE * settings.memory_limit))
+    return Reference(kernel, known, parts.tree, tuple(experts), crowding, crowd, kept_bytes=kept)
 
 
 def _counted(training: Training) -> CountedRows:
