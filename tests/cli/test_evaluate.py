@@ -51,7 +51,8 @@ def test_a_group_that_is_held_out_gives_nothing_away(run):
     traits, y = np.random.default_rng(0).normal(size=(2, 16)).repeat(4, axis=1)
     table = pd.DataFrame({"who": np.arange(64) // 4, "trait": traits, "y": y})
     table.to_csv("a.csv", index=False)
-    found = scores(run("evaluate", "a.csv", "-t", "y", "--group", "who", "--folds", 2, "--json"))
+    flags = "-t", "y", "--group", "who", "--id", "who", "--folds", 2, "--json"
+    found = scores(run("evaluate", "a.csv", *flags))
     assert all(each["r2"] < 0.3 for each in found.values())
 
 

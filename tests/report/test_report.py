@@ -18,6 +18,7 @@ from hyperkernels import (
     KernelLearner,
     report,
 )
+from hyperkernels.evaluation.examination import beside_constant, examine
 from hyperkernels.kernels.learned import Series
 
 NAMES = ["<script>alert(1)</script>", r"$\nonsense$ & co", "高さ"]
@@ -95,6 +96,13 @@ def test_held_out_rows_give_a_true_score_and_the_kernel_comes_last(regressor, tm
     assert "optimistic" not in text
     with pytest.raises(InputError, match="both X and y"):
         report.write_report(regressor, tmp_path / "report.html", X=X)
+
+
+@pytest.mark.parametrize(("repeated", "doubted"), [(1, False), (10, True)])
+def test_a_test_that_repeats_training_rows_is_doubted(regressor, repeated, doubted):
+    rows, y = X[100 - repeated :], Y[100 - repeated :]
+    doubts = examine(regressor, rows, beside_constant(regressor, rows, y)).doubts
+    assert (f"include {repeated} of these" in "".join(doubts)) == doubted
 
 
 def test_relevance_shows_the_importances_largest_first(regressor, ax):

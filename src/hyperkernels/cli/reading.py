@@ -109,7 +109,7 @@ def read_examples(
             source.header.positions([*roles.used, *roles.ids, *roles.targets, *clock])
         )
     n_used, n_others = len(roles.used), len(roles.used) + len(roles.ids)
-    levels = set(table.positions([*roles.categorical, *roles.text]))
+    levels = set(table.select(range(n_used)).positions([*roles.categorical, *roles.text]))
     table, values = with_conventions(table, {*levels, *range(n_used, n_others)}), np.empty(0)
     table, times = (table, None) if time is None else _timed(table)
     if roles.targets:

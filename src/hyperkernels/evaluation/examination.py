@@ -17,6 +17,7 @@ from hyperkernels.tables.files.source import counted
 from hyperkernels.tables.table import Table
 
 _CLASSES_NAMED = 8
+_COINCIDENCES = 0.02  # of the rows; most tables repeat a few, which hardly move a score
 
 
 def beside_constant(model: Any, X: Any, y: Any) -> dict[str, Answers]:
@@ -47,8 +48,9 @@ def examine(model: Any, X: Any, answers: dict[str, Answers]) -> Comparison:
 
 
 def _digests(rows: Rows) -> NDArray[np.int64]:
-    texts = (text.scales[text.codes] for text in rows.texts)
+    texts = (np.log(text.scales[text.codes].clip(1e-300)) for text in rows.texts)
     cells = np.column_stack([np.zeros(len(rows)), rows.numbers, rows.ranks, rows.codes, *texts])
+    cells = cells.round(7) + 0.0  # another machine may encode a row with other last digits, or −0
     return pd.util.hash_pandas_object(pd.DataFrame(cells), index=False).to_numpy().view(np.int64)
 
 
@@ -66,7 +68,7 @@ def _of_training_rows(model: Any, digests: NDArray[np.int64], answers: Answers) 
     kept = model._neighbours
     known = pd.MultiIndex.from_arrays([_digests(kept.rows), kept.targets])
     given = pd.MultiIndex.from_arrays([digests, answers.truth.reshape(len(answers), -1)[:, 0]])
-    if not (count := int(given.isin(known).sum())):
+    if (count := int(given.isin(known).sum())) <= _COINCIDENCES * len(answers):
         return None
     return (
         f"The training rows include {count:,} of these {counted(len(answers), 'row')}, target and "

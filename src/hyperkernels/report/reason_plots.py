@@ -8,10 +8,11 @@ import pandas as pd
 from sklearn.utils import _safe_indexing
 
 from hyperkernels.evaluation.facts import target_names
-from hyperkernels.evaluation.wording import amount
+from hyperkernels.evaluation.wording import amount, like, size
 from hyperkernels.report.drawing import AS_TEXT, GREY, axes, in_units, legend, short
 from hyperkernels.report.effects import MISSING, Effect
 from hyperkernels.report.findings import task_of
+from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.tables.cells import is_missing
 from hyperkernels.tables.header import Name
@@ -79,11 +80,11 @@ def plot_reasons(model: Any, X: Any, *, row: int = 0, output: Any = None, ax: An
     answer, ax, places = base + values.sum(), axes(ax), range(len(steps))
     colours = np.where(steps > 0, _UP, _DOWN)
     bars = ax.barh(places, steps, left=answer - np.cumsum(steps), color=colours, height=0.7)
-    ax.bar_label(bars, [_signed(step, classifies) for step in steps], padding=3, fontsize="small")
+    ax.bar_label(bars, _signed(steps, classifies), padding=3, fontsize="small")
     for value, style in ((base, ":"), (answer, "-")):
         ax.axvline(value, color="0.4", linestyle=style, linewidth=0.8, zorder=0)
     ax.use_sticky_edges = False
-    ax.margins(x=0.2)
+    ax.margins(x=0.3)
     ax.set_yticks(places, labels, **AS_TEXT)
     ax.set_ylim(max(len(steps), 1) - 0.5, -0.5)
     _label_answers(ax.xaxis, model, [chosen])
@@ -229,5 +230,9 @@ def _cell(cell: Any) -> str:
     return short(str(cell).removesuffix(" 00:00:00"), 24)
 
 
-def _signed(step: float, classifies: bool) -> str:
-    return f"{step:+z.1%}" if classifies else "+" * int(step >= 0) + amount(step)
+def _signed(steps: Vector, classifies: bool) -> list[str]:
+    """To the precision of the largest."""
+    if classifies:
+        return [f"{step:+z.1%}" for step in steps]
+    largest = size(np.abs(steps).max(initial=0))
+    return ["+" * int(step > 0) + like(step, largest) for step in steps]

@@ -92,7 +92,8 @@ def _of_classes(
         yield markup.card(
             "Choosing a threshold",
             f"If rows are flagged once their probability of “{names[positive]}” reaches a "
-            "threshold, a lower one finds more of them, and raises more false alarms.",
+            "threshold, a lower one finds more of them, and raises more false alarms. "
+            "To apply one, give predict --threshold, and this class as --positive.",
             markup.table(wording.threshold_lines(answers, positive)),
         )
     yield markup.card(
