@@ -22,6 +22,8 @@ _ROUND_ROWS, _FEWEST_ROUNDS = 32, 4
 _TOLERANCE = 0.022
 _ANSWERS = np.array([4000, 14_000])
 BACKGROUND_ROWS = 2048
+# A row that is then still this uncertain is enumerated, if that takes no more answers than this.
+_TOO_UNCERTAIN, _MOST_ENUMERATED = 0.035, 250_000
 
 
 def shapley_values(answer: Answer, rows: Rows, background: Background, layout: Layout) -> Matrix:
@@ -70,7 +72,13 @@ def _sampled(
         more = _walk(answer, both, answers, layout, turns[:wanted], len(gains))
         gains = np.concatenate([gains, more])
         rounds = gains.reshape(-1, size, d, len(end)).mean(axis=1)
-        wanted = size * _rounds_needed(rounds / unit, n_rounds)
+        error = _relative_error(rounds / unit)
+        # The spread of a few rounds is a rough guide, so they at most double.
+        wanted = size * min(
+            int(np.ceil(len(rounds) * min(error / _TOLERANCE, 2**0.5) ** 2)), n_rounds
+        )
+    if error > _TOO_UNCERTAIN and 2**d * len(background.everyone) <= _MOST_ENUMERATED:
+        return _enumerated(answer, background, layout, d, row, end)
     return _summing_to(end - background.base, gains.mean(axis=0))
 
 
@@ -97,11 +105,10 @@ def _walk(
     return np.concatenate(gains)
 
 
-def _rounds_needed(found: Matrix, most: int) -> int:
-    """By the spread of the rounds so far, which is a rough guide: so at most twice as many."""
-    allowed = _TOLERANCE**2 * np.sum(found.mean(axis=0) ** 2)
-    spread = found.var(axis=0, ddof=1).sum()
-    return int(min(np.ceil(spread / allowed) if allowed else 0, 2 * len(found), most))
+def _relative_error(rounds: Matrix) -> float:
+    """The standard error of the mean of the rounds, over its length."""
+    variance = rounds.var(axis=0, ddof=1).sum() / len(rounds)
+    return float(np.sqrt(variance / max(np.sum(rounds.mean(axis=0) ** 2), 1e-20)))
 
 
 def _turns(count: int, d: int) -> Indices:
