@@ -147,3 +147,8 @@ def test_parquet_that_is_cut_short_by_an_error_does_not_pass_as_whole(capsysbina
 def test_mistakes(run, model, text, flags, message):
     Path("new").write_text(text)
     assert message in run("predict", model, "new", *flags).mistake
+
+
+def test_a_file_that_is_named_json_lines_is_held_to_that(run, model):
+    Path("new.JSONL").write_text("// exported\n" + lines(ROWS))
+    assert "line 1 of new.JSONL is not a JSON" in run("predict", model, "new.JSONL").mistake

@@ -220,7 +220,7 @@ class KernelLearner(
 
         Parameters
         ----------
-        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+        X : data frame, dicts, array-like or sparse matrix of shape (n_samples, n_features)
             Rows like those of `fit`.
 
         Returns

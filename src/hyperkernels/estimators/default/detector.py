@@ -140,7 +140,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
 
         Parameters
         ----------
-        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+        X : data frame, dicts, array-like or sparse matrix of shape (n_samples, n_features)
             Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
 
         Returns
@@ -155,7 +155,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
 
         Parameters
         ----------
-        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+        X : data frame, dicts, array-like or sparse matrix of shape (n_samples, n_features)
             Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
 
         Returns
@@ -170,7 +170,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
 
         Parameters
         ----------
-        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+        X : data frame, dicts, array-like or sparse matrix of shape (n_samples, n_features)
             Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
 
         Returns
@@ -187,7 +187,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
 
         Parameters
         ----------
-        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+        X : data frame, dicts, array-like or sparse matrix of shape (n_samples, n_features)
             Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
 
         Returns

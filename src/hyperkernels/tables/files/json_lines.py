@@ -40,9 +40,10 @@ _TYPES: list[tuple[set[Any], pa.DataType]] = [
 Records = list[dict[str, Any]]
 
 
-def looks_like_json(head: str) -> bool:
-    """Whether a text opens with an object, or with a list of them."""
-    return _OPENING.match(head) is not None
+def is_json(name: str, head: str) -> bool:
+    """Whether a text is named as JSON Lines, or opens with an object or a list of them."""
+    named = name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    return named or _OPENING.match(head) is not None
 
 
 def open_json_lines(path: Path, compression: str | None, request: Request) -> Source:

@@ -63,11 +63,11 @@ def _open_text(
     path: Path, compression: str | None, scratch: Path, request: Request
 ) -> AbstractContextManager[Source]:
     from hyperkernels.tables.files.delimited import BLOCK_BYTES, open_delimited
-    from hyperkernels.tables.files.json_lines import looks_like_json, open_json_lines
+    from hyperkernels.tables.files.json_lines import is_json, open_json_lines
     from hyperkernels.tables.files.text import as_utf8
 
     path, compression, head = as_utf8(path, compression, scratch, request, BLOCK_BYTES)
-    if looks_like_json(head):
+    if is_json(request.label, head):
         return nullcontext(open_json_lines(path, compression, request))
     return open_delimited(path, compression, head, request)
 
