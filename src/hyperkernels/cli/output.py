@@ -34,7 +34,7 @@ def check_output(output: Path | None, *inputs: Path, written_as: str | None = No
     if output is None or (is_piped(output) and written_as == "CSV"):
         return
     if is_piped(output):
-        raise InputError("only CSV goes to standard output; pass the name of a file to --output")
+        raise InputError("only rows go to standard output; pass the name of a file to --output")
     if output.is_dir():
         raise InputError(f"{output} is a folder; pass the name of a file to --output")
     if output.is_file() and any(_is_read_from(output, path) for path in inputs):
