@@ -17,10 +17,14 @@ from hyperkernels.default.regression.model import Regression
 from hyperkernels.default.regression.posterior import whitened
 from hyperkernels.linalg.cholesky import solve
 from hyperkernels.predictors.ridge import NOISE_FLOOR
-from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 
 # The best so far is sought among this many training rows, which are in random order.
 _COMPARED_ROWS = 10_000
+# A kernel that was learned on a few runs is too sure of itself, so a gamble widens its deviations.
+_BOLDNESS = 2.0
+# A batch's rows lie apart by this share of the squared distance to the nearest run, if they can.
+_LEAST_GAP = 0.5
 # To learn the most, one of so many candidates is chosen, for what it tells of so many others.
 _OFFERED_ROWS, _REFERENCE_ROWS = 4000, 500
 _LEAST_VARIANCE = 1e-12
@@ -30,20 +34,30 @@ _FAR_BELOW = -1e4  # deviations; further down, 1 + z Φ(z) / φ(z) is lost in ro
 def best_batch(
     model: Regression, pool: Rows, run: Rows, count: int, target: int, sign: float
 ) -> Indices:
-    """The rows with the greatest expected improvement of `sign` × the function.
+    """In turn a gamble, and the row with the best mean of `sign` × the function.
 
-    It is over the best mean among the rows `run`, since the best target has luck in it.
+    A gamble has the greatest expected improvement on the best mean among the rows `run`: their
+    best target has luck in it. Gambles alone would chase whatever is odd in a pool.
     """
+    compared, kernel = run[:_COMPARED_ROWS], model.kernel
     means = sign * model.latent(pool)[:, target]
-    best = np.max(sign * model.latent(run[:_COMPARED_ROWS])[:, target])
+    best = np.max(sign * model.latent(compared)[:, target])
     belief = _Belief(model, pool, count, NOISE_FLOOR)
+    own, own_compared = kernel.diag(pool), kernel.diag(compared)
+
+    def crowded(row: int) -> Mask:
+        chosen = pool[np.array([row])]
+        nearest = np.min(own_compared - 2 * kernel(compared, chosen)[:, 0]) + own[row]
+        return own - 2 * kernel(pool, chosen)[:, 0] + own[row] < _LEAST_GAP * nearest
 
     def worth() -> Vector:
-        deviations = np.sqrt(belief.variances)
+        if len(belief.chosen) % 2:
+            return means
+        deviations = _BOLDNESS * np.sqrt(belief.variances)
         ahead = means - means[belief.chosen].max(initial=best)
         return np.log(deviations) + log_improvement(ahead / deviations)
 
-    return belief.choose(worth, _repeats(pool, run))
+    return belief.choose(worth, _repeats(pool, run), crowded)
 
 
 def most_telling_batch(model: Regression, pool: Rows, run: Rows, count: int) -> Indices:
@@ -91,15 +105,26 @@ class _Belief:
         self.factors: Matrix = np.empty((count - 1, len(rows)))
         self.chosen: list[int] = []
 
-    def choose(self, worth: Callable[[], Vector], repeats: Vector) -> Indices:
-        """The rows of the greatest `worth`, in turn, among those with the fewest `repeats`."""
-        repeats = repeats.astype(np.float64)
+    def choose(
+        self,
+        worth: Callable[[], Vector],
+        repeats: Vector,
+        crowded: Callable[[int], Mask] | None = None,
+    ) -> Indices:
+        """The rows of the greatest `worth`, in turn, among those with the fewest `repeats`.
+
+        To be `crowded` by a chosen row counts as half a repeat.
+        """
+        repeats = repeats.copy()
         while True:
             allowed = np.flatnonzero(repeats == repeats.min())
             self.chosen.append(row := int(allowed[worth()[allowed].argmax()]))
             if len(self.chosen) > len(self.factors):
                 return np.array(self.chosen, np.intp)
             repeats[row] = np.inf
+            if crowded is not None:
+                near = crowded(row)
+                repeats[near] = np.floor(repeats[near]) + 0.5
             self._see(row, len(self.chosen) - 1)
 
     def _see(self, row: int, turn: int) -> None:

@@ -136,19 +136,26 @@ def test_the_improvement_is_its_integral(z):
 
 
 @pytest.mark.parametrize(("goal", "sign"), [("max", 1), ("min", -1)])
-def test_a_batch_is_that_of_expected_improvement_with_each_row_believed(model, goal, sign):
-    peer, chosen = process(model), []
+def test_a_batch_takes_turns_at_improvement_and_the_mean_and_keeps_apart(model, goal, sign):
+    peer, batch = process(model), model.suggest(POOL, 4, goal=goal)
     means, covariance = peer.predict(POOL, return_cov=True)
     means, best = sign * means, np.max(sign * peer.predict(X))
-    for _ in range(4):
-        deviations = np.sqrt(covariance.diagonal())
+    gram = model.kernel_(np.vstack([POOL, X]))
+    to_pool, to_runs = np.hsplit(gram.diagonal() + gram.diagonal()[:, None] - 2 * gram, [400])
+    crowded = np.zeros(400, bool)
+    for turn, j in enumerate(batch):
+        deviations = 2 * np.sqrt(covariance.diagonal())
         z = (means - best) / deviations
-        gains = deviations * (z * stats.norm.cdf(z) + stats.norm.pdf(z))
-        gains[chosen] = -1
-        chosen.append(j := gains.argmax())
+        worth = means if turn % 2 else deviations * (z * stats.norm.cdf(z) + stats.norm.pdf(z))
+        assert j == np.where(crowded, -np.inf, worth).argmax()
         covariance = covariance - np.outer(covariance[j], covariance[j]) / (covariance[j, j] + 1e-6)
-        best = max(best, means[j])
-    assert model.suggest(POOL, 4, goal=goal).tolist() == chosen
+        best, crowded = max(best, means[j]), crowded | (to_pool[j] < to_runs[j].min() / 2)
+
+
+def test_near_copies_of_a_chosen_row_wait_for_all_others(model):
+    pool = np.repeat(NEW[:4], 5, axis=0) + 1e-3 * POOL[:20]
+    assert sorted(model.suggest(pool, 4) // 5) == [0, 1, 2, 3]
+    assert sorted(model.suggest(pool, 20)) == list(range(20))
 
 
 def test_learning_most_leaves_the_least_variance(model):
@@ -192,6 +199,14 @@ def test_a_dozen_molecules_are_read_by_their_spelling():
     assert model.columns_[0].kind == "text"
     assert y[model.suggest(table, 2)].min() >= 9
     assert HyperkernelRegressor().fit(table[:7], y[:7]).columns_[0].kind == "category"
+
+
+@pytest.mark.parametrize(("n_rows", "kept"), [(49, True), (50, False)])
+def test_a_text_is_not_called_idle_on_a_few_runs(n_rows, kept):
+    table = pd.DataFrame({"smiles": np.resize(CHAINS, n_rows), "heat": POOL[:n_rows, 0]})
+    model = HyperkernelRegressor(text=["smiles"]).fit(table, table["heat"] + POOL[:n_rows, 1] / 9)
+    two = pd.DataFrame({"smiles": ["CCN", "c1ccccc1CCO"], "heat": 0.0})
+    assert (np.ptp(model.predict(two)) > 0) == kept
 
 
 @pytest.mark.filterwarnings("ignore:levels that the model never saw")

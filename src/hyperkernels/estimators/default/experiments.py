@@ -81,15 +81,15 @@ class ExperimentingEstimator(RefittedEstimator):
         count : int, default=1
             How many to choose.
         goal : {"max", "min", "learn"}, default="max"
-            Seek the largest target or the smallest, by expected improvement; or just lower the
-            uncertainty about all the candidates the most.
+            Seek the largest target or the smallest, by expected improvement and by the mean in
+            turn; or just lower the uncertainty about all the candidates the most.
         target : str or int, default=None
             The name or position of the target to seek, if the model has several.
 
         Returns
         -------
         positions : ndarray of shape (count,)
-            Distinct positions in `candidates`, counted from 0, the most worthwhile first.
+            Distinct positions in `candidates`, counted from 0. Any first few are a batch too.
         """
         check_choice("goal", goal, (*_SIGNS, "learn"))
         check_count("count", count)
