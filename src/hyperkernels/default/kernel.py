@@ -86,15 +86,13 @@ def learn_kernel(
     prior = DefaultPrior(rows, layout, spread=SPREAD, mixed=mixed)
     if rows.texts and len(rows) >= _LEAST_SCREENED_ROWS:
         prior = _screened(blocks, prior, quality)
-    first = _params(start, prior, quality(blocks[0]))
-    if start and first is not None and start.kernel.more:  # it has seen more rows than the blocks
-        return Learned.at(first, np.nan, _objective(blocks, prior, quality), prior, quality)
-    learned = _descend(blocks, prior, quality, max_steps, first)
+    if start and start.kernel.more:  # it has seen more rows than the blocks hold
+        params = _params(start, prior, quality(blocks[0]))
+        return Learned.at(params, np.nan, _objective(blocks, prior, quality), prior, quality)
+    learned = _descend(blocks, prior, quality, max_steps, _first(start, blocks, prior, quality))
     if may_widen and len(np.unique(layout.variables)) > _WIDE_COLUMNS_PER_ROW * len(rows):
         prior = DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed)
-        wide = _descend(
-            blocks, prior, quality, MAX_STEPS, _params(start, prior, quality(blocks[0]))
-        )
+        wide = _descend(blocks, prior, quality, MAX_STEPS, _first(start, blocks, prior, quality))
         if wide.value < refine(learned, blocks).value - _WIDE_MARGIN * len(rows):
             return wide
     return learned
@@ -105,9 +103,27 @@ def refine(learned: Learned, blocks: Sequence[Sample], max_steps: int = MAX_STEP
     return _descend(blocks, learned.prior, learned.quality, max_steps, learned.params)
 
 
-def _params(start: Start | None, prior: DefaultPrior, quality: Quality) -> Vector | None:
+def _first(
+    start: Start | None,
+    blocks: Sequence[Sample],
+    prior: DefaultPrior,
+    quality: Callable[[Sample], Quality],
+) -> Vector | None:
+    """The parameters of `start`, unless the prior's own suit these rows better.
+
+    A few rows may have shown no noise or no bend, and a weight that is all but 0 never recovers.
+    """
     if start is None:
         return None
+    objective = _objective(blocks, prior, quality)
+    params = _params(start, prior, objective.quality)
+    try:
+        return params if objective(params).value < objective(objective.start).value else None
+    except np.linalg.LinAlgError:  # too little noise for the closest new rows
+        return None
+
+
+def _params(start: Start, prior: DefaultPrior, quality: Quality) -> Vector:
     own = quality._params_of(start.noise) if isinstance(quality, NoisyQuality) else quality.start
     return np.append(prior.params_of(start.kernel), own)
 

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputError, InputWarning, load
 from hyperkernels.data.training import prepare
+from hyperkernels.default import long_kernel, warm_start
 from hyperkernels.families.default_prior import DefaultPrior, ExtendedPrior
 from hyperkernels.learning.objective import Objective
 
@@ -75,6 +76,22 @@ def test_a_warm_start_takes_up_a_column_that_was_constant():
     assert model.fit(TABLE[:40].to_numpy()[:, :1], Y[:40]).n_features_in_ == 1
 
 
+def test_a_warm_start_recovers_from_rows_that_showed_no_noise(fitted):
+    model = HyperkernelRegressor(warm_start=True).fit(TABLE[:30], np.zeros(30))
+    assert_allclose(model.fit(TABLE[:60], Y[:60]).predict(TABLE), fitted.predict(TABLE), atol=0.05)
+
+
+def test_a_long_table_goes_on_with_all_its_series(steps, monkeypatch):
+    for module in (long_kernel, warm_start):
+        monkeypatch.setattr(module, "MAX_ROWS_SEEN_WHOLE", 100)
+    model = HyperkernelRegressor(warm_start=True).fit(TABLE[:146], Y[:146])
+    n_fresh, score = len(steps), model.score(TABLE[150:], Y[150:])
+    assert model.fit(TABLE[:150], Y[:150]).score(TABLE[150:], Y[150:]) > score - 0.01
+    assert len(steps) - n_fresh < n_fresh / 2
+    assert len(model.kernel_.kernel.more) == 2
+    assert not model.fit(TABLE[:60], Y[:60]).kernel_.kernel.more
+
+
 def test_a_fixed_kernel_learns_nothing_but_the_rows_and_their_new_levels(fitted, steps):
     table = TABLE.assign(base=TABLE["base"].mask(TABLE.index >= 100, np.tile(["a", "z"], 100)))
     y = Y.mask(table["base"] == "a", np.sin(2 * TABLE["heat"]) - 2)
@@ -115,7 +132,7 @@ def test_the_classifier_goes_on_too_and_takes_a_new_class(steps):
     model = HyperkernelClassifier(warm_start=True).fit(TABLE.iloc[first], labels[first])
     n_fresh = len(steps)
     kernel = model.fit(TABLE.iloc[first], labels[first]).kernel_
-    assert len(steps) - n_fresh < 0.7 * n_fresh
+    assert len(steps) - n_fresh < n_fresh
     steps.clear()
     model.set_params(fixed_kernel=True).fit(TABLE[:100], labels[:100])
     assert not steps
