@@ -20,7 +20,7 @@ from benchmarks.page import DOCS, publish, table
 from hyperkernels import HyperkernelRegressor
 
 FIRST_ROWS, BATCHES, BATCH_ROWS = 12, 8, 4
-SEEDS = 60
+SEEDS = 70
 POOL_ROWS = 2000
 TABLES = ("concrete", "airfoil", "esol")
 TEXT_COMPONENTS = 16
