@@ -48,3 +48,15 @@ def test_the_tiles_compute_the_formula_and_it_is_positive_semidefinite(seed, p, 
 def test_mean_differences_are_those_over_all_pairs(seed, p, r, c):
     rows = random_rows(np.random.default_rng(seed), 15, p, r, c)
     assert_allclose(mean_differences(rows), differences(rows, rows.numbers).mean(axis=(0, 1)))
+
+
+def test_rows_that_each_change_one_column_have_their_own_distances():
+    random = np.random.default_rng(0)
+    first, last = random.uniform(0, 3, (2, 12))
+    ranks = np.vstack(
+        [np.where(np.tri(12, dtype=bool), last, first), random.uniform(0, 3, (3, 12))]
+    )
+    ranks = ranks[[0, 1, 2, 12, 3, 4, 13, 14, 11, 11]]
+    rows, weights = Rows(np.empty((10, 0)), ranks, np.empty((10, 0), np.int32)), random.random(12)
+    expected = np.abs(ranks[:, None] - ranks) @ weights / 3
+    assert_allclose(Metric(weights).against(rows)(rows), expected, atol=1e-14)

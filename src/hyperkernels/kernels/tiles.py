@@ -17,6 +17,7 @@ POWERS = np.array([1.0, 4.0, 16.0, 64.0])
 # Terms stop falling here, since smaller ones lead to denormals, which are many times slower.
 _NEGLIGIBLE = 1e-30
 _FARTHEST = 69.0
+_CHANGE_COST = 5  # updating one feature, and keeping the sums, takes as long as adding this many
 # exp(−700) is still a normal number; denormals are many times slower to compute with.
 _LARGEST_EXPONENT = 700.0
 _LOG2_E = math.log2(math.e)
@@ -63,20 +64,45 @@ def _fourth_power(term: float) -> float:
 
 @compiled
 def add_steps(tile: Matrix, x: Matrix, y: Matrix, weights: Vector) -> None:
-    """tile[i, j] += Σ_f weights[f] × step(x[i, f], y[f, j]); f runs to a multiple of four."""
+    """tile[i, j] += Σ_f weights[f] × step(x[i, f], y[f, j]); f runs to a multiple of four.
+
+    A row that differs from the one before in few features, as on a walk, updates that row's sums.
+    """
+    sums, follows = np.empty(tile.shape[1]), False
     for i in range(len(tile)):
-        row = tile[i]
-        for f in range(0, len(weights), 4):
-            w0, w1, w2, w3 = weights[f], weights[f + 1], weights[f + 2], weights[f + 3]
-            x0, x1, x2, x3 = x[i, f], x[i, f + 1], x[i, f + 2], x[i, f + 3]
-            y0, y1, y2, y3 = y[f], y[f + 1], y[f + 2], y[f + 3]
-            for j in range(len(row)):
-                row[j] += (
-                    w0 * _step(x0, y0[j])
-                    + w1 * _step(x1, y1[j])
-                    + w2 * _step(x2, y2[j])
-                    + w3 * _step(x3, y3[j])
-                )
+        row, changes = tile[i], 0
+        for f in range(len(weights)):
+            changes += x[i, f] != x[min(i + 1, len(tile) - 1), f]
+        leads = i + 1 < len(tile) and _CHANGE_COST * changes < len(weights)
+        if follows:
+            for f in range(len(weights)):
+                new, old, weight, others = x[i, f], x[i - 1, f], weights[f], y[f]
+                if new != old:
+                    for j in range(len(row)):
+                        sums[j] += weight * (_step(new, others[j]) - _step(old, others[j]))
+        elif leads:
+            sums[:] = 0.0
+            _add_row_of_steps(sums, x[i], y, weights)
+        else:
+            _add_row_of_steps(row, x[i], y, weights)
+        if follows or leads:
+            add_scaled(row, sums, 1.0)
+        follows = leads
+
+
+@compiled
+def _add_row_of_steps(row: Vector, x: Vector, y: Matrix, weights: Vector) -> None:
+    for f in range(0, len(weights), 4):
+        w0, w1, w2, w3 = weights[f], weights[f + 1], weights[f + 2], weights[f + 3]
+        x0, x1, x2, x3 = x[f], x[f + 1], x[f + 2], x[f + 3]
+        y0, y1, y2, y3 = y[f], y[f + 1], y[f + 2], y[f + 3]
+        for j in range(len(row)):
+            row[j] += (
+                w0 * _step(x0, y0[j])
+                + w1 * _step(x1, y1[j])
+                + w2 * _step(x2, y2[j])
+                + w3 * _step(x3, y3[j])
+            )
 
 
 @compiled

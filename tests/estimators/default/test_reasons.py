@@ -69,12 +69,10 @@ def test_a_classifier_in_probabilities():
     assert check(model, model.predict_proba).values.shape == (2, 5, 3)
 
 
-@pytest.mark.parametrize("faint", [False, True], ids=["sampled", "too faint to sample"])
-def test_a_table_too_large_to_enumerate_for_every_row(monkeypatch, faint):
-    monkeypatch.setattr(shapley, "_ANSWERS", np.array([500, 900]))
-    monkeypatch.setattr(shapley, "_MOST_ENUMERATED", 1000 * faint)
-    model = HyperkernelRegressor().fit(TRAIN, Y[:60] + (not faint) * 9 * TRAIN.b, WEIGHTS)
-    check(model, model.predict, WEIGHTS, within=1e-9 if faint else 0.05)
+def test_a_table_too_large_to_enumerate_is_sampled(monkeypatch):
+    monkeypatch.setattr(shapley, "_enumerated", shapley._sampled)
+    model = HyperkernelRegressor().fit(TRAIN, Y[:60] + TRAIN.b, WEIGHTS)
+    check(model, model.predict, WEIGHTS, within=0.05)
 
 
 def test_values_do_not_depend_on_the_batch_or_the_threads():

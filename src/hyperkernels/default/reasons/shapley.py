@@ -20,10 +20,8 @@ from hyperkernels.runtime.threads import parallel_map
 # as a share of their length, within these numbers of answers.
 _ROUND_ROWS, _FEWEST_ROUNDS = 32, 4
 _TOLERANCE = 0.022
-_ANSWERS = np.array([4000, 14_000])
-BACKGROUND_ROWS = 2048
-# A row that is then still this uncertain is enumerated, if that takes no more answers than this.
-_TOO_UNCERTAIN, _MOST_ENUMERATED = 0.035, 250_000
+_ANSWERS = np.array([4000, 20_000])
+BACKGROUND_ROWS = 4096
 
 
 def shapley_values(answer: Answer, rows: Rows, background: Background, layout: Layout) -> Matrix:
@@ -77,8 +75,6 @@ def _sampled(
         wanted = size * min(
             int(np.ceil(len(rounds) * min(error / _TOLERANCE, 2**0.5) ** 2)), n_rounds
         )
-    if error > _TOO_UNCERTAIN and 2**d * len(background.everyone) <= _MOST_ENUMERATED:
-        return _enumerated(answer, background, layout, d, row, end)
     return _summing_to(end - background.base, gains.mean(axis=0))
 
 
