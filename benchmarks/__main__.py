@@ -7,11 +7,13 @@ from pathlib import Path
 from benchmarks import (
     arena,
     counts,
+    experiments,
     groups,
     large,
     novelty,
     reading,
     reasons,
+    serving,
     speed,
     startup,
     suite,
@@ -26,9 +28,11 @@ PARTS = {
     "groups": groups.run,
     "text": text.run,
     "reasons": reasons.run,
+    "experiments": experiments.run,
     "novelty": novelty.run,
     "large": large.run,
     "reading": lambda data: reading.run(),
+    "serving": lambda data: serving.run(),
     "startup": lambda data: startup.run(),
 }
 

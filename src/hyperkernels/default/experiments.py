@@ -129,7 +129,7 @@ class _Belief:
 
     def _see(self, row: int, turn: int) -> None:
         kernel, known, seen = self._variance.kernel, self._variance.rows, self.rows[np.array([row])]
-        weights = np.vstack([-solve(self._variance._prepared[0], kernel(known, seen)), [1.0]])
+        weights = np.vstack([-solve(self._variance.lower, kernel(known, seen)), [1.0]])
         covariances = kernel.expand(self.rows, Rows.concatenate([known, seen]), weights)[:, 0]
         covariances -= self.factors[:turn, row] @ self.factors[:turn]
         self.factors[turn] = covariances / np.sqrt(self.variances[row] + self.noise)

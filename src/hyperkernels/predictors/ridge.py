@@ -122,6 +122,11 @@ class Variance:
             variances[inside] = others(self.rows[inside])
         return variances
 
+    @property
+    def lower(self) -> Matrix:
+        """The Cholesky factor of K + diag(ridges)."""
+        return self._prepared[0]
+
     @cached_property
     def _prepared(self) -> tuple[Matrix, Predictor]:
         with using_threads():

@@ -32,7 +32,7 @@ _LEAST_VARIANCE = 1e-12  # rounding leaves about this of a variance that is 0
 def whitened(variance: Variance, rows: Rows) -> Matrix:
     """W, such that the function's covariance between `rows` is K − WW'."""
     products = variance.kernel(rows, variance.rows)
-    lapack.trsm(variance._prepared[0], products, right=True, transpose=True)
+    lapack.trsm(variance.lower, products, right=True, transpose=True)
     return products
 
 
