@@ -1,12 +1,16 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.rows import RANK_RANGE, Rows
 from hyperkernels.kernels.expansions import MAX_TABULATED_OUTPUTS, prepare_expansion
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
+from hyperkernels.tables.parsing import infer_columns
+from hyperkernels.tables.table import Table
 
 
 @pytest.mark.parametrize("n_outputs", [1, MAX_TABULATED_OUTPUTS, MAX_TABULATED_OUTPUTS + 1])
@@ -23,3 +27,13 @@ def test_a_prepared_expansion_is_the_gram_matrix_times_the_coefficients(n_output
     x, centres, coefficients = rows(20), rows(n), random.normal(size=(n, n_outputs))
     found = prepare_expansion(kernel, centres, coefficients)(x)
     np.testing.assert_allclose(found, kernel(x, centres) @ coefficients, atol=1e-11)
+
+
+def test_texts_keep_their_additive_term():
+    texts = pd.DataFrame({"note": ["old sunny flat", "quiet flat", "old mill", "sunny barn"]})
+    rows = Encoder.fit(["note"], infer_columns(Table.of(texts)), None, text=[0]).encode(texts)
+    weights, coefficients = np.full(sum(rows.widths), 0.3), np.arange(4.0)[:, None]
+    kernel = LearnedKernel(Metric(weights), np.ones(4), weights)
+    assert len(rows.texts) == 1
+    found = prepare_expansion(kernel, rows, coefficients)(rows)
+    np.testing.assert_allclose(found, kernel(rows) @ coefficients)

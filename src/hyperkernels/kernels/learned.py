@@ -76,19 +76,20 @@ class LearnedKernel(Kernel):
         """Without `additive`, the constant and the additive term are left out, but for texts."""
         parts = [(each, each.metric.factors(y).transposed()) for each in self.all_series]
         indexes, of_texts = Indexes(y.texts, self.uses_texts(y)), y.by_view(self.additive)[2]
-        right, n = self.additive_factors(y).transposed() if additive else None, len(y)
+        right = self.additive_factors(y).transposed() if additive else None
 
         def gram(x: Rows) -> Matrix:
             texts = indexes.products(x.texts)
-            if right is None:
-                tile = np.zeros((len(x), n))
-                for c, inner in texts.items():
-                    tiles.add_scaled(tile.ravel(), inner.ravel(), 2 * of_texts[c])
-            else:
-                tile = self.additive_factors(x).tile(right, texts)
+            tile = None if right is None else self.additive_factors(x).tile(right, texts)
             for series, columns in parts:
                 distances = series.metric.factors(x).tile(columns, texts)
-                tiles.add_series(tile.ravel(), distances.ravel(), series.weights)
+                if tile is None:  # a second tile would cost more to allocate than to fill
+                    tiles.series_in_place((tile := distances).ravel(), series.weights)
+                else:
+                    tiles.add_series(tile.ravel(), distances.ravel(), series.weights)
+            assert tile is not None
+            for c, inner in () if additive else texts.items():
+                tiles.add_scaled(tile.ravel(), inner.ravel(), 2 * of_texts[c])
             return tile
 
         return gram

@@ -184,6 +184,17 @@ def add_series(gram: Vector, distances: Vector, series: Vector) -> None:
 
 
 @compiled
+def series_in_place(distances: Vector, series: Vector) -> None:
+    """distances ← Σ_n series[n] exp(−POWERS[n] D), on a flattened tile."""
+    c0, c1, c2, c3 = series[0], series[1], series[2], series[3]
+    for k in range(len(distances)):
+        term0 = _decay(min(distances[k], _FARTHEST))
+        term1 = _fourth_power(term0)
+        term2 = _fourth_power(term1)
+        distances[k] = c0 * term0 + c1 * term1 + c2 * term2 + c3 * _fourth_power(term2)
+
+
+@compiled
 def pull_back_series(by_gram: Vector, decays: Vector, series: Vector, by_series: Vector) -> None:
     """From dQ/dK and exp(−D): decays ← dQ/dD and by_series ← dQ/dseries, on flattened tiles."""
     c0, c1, c2, c3 = series[0], 4 * series[1], 16 * series[2], 64 * series[3]
