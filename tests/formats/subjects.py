@@ -110,6 +110,8 @@ def default_models():
             np.arange(1100) % 4 + np.arange(1100) % 3 + SMOOTH / 4,
             60,
         ),
+        "regressor-groups": (Regressor(group="kind"), "table", ROUGH, 30),
+        "classifier-groups": (Classifier(group="kind"), "raw", SMOOTH > 0, 30),
         "regressor-landmarks": (Regressor(**low), "numbers", SMOOTH, 1010),
         "regressor-cells": (Regressor(**low), "numbers", np.sin(3 * X.prod(axis=1)), 1010),
         "classifier": (Classifier(), "table", LABELS, 30),

@@ -82,7 +82,7 @@ def write_few(folder):
     models = {
         name: each
         for name, each in subjects.default_models().items()
-        if name.endswith(("-raw", "-text"))
+        if name.endswith(("-raw", "-text", "-groups"))
     }
     folder.keep_fitted(models, ".npz", ".pkl.gz")
     with tempfile.TemporaryDirectory() as scratch:

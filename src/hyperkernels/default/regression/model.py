@@ -77,7 +77,9 @@ class Regression:
     @by_group
     def quantiles(self, rows: Rows, levels: Vector) -> Matrix:
         """Shape (m, q, len(levels))."""
-        return np.stack(list(self._quantiles(rows, self.latent(rows), levels)), axis=-1)
+        return np.moveaxis(
+            np.concatenate(list(self._quantiles(rows, self.latent(rows), levels))), 0, -1
+        )
 
     def means_of(self, latent: Matrix) -> Matrix:
         return _corrected(_guessed(latent, self.transforms, self.residual_sizes), self.curves)
@@ -85,8 +87,8 @@ class Regression:
     def _quantiles(self, rows: Rows, latent: Matrix, levels: Vector) -> Iterator[Matrix]:
         latent = _confined(latent, self.transforms)
         for offsets in self.uncertainty.offsets(rows, latent, levels):
-            parts = zip(self.transforms, latent.T, offsets.T, strict=True)
-            yield np.column_stack([transform.shifted(t, offset) for transform, t, offset in parts])
+            parts = zip(self.transforms, latent.T, offsets.transpose(2, 0, 1), strict=True)
+            yield np.stack([transform.shifted(t, offset) for transform, t, offset in parts], -1)
 
     def _deviations(self, rows: Rows, latent: Matrix, means: Matrix) -> Matrix:
         """The root mean square distance of the quantiles from the means."""
@@ -96,9 +98,10 @@ class Regression:
             return np.column_stack([transform.deviation(t, each) for transform, t, each in parts])
         grid = self.uncertainty.shapes[0].deviations
         masses, deviations = np.exp(-(grid**2) / 2), np.zeros_like(means)
-        quantiles = self._quantiles(rows, latent, ndtr(grid))
-        for mass, quantile in zip(masses / masses.sum(), quantiles, strict=True):
-            deviations = np.hypot(deviations, np.sqrt(mass) * (quantile - means))
+        roots = np.sqrt(masses / masses.sum())[:, None, None]
+        for quantiles in self._quantiles(rows, latent, ndtr(grid)):
+            own, roots = roots[: len(quantiles)], roots[len(quantiles) :]
+            deviations = np.hypot(deviations, np.hypot.reduce(own * (quantiles - means)))
         return deviations
 
 

@@ -47,13 +47,16 @@ class ScoreQuantiles:
         columns = [_quantiles(scores[each > 0], (copies * each)[each > 0]) for each in shares]
         return cls(_DEVIATIONS.copy(), np.array(centres), np.column_stack(columns))
 
-    def __call__(self, predicted: Vector, level: float) -> Vector:
-        """The quantile of this `level` at each prediction. It never falls as the level rises."""
+    def __call__(self, predicted: Vector, level: Vector | float) -> Matrix:
+        """The quantile of each `level` (first axis) at each prediction. It rises with the level."""
         deviation = ndtri(level)
         i = np.searchsorted(self.deviations[1:-1], deviation)
         share = (deviation - self.deviations[i]) / (self.deviations[i + 1] - self.deviations[i])
-        at_centres = self.table[i] + share * (self.table[i + 1] - self.table[i])
-        return np.interp(predicted, self.centres, at_centres)
+        at_centres = self.table[i] + share[..., None] * (self.table[i + 1] - self.table[i])
+        places = np.interp(predicted, self.centres, np.arange(len(self.centres)))
+        below = places.astype(np.intp)
+        low, high = at_centres[..., below], at_centres.take(below + 1, axis=-1, mode="clip")
+        return low + (places - below) * (high - low)
 
 
 def _quantiles(scores: Vector, copies: Vector) -> Vector:

@@ -1,6 +1,7 @@
 """A monotone map from a target to the standardised scale on which the kernel models it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import boxcox
@@ -80,7 +81,7 @@ class TargetTransform:
 
     def confined(self, t: Vector) -> Vector:
         """The nearest transformed values whose targets lie within the bounds."""
-        return t.clip(*self._transformed_bounds())
+        return t.clip(*self._transformed_bounds)
 
     def mean(self, t: Vector, deviation: Vector | float) -> Vector:
         """The mean of y if its transformed value is Gaussian around `t`."""
@@ -96,11 +97,11 @@ class TargetTransform:
     def shifted(self, t: Vector, offset: Vector) -> Vector:
         """The y whose transformed value is `offset` from `t`. At a bound, it is exactly that."""
         moved = np.where(offset > 0, np.maximum(t, self.floor), t) + offset
-        least, most = self._transformed_bounds()
-        return np.select(
-            [moved <= least, moved >= most], [self.low, self.high], self.inverse(moved)
-        )
+        least, most = self._transformed_bounds
+        inside = np.where(moved >= most, self.high, self.inverse(moved))
+        return np.where(moved <= least, self.low, inside)
 
+    @cached_property
     def _transformed_bounds(self) -> tuple[float, float]:
         bounds = np.array([self.low, self.high])
         if self.unit == 0:

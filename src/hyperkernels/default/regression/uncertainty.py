@@ -5,7 +5,7 @@ local factor, which a second default kernel learns from the columns and the pred
 Residuals over their scales then give the quantiles, so no Gaussian or symmetric shape is assumed.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -22,6 +22,7 @@ from hyperkernels.default.warm_start import NoisyKernel
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion, Variance, fit_ridge, row_noise
 from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.registry import storable
 
 # Enough residuals to place a 90% interval within a point; a prediction costs their square.
@@ -40,6 +41,7 @@ _FLATTERY_GROUPS = 2.0  # likewise: the spread between a few groups is itself un
 # then. So the factor is raised to whichever of these powers places these quantiles best.
 _POWERS = (1.0, 0.5, 0.0)
 _JUDGED_LEVELS = (0.005, 0.05, 0.95, 0.995)
+_VALUES_AT_ONCE = 2**14  # so a few rows take all their levels in one pass
 _LEAST_LOSS = 1e-6  # a quantile that lies on a bound may lose nothing
 
 
@@ -135,20 +137,23 @@ class Uncertainty:
         near, far = self._variances(rows, predicted)
         return np.sqrt(near * self._typical_score() ** 2 + far)
 
-    def offsets(self, rows: Rows, predicted: Matrix, levels: Iterable[float]) -> Iterator[Matrix]:
-        """For each level, that quantile of the residual at each row; shape (len(rows), q)."""
+    def offsets(self, rows: Rows, predicted: Matrix, levels: Vector) -> Iterator[Matrix]:
+        """The residual's quantiles at each row, some levels at a time; (levels, len(rows), q)."""
         near, far = self._variances(rows, predicted)
-        for level in levels:
-            student = stdtrit(self.copies.sum(), level)
-            scores = self._scores(predicted, level, student)
+        for part in slices(len(levels), _VALUES_AT_ONCE // max(predicted.size, 1) + 1):
+            student = stdtrit(self.copies.sum(), levels[part])[:, None, None]
+            scores = self._scores(predicted, levels[part], student.ravel())
             # Variances add; with their signs, so that quantiles never cross.
-            squares = near * scores * np.abs(scores) + far * student * abs(student)
+            squares = near * scores * np.abs(scores) + far * student * np.abs(student)
             yield np.copysign(np.sqrt(np.abs(squares)), squares)
 
-    def _scores(self, predicted: Matrix, level: float, student: float) -> Matrix:
+    def _scores(self, predicted: Matrix, levels: Vector, students: Vector) -> Matrix:
         if self.shapes:
             parts = zip(self.shapes, predicted.T, strict=True)
-            return np.column_stack([shape(t, level) for shape, t in parts])
+            return np.stack([shape(t, levels) for shape, t in parts], axis=-1)
+        return np.array(list(map(self._symmetric_scores, levels, students)))[:, None]
+
+    def _symmetric_scores(self, level: float, student: float) -> Vector:
         n = self.copies.sum()
         share = abs(2 * level - 1) * (n + 1) / n
         reach = np.array([weighted_quantile(s, self.copies, min(share, 1)) for s in self.scores.T])

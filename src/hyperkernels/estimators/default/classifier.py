@@ -156,7 +156,7 @@ class HyperkernelClassifier(ClassifierMixin, RefittedEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
 
         Returns
         -------
@@ -171,7 +171,7 @@ class HyperkernelClassifier(ClassifierMixin, RefittedEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
 
         Returns
         -------
@@ -186,7 +186,7 @@ class HyperkernelClassifier(ClassifierMixin, RefittedEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
 
         Returns
         -------

@@ -141,7 +141,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         Parameters
         ----------
         X : data frame, dicts, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
 
         Returns
         -------
@@ -156,7 +156,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         Parameters
         ----------
         X : data frame, dicts, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
 
         Returns
         -------
@@ -171,7 +171,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         Parameters
         ----------
         X : data frame, dicts, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
 
         Returns
         -------
@@ -188,7 +188,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         Parameters
         ----------
         X : data frame, dicts, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
 
         Returns
         -------

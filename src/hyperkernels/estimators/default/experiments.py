@@ -46,7 +46,7 @@ class ExperimentingEstimator(RefittedEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_rows, n_features)
-            Raw rows with the columns of `fit`.
+            Raw rows, or dicts, with the columns of `fit`.
         n_samples : int, default=1
             How many draws.
         random_state : int, RandomState or None, default=0
@@ -77,7 +77,7 @@ class ExperimentingEstimator(RefittedEstimator):
         Parameters
         ----------
         candidates : data frame, array-like or sparse matrix of shape (n_candidates, n_features)
-            Raw rows with the columns of `fit`.
+            Raw rows, or dicts, with the columns of `fit`.
         count : int, default=1
             How many to choose.
         goal : {"max", "min", "learn"}, default="max"

@@ -97,7 +97,7 @@ class ExplainedEstimator(DefaultEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`.
+            Raw rows, or dicts, with the columns of `fit`.
 
         Returns
         -------
@@ -131,7 +131,7 @@ class ExplainedEstimator(DefaultEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
         count : int, default=5
             How many neighbours to find for each row.
 

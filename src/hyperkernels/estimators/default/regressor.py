@@ -209,7 +209,7 @@ class HyperkernelRegressor(RegressorMixin, ExperimentingEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
         return_std : bool, default=False
             Whether to return the deviations too.
         return_cov : bool, default=False
@@ -244,7 +244,7 @@ class HyperkernelRegressor(RegressorMixin, ExperimentingEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
         coverage : float, default=0.9
             That share, between 0 and 1.
 
@@ -264,7 +264,7 @@ class HyperkernelRegressor(RegressorMixin, ExperimentingEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
-            Raw rows with the columns of `fit`. A Dask data frame gives lazy Dask arrays.
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
         quantiles : float or array-like of shape (n_quantiles,)
             Those shares, each between 0 and 1, in any order.
 

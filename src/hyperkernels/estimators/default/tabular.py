@@ -73,6 +73,7 @@ class TabularEstimator(SaveMixin, BaseEstimator):
         if sparse.issparse(y):
             y = y.toarray()
         label_names: tuple[Any, ...] = ()
+        name = getattr(y, "name", None)
         if task == "classification":
             label_names, y = tuple(target_names(y, 1)), _labels(y)
         if len(shape := getattr(X, "shape", ())) == 2:
@@ -99,6 +100,8 @@ class TabularEstimator(SaveMixin, BaseEstimator):
             _warn_of_identifiers(self.columns_)
         n_targets = training.targets.shape[1] if task == "regression" else 1
         self._target_names = list(Table.of(y).names if is_frame(y) else range(n_targets))
+        if task and isinstance(name, str) and name:
+            self._target_names = [name]
         self._id_names = []
         return training
 
