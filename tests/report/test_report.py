@@ -86,7 +86,7 @@ def test_held_out_rows_give_a_true_score_and_the_kernel_comes_last(regressor, tm
     in_order = [
         f"{regressor.score(X[100:], Y[100:]):.3f}",
         "Measured on 200 rows",
-        "the predicted target rises",
+        f"the predicted {Y.name} rises",
         f"row true predicted {worst} ",
         "What was odd in the data?",
         "kernel",
