@@ -71,7 +71,7 @@ def test_a_classifier_in_probabilities():
 
 def test_a_table_too_large_to_enumerate_is_sampled(monkeypatch):
     monkeypatch.setattr(shapley, "_enumerated", shapley._sampled)
-    model = HyperkernelRegressor().fit(TRAIN, Y[:60] + TRAIN.b, WEIGHTS)
+    model = HyperkernelRegressor().fit(TRAIN, Y[:60], WEIGHTS)
     check(model, model.predict, WEIGHTS, within=0.05)
 
 
@@ -136,3 +136,21 @@ def test_a_rare_classs_importances_are_those_of_the_blend():
     x = random.normal(size=(300, 6))
     model = HyperkernelClassifier().fit(x, 2 * x[:, 0] + random.normal(0, 1, 300) > 3.5)
     assert model.feature_importances_[0] > 0.8
+
+
+@pytest.mark.parametrize("width", [100, 130])
+def test_the_columns_that_matter_stand_out_in_a_wide_table(width):
+    x = np.random.default_rng(0).normal(size=(60, width))
+    importances = HyperkernelRegressor().fit(x, x[:, -1] + x[:, 3]).feature_importances_
+    assert importances.sum() == pytest.approx(1)
+    assert importances[[3, -1]].min() > 0.25
+
+
+def test_a_background_has_each_row_about_as_often_as_it_is_due():
+    x = np.linspace(0, 1, 50)[:, None]
+    rows = (
+        HyperkernelRegressor()
+        .fit(x, np.exp(3 * x[:, 0]) + RANDOM.normal(0, 0.01, 50))
+        ._background.rows
+    )
+    assert np.unique(rows.numbers[:500], return_counts=True)[1] == pytest.approx([10] * 50, abs=2)

@@ -16,8 +16,8 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 _FEWEST_SUBJECTS, _LEAST_ROWS = 20, 1.5
 _COLUMNS_COMPARED = 40
 _NAMED_AS_SUBJECT = re.compile(
-    r"(?i)(id|subj(ect)?|patient|participant|person|individual|respondent|animal|donor|customer|user)"
-    r"[\W_]*(id|no|nr|number)?"
+    r"(?i)(id|mrn|subj(ect)?|patient|participant|person|individual|respondent|student|animal|donor"
+    r"|customer|user|household|family|school|hospital|clinic)[\W_]*(id|no|nr|number|code|name)?"
 )
 # A trait is the same in all but a few rows of a subject. From one value of the key to the next it
 # jumps by this share of its range, as a function of the key would not; chance gives 0.29.

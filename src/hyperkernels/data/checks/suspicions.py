@@ -39,7 +39,7 @@ _CODED_TARGETS = (
 _LEAKS = "a column gives the target away: {}; drop it, unless it is known before the target is"
 _SUBJECTS = (
     "rows seem to repeat a subject, told apart by {}, so scores and intervals flatter the model on "
-    "new subjects; pass the column that names the subject as group= or --group"
+    "new subjects; pass a column that names the subject as group= or --group"
 )
 _LOOKALIKES = (
     "levels that differ only in case or by a full stop are kept apart: {}; "

@@ -43,6 +43,9 @@ class Background:
         centred = answers[:_OFFERED_ROWS] - base
         centred *= np.sqrt(spread) / (np.linalg.norm(centred) / np.sqrt(len(centred)) or 1.0)
         gram += centred @ centred.T
+        # A smooth kernel overlooks fine detail, so each row should also come as often as it is due.
+        gram.flat[:: len(gram) + 1] += spread
+        means += spread * shares[:_OFFERED_ROWS] / shares[:_OFFERED_ROWS].sum()
         chosen = _herd(gram, means, size)
         return cls(rows[chosen], answers[chosen], base, rows, shares)
 

@@ -20,8 +20,6 @@ from hyperkernels.tables.header import Name, Selection
 # A column is named if its share is at least this part of the largest.
 _NAMED_SHARE = 1 / 3
 _MOST_NAMED = 5
-# Enough rows, of a table in random order, to measure mean distances on.
-_IMPORTANCE_ROWS = 5000
 
 
 @storable("HyperkernelDetector")
@@ -204,8 +202,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         return by_output[:, 0]
 
     def _importances(self, training: Training) -> Vector:
-        kernel = self._model.reference.kernel
-        return kernel.importances(training.rows[:_IMPORTANCE_ROWS], self.encoder_.layout)
+        return self._distance_shares(training)
 
     def _margins(self, rows: Rows) -> Vector:
         return self._model.scores(rows) - self.offset_

@@ -26,6 +26,9 @@ from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.typed import plain_cells
 
+# Enough rows, of a table in random order, to measure mean distances on.
+_IMPORTANCE_ROWS = 5000
+
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
@@ -69,7 +72,12 @@ class ExplainedEstimator(DefaultEstimator):
         return by_output
 
     def _importances(self, training: Training) -> Vector:
-        return swap_importances(self._explained, training.as_sample(), self.encoder_.layout)
+        sample, layout = training.as_sample(), self.encoder_.layout
+        return swap_importances(self._explained, sample, layout, self._distance_shares(training))
+
+    def _distance_shares(self, training: Training) -> Vector:
+        kernel: Any = self.kernel_.kernel
+        return kernel.importances(training.rows[:_IMPORTANCE_ROWS], self.encoder_.layout)
 
     @cached_property
     def _background(self) -> Background:
