@@ -9,6 +9,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import COLUMNS_NAMED, and_more
@@ -22,8 +23,9 @@ _TIMES = (datetime.datetime, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 def are_records(x: object) -> bool:
-    """Whether `x` is a dict, which is one row, or a list of dicts."""
-    return isinstance(x[0] if isinstance(x, list | tuple) and x else x, Mapping)
+    """Whether `x` is a dict, which is one row, or a list of dicts. SciPy's DOK matrix is neither."""
+    first = x[0] if isinstance(x, list | tuple) and x else x
+    return isinstance(first, Mapping) and not sparse.issparse(first)
 
 
 class RecordColumns(Sequence[Any]):
