@@ -1,5 +1,6 @@
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,17 @@ import pytest
 from sklearn import metrics
 
 from hyperkernels import HyperkernelRegressor
+from hyperkernels.cli.labelled import find_class
+from hyperkernels.evaluation import baselines
 
 PRICE = "evaluate", "houses.csv", "-t", "price"
+
+
+@pytest.fixture(autouse=True)
+def few_trees(monkeypatch):
+    """How well boosting does is tested with the baselines."""
+    for name in ("HistGradientBoostingClassifier", "HistGradientBoostingRegressor"):
+        monkeypatch.setattr(baselines, name, partial(getattr(baselines, name), max_iter=5))
 
 
 def scores(outcome):
@@ -31,7 +41,8 @@ def test_scores_are_on_rows_that_the_fit_has_not_seen(run, houses):
     houses.assign(dear=labels).to_csv("houses.csv", index=False)
     outcome = run("evaluate", "houses.csv", "-t", "dear", "--folds", 2)
     lines = {name: cells for name, *cells in map(re.compile("  +").split, outcome.out.split("\n"))}
-    assert lines["commonest class"][1:4] == ["50.0% ± 0.0%", "0.693 ± 0.000", "0.500 ± 0.000"]
+    assert lines["commonest class"][1:4] == ["50.0%", "0.693", "0.500"]
+    assert "±" in lines["hyperkernels"][2]
     assert float(lines["hyperkernels"][0].partition("%")[0]) < 70
     assert sum(int(count) for label in "ab" for count in lines[label][:2]) == 80
     assert lines["threshold"] == ["precision", "recall", "flagged"]
@@ -45,6 +56,7 @@ def test_a_class_of_one_row_is_missed_without_shifting_the_others(run, houses):
         assert scores(outcome)[name]["accuracy"] > 0.85
         assert scores(outcome)[name]["recall_by_class"][0] == 0
     assert "lacked the class of 1 tested row" in outcome.err
+    assert "only 1 row of the rarest class, 'a lone one'" in outcome.err
 
 
 def test_a_group_that_is_held_out_gives_nothing_away(run):
@@ -101,6 +113,24 @@ def test_several_targets_of_a_model_without_names(run, houses):
     assert found["targets"]["noise"]["coverage"] == pytest.approx(expected)
 
 
+def test_a_label_is_named_as_the_file_spells_it_and_repeated_ids_are_doubted(run):
+    Path("a.csv").write_text(
+        "who,x,y\n" + "".join(f"{k // 4},{k % 2},{k % 2}.0\n" for k in range(12))
+    )
+    flags = "-t", "y", "--id", "who", "--positive", "0.0", "--folds", 2, "--json"
+    outcome = run("evaluate", "a.csv", *flags)
+    assert scores(outcome)["model"]["positive_class"] == 0
+    assert outcome.err.count("rows share their --id in 'who'") == 1
+
+
+@pytest.mark.parametrize(
+    ("label", "classes", "place"),
+    [("1", [0.0, 1.0], 1), ("TRUE", [False, True], 1), ("1", ["01", "1"], 1), ("2", [0, 1], None)],
+)
+def test_spellings_of_a_class(label, classes, place):
+    assert find_class(label, classes) == place
+
+
 def test_what_is_undefined_is_null(run):
     Path("a.csv").write_text("x,y\n1,2.5\n2,2.5\n3,2.5\n4,2.5\n")
     found = scores(run("evaluate", "a.csv", "-t", "y", "--folds", 2, "--json"))
@@ -113,6 +143,8 @@ def test_what_is_undefined_is_null(run):
         (["houses.csv"], "--target"),
         ([*PRICE[1:], "--time", "district"], "needs dates or numbers"),
         ([*PRICE[1:], "--test", "houses.csv", "--folds", 3], "needs neither"),
+        ([*PRICE[1:], "--time", "PRICE"], "also a target"),
+        ([*PRICE[1:], "--time", "sold", "--time", "area"], "--time takes one column"),
         ([*PRICE[1:], "--test", "absent.csv"], "no file absent.csv"),
         (["houses.csv", "-t", "dear", "--positive", "maybe"], "one of no, yes"),
         (["model.npz"], "name a labelled table"),

@@ -4,7 +4,8 @@ from pathlib import Path
 from hyperkernels import load
 
 
-def test_relevances_and_the_blend_are_printed_and_the_page_is_written(run, houses):
+def test_relevances_and_the_blend_are_printed_and_a_page_written(run, houses, monkeypatch):
+    monkeypatch.setattr("hyperkernels.report.markup.picture", lambda *_: "")  # tested with the page
     run("fit", "houses.csv", "--target", "dear", "--drop", "price")
     outcome = run("explain", "model.npz", "-o", "page.html", "--test", "houses.csv")
     lines = [line.split() for line in outcome.out.split("\n")]
@@ -18,13 +19,9 @@ def test_relevances_and_the_blend_are_printed_and_the_page_is_written(run, house
     assert "pass --output" in run("explain", "model.npz", "--test", "houses.csv").mistake
 
 
-def test_only_the_page_needs_matplotlib(run, houses, monkeypatch):
+def test_only_the_page_needs_matplotlib_and_it_never_replaces_the_model(run, houses, monkeypatch):
     run("fit", "houses.csv", "--target", "price")
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert run("explain", "model.npz").status == 0
     assert "pip install '.[plot]'" in run("explain", "model.npz", "-o", "page.html").mistake
-
-
-def test_the_model_is_not_overwritten_by_its_page(run, houses):
-    run("fit", "houses.csv", "--target", "price")
     assert "is an input" in run("explain", "model.npz", "-o", "model.npz").mistake

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -110,6 +111,7 @@ def test_class_weights_reach_the_classifier(run, houses):
         (("fit", "houses.csv", "-t", "prise"), "no column 'prise'; did you mean 'price'?"),
         (("fit", "houses.csv", "-t", "sold"), "holds dates"),
         ((*PRICE, "--drop", "zzz"), "no column 'zzz'; the columns are 'ref', 'area'"),
+        ((*PRICE, "--group", "ref", "--group", "district"), "--group takes one column"),
         ((*PRICE, "-o", "houses.csv"), "is an input"),
         ((*PRICE, "-o", "nowhere/m.npz"), "nowhere is missing"),
         ((*PRICE, "-o", "."), "is a folder"),
@@ -159,15 +161,43 @@ def test_the_targets_transform_and_bounds_can_be_set(run, houses):
 
 
 def test_a_group_is_learned_from_and_new_rows_may_lack_it(run, houses):
-    assert "Groups: district" in run(*PRICE, "--group", "district", "--id", "district").out
-    houses.drop(columns="district").to_csv("new.csv", index=False)
+    fitted = run(*PRICE, "--group", "district", "--id", "district")
+    assert "Groups: district" in fitted.out
+    assert "--group" not in fitted.err
+    for said in (fitted.out, run("explain", "model.npz").out):
+        assert "shares are for a known district" in said
+    houses.rename(columns={"district": "district_id"}).to_csv("new.csv", index=False)
     known, new = (
         run("predict", "model.npz", name, "--interval", 0.9) for name in ("houses.csv", "new.csv")
     )
-    assert new.err == ""
+    assert known.err == ""
+    assert new.err == (
+        "No column 'district' in new.csv, so every row is taken as a new group; "
+        "if 'district_id' is 'district', rename it.\n"
+    )
+    houses.drop(columns="district").to_csv("new.csv", index=False)
+    assert "every row is taken as a new group.\n" in run("evaluate", "model.npz", "new.csv").err
     assert (
         (known.frame.upper - known.frame.lower).max()
         < 50
         < (new.frame.upper - new.frame.lower).min()
     )
     assert "also a target" in run(*PRICE, "--group", "price").mistake
+
+
+def test_ids_that_tie_rows_together_are_named_and_recorded(run):
+    k = np.arange(200)
+    ids = {
+        "patient": k // 8,
+        "often": k % 189,
+        "seldom": k % 190,
+        "sparse": np.where(k < 20, k, np.nan),
+        "same": "a",
+    }
+    table = pd.DataFrame({**ids, "x": k % 2, "y": k % 2 + 0.5})
+    flags = "fit", "houses.csv", "-t", "y", *(f"--id={name}" for name in ids)
+    save(table)
+    assert "warning: rows share their --id in 'patient', 'often', so" in run(*flags).err
+    assert any("'often', so" in each and "--group" in each for each in load("model.npz")._warnings)
+    save(table[:20].assign(patient=k[:20] % 14, often=k[:20] % 15))
+    assert "--id in 'patient', so" in run(*flags).err

@@ -1,3 +1,4 @@
+import re
 from copy import copy
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -20,6 +21,7 @@ from hyperkernels import (
 )
 from hyperkernels.evaluation.examination import beside_constant, examine
 from hyperkernels.kernels.learned import Series
+from hyperkernels.report import markup
 
 NAMES = ["<script>alert(1)</script>", r"$\nonsense$ & co", "高さ"]
 LABELS = np.array(["_<b>bold</b>", "$1 or $2"])
@@ -58,6 +60,13 @@ def ax():
     return Figure().subplots()
 
 
+@pytest.fixture
+def no_layout(monkeypatch):
+    """Fitting labels into a picture takes half of a page's time."""
+    choose = Figure.set_layout_engine
+    monkeypatch.setattr(Figure, "set_layout_engine", lambda figure, layout: choose(figure, "none"))
+
+
 def test_names_and_labels_stay_text_and_the_page_needs_nothing_else(classifier, tmp_path):
     page = Page(classifier, tmp_path)
     assert any("estimate is optimistic" in text for text in page.texts)
@@ -76,16 +85,17 @@ def test_names_and_labels_stay_text_and_the_page_needs_nothing_else(classifier, 
     ],
     ids=["detector", "two targets", "one row", "one class"],
 )
-def test_every_model_gets_its_pictures(model, rows, y, tmp_path):
+def test_every_model_gets_its_pictures(model, rows, y, tmp_path, no_layout):
     assert Page(model.fit(rows, y), tmp_path).tags.count("svg") >= 4
 
 
-def test_held_out_rows_give_a_true_score_and_the_kernel_comes_last(regressor, tmp_path):
+def test_held_out_rows_give_a_true_score_and_the_kernel_comes_last(regressor, tmp_path, no_layout):
     text = " ".join(Page(regressor, tmp_path, X=X[100:], y=Y[100:]).texts)
     worst = (Y[100:] - regressor.predict(X[100:])).abs().idxmax()
     in_order = [
         f"{regressor.score(X[100:], Y[100:]):.3f}",
         "Measured on 200 rows",
+        "within twice that",
         f"the predicted {Y.name} rises",
         f"row true predicted {worst} ",
         "What was odd in the data?",
@@ -103,6 +113,41 @@ def test_a_test_that_repeats_training_rows_is_doubted(regressor, repeated, doubt
     rows, y = X[100 - repeated :], Y[100 - repeated :]
     doubts = examine(regressor, rows, beside_constant(regressor, rows, y)).doubts
     assert (f"include {repeated} of these" in "".join(doubts)) == doubted
+
+
+def sure_rows(n_rare):
+    """Far from the boundary, with so many of the second class."""
+    rows = X[100:200] * 0.1
+    rows[NAMES[1]] += np.where(np.arange(100) < n_rare, 1.5, -1.5)
+    return rows, LABELS[(np.arange(100) < n_rare).astype(int)]
+
+
+def test_a_perfect_score_on_few_rare_rows_claims_no_certainty(classifier, tmp_path, monkeypatch):
+    monkeypatch.setattr(markup, "picture", lambda *_: "")
+    rows, y = sure_rows(5)
+    text = " ".join(Page(classifier, tmp_path, X=rows, y=y).texts)
+    assert "only 5 rows of the rarest class, '$1 or $2'" in text
+    assert f"finds 5, which fits a true recall of {0.025 ** (1 / 5):.0%} to 100%" in text
+    assert "100.0%" in text
+    assert not re.search(r"± +0\.0+\b|within twice", text)
+
+
+@pytest.mark.parametrize(("n", "doubt"), [(0, "No tested row is of"), (19, "only 19"), (20, None)])
+def test_a_class_is_doubted_if_it_has_under_twenty_rows(classifier, n, doubt):
+    rows, y = sure_rows(n)
+    doubts = examine(classifier, rows, beside_constant(classifier, rows, y)).doubts
+    assert doubt in doubts[0] if doubt else not doubts
+
+
+def test_scores_are_for_new_groups_and_shares_for_known_ones(regressor, tmp_path, monkeypatch):
+    monkeypatch.setattr(markup, "picture", lambda *_: "")
+    who = np.arange(24) // 4
+    model = HyperkernelRegressor(group="who").fit(X[:24].assign(who=who), Y[:24] + who)
+    for text in (" ".join(Page(model, tmp_path).texts), model._repr_html_()):
+        in_order = "scores are for a new who", "What matters", "shares are for a known who"
+        places = list(map(text.index, in_order))
+        assert places == sorted(places)
+    assert "known" not in regressor._repr_html_()
 
 
 def test_relevance_shows_the_importances_largest_first(regressor, ax):

@@ -57,6 +57,7 @@ def evaluate(
     from hyperkernels.cli import scoring, trials
     from hyperkernels.cli.models import estimator_for
     from hyperkernels.cli.reading import read_examples
+    from hyperkernels.cli.repeats import remark_on_repeated_ids
 
     saved = labelled is not None or file.suffix.lower() == ".npz"
     if labelled is not None and test is not None:
@@ -78,6 +79,7 @@ def evaluate(
                 file, reading, columns, target, task, group=learning.group, time=time
             )
             scoring.place_of(positive, sorted(examples.sizes))  # a mistake shows before the work
+            remark_on_repeated_ids(examples)
             model = estimator_for(examples, learning)
             if test is None:
                 trial = trials.by_folds(model, examples, folds or _FOLDS, time)

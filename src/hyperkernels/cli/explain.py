@@ -52,6 +52,8 @@ def explain(
         for column, share in facts.ranked_columns(fitted)
     ]
     show_table([["column", "kind", "relevance"], *columns])
+    if said := facts.for_known_groups(fitted):
+        show(said)
     if task == "classification" and fitted.blend_:
         show("")
         blend = [[name, f"{weight:.1%}"] for name, weight in fitted.blend_.items()]

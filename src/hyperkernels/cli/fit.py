@@ -8,8 +8,9 @@ from typing import Annotated
 from typer import Option
 
 from hyperkernels.cli import options
-from hyperkernels.cli.console import note, progress_bars
+from hyperkernels.cli.console import note, progress_bars, show
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.remarks import gathering_remarks
 
 
 def fit(
@@ -38,6 +39,8 @@ def fit(
     )
     from hyperkernels.cli.output import check_output
     from hyperkernels.cli.reading import read_examples
+    from hyperkernels.cli.repeats import remark_on_repeated_ids
+    from hyperkernels.evaluation import facts
 
     check_output(output, file)
     with progress_bars(), ExitStack() as connection:
@@ -55,7 +58,9 @@ def fit(
             )
         model = estimator_for(examples, learning)
         started = time.perf_counter()
-        model.fit(examples.features, examples.targets)
+        with gathering_remarks():  # so that the model records this remark with its own
+            remark_on_repeated_ids(examples)
+            model.fit(examples.features, examples.targets)
     seconds = time.perf_counter() - started
     model._target_names, model._id_names = examples.roles.targets, examples.roles.ids
     model.save(output)
@@ -64,4 +69,6 @@ def fit(
         show_targets(examples.roles.targets, model)
     show_columns(model.columns_)
     show_importances(model.columns_, model.feature_importances_)
+    if said := facts.for_known_groups(model):
+        show(said)
     note(f"Fitted in {seconds:.1f} s, and saved to {output}.")

@@ -1,5 +1,6 @@
-"""Reading a file of new rows with their true targets, to score a fitted model on."""
+"""Reading true targets: a file of new rows to score a fitted model on, or one label."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from sklearn.base import is_classifier
 
 from hyperkernels.cli.console import note
 from hyperkernels.cli.reading import Names, reading_for
+from hyperkernels.data.columns.categories import Levels, level_name
 from hyperkernels.data.targets import Task, targets_in_file
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
@@ -36,3 +38,11 @@ def read_labelled(
     if n_unknown := int((~labelled).sum()):
         note(f"Left out {counted(n_unknown, 'row')} of {path} without a target.")
     return table.take(np.flatnonzero(labelled)), values, names
+
+
+def find_class(label: str, classes: Sequence[Any]) -> int | None:
+    """The place of the class that an option names, in any spelling that a file may have: 1, 1.0."""
+    if label in (names := list(map(str, classes))):
+        return names.index(label)
+    place = Levels(list(map(level_name, names))).code(label)
+    return place if place >= 0 else None

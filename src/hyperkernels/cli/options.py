@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
-from inspect import Signature, signature
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from typer import Argument, BadParameter, Option
 
@@ -145,6 +145,10 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def flat(**flags: Any) -> None:
+        for name, option in single.items():
+            flags[name], *more = flags[name] or [None]
+            if more:
+                raise InputError(f"{option.default} takes one column; give it once")
         for name, group in groups.items():
             flags[name] = group(**{field.name: flags.pop(field.name) for field in fields(group)})
         command(**flags)
@@ -156,6 +160,21 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
             signature(each.annotation).parameters.values() if each.name in groups else [each]
         )
     ]
+    # Of a repeated option Typer keeps the last. Others that name columns add up, so a user may
+    # expect that of these too: they are read as lists, to be refused.
+    single = {flag.name: get_args(flag.annotation)[1] for flag in parameters if _names_one(flag)}
+    parameters = [
+        flag.replace(annotation=Annotated[list[str] | None, single[flag.name]])
+        if flag.name in single
+        else flag
+        for flag in parameters
+    ]
     flat.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     flat.__annotations__ = {flag.name: flag.annotation for flag in parameters}
     return flat
+
+
+def _names_one(flag: Parameter) -> bool:
+    """Whether this is an option for one column."""
+    kind, option = get_args(flag.annotation)
+    return bool(kind == str | None and option.metavar == "COLUMN")

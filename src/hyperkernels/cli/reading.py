@@ -105,6 +105,8 @@ def read_examples(
             source, targets, replace(flags, ids=flags.ids or _present(optional_ids, source)), group
         )
         clock = [] if time is None else [time]
+        if any(source.names[j] in roles.targets for j in source.header.positions(clock)):
+            raise InputError(f"--time {time} is also a target; name another column")
         table = source.read(
             source.header.positions([*roles.used, *roles.ids, *roles.targets, *clock])
         )
@@ -200,17 +202,25 @@ def _match(source: Source, encoder: Encoder, targets: list[int]) -> dict[int, in
     if strange and len(others) == len(columns):
         warn_of_other_names(written[0])
         return {j: others[j] for j in encoder.used}
+    known = Header(written)
+    spare = [source.names[j] for j in others if source.names[j] not in known]
     if missing := [name for name in names if name not in source.header]:
-        known = Header(written)
-        nearest = Header([name for name in source.names if name not in known]).nearest(missing[0])
-        cure = f"it has {listed(map(repr, source.names))}"
-        if nearest is not None:
-            cure = f"if {nearest!r} is {missing[0]!r}, rename it"
+        cure = _renaming(missing[0], spare) or f"it has {listed(map(repr, source.names))}"
         raise InputError(
             f"{source.request.label} lacks {counted(len(missing), 'column')} that the model needs: "
             f"{listed(map(repr, missing))}; {cure}"
         )
+    if encoder.group is not None and (group := written[encoder.group]) not in source.header:
+        said = (
+            f"No column {group!r} in {source.request.label}, so every row is taken as a new group"
+        )
+        note("; ".join(filter(None, [said, _renaming(group, spare)])) + ".")
     return dict(zip(needed, source.header.positions(names), strict=True))
+
+
+def _renaming(lacking: str, spare: list[Name]) -> str | None:
+    nearest = Header(spare).nearest(lacking)
+    return None if nearest is None else f"if {nearest!r} is {lacking!r}, rename it"
 
 
 def _chunks(chunks: Iterable[Table], encoder: Encoder, positions: dict[int, int]) -> Chunks:

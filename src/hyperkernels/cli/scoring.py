@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from hyperkernels.cli.console import listed, note, show, show_table
+from hyperkernels.cli.labelled import find_class
 from hyperkernels.cli.models import show_columns, show_task
 from hyperkernels.cli.trials import Trial
 from hyperkernels.evaluation import wording
@@ -18,11 +19,13 @@ def place_of(positive: str | None, classes: Sequence[Any]) -> int | None:
     """The place among two classes of the one that --positive names."""
     if positive is None:
         return None
-    if len(names := list(map(str, classes))) != 2:
+    if len(classes) != 2:
         raise InputError("--positive is for a target of two classes; leave it out")
-    if positive not in names:
-        raise InputError(f"there is no class {positive!r}; pass --positive one of {listed(names)}")
-    return names.index(positive)
+    if (place := find_class(positive, classes)) is None:
+        raise InputError(
+            f"there is no class {positive!r}; pass --positive one of {listed(classes)}"
+        )
+    return place
 
 
 def finding(positive: str | None, trial: Trial) -> Trial:

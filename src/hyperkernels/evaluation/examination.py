@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import binomtest
 
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
 from hyperkernels.evaluation.answers import Answers
@@ -17,6 +18,7 @@ from hyperkernels.tables.files.source import counted
 from hyperkernels.tables.table import Table
 
 _CLASSES_NAMED = 8
+_FEW_ROWS = 20  # of a class; below that, errors are too seldom seen to give a standard error
 _COINCIDENCES = 0.02  # of the rows; most tables repeat a few, which hardly move a score
 
 
@@ -41,6 +43,7 @@ def examine(model: Any, X: Any, answers: dict[str, Answers]) -> Comparison:
     groups = pd.factorize(np.where(alone, codes.max() + 1 + np.arange(len(codes)), codes))[0]
     doubts = [
         _of_new_classes(model, ours),
+        of_rare_classes(ours, len(getattr(model, "classes_", ()))),
         _of_training_rows(model, digests, ours),
         _of_known_groups(model, int((codes >= 0).sum())),
     ]
@@ -62,6 +65,27 @@ def _of_new_classes(model: Any, answers: Answers) -> str | None:
         f"The model never saw the class of {counted(count, 'row')}, and gets it wrong at a great "
         f"cost in log loss: {', '.join(new[:_CLASSES_NAMED])}{and_more(len(new) - _CLASSES_NAMED)}."
     )
+
+
+def of_rare_classes(answers: Answers, n_classes: int) -> str | None:
+    """What tested rows can tell of the rarest among the first `n_classes`, if that is little."""
+    if answers.classes is None:
+        return None
+    names = [f"{label!r:.60}" for label in answers.classes]
+    sizes, said = np.bincount(answers.truth, minlength=n_classes)[:n_classes], []
+    if absent := [names[k] for k in np.flatnonzero(sizes == 0)]:
+        listed = ", ".join(absent[:_CLASSES_NAMED]) + and_more(len(absent) - _CLASSES_NAMED)
+        said.append(f"No tested row is of {listed}, so the scores do not tell if such are found.")
+    if len(few := np.flatnonzero((sizes > 0) & (sizes < _FEW_ROWS))):
+        rarest = few[sizes[few].argmin()]
+        found = answers.predicted[answers.truth == rarest].argmax(axis=1) == rarest
+        low, high = binomtest(int(found.sum()), len(found)).proportion_ci()
+        said.append(
+            f"The scores rest on only {counted(len(found), 'row')} of the rarest class, "
+            f"{names[rarest]}, and are less sure than they look. The model finds {found.sum()}, "
+            f"which fits a true recall of {low:.0%} to {high:.0%}."
+        )
+    return " ".join(said) or None
 
 
 def _of_training_rows(model: Any, digests: NDArray[np.int64], answers: Answers) -> str | None:

@@ -47,12 +47,30 @@ def status(column: Column, if_used: str) -> str:
 
 def how_estimated(model: Any) -> str:
     """Of the answers that a fit keeps for its training rows."""
-    group = model.encoder_.group
-    without = "" if group is None else f", without the rows of its {model.columns_[group].name}"
+    without = ""
+    if (name := _group_name(model)) is not None:
+        without = f", without the rows of its {name}, so the scores are for a new {name}"
     return (
         f"Each training row was predicted from the others{without}. The model was tuned on those "
         "same rows, so the estimate is optimistic: new rows may fare worse."
     )
+
+
+def for_known_groups(model: Any) -> str | None:
+    """Whom the importances of a model with groups describe."""
+    if (name := _group_name(model)) is None:
+        return None
+    return (
+        f"These shares are for a known {name}. A new {name} is answered from the other columns "
+        f"alone, so a score for new ones owes nothing to the share of {name}."
+    )
+
+
+def _group_name(model: Any) -> str | None:
+    if (group := model.encoder_.group) is None:
+        return None
+    name = model.columns_[group].name
+    return name if isinstance(name, str) else f"group of column {name}"
 
 
 def oddities(model: Any) -> list[str]:

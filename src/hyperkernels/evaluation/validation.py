@@ -11,6 +11,7 @@ from hyperkernels.data.targets import class_targets
 from hyperkernels.evaluation.answers import Answers, with_class_weights
 from hyperkernels.evaluation.baselines import Problem, boosting, linear
 from hyperkernels.evaluation.comparison import Comparison
+from hyperkernels.evaluation.examination import of_rare_classes
 from hyperkernels.evaluation.folds import Fold
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.source import counted
@@ -34,13 +35,15 @@ def cross_validate(model: Any, table: Table, y: NDArray[Any], folds: list[Fold])
         f"The training rows lacked the class of {counted(n_new, 'tested row')}, which every "
         "contender gets wrong, at a great cost in log loss."
     )
+    answers = {name: Answers.concatenate([fold[name] for fold in each]) for name in each[0]}
+    doubts = [unknown if n_new else None, of_rare_classes(answers["model"], len(classes or ()))]
     return Comparison(
-        answers={name: Answers.concatenate([fold[name] for fold in each]) for name in each[0]},
+        answers=answers,
         parts=np.repeat(np.arange(len(folds)), [len(test) for _, test in folds]),
         folded=True,
         positive=1 if classes and len(classes) == 2 else None,
         weighted=getattr(model, "class_weight", None) is not None,
-        doubts=(unknown,) if n_new else (),
+        doubts=tuple(filter(None, doubts)),
     )
 
 

@@ -56,7 +56,8 @@ def with_spread(key: str, score: Score | None) -> str:
         return _UNDEFINED if score is None else figure(key, score.value)
     value = figure(key, score.value)
     spread = like(score.spread, value) if key in ("rmse", "mae") else figure(key, score.spread)
-    return f"{value} ± {spread}"
+    # Rows that are all right do not vary, which is no proof that the next ones will be.
+    return f"{value} ± {spread}" if spread.strip("0.%") else value
 
 
 def like(value: float, other: str) -> str:

@@ -36,6 +36,8 @@ def summary_html(model: Any) -> str:
         parts.append(f"<small>{_paragraph(facts.how_estimated(model))}</small>")
     used = [(c.name, share) for c, share in facts.ranked_columns(model) if not c.left_out]
     parts += ["<div><b>What matters</b></div>", *_bars(used[:_COLUMNS])] * bool(used)
+    if known := facts.for_known_groups(model):
+        parts.append(f"<small>{_paragraph(known)}</small>")
     if oddities := facts.oddities(model):
         more = [f"And {len(oddities) - _LINES} more."] * (len(oddities) > _LINES)
         parts += ["<div style='margin-top:.5em'><b>Odd in the data</b></div>"]

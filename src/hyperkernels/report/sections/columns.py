@@ -20,7 +20,8 @@ def of_columns(model: Any, positive: int | None) -> str:
     """Of two classes, the effects are on the probability of the one at `positive`."""
     ranked = facts.ranked_columns(model)
     shares = markup.shares((c.name, facts.status(c, c.kind), share) for c, share in ranked)
-    cards = [markup.card("Columns", "How much the model goes by each column.", shares)]
+    meaning = ["How much the model goes by each column.", facts.for_known_groups(model)]
+    cards = [markup.card("Columns", " ".join(filter(None, meaning)), shares)]
     chosen = [c for c, share in ranked if share >= _LEAST_SHARE and c.kind != "group"][:_EFFECTS]
     found = {c.name: Effect.of(model, model.columns_.index(c)) for c in chosen if not c.left_out}
     effects = {name: effect for name, effect in found.items() if effect is not None}

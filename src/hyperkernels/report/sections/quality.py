@@ -26,9 +26,11 @@ _MEANINGS = {
 def of_scores(model: Any, comparison: Comparison, tested: bool) -> str:
     """`tested` is whether the answers are for held-out rows."""
     if tested:
+        promise = ": the score on many more such rows is mostly within twice that"
         method = markup.paragraph(
             f"Measured on {counted(len(comparison.model), 'row')} given as a test. After ± comes "
-            "the standard error: the score on many more such rows is mostly within twice that.",
+            f"the standard error{'' if comparison.doubts else promise}. A score without ± hardly "
+            "varied among these rows, which does not make it certain.",
             "method",
         )
     else:
