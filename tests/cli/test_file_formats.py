@@ -8,6 +8,7 @@ import json
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -112,6 +113,27 @@ def test_other_commands_read_and_write_them(run, houses):
     assert_allclose(pq.read_table("out.parquet")["score"], scores, atol=1e-9)
 
 
+def test_a_boolean_target_and_an_id_in_a_range_index_come_back(run):
+    table = pd.DataFrame({"x": [k / 7 for k in range(12)]}, pd.RangeIndex(100, 124, 2, name="id"))
+    table.assign(big=table["x"] > 0.75).to_parquet("t.parquet", row_group_size=5)
+    assert "regression" not in run("fit", "t.parquet", "-t", "big", "--id", "id").out
+    expected = [{"prediction": k > 5, "id": 100 + 2 * k} for k in range(12)]
+    written = parsed(run("predict", "model.npz", "t.parquet", "--format", "jsonl").out)
+    assert repr(written) == repr(expected)
+    run("predict", "model.npz", "t.parquet", "-o", "out.pq")
+    assert repr(pq.read_table("out.pq").to_pylist()) == repr(expected)
+    assert run("predict", "model.npz", "t.parquet").rows[1] == ["False", "100"]
+
+
+def test_suggest_writes_json_lines(run, model):
+    rows = [{"area": 0.1, "side": "north"}, {"area": 6.1, "side": "south"}]
+    Path("new.jsonl").write_text(lines(rows))
+    run("suggest", model, "new.jsonl", "-o", "out.jsonl")
+    (row,) = parsed(Path("out.jsonl").read_text())
+    assert (row["row"], row["area"], row["side"]) == (2, 6.1, "south")
+    assert row["prediction"] == pytest.approx(load(model).predict(rows[1])[0])
+
+
 def test_a_file_without_rows_gives_parquet_without_rows(run, model):
     Path("new.csv").write_text("area,side\n")
     run("predict", model, "new.csv", "-o", "out.parquet")
@@ -139,6 +161,8 @@ def test_parquet_that_is_cut_short_by_an_error_does_not_pass_as_whole(capsysbina
         (lines([ROWS[0] | {"area": [1]}]), [], "'area' holds lists"),
         (lines([ROWS[0] | {"side": "\ud83d"}]), [], "half of a character"),
         (lines([{"area": 1}]), [], "lacks 1 column"),
+        (lines(ROWS), ["-o", "out.jsonl.gz"], "name it out.jsonl"),
+        (lines(ROWS), ["-o", "out.csv.gz"], "name it out.csv"),
         (lines(ROWS), ["-o", "out.json"], "name it out.jsonl"),
         (lines(ROWS), ["-o", "out.csv", "--format", "parquet"], "name it out.parquet"),
         (lines([ROWS[0] | {"prediction": 1}]), ["--id=prediction", "--format=jsonl"], "2 columns"),
@@ -146,7 +170,8 @@ def test_parquet_that_is_cut_short_by_an_error_does_not_pass_as_whole(capsysbina
 )
 def test_mistakes(run, model, text, flags, message):
     Path("new").write_text(text)
-    assert message in run("predict", model, "new", *flags).mistake
+    said = run("predict", model, "new", *flags).mistake
+    assert said.endswith(message) if "name it" in message else message in said
 
 
 def test_a_file_that_is_named_json_lines_is_held_to_that(run, model):

@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from hyperkernels.data.targets import Task, targets_in_file
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.opening import is_parquet, open_table
-from hyperkernels.tables.files.parquet import folder_keys, parquet_format
+from hyperkernels.tables.files.parquet import folder_keys, parquet_format, range_index
 from hyperkernels.tables.files.source import counted
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.limits import MAX_CLASSES
@@ -43,6 +44,8 @@ def examples_on_cluster(
         raise InputError(f"--scheduler reads Parquet, and {path} is not; name a Parquet folder")
     with open_table(path) as source:
         roles = Roles.of(source, targets, flags, group)
+        counted_off = range_index(source.schema)  # Dask does not offer it as a column
+        roles = roles._replace(used=[name for name in roles.used if name not in counted_off])
         used = source.header.positions(roles.used)
         next(source.chunks(used), None)  # refuses columns that cannot be read
     distributed = import_extra("distributed", extra="dask")
@@ -80,7 +83,7 @@ def _examples(path: Path, schema: pa.Schema, roles: Roles, task: Task | None) ->
     )
     known = whole.dropna(subset=names)
     with stage("Reading the targets"):
-        task, labels = _task_and_labels(known[names], task)
+        task, labels = _task_and_labels(known[names], task, schema)
         if task == "classification":
             known = known[known[names[0]].isin(list(labels))]
             targets = known[names[0]].astype(object).map(labels, meta=(names[0], object))
@@ -95,13 +98,15 @@ def _examples(path: Path, schema: pa.Schema, roles: Roles, task: Task | None) ->
     return Examples(roles, known[used], targets, task, sizes)
 
 
-def _task_and_labels(targets: Any, task: Task | None) -> tuple[Task, dict[Any, Any]]:
+def _task_and_labels(
+    targets: Any, task: Task | None, schema: pa.Schema
+) -> tuple[Task, dict[Any, Any]]:
     """Decided as for one file, from the distinct targets; with the label that each one means."""
     few = _few(targets.map_partitions(_few).compute())
     if few.empty:
         raise InputError(f"no row has a value for {few.columns[0]!r}; fill some in")
     with located("the distinct targets"):
-        task, values, known = targets_in_file(Table.of(few), task)
+        task, values, known = targets_in_file(replace(Table.of(few), schema=schema), task)
     labels = dict(zip(compress(few.iloc[:, 0].tolist(), known), values.tolist(), strict=True))
     if task == "classification" and len(labels) > MAX_CLASSES:
         raise InputError(

@@ -13,13 +13,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hyperkernels.cli.output import check_output, is_piped, writing_bytes, writing_csv
+from hyperkernels.cli.output import (
+    FORMATS,
+    UNWRITTEN,
+    check_output,
+    is_piped,
+    uncompressed,
+    writing_bytes,
+    writing_csv,
+)
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.header import check_unique
 from hyperkernels.tables.table import Table
-
-_FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
-_UNWRITTEN = {".gz", ".json", ".pdf", ".png", ".svg", ".xls", ".xlsx", ".zip"}
 
 Write = Callable[[Sequence[Any], Table], None]
 
@@ -29,14 +34,14 @@ def choose_format(output: Path | None, flag: str | None, *inputs: Path) -> str:
     if not is_piped(output):
         check_output(output, *inputs)
     suffix = "" if output is None else output.suffix.lower()
-    chosen = flag or _FORMATS.get(suffix, "csv")
-    if output is not None and _FORMATS.get(suffix, chosen) != chosen:
+    chosen = flag or FORMATS.get(suffix, "csv")
+    if output is not None and FORMATS.get(suffix, chosen) != chosen:
         raise InputError(f"--format is {chosen}, not {suffix}; name it {output.stem}.{chosen}")
-    if output is not None and suffix in _UNWRITTEN and (suffix, flag) != (".json", "jsonl"):
-        chosen = flag or ("jsonl" if suffix == ".json" else "csv")
+    if output is not None and suffix in UNWRITTEN and (suffix, flag) != (".json", "jsonl"):
+        plain = uncompressed(output)
+        chosen = flag or (FORMATS | {".json": "jsonl"}).get(plain.suffix.lower(), "csv")
         raise InputError(
-            f"the output is CSV, JSON Lines or Parquet, not {suffix}; "
-            f"name it {output.stem}.{chosen}"
+            f"the output is CSV, JSON Lines or Parquet, not {suffix}; name it {plain.stem}.{chosen}"
         )
     if chosen == "parquet" and is_piped(output) and sys.stdout.isatty():
         raise InputError("Parquet is not text, and cannot go to a terminal; pass --output")

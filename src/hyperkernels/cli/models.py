@@ -98,7 +98,7 @@ def show_task(examples: Examples) -> None:
         show(f"Task: regression of {names}, from {rows}")
         return
     sizes = examples.sizes.most_common()
-    other = " (--task regression treats them as numbers)" * isinstance(sizes[0][0], int)
+    other = " (--task regression treats them as numbers)" * (type(sizes[0][0]) is int)
     show(f"Task: classification of {names}, from {rows}")
     show(f"Classes: {listed(f'{label} ({size:,})' for label, size in sizes)}{other}")
 

@@ -17,7 +17,11 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.atomic import naming_if_full, replacing
 from hyperkernels.tables.files.request import STANDARD_STREAM
 
-_OTHER_FORMATS = {".gz", ".json", ".parquet", ".pdf", ".png", ".svg", ".xls", ".xlsx", ".zip"}
+FORMATS = {".csv": "csv"} | dict.fromkeys([".jsonl", ".ndjson"], "jsonl")
+FORMATS |= dict.fromkeys([".parquet", ".parq", ".pq"], "parquet")
+_COMPRESSED = {".bz2", ".gz", ".xz", ".zip", ".zst"}
+UNWRITTEN = {".arrow", ".feather", ".json", ".ods", ".pdf", ".png", ".svg", ".xls", ".xlsx"}
+UNWRITTEN |= _COMPRESSED
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 _HARMLESS = re.compile(r"\s*+[-+]?((\d[\d,]*+\.?\d*+|\.\d++)([eE][-+]?\d++)?%?)?\s*+")
 # The writer quotes a cell that holds any of these. Some spreadsheets split at ";" or a tab.
@@ -31,7 +35,7 @@ def is_piped(output: Path | None) -> bool:
 
 def check_output(output: Path | None, *inputs: Path, written_as: str | None = None) -> None:
     """Refuse, before any work, a path that cannot or must not be written."""
-    if output is None or (is_piped(output) and written_as == "CSV"):
+    if output is None:
         return
     if is_piped(output):
         raise InputError("only rows go to standard output; pass the name of a file to --output")
@@ -39,15 +43,20 @@ def check_output(output: Path | None, *inputs: Path, written_as: str | None = No
         raise InputError(f"{output} is a folder; pass the name of a file to --output")
     if output.is_file() and any(_is_read_from(output, path) for path in inputs):
         raise InputError(f"{output} is an input, and would be lost; pass another --output")
-    if written_as and output.suffix.lower() in _OTHER_FORMATS:
+    if written_as and output.suffix.lower() in UNWRITTEN | FORMATS.keys():
         raise InputError(
             f"the output is {written_as}, not {output.suffix}; "
-            f"name it {output.stem}.{written_as.lower()}"
+            f"name it {uncompressed(output).stem}.{written_as.lower()}"
         )
     if (output.is_file() or not output.exists()) and not os.access(output.parent, os.W_OK):
         raise InputError(
             f"the folder {output.parent} is missing or read-only; pass another --output"
         )
+
+
+def uncompressed(output: Path) -> Path:
+    """The path without a suffix such as .gz."""
+    return output.with_suffix("") if output.suffix.lower() in _COMPRESSED else output
 
 
 def _is_read_from(file: Path, source: Path) -> bool:

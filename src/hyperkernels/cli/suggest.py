@@ -24,20 +24,23 @@ def suggest(
         str | None,
         Option("--target", "-t", metavar="COLUMN", help="Which to seek, of several targets."),
     ] = None,
-    output: options.CsvOutput = None,
+    output: options.RowsOutput = None,
+    written_as: options.Format = None,
     ids: options.Ids = None,
     *,
     reading: options.FileFlags,
 ) -> None:
-    """Choose the rows of a table that are most worth trying next, as CSV."""
-    from hyperkernels.cli.output import check_output, writing_csv
+    """Choose the rows of a table that are most worth trying next."""
+    import numpy as np
+
+    from hyperkernels.cli.formats import choose_format, writing_rows
     from hyperkernels.cli.reading import reading_for
     from hyperkernels.estimators.default.regressor import HyperkernelRegressor
     from hyperkernels.estimators.persistence import load
     from hyperkernels.runtime.remarks import gathering_remarks
     from hyperkernels.tables.table import Table
 
-    check_output(output, model, file, written_as="CSV")
+    output_format = choose_format(output, written_as, model, file)
     fitted = load(model)
     if not isinstance(fitted, HyperkernelRegressor):
         raise InputError(
@@ -63,9 +66,9 @@ def suggest(
         values = fitted.predict(batch), interval[..., 0], interval[..., 1]
     suffixes = [f"_{name}" for name in targets] if len(targets) > 1 else [""]
     header = [part + suffix for part in ("prediction", "lower", "upper") for suffix in suffixes]
-    with writing_csv(output, ["row", *header, *names]) as write:
+    with writing_rows(output, output_format, ["row", *header, *names]) as write:
         columns = (column for value in values for column in value.reshape(count, -1).T)
-        write(written.row_numbers, *columns, *written.texts())
+        write([np.asarray(written.row_numbers), *columns], written)
 
 
 def _joined(parts: Sequence[Any], written: Any, columns: Sequence[Any]) -> Any:

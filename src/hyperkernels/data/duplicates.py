@@ -68,6 +68,11 @@ def find_duplicates(
     return leaders, place[group], _repeated((by_features if targets else whole)[leaders])
 
 
+def grid_cells(x: Vector, scale: Scale) -> Vector:
+    """Equal for the values that would be merged."""
+    return _on_grid(x.copy(), scale, _grid_step(scale))[0]
+
+
 def _grid_step(scale: Scale | None) -> float:
     """`TOLERANCE` deviations; less in a skewed column, whose small values differ in earnest."""
     if scale is None or not (scale.deviation or scale.periods):

@@ -1,5 +1,6 @@
 """Reading new rows of Python's objects. Only the columns that need it go through the parser."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from hyperkernels.data.checks.expectations import SELDOM_MISSING, Expectations
 from hyperkernels.data.columns.encoder import Encoder, values_of
 from hyperkernels.data.columns.plain import UNREAD
 from hyperkernels.runtime.arrays import Mask
+from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.parsing import read_columns
 from hyperkernels.tables.records import RecordColumns
 from hyperkernels.tables.table import Table
@@ -44,9 +46,18 @@ def read_records(
     parsed = np.flatnonzero(unread.any(axis=1) | (suspect & plain.coded)).tolist()
     kinds = {k: encoder.columns[used[k]].read_as for k in np.flatnonzero(suspect).tolist()}
     typed = {k: Typed(kind, read[k]) for k, kind in kinds.items()}
+    for k in [k for k in parsed if plain.coded[k] and _are_words(columns.objects[used[k]])]:
+        parsed.remove(k)
+        typed[k] = Typed("category", Distinct.of(columns[used[k]]))
+        values[k] = values_of(encoder.features[k], typed[k].values)
     if parsed:
         some, notations = table.select(used[k] for k in parsed), encoder.notations
         found = read_columns(some, [kinds[k] for k in parsed], [notations[k] for k in parsed])
         for k, column in zip(parsed, found, strict=True):
             typed[k], values[k] = column, values_of(encoder.features[k], column.values)
     return typed, values, missing[~suspect].all(axis=0)
+
+
+def _are_words(cells: Sequence[Any]) -> bool:
+    """Whether these levels, known or not, leave the parser nothing to decide."""
+    return all(cell is None or type(cell) is str for cell in cells)

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from hyperkernels.data.columns.categories import level_name
@@ -83,6 +84,7 @@ def targets_in_file(table: Table, task: Task | None) -> tuple[Task, NDArray[Any]
     """The task, the targets of the rows that have all of theirs, and which rows those are.
 
     Each column is a target. Unless `task` is given, text or a few whole numbers are classes.
+    Labels are booleans if the file stores them as such.
     """
     several, numbers = len(table.names) > 1, None
     if several and task == "classification":
@@ -93,6 +95,8 @@ def targets_in_file(table: Table, task: Task | None) -> tuple[Task, NDArray[Any]
         known = np.ones(len(table), bool) if numbers is None else ~np.isnan(numbers[:, 0])
         readable = np.flatnonzero(known)
         targets, known[readable] = _labels(Distinct.of(table.take(readable).columns[0]))
+        if table.schema is not None and table.schema.field(table.names[0]).type == pa.bool_():
+            targets = targets == "True"
     else:
         task = "regression"
         targets = read_targets(table, strict=False) if numbers is None else numbers

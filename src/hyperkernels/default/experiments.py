@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import erfcx, ndtr
 
+from hyperkernels.data.columns.encoder import Encoder
+from hyperkernels.data.recognition import row_hashes
 from hyperkernels.data.rows import Rows
-from hyperkernels.data.vectors import N_BUCKETS
 from hyperkernels.default.regression.model import Regression
 from hyperkernels.default.regression.posterior import whitened
 from hyperkernels.linalg.cholesky import solve
@@ -32,7 +33,7 @@ _FAR_BELOW = -1e4  # deviations; further down, 1 + z Φ(z) / φ(z) is lost in ro
 
 
 def best_batch(
-    model: Regression, pool: Rows, run: Rows, count: int, target: int, sign: float
+    model: Regression, pool: Rows, run: Rows, repeats: Vector, count: int, target: int, sign: float
 ) -> Indices:
     """In turn a gamble, and the row with the best mean of `sign` × the function.
 
@@ -57,15 +58,15 @@ def best_batch(
         ahead = means - means[belief.chosen].max(initial=best)
         return np.log(deviations) + log_improvement(ahead / deviations)
 
-    return belief.choose(worth, _repeats(pool, run), crowded)
+    return belief.choose(worth, repeats, crowded)
 
 
-def most_telling_batch(model: Regression, pool: Rows, run: Rows, count: int) -> Indices:
+def most_telling_batch(model: Regression, pool: Rows, repeats: Vector, count: int) -> Indices:
     """The rows that most lower the function's variance, summed over the pool.
 
     The most uncertain rows would be the pool's oddities, which tell little of the rest.
     """
-    repeats, variance = _repeats(pool, run), model.uncertainty.variance
+    variance = model.uncertainty.variance
     order = np.random.default_rng(0).permutation(len(pool))
     offered = np.sort(order[np.argsort(repeats[order], kind="stable")][: max(_OFFERED_ROWS, count)])
     rows, reference = pool[offered], pool[order[:_REFERENCE_ROWS]]
@@ -136,16 +137,11 @@ class _Belief:
         self.variances = np.maximum(self.variances - self.factors[turn] ** 2, _LEAST_VARIANCE)
 
 
-def _repeats(pool: Rows, run: Rows) -> Vector:
-    """For each row of the pool, how many like it were run or come before it."""
-    hashes = pd.Series(_hashes(pool))
-    return (hashes.groupby(hashes).cumcount() + hashes.isin(_hashes(run))).to_numpy(np.float64)
+def count_repeats(encoder: Encoder, pool: Rows, run: Rows, empty: Mask) -> Vector:
+    """For each row of the pool, how many like it were run or come before it.
 
-
-def _hashes(rows: Rows) -> np.ndarray:
-    """Single precision lets a number pass through a file and stay the same."""
-    direction = np.random.default_rng(0).random(N_BUCKETS * bool(rows.texts))
-    texts = [text.matrix() @ direction for text in rows.texts]
-    numbers = np.column_stack([np.zeros(len(rows)), rows.numbers, rows.ranks, *texts])
-    cells = np.hstack([(numbers.astype(np.float32) + 0).view(np.int32), rows.codes])
-    return pd.util.hash_pandas_object(pd.DataFrame(cells), index=False).to_numpy()
+    An `empty` row says nothing of what to do, so it counts for more than any other.
+    """
+    hashes = pd.Series(row_hashes(encoder, pool))
+    earlier = hashes.groupby([hashes, empty]).cumcount() + hashes.isin(row_hashes(encoder, run))
+    return earlier.to_numpy(np.float64) + (len(pool) + 1) * empty

@@ -2,8 +2,8 @@
 
 import datetime
 import decimal
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -54,8 +54,20 @@ def mixed_cells(values: Sequence[Any] | NDArray[Any], name: object) -> pa.Chunke
     """Objects of several types, as text in which typed numbers keep their meaning."""
     text = [cell_text(cell, name) for cell in values]
     neutral = list(map(_neutral_text, values, text))
-    fields = [pa.array(text, TEXT), pa.array(neutral, TEXT)]
+    with encodable(f"column {name!r}"):
+        fields = [pa.array(text, TEXT), pa.array(neutral, TEXT)]
     return pa.chunked_array([pa.StructArray.from_arrays(fields, fields=list(_MIXED))])
+
+
+@contextmanager
+def encodable(what: str) -> Iterator[None]:
+    """Python's text may hold a lone surrogate, and Arrow's may not."""
+    try:
+        yield
+    except UnicodeEncodeError:
+        raise InputError(
+            rf"{what} holds half of a character, such as \ud83d alone; mend the text"
+        ) from None
 
 
 def _neutral_text(cell: Any, text: str | None) -> str | None:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import COLUMNS_NAMED, and_more
-from hyperkernels.tables.cells import Cells, from_numpy, from_series
+from hyperkernels.tables.cells import Cells, from_numpy, from_series, mixed_cells
 from hyperkernels.tables.header import Header, Name, check_unique
 from hyperkernels.tables.names import are_positions, plain_name, spelled
 from hyperkernels.tables.table import Table
@@ -23,7 +23,7 @@ _TIMES = (datetime.datetime, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 def are_records(x: object) -> bool:
-    """Whether `x` is a dict, which is one row, or a list of dicts. SciPy's DOK matrix is neither."""
+    """Whether `x` is a dict, which is one row, or a list of dicts. A DOK matrix is neither."""
     first = x[0] if isinstance(x, list | tuple) and x else x
     return isinstance(first, Mapping) and not sparse.issparse(first)
 
@@ -74,6 +74,17 @@ def _from_objects(cells: Sequence[Any], name: Name) -> Cells:
     if any(issubclass(kind, _TIMES) for kind in set(map(type, cells))):  # as in a frame
         objects = pd.Series(objects).infer_objects().to_numpy()
     return from_numpy(objects, name)
+
+
+def whole_frame(records: Sequence[Mapping[Any, Any]]) -> pd.DataFrame:
+    """All columns of a list of dicts."""
+    rows = list(map(dict, records))
+    try:
+        return pd.DataFrame(rows)
+    except UnicodeEncodeError:  # pandas does not say where
+        for name, cells in pd.DataFrame(rows, dtype=object).items():
+            mixed_cells(cells.to_numpy(), name)
+        raise
 
 
 def as_frame(records: Any, names: Sequence[Name]) -> pd.DataFrame:

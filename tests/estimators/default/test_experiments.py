@@ -1,6 +1,7 @@
 """Joint predictions, suggestions and leave-one-out predictions."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -95,10 +96,60 @@ def check_joint_answers(model, rows):
         assert_allclose(draws.std(axis=1), deviations, rtol=0.08)
 
 
-@pytest.mark.parametrize("transform", ["none", "sqrt", "log"])
+@pytest.mark.parametrize("transform", ["none", "sqrt"])
 def test_draws_covariance_and_deviations_agree_within_bounds(transform):
     model = HyperkernelRegressor(target_transform=transform, bounds=(0, None)).fit(X, COUNTS)
     check_joint_answers(model, np.vstack([NEW, NEW[:1]]))
+
+
+def test_draws_of_a_skewed_target_follow_its_quantiles_also_far_from_the_runs():
+    random = np.random.default_rng(1)
+    x = random.uniform(size=(40, 2))
+    y = np.exp(3 * (np.sin(4 * x[:, 0]) + x[:, 1] + 0.1 * random.normal(size=40)))
+    model = HyperkernelRegressor().fit(x, y)
+    rows = np.vstack([[2, 2], [0.956, 0.084], random.uniform(size=(40, 2))])
+    draws = model.sample_y(rows, 4000, np.random.default_rng(0))
+    quartiles = model.predict_quantiles(rows, [0.25, 0.5, 0.75])
+    below = (draws[..., None] <= quartiles[:, None]).mean(axis=1)
+    assert_allclose(below[:2], [[0.25, 0.5, 0.75]] * 2, atol=0.03)
+    assert_allclose(below[:, 1], 0.5, atol=0.26)
+    check_joint_answers(model, x[:3] + 0.02)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_runs_are_known_in_any_precision_and_an_empty_row_comes_last(dtype):
+    steps = np.arange(0.1, 1, 0.1)
+    grid = np.stack(np.meshgrid(steps, 1000 + steps), axis=-1).reshape(-1, 2)
+    runs = np.vstack([grid[:60:2].round(1), grid[60::2].astype("f4")])
+    model = HyperkernelRegressor().fit(runs, np.sin(runs).sum(axis=1))
+    with pytest.warns(InputWarning, match="empty in row 81"):
+        order = model.suggest(np.vstack([grid, [np.nan] * 2]).astype(dtype), 82)
+    assert sorted(order[:40]) == list(range(1, 81, 2))
+    assert order[-1] == 81
+
+
+def test_leave_one_out_refuses_what_was_not_fitted(model):
+    for arguments, message in [
+        ((X[:10], Y[:10]), "X has 10 row"),
+        ((POOL[:40], Y), "X lacks rows"),
+        ((X, Y[::-1]), "y differs"),
+        ((np.vstack([X, NEW]), np.append(Y, Y[:6])), "not fitted on"),
+        ((X, Y, 1 + np.arange(40) % 2), "weights"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            model.predict_leave_one_out(*arguments)
+
+
+def test_leave_one_out_matches_targets_by_name():
+    y = pd.DataFrame({"a": Y, "b": X.sum(axis=1), "c": COUNTS})
+    model = HyperkernelRegressor().fit(X, y)
+    means = model.predict_leave_one_out(X, y)
+    assert_allclose(model.predict_leave_one_out(X, y[["c", "a", "b"]]), means[:, [2, 0, 1]])
+    kept = model._neighbours  # as format 1 has them
+    model._neighbours = replace(kept, targets=y.to_numpy()[kept.positions], weights=None)
+    assert_allclose(model.predict_leave_one_out(X[::-1], y[::-1]), means[::-1])
+    with pytest.raises(InputError, match="another order"):
+        model.predict_leave_one_out(X, y[["a", "c", "b"]].to_numpy())
 
 
 def test_equal_rows_share_the_function_and_not_the_noise(model):

@@ -193,3 +193,17 @@ def test_the_machines_on_plain_numbers_take_dicts():
     np.testing.assert_equal(
         machine.decision_function(ROWS[0]), machine.decision_function(table[:1])
     )
+
+
+def test_no_rows_and_half_a_character_are_named(model):
+    with pytest.raises(InputError, match="list of rows is empty"):
+        model.predict([])
+    for name in ("side", "note", "area"):
+        rows = [ROWS[0] | {name: "a\ud800b"}, *ROWS]
+        for call in (
+            lambda rows: model.predict(rows[0]),
+            lambda rows: model.predict(pd.DataFrame(rows, dtype=object)),
+            lambda rows: HyperkernelDetector().fit(rows),
+        ):
+            with pytest.raises(InputError, match=f"'{name}' holds half of a character"):
+                call(rows)

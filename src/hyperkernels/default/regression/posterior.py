@@ -1,6 +1,6 @@
 """What a regression says of several rows together: their covariance, and joint draws.
 
-Each row keeps the mean, the deviation and the shape that were calibrated for it. The Gaussian
+Each row keeps the mean, the deviation and the quantiles that were calibrated for it. The Gaussian
 process adds how rows go together, and how much of a row's variance is noise. It does so on the
 same rows set `apart`: with a code of its own for each new level.
 """
@@ -23,8 +23,10 @@ from hyperkernels.runtime.threads import parallel_map, slices
 _SCORES = np.linspace(-4, 4, 41)
 _NODES = np.linspace(-5, 5, 61)
 _MASSES = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
-# The ranges that are searched, and the halvings that match a mean and a deviation to about 0.1%.
-_SHIFTS, _LOG_STRETCHES = (-5.0, 5.0, 16), (-7.0, 2.5, 12)
+# To match a mean and a deviation, an observation's scores move by this at most.
+_MOST_SHIFT, _MOST_LOG_STRETCH = 0.65, 0.3
+_FADE = 0.35  # where the shift would have to be this much larger, nothing is matched
+_SHIFT_HALVINGS, _STRETCH_HALVINGS = 14, 12  # which match to about 0.1%
 _ROWS_AT_ONCE = 256
 _LEAST_VARIANCE = 1e-12  # rounding leaves about this of a variance that is 0
 
@@ -40,9 +42,14 @@ def moments(model: Regression, rows: Rows, *, noise: bool) -> Matrix:
     """The means and deviations of new observations, or of the function; shape (m, q, 2)."""
     both = model.means_and_deviations(rows)
     if not noise:
-        variances = model.uncertainty.variance(rows)
-        both[..., 1] *= np.sqrt(variances / (variances + model.uncertainty.noise))[:, None]
+        both[..., 1] *= np.sqrt(_function_shares(model, rows))[:, None]
     return both
+
+
+def _function_shares(model: Regression, rows: Rows) -> Vector:
+    """How much of each row's variance is not noise."""
+    variances = model.uncertainty.variance(rows)
+    return variances / (variances + model.uncertainty.noise)
 
 
 def covariance(model: Regression, rows: Rows, apart: Rows, *, noise: bool) -> tuple[Matrix, Matrix]:
@@ -60,12 +67,13 @@ def draws(
     rows: Rows,
     apart: Rows,
     count: int,
-    random: np.random.RandomState,
+    random: np.random.RandomState | np.random.Generator,
     *,
     noise: bool,
 ) -> Matrix:
     """Correlated Gaussian scores, passed through each row's quantiles; shape (m, q, count)."""
     both, quantiles = moments(model, rows, noise=noise), model.quantiles(rows, ndtr(_SCORES))
+    shares = np.ones(len(rows)) if noise else _function_shares(model, rows)
     # Without noise the matrix is often singular, which a pivoted factorisation does not mind.
     lower, pivots, rank, _ = dpstrf(_correlation(model, apart, noise).T, lower=1, overwrite_a=1)
     found = np.empty((len(rows), len(model.transforms), count))
@@ -75,7 +83,7 @@ def draws(
         def fill(band: slice, j: int = j, scores: Matrix = scores) -> None:
             at, bounds = pivots[band] - 1, (model.transforms[j].low, model.transforms[j].high)
             correlated = np.tril(lower[band, :rank], band.start) @ scores
-            found[at, j] = _matched(correlated, quantiles[at, j], both[at, j], bounds)
+            found[at, j] = _matched(correlated, quantiles[at, j], both[at, j], shares[at], bounds)
 
         parallel_map(fill, slices(len(rows), _ROWS_AT_ONCE))
     return found
@@ -97,21 +105,25 @@ def _matched(
     scores: Matrix,
     quantiles: Matrix,
     both: Matrix,
+    shares: Vector,
     bounds: tuple[float, float],
 ) -> Matrix:
     """Each row's quantiles at its `scores`, once these are shifted and stretched to its moments.
 
-    `both` has the means and the deviations.
+    `both` has the means and the deviations, and `shares` of the variance are to be drawn.
     The mean is calibrated apart from the quantiles, so it is not quite theirs. Moving the scores,
-    and not the values, keeps a pile of zeros at zero. If the bounds do not allow a deviation
-    beside its mean, the mean is kept.
+    and not the values, keeps a pile of zeros at zero. They move only a little: the mean of a skewed
+    target does not grow with a row's uncertainty, and to force it would pile draws on a bound.
     """
     means, deviations = both.T
     steps, units = np.diff(quantiles), np.where(deviations > 0, deviations, 1.0)[:, None]
     rows = np.arange(len(means))[:, None]
+    # Without its noise a skewed target narrows round its mean, which lies further from its median.
+    reach = _MOST_SHIFT + _FADE + (1 - shares)
+    least_stretch = np.log(np.maximum(shares, _LEAST_VARIANCE)) - _MOST_LOG_STRETCH
 
     def values(at: Matrix, shift: Vector, stretch: Vector) -> Matrix:
-        moved = ((1 + stretch) * shift)[:, None] + stretch[:, None] * at
+        moved = shift[:, None] + stretch[:, None] * at
         place = (moved - _SCORES[0]) / (_SCORES[1] - _SCORES[0])
         piece = place.astype(np.intp).clip(0, len(_SCORES) - 2)
         return (quantiles[rows, piece] + (place - piece) * steps[rows, piece]).clip(*bounds)
@@ -120,21 +132,25 @@ def _matched(
         return (values(_NODES, shift, stretch) - means[:, None]) / units
 
     def shift_for(stretch: Vector) -> Vector:
-        return _bisect(lambda shift: misses(shift, stretch) @ _MASSES, len(means), *_SHIFTS)
+        return _bisect(
+            lambda shift: misses(shift, stretch) @ _MASSES, -reach, reach, _SHIFT_HALVINGS
+        )
 
     def excess_variance(log_stretch: Vector) -> Vector:
         stretch = np.exp(log_stretch)
         return misses(shift_for(stretch), stretch) ** 2 @ _MASSES - (deviations > 0)
 
-    stretch = np.exp(_bisect(excess_variance, len(means), *_LOG_STRETCHES))
-    return values(scores, shift_for(stretch), stretch)
+    stretch = np.exp(_bisect(excess_variance, least_stretch, _MOST_LOG_STRETCH, _STRETCH_HALVINGS))
+    shift = shift_for(stretch)
+    trust = np.minimum((reach - np.abs(shift)) / _FADE, 1.0)
+    return values(scores, trust * shift, trust * stretch + (1 - trust) * np.sqrt(shares))
 
 
 def _bisect(
-    rising: Callable[[Vector], Vector], count: int, low: float, high: float, halvings: int
+    rising: Callable[[Vector], Vector], low: Vector, high: Vector | float, halvings: int
 ) -> Vector:
-    """The roots of `count` rising functions, or the nearer end where one has none."""
-    middle = np.full(count, (low + high) / 2)
-    for step in (high - low) / 4 / 2.0 ** np.arange(halvings):
-        middle -= step * np.sign(rising(middle))
+    """The roots of some rising functions, or the nearer end where one has none."""
+    middle = (low + high) / 2
+    for share in 0.25 / 2.0 ** np.arange(halvings):
+        middle -= share * (high - low) * np.sign(rising(middle))
     return middle

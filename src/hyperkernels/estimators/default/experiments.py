@@ -6,18 +6,24 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.kept_encoder import remark_on_unused, with_new_levels
+from hyperkernels.data.checks.suspicions import missing_cells
+from hyperkernels.data.kept_encoder import read_with, remark_on_unused, with_new_levels
 from hyperkernels.data.partitions import is_partitioned
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
-from hyperkernels.default.experiments import best_batch, most_telling_batch
+from hyperkernels.data.targets import numeric_targets
+from hyperkernels.data.training import Training
+from hyperkernels.default.experiments import best_batch, count_repeats, most_telling_batch
 from hyperkernels.default.regression import posterior
 from hyperkernels.default.regression.leave_one_out import leave_one_out_means
 from hyperkernels.default.regression.model import Regression
 from hyperkernels.default.regression.outliers import find_outliers
+from hyperkernels.default.regression.same_rows import difference
 from hyperkernels.estimators.default.refitting import RefittedEstimator
+from hyperkernels.estimators.default.tabular import given_names
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import format_size, parse_size
@@ -25,7 +31,8 @@ from hyperkernels.runtime.options import check_choice, check_count
 from hyperkernels.runtime.remarks import gathering_remarks, warn
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.header import Name
-from hyperkernels.tables.table import Table
+from hyperkernels.tables.table import Table, as_array
+from hyperkernels.tables.typed import TypedTable
 
 _SIGNS = {"max": 1.0, "min": -1.0}
 
@@ -41,7 +48,8 @@ class ExperimentingEstimator(RefittedEstimator):
     ) -> Matrix:
         """Draw new observations of all rows together.
 
-        A row's draws have the mean and the deviation of `predict`, and stay within `bounds_`.
+        A row's draws roughly follow `predict_quantiles`, and stay within `bounds_`. They have the
+        mean and the deviation of `predict` as far as that allows.
 
         Parameters
         ----------
@@ -49,7 +57,7 @@ class ExperimentingEstimator(RefittedEstimator):
             Raw rows, or dicts, with the columns of `fit`.
         n_samples : int, default=1
             How many draws.
-        random_state : int, RandomState or None, default=0
+        random_state : int, RandomState, Generator or None, default=0
             The same number gives the same draws.
         noise : bool, default=True
             With False, draw the function itself, without the noise of an observation.
@@ -60,7 +68,9 @@ class ExperimentingEstimator(RefittedEstimator):
             In the target's units. Several targets are drawn independently.
         """
         check_count("n_samples", n_samples)
-        random, table = check_random_state(random_state), self._whole_table(X, "sample_y")
+        is_generator = isinstance(random_state, np.random.Generator)
+        random = random_state if is_generator else check_random_state(random_state)
+        table = self._whole_table(X, "sample_y")
         self._check_joint_size(table, len(table) + (1 + self._n_outputs) * int(n_samples))
         with gathering_remarks(), using_threads(self.n_jobs):
             rows, apart = self._rows_and_apart(table)
@@ -73,6 +83,7 @@ class ExperimentingEstimator(RefittedEstimator):
         """Choose the candidates that are most worth trying next, as one varied batch.
 
         A candidate that repeats another, or a training row, is chosen only once no other is left.
+        An empty one comes last of all.
 
         Parameters
         ----------
@@ -107,13 +118,19 @@ class ExperimentingEstimator(RefittedEstimator):
             )
         with gathering_remarks(), using_threads(self.n_jobs):
             remark_on_unused(self.encoder_, table)
+            encoder, (_, typed) = self.encoder_, read_with(self.encoder_, table)
+            table = TypedTable(table.names, typed, table.row_numbers, checked=table.checked)
             (_, pool), run = self._rows_and_apart(table), self._neighbours.rows
+            empty = np.ones(len(pool), bool)
+            for j in encoder.used:
+                empty &= missing_cells(typed[j].values)
+            repeats = count_repeats(encoder, pool, run, empty)
             if goal == "learn":
-                return most_telling_batch(self._model, pool, run, count)
-            return best_batch(self._model, pool, run, count, place, _SIGNS[goal])
+                return most_telling_batch(self._model, pool, repeats, count)
+            return best_batch(self._model, pool, run, repeats, count, place, _SIGNS[goal])
 
     def predict_leave_one_out(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None
     ) -> Matrix:
         """Predict each training row from all the others, with the kernel as it was learned.
 
@@ -124,27 +141,42 @@ class ExperimentingEstimator(RefittedEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
-            The rows of `fit`, in any order.
+            The rows of `fit`, in any order. Other rows are refused.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            Their targets.
+            Their targets. The columns of a data frame are matched by name.
         sample_weight : array-like of shape (n_samples,), default=None
             Their weights, as in `fit`.
 
         Returns
         -------
         means : ndarray of the shape of y
-            In the order of `X`.
+            In the order of `X`, and of the columns of `y`.
         """
         table = replace(self._whole_table(X, "predict_leave_one_out"), checked=True)
         with gathering_remarks(), using_threads(self.n_jobs):
+            names, order = given_names(y), np.arange(self._n_outputs)
+            targets = numeric_targets(as_array(y.toarray() if sparse.issparse(y) else y))
+            if len(names) > 1 and set(names) == set(self._target_names):
+                order = np.array(list(map(names.index, self._target_names)))
+                y = targets = targets[:, order]
             training = self._prepare_as_before(table, y, sample_weight, "regression")
+            rows = training.encoder.encode(table)
+            self._check_same_rows(training, rows, targets)
             if not self.keep_outliers:
                 training = training.without(find_outliers(replace(training, by_group=False)).false)
             left_out = np.flatnonzero(training.merged_into < 0)
-            unused = training.encoder.encode(table.take(left_out)) if len(left_out) else None
+            unused = rows[left_out] if len(left_out) else None
             settings = self._settings().for_table(training)
             means = leave_one_out_means(self._model, training, unused, settings)
-        return means[:, 0] if training.flat_target else means
+        return means[:, 0] if training.flat_target else means[:, np.argsort(order)]
+
+    def _check_same_rows(self, training: Training, rows: Rows, targets: Matrix) -> None:
+        n_outliers = len(self._outliers)
+        if cause := difference(self._model, self._neighbours, n_outliers, training, rows, targets):
+            raise InputError(
+                f"{cause}; give predict_leave_one_out the X, y and sample_weight of the fit, "
+                "or use predict for other rows"
+            )
 
     def _means_and_covariance(self, X: Any, noise: bool) -> tuple[Matrix, Matrix]:
         table, q = self._whole_table(X, "return_cov"), self._n_outputs

@@ -12,6 +12,7 @@ from hyperkernels.data.targets import Task
 from hyperkernels.data.training import Training, prepare
 from hyperkernels.default.warm_start import Earlier
 from hyperkernels.estimators.default.explanation import ExplainedEstimator
+from hyperkernels.estimators.default.tabular import given_names
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.header import Name
@@ -53,6 +54,7 @@ class RefittedEstimator(ExplainedEstimator):
         remark_on_unused(self.encoder_, table)
         training = self._prepare_as_before(table, y, sample_weight, task)
         self.encoder_, self._expectations = training.encoder, training.expectations
+        self._target_names = given_names(y) or self._target_names
         return training
 
     def _prepare_as_before(

@@ -30,7 +30,7 @@ from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_dense_size, check_shape
 from hyperkernels.tables.names import are_text, match_names, plain_name
-from hyperkernels.tables.records import RecordColumns, are_records, short_table
+from hyperkernels.tables.records import RecordColumns, are_records, short_table, whole_frame
 from hyperkernels.tables.table import Table, as_array, is_frame
 
 
@@ -69,11 +69,11 @@ class TabularEstimator(SaveMixin, BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
         if are_records(X) and not isinstance(X, Mapping):
-            X = pd.DataFrame(list(map(dict, X)))
+            X = whole_frame(X)
         if sparse.issparse(y):
             y = y.toarray()
         label_names: tuple[Any, ...] = ()
-        name = getattr(y, "name", None)
+        names = given_names(y)
         if task == "classification":
             label_names, y = tuple(target_names(y, 1)), _labels(y)
         if len(shape := getattr(X, "shape", ())) == 2:
@@ -99,9 +99,7 @@ class TabularEstimator(SaveMixin, BaseEstimator):
         if not isinstance(X, Table):  # the commands pass tables, and say this in their own words
             _warn_of_identifiers(self.columns_)
         n_targets = training.targets.shape[1] if task == "regression" else 1
-        self._target_names = list(Table.of(y).names if is_frame(y) else range(n_targets))
-        if task and isinstance(name, str) and name:
-            self._target_names = [name]
+        self._target_names = names if task and names else list(range(n_targets))
         self._id_names = []
         return training
 
@@ -216,8 +214,18 @@ def as_table(x: Any, memory_limit: int | str = DEFAULT_MEMORY_LIMIT) -> Table:
     elif isinstance(x, np.ma.MaskedArray):
         x = np.ma.filled(x.astype(float if x.dtype.kind in "fiu" else object), np.nan)
     elif isinstance(x, list | tuple):
+        if not x:
+            raise InputError("the list of rows is empty; give at least one row")
         x = as_array(x, text_as_objects=True)
     return Table.of(check_array(x, dtype=None, ensure_all_finite=False))
+
+
+def given_names(y: Any) -> list[Any]:
+    """Those of a frame's columns, or that of a series; none if the targets have no names."""
+    if is_frame(y):
+        return list(Table.of(y).names)
+    name = getattr(y, "name", None)
+    return [name] if isinstance(name, str) and name else []
 
 
 def _with_group(table: Table, encoder: Encoder) -> Table:

@@ -8,7 +8,6 @@ import io
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.cells import TEXT, Cells, from_arrow, mixed_cells
+from hyperkernels.tables.cells import TEXT, Cells, encodable, from_arrow, mixed_cells
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import Source
 from hyperkernels.tables.files.text import not_in
@@ -69,7 +68,7 @@ def open_json_lines(path: Path, compression: str | None, request: Request) -> So
             columns = [_cells(_column(records, name), types[name], name) for name in chosen]
             yield Table(chosen, columns, np.array(numbers, np.intp))
 
-    with _encodable("a key"):
+    with encodable("a key"):
         schema = pa.schema([(name, kind or TEXT) for name, kind in types.items()])
     return Source(request, Header(names), reader, n_rows, schema)
 
@@ -127,19 +126,10 @@ def _cells(cells: list[Any], kind: pa.DataType | None, name: str) -> Cells:
     if kind is None and {list, dict} & set(map(type, cells)):
         raise InputError(
             f"column {name!r} holds lists or objects; "
-            "give each value a key of its own, or leave the column out with --drop"
+            "give each value a key of its own, or do without the column"
+            " (a fit can --drop it)"
         )
-    with _encodable(f"column {name!r}"):
+    with encodable(f"column {name!r}"):
         if kind is None:
             return mixed_cells(cells, name)
         return from_arrow(pa.array(cells, kind, from_pandas=True), name)
-
-
-@contextmanager
-def _encodable(what: str) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeEncodeError:
-        raise InputError(
-            rf"{what} holds half of a character, such as \ud83d alone; mend the text"
-        ) from None

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.dataset
 
@@ -38,8 +39,53 @@ def _dataset(path: Path) -> pyarrow.dataset.Dataset:
         partition_base_dir=path.as_posix(),
     )
     first = opened()
-    schemas = [first.schema, *(part.physical_schema for part in first.get_fragments())]
+    parts = list(first.get_fragments())
+    schemas = [first.schema, *(part.physical_schema for part in parts)]
+    indexes = dict.fromkeys(name for part in parts for name in _unstored(part))
+    schemas.append(pa.schema([(name, pa.int64()) for name in indexes]))
     return opened(schema=pa.unify_schemas(schemas, promote_options="permissive"))
+
+
+def range_index(schema: pa.Schema) -> dict[str, range]:
+    """A named index of evenly spaced integers, which pandas describes instead of storing it."""
+    indexes = (schema.pandas_metadata or {}).get("index_columns", ())
+    return {
+        str(each["name"]): range(each["start"], each["stop"], each["step"])
+        for each in indexes
+        if isinstance(each, dict) and each.get("name") is not None
+    }
+
+
+def _batches(
+    dataset: pyarrow.dataset.Dataset, names: list[str]
+) -> Iterator[tuple[int, dict[str, pa.Array]]]:
+    """Counts of rows, and these columns of them, with each file's `range_index` written out."""
+    scanner = dataset.scanner(
+        columns={name: pyarrow.dataset.field(name) for name in names},
+        batch_size=max(1024, _CHUNK_CELLS // max(1, len(names))),
+        batch_readahead=1,
+        fragment_readahead=1,
+        use_threads=False,
+    )
+    path, left = None, {}
+    for batch, file in scanner.scan_batches():
+        if file.path != path:
+            path, left = file.path, _unstored(file)
+        columns = {name: batch[name] for name in names}
+        for name in left.keys() & columns.keys():
+            index, left[name] = left[name][: len(batch)], left[name][len(batch) :]
+            numbers = pa.array(np.arange(index.start, index.stop, index.step))
+            columns[name] = numbers.cast(batch[name].type)
+        yield len(batch), columns
+
+
+def _unstored(file: pyarrow.dataset.Fragment) -> dict[str, range]:
+    """Rows may have been cut since pandas described their index, which then no longer holds."""
+    return {
+        name: index
+        for name, index in range_index(file.physical_schema).items()
+        if name not in file.physical_schema.names and len(index) == file.count_rows()
+    }
 
 
 def _files(path: Path) -> list[str]:
@@ -94,16 +140,10 @@ def open_parquet(path: Path, request: Request) -> Source:
     def reader(positions: Sequence[int]) -> Iterator[Table]:
         chosen, first = [names[j] for j in positions], 1
         with _readable(request):
-            for batch in dataset.to_batches(
-                columns={name: pyarrow.dataset.field(name) for name in chosen},
-                batch_size=max(1024, _CHUNK_CELLS // max(1, len(chosen))),
-                batch_readahead=1,
-                fragment_readahead=1,
-                use_threads=False,
-            ):
+            for n_rows, batch in _batches(dataset, chosen):
                 columns = [from_arrow(batch[name], name) for name in chosen]
-                yield Table(chosen, columns, range(first, first + len(batch)))
-                first += len(batch)
+                yield Table(chosen, columns, range(first, first + n_rows))
+                first += n_rows
 
     return Source(request, Header(names), reader, n_rows, dataset.schema)
 
@@ -117,7 +157,7 @@ def _readable(request: Request) -> Iterator[None]:
             f"the files of {request.label} differ ({error}); write them alike"
         ) from None
     except TypeError as error:  # a column of lists or records
-        raise InputError(f"{error}; leave the column out with --drop") from None
+        raise InputError(f"{error}; do without the column (a fit can --drop it)") from None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
         raise InputError(
             f"{request.label} is not readable Parquet ({error}); write or copy it again"
