@@ -170,3 +170,12 @@ def test_a_last_row_whose_level_is_total_is_predicted(run, houses, level, area):
     run("fit", "houses.csv", "-t", "price")
     new = pd.DataFrame({"district": ["south"] * 3 + ["Total"], "area": [60, 70, 80, area]})
     assert_allclose(predict(run, new).frame["prediction"], load("model.npz").predict(new))
+
+
+def test_a_label_may_be_named_as_the_file_spells_it(run, houses):
+    houses.assign(dear=(houses["dear"] == "yes") * 1.0)[["area", "dear"]].to_csv(
+        "a.csv", index=False
+    )
+    assert run("fit", "a.csv", "-t", "dear", "--class-weight", "0.0=2").status == 0
+    every = run("predict", "model.npz", "a.csv", "--threshold", 0, "--positive", "0.0").frame
+    assert set(every["prediction"]) == {0}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hyperkernels.cli.console import listed, show
+from hyperkernels.cli.labelled import find_class
 from hyperkernels.cli.options import ModelFlags
 from hyperkernels.cli.reading import Examples
 from hyperkernels.data.columns.encoder import Column
@@ -77,12 +78,12 @@ def _bounds(text: str) -> str | tuple[float | None, float | None] | None:
 def _class_weights(text: str | None, labels: list[Any]) -> str | dict[Any, float] | None:
     if text is None or text == "balanced":
         return text
-    classes = {str(label): label for label in sorted(labels)}
-    weights = {}
+    classes, weights = sorted(labels), {}
+    by_place: dict[int | None, Any] = dict(enumerate(classes))
     for pair in text.split(","):
         name, _, weight = (part.strip() for part in pair.rpartition("="))
         try:
-            weights[classes[name]] = float(weight)
+            weights[by_place[find_class(name, classes)]] = float(weight)
         except (KeyError, ValueError):
             raise InputError(
                 f"cannot read {pair!r} in --class-weight; write 'balanced', or LABEL=WEIGHT "

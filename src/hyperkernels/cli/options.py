@@ -40,9 +40,6 @@ DataFile: TypeAlias = Annotated[
     ),
 ]
 ModelFile: TypeAlias = Annotated[Path, Argument(metavar="MODEL", help="A file that fit wrote.")]
-CsvOutput: TypeAlias = Annotated[
-    Path | None, Option("--output", "-o", help="Write the CSV here, not to standard output.")
-]
 RowsOutput: TypeAlias = Annotated[
     Path | None, Option("--output", "-o", help="Write the rows here, not to standard output.")
 ]

@@ -118,9 +118,10 @@ def _decision(model: Any, threshold: float | None, positive: str | None) -> Call
         )
     if not 0 <= threshold <= 1:
         raise InputError(f"--threshold is a probability from 0 to 1, not {threshold:g}; try 0.3")
-    if positive is not None and positive not in labels:
+    from hyperkernels.cli.labelled import find_class
+
+    if (place := 1 if positive is None else find_class(positive, labels)) is None:
         raise InputError(f"there is no class {positive!r}; pass --positive one of {listed(labels)}")
-    place = 1 if positive is None else labels.index(positive)
     note(f"Predicting {labels[place]!r} where its probability is at least {threshold:g}.")
     return lambda probabilities: (probabilities[:, place] < threshold) ^ place
 
