@@ -79,10 +79,12 @@ def _add_looked_up(
     n_ranks, n = ranks.shape[1], knots.shape[1]
     for f in range(len(used)):
         running, column = totals[f], used[f]
+        k = 0
         for i in range(len(values)):
             if column < n_ranks:
                 rank = ranks[i, column] / rank_range
-                k = _count_below(knots[f], rank)
+                if i == 0 or ranks[i, column] != ranks[i - 1, column]:  # on a walk, it seldom is
+                    k = _count_below(knots[f], rank)
                 for q in range(values.shape[1]):
                     total, moment = running[n, 0, q], running[n, 1, q]
                     steps = rank * (2 * running[k, 0, q] - total) - (2 * running[k, 1, q] - moment)
