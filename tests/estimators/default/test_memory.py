@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
+from hyperkernels.default import kernel
 from hyperkernels.default.classification import kernels, shortlist
+from hyperkernels.default.regression import uncertainty
 from hyperkernels.estimators.default import base as default
 
 RANDOM = np.random.default_rng(0)
@@ -31,6 +33,12 @@ def few_rivals(monkeypatch):
     monkeypatch.setattr(shortlist, "_RIVALS", (1, 1))
     monkeypatch.setattr(kernels, "_LOGISTIC_STEPS", 1)
     monkeypatch.setattr(shortlist, "_TRIAL_CLASSES", 3)
+    # Every step holds the same arrays.
+    descend = kernel.minimise
+    monkeypatch.setattr(
+        kernel, "minimise", lambda *given, **options: descend(*given, **options | {"max_steps": 2})
+    )
+    monkeypatch.setattr(uncertainty, "_POWERS", (1.0,))
 
 
 @pytest.mark.parametrize("kind", [HyperkernelClassifier, HyperkernelRegressor])
