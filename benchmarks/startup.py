@@ -25,13 +25,14 @@ def seconds(command: list[str], folder: str) -> float:
 def run() -> None:
     x, y = make_friedman1(200, noise=1, random_state=0)
     header = ",".join([*(f"x{j}" for j in range(x.shape[1])), "y", "label"])
-    fit = [HYPERKERNELS, "fit", "rows.csv", "--output", "model.npz"]
+    fit = [HYPERKERNELS, "fit", "rows.csv"]
     commands = {
         '`python -c "import sklearn.svm"`': [sys.executable, "-c", "import sklearn.svm"],
         "`--help`": [HYPERKERNELS, "--help"],
-        "`fit`, regression": [*fit, "--target", "y", "--drop", "label"],
-        "`fit`, classification": [*fit, "--target", "label", "--drop", "y"],
-        "`predict`": [HYPERKERNELS, "predict", "model.npz", "rows.csv"],
+        "`fit`, regression": [*fit, "--target", "y", "--drop", "label", "-o", "y.npz"],
+        "`fit`, classification": [*fit, "--target", "label", "--drop", "y", "-o", "label.npz"],
+        "`predict`, regression": [HYPERKERNELS, "predict", "y.npz", "rows.csv"],
+        "`predict`, classification": [HYPERKERNELS, "predict", "label.npz", "rows.csv"],
     }
     with TemporaryDirectory() as folder:
         rows = np.column_stack([x, y, y > np.median(y)])

@@ -8,7 +8,7 @@ import pytest
 
 from hyperkernels import __version__
 from hyperkernels.cli import demo
-from hyperkernels.estimators import persistence
+from hyperkernels.estimators.default import fitted
 
 
 def test_help_names_the_commands_and_imports_nothing_heavy():
@@ -16,6 +16,21 @@ def test_help_names_the_commands_and_imports_nothing_heavy():
     printed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"demo", "fit", "predict", "evaluate", "typer"} <= set(printed)
     assert not {"sklearn", "numba", "pandas", "numpy", "pyarrow"} & set(printed)
+
+
+def test_predict_imports_nothing_that_only_a_fit_needs(run, houses):
+    run("fit", "houses.csv", "-t", "price", "--id", "ref", "-o", "price.npz")
+    run("fit", "houses.csv", "-t", "dear", "--id", "ref", "-o", "dear.npz")
+    code = """
+import sys; from hyperkernels.cli import main
+assert not main("predict price.npz houses.csv --interval 0.9 -o price.csv".split())
+assert not main("predict dear.npz houses.csv --proba --threshold 0.3 -o dear.csv".split())
+print(*sys.modules)
+"""
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "hyperkernels.estimators.default.fitted" in loaded
+    # SciPy loads a subpackage on first use: write `import scipy`, and `scipy.stats.rankdata(...)`.
+    assert not {"sklearn", "scipy.stats", "scipy.optimize", "scipy.spatial", "rich"} & loaded
 
 
 def test_the_exit_status_reaches_the_shell():
@@ -46,7 +61,7 @@ def test_a_mistake_is_one_line(run, arguments, cause):
 
 
 def test_a_file_that_ends_too_soon_is_one_line(run, monkeypatch):
-    monkeypatch.setattr(persistence, "load", lambda path: pickle.loads(b""))
+    monkeypatch.setattr(fitted, "load_fitted", lambda path: pickle.loads(b""))
     assert "cut short" in run("predict", "m.npz", "a.csv").mistake
 
 

@@ -1,5 +1,7 @@
 """The list of commands, and what becomes of their errors."""
 
+import atexit
+import gc
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +23,7 @@ from hyperkernels.runtime.errors import InputError, MissingExtraError
 from hyperkernels.runtime.signals import unwinding_on_termination
 
 MISTAKE = 2  # the exit status
+_RARELY = 1000  # collections of young objects for one of all objects; Python takes 10
 
 app = typer.Typer(
     add_completion=False,
@@ -54,8 +57,19 @@ def _reporting_early_ends() -> Iterator[None]:
         raise InputError(f"a file is cut short ({error}); copy it again") from None
 
 
+def _spare_the_collector() -> None:
+    """For a process that runs just one command, whose objects are mostly its imports and stay.
+
+    By default Python searches them all for cycles several times, and again as it exits.
+    """
+    gc.set_threshold(*gc.get_threshold()[:2], _RARELY)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line, and status 2."""
+    if arguments is None:
+        _spare_the_collector()
     try:
         with unwinding_on_termination(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")

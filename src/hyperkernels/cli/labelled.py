@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
 
 from hyperkernels.cli.console import note
 from hyperkernels.cli.reading import Names, reading_for
@@ -30,7 +29,7 @@ def read_labelled(
         raise InputError(f"the model predicts {counted(len(known), 'target')}; name as many")
     if set(targets) == set(known):
         targets = known
-    task: Task = "classification" if is_classifier(model) else "regression"
+    task: Task = "classification" if hasattr(model, "classes_") else "regression"
     opened = reading_for(model.encoder_, path, options, targets, labelled=True)
     with stage("Reading"), opened as (names, chunks):
         ((table, cells),) = chunks

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import hyperkernels
 from hyperkernels.cli import options
 from hyperkernels.cli.console import listed, note, progress_bars
 from hyperkernels.runtime.errors import InputError
@@ -65,9 +66,11 @@ def predict(
     from hyperkernels.cli.formats import choose_format, writing_rows
     from hyperkernels.cli.output import is_piped
     from hyperkernels.cli.reading import reading_for
-    from hyperkernels.estimators.default.classifier import HyperkernelClassifier
-    from hyperkernels.estimators.default.regressor import HyperkernelRegressor
-    from hyperkernels.estimators.persistence import load
+    from hyperkernels.estimators.default.fitted import (
+        FittedClassifier,
+        FittedRegressor,
+        load_fitted,
+    )
     from hyperkernels.runtime.progress import stage
     from hyperkernels.runtime.remarks import gathering_remarks
     from hyperkernels.runtime.threads import slices
@@ -75,13 +78,13 @@ def predict(
     chosen = choose_format(output, written_as, model, file)
     if positive is not None and threshold is None:
         raise InputError("--positive names the class that --threshold is for; pass --threshold too")
-    fitted = load(model)
-    if isinstance(fitted, HyperkernelClassifier):
+    fitted = hyperkernels.load(model) if reasons else load_fitted(model)
+    if isinstance(fitted, FittedClassifier):
         if interval is not None or quantiles:
             flag = "--quantile" if quantiles else "--interval"
             raise InputError(f"{flag} is for regression, and this model classifies; pass --proba")
         names, answer = _classes(fitted, proba, _decision(fitted, threshold, positive), reasons)
-    elif isinstance(fitted, HyperkernelRegressor):
+    elif isinstance(fitted, FittedRegressor):
         if proba or threshold is not None:
             flag = "--proba" if proba else "--threshold"
             raise InputError(
@@ -132,7 +135,7 @@ def _classes(model: Any, proba: bool, decide: Callable[[Any], Any], n_reasons: i
     reasons = Reasons(model, n_reasons, [""])
 
     def answer(table: Any) -> list[Any]:
-        probabilities = model.predict_proba(table)
+        probabilities = model._answer_table(table, model._probabilities)
         places, shown = decide(probabilities), probabilities.T if proba else ()
         return [model.classes_[places], *shown, *reasons(replace(table, checked=True), places)]
 
@@ -141,6 +144,8 @@ def _classes(model: Any, proba: bool, decide: Callable[[Any], Any], n_reasons: i
 
 
 def _numbers(model: Any, interval: float | None, quantiles: list[float], n_reasons: int) -> Columns:
+    import numpy as np
+
     from hyperkernels.cli.reasons import Reasons
 
     for flag, share in [("--interval", interval), *(("--quantile", each) for each in quantiles)]:
@@ -150,12 +155,14 @@ def _numbers(model: Any, interval: float | None, quantiles: list[float], n_reaso
     suffixes = [f"_{name}" for name in targets] if len(targets) > 1 else [""]
     levels = {} if interval is None else {"lower": (1 - interval) / 2, "upper": (1 + interval) / 2}
     levels |= {f"quantile_{share}": share for share in quantiles}
+    shares = np.minimum(list(levels.values()), np.nextafter(1, 0))  # 1 + interval may round to 2
     parts, reasons = ["prediction", *levels], Reasons(model, n_reasons, suffixes)
 
     def answer(table: Any) -> list[Any]:
-        values, checked = [model.predict(table)], replace(table, checked=True)
+        values = [model._answer_table(table, model._model.means)]
+        checked = replace(table, checked=True)
         if levels:
-            found = model.predict_quantiles(checked, list(levels.values()))
+            found = model._answer_table(checked, lambda rows: model._model.quantiles(rows, shares))
             values += [found[..., k] for k in range(len(levels))]
         columns = [column for value in values for column in value.reshape(len(table), -1).T]
         return columns + reasons(checked)

@@ -7,8 +7,8 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.storage.archive import read_archive, write_archive
-from hyperkernels.storage.codec import decode, encode
+from hyperkernels.storage.archive import write_archive
+from hyperkernels.storage.codec import encode, read_object
 
 
 class SaveMixin:
@@ -59,13 +59,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     >>> np.allclose(load("model.npz").predict(X), model.predict(X))
     True
     """
-    content, arrays, version = read_archive(path)
-    try:
-        model = decode(content, arrays, version)
-    except InputError:
-        raise
-    except Exception as error:  # each stored class fails on wrong fields in a way of its own
-        raise InputError(f"{path} holds a malformed model; fit the model again") from error
+    model = read_object(path)
     if not isinstance(model, SaveMixin):
         raise InputError(f"{path} holds no estimator; name a file that `fit` or `save` wrote")
     return model

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.stats import qmc
+import scipy
 
 from hyperkernels.families.base import Descriptions, Hyperkernel, Orders
 from hyperkernels.families.power_series import check_lambda_h
@@ -81,7 +81,7 @@ class ARD(Hyperkernel):
         return sections
 
     def series(self, max_terms: int) -> tuple[Vector, Orders]:
-        sobol = qmc.Sobol(len(self._sigma), rng=0)
+        sobol = scipy.stats.qmc.Sobol(len(self._sigma), rng=0)
         points = sobol.random_base2(int(np.log2(max_terms)))
         draws = np.floor(np.log1p(-points) / np.log(self.lambda_h)).astype(np.int64)
         orders, counts = np.unique(draws, axis=0, return_counts=True)

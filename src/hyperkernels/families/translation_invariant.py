@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from hyperkernels.families.base import Descriptions, require_nonnegative
 from hyperkernels.families.explicit import FiniteHyperkernel, coefficients_for

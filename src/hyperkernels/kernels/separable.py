@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
@@ -49,7 +49,7 @@ class Separable(Kernel):
     def gram(self, x: Rows, y: Rows) -> Matrix:
         left, right = x.numbers * self.rates, y.numbers * self.rates
         if isinstance(self.profile, str) and self.profile in _METRICS:
-            gram = cdist(left, right, _METRICS[self.profile])
+            gram = scipy.spatial.distance.cdist(left, right, _METRICS[self.profile])
             decay_in_place(gram.reshape(-1))
             return gram
         function = profile_function(self.profile)

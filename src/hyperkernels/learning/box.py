@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.optimize
+import scipy
 
 from hyperkernels.families.span import Box
 from hyperkernels.learning.objective import Evaluation

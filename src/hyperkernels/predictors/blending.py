@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize, nnls
 from scipy.special import log_softmax
 
 from hyperkernels.data.rows import Rows
@@ -38,7 +38,7 @@ def shares_for_numbers(leave_one_out: Matrix, sample: Sample) -> tuple[Vector, f
     size = np.linalg.norm(errors, axis=0).min() or 1.0
     # The least ‖Es‖² + (Σs − 1)² lies on the ray through the least ‖Es‖² with Σs = 1.
     system = np.vstack([errors / size, np.ones(len(leave_one_out))])
-    shares = nnls(system, np.append(np.zeros(len(errors)), 1.0))[0]
+    shares = scipy.optimize.nnls(system, np.append(np.zeros(len(errors)), 1.0))[0]
     shares /= shares.sum()
     return shares, float(np.sum((errors @ shares) ** 2))
 
@@ -74,6 +74,8 @@ def fit_softmax(
         return params @ pulls / 2 - weights @ logs[own], gradient * units
 
     bounds = [(0, None)] * n_slopes + [(None, None)] * q
-    best = minimize(loss_and_gradient, np.zeros(len(units)), jac=True, bounds=bounds, tol=1e-6)
+    best = scipy.optimize.minimize(
+        loss_and_gradient, np.zeros(len(units)), jac=True, bounds=bounds, tol=1e-6
+    )
     slopes, offsets = np.split(best.x * units, [n_slopes])
     return slopes, offsets, float(best.fun / n)

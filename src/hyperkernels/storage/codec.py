@@ -7,14 +7,15 @@ object with a single key that names its kind.
 import dataclasses
 import datetime
 import decimal
-from collections.abc import Callable, Set
+import os
+from collections.abc import Callable, Collection, Mapping, Set
 from typing import Any
 
 import numpy as np
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.storage.archive import Arrays
-from hyperkernels.storage.migrations import FORMAT_VERSION, migrate
+from hyperkernels.storage.archive import Arrays, read_archive
+from hyperkernels.storage.migrations import FORMAT_VERSION, Fields, migrate
 from hyperkernels.storage.registry import class_named, stored_names, without_caches
 
 # Values that turn up as labels or levels, and the parser of each one's `str`.
@@ -87,9 +88,39 @@ def decode(content: Any, arrays: Arrays, version: int = FORMAT_VERSION) -> Any:
     for kind, parse in _WRITTEN_AS_TEXT.items():
         if name == kind.__name__:
             return parse(body)
+    name, fields = _decode_fields(name, body, arrays, version)
+    return _instance(class_named(name), fields)
+
+
+def read_object(
+    path: str | os.PathLike[str],
+    stand_ins: Mapping[str, type] | None = None,
+    without: Collection[str] = (),
+) -> Any:
+    """What a model file holds.
+
+    If its stored name is among the `stand_ins`, it is read into that class, `without` these fields.
+    """
+    content, arrays, version = read_archive(path)
+    try:
+        for name, kind in (stand_ins or {}).items():
+            if isinstance(content, dict) and name in content:
+                body = {key: value for key, value in content[name].items() if key not in without}
+                return _instance(kind, _decode_fields(name, body, arrays, version)[1])
+        return decode(content, arrays, version)
+    except InputError:
+        raise
+    except Exception as error:  # each stored class fails on wrong fields in a way of its own
+        raise InputError(f"{path} holds a malformed model; fit the model again") from error
+
+
+def _decode_fields(name: str, body: Fields, arrays: Arrays, version: int) -> tuple[str, Fields]:
     stored = {key: decode(value, arrays, version) for key, value in body.items()}
-    name, fields = migrate(name, stored, version)
-    if dataclasses.is_dataclass(kind := class_named(name)):
+    return migrate(name, stored, version)
+
+
+def _instance(kind: type, fields: Fields) -> Any:
+    if dataclasses.is_dataclass(kind):
         return kind(**fields)  # which checks them
     restored = kind()
     vars(restored).update(fields)

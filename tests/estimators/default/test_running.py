@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import cross_val_predict
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
-from hyperkernels.estimators.default import base as default
+from hyperkernels.estimators.default import fitted as chunking
 from hyperkernels.learning.objective import Objective
 
 X = np.random.default_rng(0).normal(size=(60, 2))
@@ -46,7 +46,7 @@ def test_ctrl_c_stops_the_fit_and_its_threads_and_a_new_fit_works(kind, monkeypa
 
 
 def test_many_rows_with_deviations_need_little_more_than_their_answers(monkeypatch):
-    monkeypatch.setattr(default, "_CHUNK_CELLS", 2**14)
+    monkeypatch.setattr(chunking, "_CHUNK_CELLS", 2**14)
     model = HyperkernelRegressor(n_jobs=2).fit(X, X[:, 0])
     n_rows = 100_000  # their kernel values against the training rows would take 48 MB
     rows = np.broadcast_to(X[:1], (n_rows, 2))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy.special import fdtrc
-from scipy.stats import rankdata
 
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
@@ -72,8 +72,11 @@ def _is_trait(trait: Indices, codes: Indices) -> bool:
 
 def _residuals(columns: Matrix, target: Vector) -> Vector:
     """Of the target's ranks, from a quadratic in each column's."""
-    ranks = rankdata(np.nan_to_num(columns), axis=0) / len(target)
-    design, y = np.column_stack([np.ones(len(target)), ranks, ranks**2]), rankdata(target)
+    ranks = scipy.stats.rankdata(np.nan_to_num(columns), axis=0) / len(target)
+    design, y = (
+        np.column_stack([np.ones(len(target)), ranks, ranks**2]),
+        scipy.stats.rankdata(target),
+    )
     return np.asarray(y - design @ np.linalg.lstsq(design, y, rcond=None)[0])
 
 

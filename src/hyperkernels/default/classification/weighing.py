@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import log_softmax, softmax
 
 from hyperkernels.data.sample import Sample
@@ -80,7 +80,9 @@ class Jury:
             slopes = slopes + together * np.tensordot(gaps, odds * (weights / sums))
             return value, shares * (slopes - shares @ slopes)
 
-        best = minimize(loss_and_gradient, np.zeros(len(costs)), jac=True, method="L-BFGS-B")
+        best = scipy.optimize.minimize(
+            loss_and_gradient, np.zeros(len(costs)), jac=True, method="L-BFGS-B"
+        )
         shares = softmax(best.x)
         shares = np.maximum(shares - _NEGLIGIBLE * shares.max(), 0)
         return shares / shares.sum(), float(best.fun)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.default.regression.transform import TargetTransform
@@ -91,7 +91,7 @@ def _bent(x: Vector, y: Vector, weights: Vector, knots: Vector) -> Vector:
         dispersion = np.sum((roots * (y - x)) ** 2) / n_rows
         prior = np.sqrt(_SLOPE_PRECISION * dispersion) * np.eye(len(knots))
         design = np.vstack([roots[:, None] * ramps, prior])
-        slopes = nnls(design, np.append(roots * y, prior @ straight))[0]
+        slopes = scipy.optimize.nnls(design, np.append(roots * y, prior @ straight))[0]
     leverages = np.sum(np.linalg.qr(design)[0][: len(x)] ** 2, axis=1)
     by_chance = _CHANCE_GAINS * leverages @ (roots * (y - x)) ** 2
     gain = np.sum((roots * (ramps @ slopes - x)) ** 2)

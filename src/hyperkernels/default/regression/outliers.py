@@ -8,7 +8,7 @@ out. Leaving out a true extreme loses the most telling row; keeping a false one 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import kstwo
+import scipy
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
@@ -103,7 +103,7 @@ def _set_apart(far: Rows, others: Rows) -> bool:
         sizes = np.bincount(usual, minlength=own.max() + 1)  # a level stands for its rarity
         columns.append((sizes[own], sizes[usual]))
     distance = max((_largest_lead(*pair) for pair in columns), default=0.0)
-    chance = len(columns) * kstwo.sf(distance * (1 - 1 / len(others)), len(far))
+    chance = len(columns) * scipy.stats.kstwo.sf(distance * (1 - 1 / len(others)), len(far))
     return len(far) > 1 and bool(chance < _GROUP_BY_CHANCE)
 
 

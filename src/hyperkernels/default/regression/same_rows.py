@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from hyperkernels.data.columns.categories import Groups
 from hyperkernels.data.columns.encoder import Encoder
@@ -70,7 +70,7 @@ def _includes(targets: Matrix, some: Matrix) -> bool:
         return True
     units = np.maximum(np.ptp(targets, axis=0), TOLERANCE * np.abs(targets).max(axis=0))
     units[units == 0] = 1.0
-    tree = KDTree(np.unique(targets, axis=0) / units)
+    tree = scipy.spatial.KDTree(np.unique(targets, axis=0) / units)
     return bool(
         np.isfinite(tree.query(some / units, p=np.inf, distance_upper_bound=TOLERANCE)[0]).all()
     )

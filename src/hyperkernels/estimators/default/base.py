@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.columns.text import MAX_CHARACTERS
 from hyperkernels.data.partitions import (
     Partitions,
     check_notation,
@@ -31,14 +30,8 @@ from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress
 from hyperkernels.runtime.remarks import gathering_remarks, recording_warnings
-from hyperkernels.runtime.threads import slices, threads_for, using_threads
-from hyperkernels.tables.cells import Distinct
-from hyperkernels.tables.table import Table
+from hyperkernels.runtime.threads import using_threads
 
-# New rows are answered in chunks of this many values, 32 MB once they are encoded.
-_CHUNK_CELLS = 2**21
-_MIN_CHUNK_ROWS = 256
-_COPIES_OF_OUTPUTS = 2
 _NO_ROWS = np.empty(0, np.intp)
 
 
@@ -46,7 +39,6 @@ class DefaultEstimator(TabularEstimator):
     """A subclass has the options `memory_limit`, `n_jobs`, `random_state` and `verbose`."""
 
     memory_limit: int | str
-    n_jobs: int | None
     random_state: Any
     verbose: bool
 
@@ -114,9 +106,7 @@ class DefaultEstimator(TabularEstimator):
             check_is_fitted(self)
         if not is_partitioned(X):
             with gathering_remarks():
-                table = self._table(X, reset=False)
-                with threads_for(len(table), self.n_jobs):
-                    return self._answer_in_chunks(table, answer)
+                return self._answer_table(self._table(X, reset=False), answer)
         for j, column in enumerate(self.encoder_.columns):
             if column.kind == "group" and column.name not in (names := list(X.columns)):
                 X = X.assign(**{str(column.name): ""})[[*names[:j], column.name, *names[j:]]]
@@ -126,41 +116,12 @@ class DefaultEstimator(TabularEstimator):
         check_notation(self.encoder_, X)
         return map_partitions(X, lambda part: self._answer(part, answer), example[:0])
 
-    def _answer_in_chunks(
-        self, table: Table, answer: Callable[[Rows], NDArray[Any]]
-    ) -> NDArray[Any]:
-        values, answers = self._read(table), None
-        if len(table) <= _MIN_CHUNK_ROWS:
-            return answer(self.encoder_.assemble(values, range(len(table))))
-        width = max(
-            len(table.names) + _values_of_text(values), _COPIES_OF_OUTPUTS * self._n_outputs
-        )
-        for chunk in slices(len(table), max(_MIN_CHUNK_ROWS, _CHUNK_CELLS // width)):
-            found = answer(self.encoder_.assemble(values, range(len(table))[chunk]))
-            if len(found) == len(table):
-                return found
-            if answers is None:
-                answers = np.empty((len(table), *found.shape[1:]), found.dtype)
-            answers[chunk] = found
-        return np.asarray(answers)
-
-    @property
-    def _n_outputs(self) -> int:
-        """How many values are computed for each row."""
-        return 1
-
 
 def _screened(training: Training, whole_rows: int | None = None) -> tuple[Training, Indices]:
     """The rows without those whose targets are mistyped, and the caller's positions of these."""
     outliers = find_outliers(replace(training, by_group=False), whole_rows)
     warn_of(outliers, training)
     return training.without(outliers.false), training.given_rows(outliers.false)
-
-
-def _values_of_text(columns: list[Any]) -> int:
-    """About one for each character that a row adds."""
-    texts = (each for each in columns if isinstance(each, Distinct))
-    return sum(min(each.texts.nbytes // len(each), MAX_CHARACTERS) for each in texts)
 
 
 def _zero_row(layout: Layout) -> Rows:

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
 from hyperkernels.default.classification.model import fit_classification
+from hyperkernels.estimators.default.fitted import FittedClassifier
 from hyperkernels.estimators.default.refitting import RefittedEstimator
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
@@ -22,7 +22,7 @@ from hyperkernels.tables.header import Name, Selection
 
 
 @storable("HyperkernelClassifier")
-class HyperkernelClassifier(ClassifierMixin, RefittedEstimator):
+class HyperkernelClassifier(ClassifierMixin, FittedClassifier, RefittedEstimator):
     """Classification on a raw table, by a blend of machines round a kernel that is learned from it.
 
     Parameters
@@ -194,19 +194,6 @@ class HyperkernelClassifier(ClassifierMixin, RefittedEstimator):
             Members of `classes_`.
         """
         return self._answer(X, lambda rows: self.classes_[self._probabilities(rows).argmax(axis=1)])
-
-    def _explained(self, rows: Rows) -> Matrix:
-        return self._probabilities(rows)
-
-    def _probabilities(self, rows: Rows) -> Matrix:
-        return softmax(self._logits(rows), axis=1)
-
-    def _logits(self, rows: Rows) -> Matrix:
-        return self._model.logits(rows, len(self.classes_)) + self._log_class_weights
-
-    @property
-    def _n_outputs(self) -> int:
-        return len(self.classes_)
 
 
 def _log_class_weights(class_weight: Any, training: Training) -> Vector:

@@ -82,6 +82,8 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
     offset_: float
     _model: Novelty
 
+    _seeks_novelty = True
+
     def __init__(
         self,
         *,

@@ -10,13 +10,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.partitions import is_partitioned
-from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import numeric_targets
 from hyperkernels.default.regression.bounds import check_within, given_bounds
 from hyperkernels.default.regression.model import fit_regression
 from hyperkernels.default.regression.posterior import moments
 from hyperkernels.default.regression.transform_choice import NAMED_POWERS
 from hyperkernels.estimators.default.experiments import ExperimentingEstimator
+from hyperkernels.estimators.default.fitted import FittedRegressor
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
@@ -27,7 +27,7 @@ from hyperkernels.tables.table import as_array
 
 
 @storable("HyperkernelRegressor")
-class HyperkernelRegressor(RegressorMixin, ExperimentingEstimator):
+class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimator):
     """Regression on a raw table, with a kernel that is learned from it.
 
     Parameters
@@ -197,10 +197,6 @@ class HyperkernelRegressor(RegressorMixin, ExperimentingEstimator):
         bounds = np.array([(transform.low, transform.high) for transform in self._model.transforms])
         return bounds[0] if self._flat_target else bounds
 
-    @property
-    def _n_outputs(self) -> int:
-        return len(self._model.transforms)
-
     def predict(
         self, X: Any, return_std: bool = False, return_cov: bool = False, *, noise: bool = True
     ) -> Any:
@@ -282,9 +278,6 @@ class HyperkernelRegressor(RegressorMixin, ExperimentingEstimator):
         levels = given.astype(float).ravel()
         values = self._shaped(self._answer(X, lambda rows: self._model.quantiles(rows, levels)))
         return values if given.ndim else values[..., 0]
-
-    def _explained(self, rows: Rows) -> Matrix:
-        return self._model.means(rows)
 
     def _shaped(self, by_output: Matrix) -> Matrix:
         return by_output[:, 0] if self._flat_target else by_output

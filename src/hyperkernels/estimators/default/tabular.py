@@ -7,44 +7,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hyperkernels.data.checks.expectations import Expectations, UnexpectedCells
 from hyperkernels.data.columns.encoder import Column, Encoder
-from hyperkernels.data.records import MAX_PLAIN_ROWS, read_records
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import Task
 from hyperkernels.data.training import Training, prepare, target_names
+from hyperkernels.estimators.default.fitted import FittedModel
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, parse_size
-from hyperkernels.runtime.remarks import gathering_remarks, tallying, warn
+from hyperkernels.runtime.remarks import gathering_remarks, warn
 from hyperkernels.runtime.threads import FEW_ROWS, threads_for
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_dense_size, check_shape
 from hyperkernels.tables.names import are_text, match_names, plain_name
-from hyperkernels.tables.records import RecordColumns, are_records, short_table, whole_frame
+from hyperkernels.tables.records import are_records, short_table, whole_frame
 from hyperkernels.tables.table import Table, as_array, is_frame
 
 
-class TabularEstimator(SaveMixin, BaseEstimator):
+class TabularEstimator(FittedModel, SaveMixin, BaseEstimator):
     """Turns raw tables into `Rows`. A subclass has the options `categorical`, `text`, `keep`."""
 
     categorical: Selection
     text: Selection
     keep: Selection
-    encoder_: Encoder
-    # What `hyperkernels predict` calls the targets, and the columns that it copies to its output.
-    _target_names: list[Any]
-    _id_names: list[Any]
-    _expectations: Expectations | None
     _named: bool  # whether a frame gave the names, which are otherwise text or mere positions
 
     @property
@@ -91,7 +85,7 @@ class TabularEstimator(SaveMixin, BaseEstimator):
             keep=self.keep,
             group=getattr(self, "group", None),
             memory_limit=parse_size(getattr(self, "memory_limit", DEFAULT_MEMORY_LIMIT)),
-            novelty=isinstance(self, OutlierMixin),
+            novelty=self._seeks_novelty,
             whole_rows=whole_rows,
         )
         self.encoder_, self._expectations = training.encoder, training.expectations
@@ -102,25 +96,6 @@ class TabularEstimator(SaveMixin, BaseEstimator):
         self._target_names = names if task and names else list(range(n_targets))
         self._id_names = []
         return training
-
-    def _read(self, table: Table) -> list[NDArray[Any]]:
-        """The values of the used columns of new rows, with remarks on what is suspicious."""
-        encoder = self.encoder_
-        if isinstance(table.columns, RecordColumns) and len(table) <= MAX_PLAIN_ROWS:
-            typed, values, empty = read_records(encoder, self._expectations, table, table.columns)
-        else:
-            typed, empty = dict(enumerate(encoder.typed(table.select(encoder.used)))), True
-            values = encoder.values(list(typed.values()))
-
-        def start() -> UnexpectedCells:  # a new level is just what a detector is asked to find
-            return UnexpectedCells(
-                encoder, self._expectations, levels=not isinstance(self, OutlierMixin)
-            )
-
-        if not table.checked:
-            with tallying(encoder, start) as unexpected:
-                unexpected.count(table, typed, values, empty)
-        return values
 
     def _table(self, X: Any, *, reset: bool) -> Table:
         if not reset and are_records(X):
