@@ -49,6 +49,8 @@ def test_version_and_no_command(run):
     [
         ("fitt", "Did you mean 'fit'"),
         ("fit a.csv", "--target"),
+        ("evaluate a.csv -t y --test b.csv --test c.csv", "--test takes one file"),
+        ("detect a.csv --reference b.csv --reference c.csv", "--reference takes one file"),
         ("fit a.csv -t y --task ranking", "'classification', 'regression'"),
         ("fit a.csv -t y --sep ab", "one character"),
         ("fit a.csv -t y --memory-limit lots", "'2GB'"),

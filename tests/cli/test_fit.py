@@ -103,6 +103,8 @@ def test_a_doubtful_target_follows_the_other_columns(run, houses):
 def test_class_weights_reach_the_classifier(run, houses):
     run(*DEAR, "--class-weight", "yes=5, no=1")
     assert load("model.npz").class_weight == {"yes": 5, "no": 1}
+    run(*DEAR, "--class-weight", "yes=4", "--class-weight", "no=2")
+    assert load("model.npz").class_weight == {"yes": 4, "no": 2}
 
 
 @pytest.mark.parametrize(
@@ -116,6 +118,7 @@ def test_class_weights_reach_the_classifier(run, houses):
         ((*PRICE, "-o", "nowhere/m.npz"), "nowhere is missing"),
         ((*PRICE, "-o", "."), "is a folder"),
         ((*PRICE, "--class-weight", "balanced"), "is for classes"),
+        ((*DEAR, "--class-weight", "balanced", "--class-weight", "no=2"), "just 'balanced'"),
         ((*DEAR, "--class-weight", "maybe=2"), "labels no, yes"),
         ((*DEAR, "--task", "regression"), "row 2 of column 'dear'"),
         ((*DEAR, "-t", "area", "--task", "classification"), "one target"),

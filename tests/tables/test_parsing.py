@@ -218,6 +218,13 @@ def test_whole_numbers_with_limits_are_levels_if_they_are_few(n_levels, kind):
     assert infer(["<1", *map(str, range(1, n_levels - 1)), f">{n_levels - 2}"] * 9).kind == kind
 
 
+def test_limits_alone_are_numbers_if_they_are_many_and_their_mark_is_clear():
+    counts = [digit * 10**power for power in range(2, 8) for digit in (1, 5)]
+    assert infer([f"{count:,}+" for count in counts]).values.tolist() == counts
+    assert infer([f"{count:,}+" for count in counts[2:]]).kind == "category"
+    assert infer([f"{count},000+" for count in range(1, 13)]).kind == "category"
+
+
 @given(st.lists(st.integers(-(10**7), 10**7), min_size=1))
 def test_durations_agree_with_the_standard_library(spans):
     texts = [str(dt.timedelta(seconds=each)) for each in spans]
@@ -230,6 +237,12 @@ def test_new_durations_are_in_the_unit_of_the_fit():
     for fitted in (["5m", "7m"], ["5", "7"]):
         with pytest.warns(InputWarning, match="'2 h'"):
             assert np.isnan(later(fitted, ["2 h"])).all()
+
+
+def test_a_short_clock_is_unclear_in_a_column_of_minutes_and_not_of_hours():
+    with pytest.warns(InputWarning, match="'50:00'"):
+        assert_array_equal(later(["20 min", "50 min"], ["50:00", "0:50:00"]), [[np.nan, 50]])
+    assert later(["2 hours", "3 hours"], ["1:30"]) == [[1.5]]
 
 
 def test_another_symbol_is_a_stray_unless_the_model_knows_none():

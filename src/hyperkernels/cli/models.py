@@ -46,7 +46,7 @@ def estimator_for(examples: Examples, flags: ModelFlags) -> Any:
             )
         weights = _class_weights(flags.class_weight, list(examples.sizes))
         return HyperkernelClassifier(class_weight=weights, **options)
-    if flags.class_weight is not None:
+    if flags.class_weight:
         raise InputError(
             "--class-weight is for classes; leave it out, or pass --task classification"
         )
@@ -75,8 +75,10 @@ def _bounds(text: str) -> str | tuple[float | None, float | None] | None:
     return low, high
 
 
-def _class_weights(text: str | None, labels: list[Any]) -> str | dict[Any, float] | None:
-    if text is None or text == "balanced":
+def _class_weights(given: list[str] | None, labels: list[Any]) -> str | dict[Any, float] | None:
+    if not given:
+        return None
+    if (text := ",".join(dict.fromkeys(given))) == "balanced":
         return text
     classes, weights = sorted(labels), {}
     by_place: dict[int | None, Any] = dict(enumerate(classes))
@@ -86,7 +88,7 @@ def _class_weights(text: str | None, labels: list[Any]) -> str | dict[Any, float
             weights[by_place[find_class(name, classes)]] = float(weight)
         except (KeyError, ValueError):
             raise InputError(
-                f"cannot read {pair!r} in --class-weight; write 'balanced', or LABEL=WEIGHT "
+                f"cannot read {pair!r} in --class-weight; write just 'balanced', or LABEL=WEIGHT "
                 f"for some of the labels {listed(classes)}"
             ) from None
     return weights

@@ -13,6 +13,8 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, parse_size
 from hyperkernels.tables.files.request import FileOptions
 
+_LISTS: dict[Any, Any] = {str | None: list[str] | None, Path | None: list[Path] | None}
+
 
 def _separator(text: str | None) -> str | None:
     sep = "\t" if text in ("tab", r"\t") else text
@@ -93,8 +95,12 @@ class ModelFlags:
         ),
     ] = None
     class_weight: Annotated[
-        str | None,
-        Option("--class-weight", metavar="WEIGHTS", help="'balanced', or such as 'yes=5,no=1'."),
+        list[str] | None,
+        Option(
+            "--class-weight",
+            metavar="WEIGHTS",
+            help="'balanced', or such as 'yes=5,no=1'. May be repeated.",
+        ),
     ] = None
     keep_outliers: Annotated[
         bool, Option("--keep-outliers", help="Leave out no row for a target that looks mistyped.")
@@ -142,10 +148,12 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def flat(**flags: Any) -> None:
-        for name, option in single.items():
+        for name, (_, option) in single.items():
             flags[name], *more = flags[name] or [None]
             if more:
-                raise InputError(f"{option.default} takes one column; give it once")
+                raise InputError(
+                    f"{option.default} takes one {option.metavar.lower()}; give it once"
+                )
         for name, group in groups.items():
             flags[name] = group(**{field.name: flags.pop(field.name) for field in fields(group)})
         command(**flags)
@@ -157,11 +165,11 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
             signature(each.annotation).parameters.values() if each.name in groups else [each]
         )
     ]
-    # Of a repeated option Typer keeps the last. Others that name columns add up, so a user may
-    # expect that of these too: they are read as lists, to be refused.
-    single = {flag.name: get_args(flag.annotation)[1] for flag in parameters if _names_one(flag)}
+    # Of a repeated option Typer keeps the last. A user may expect columns and files to add up, so
+    # the options that take just one are read as lists, to be refused.
+    single = {flag.name: get_args(flag.annotation) for flag in parameters if _names_one(flag)}
     parameters = [
-        flag.replace(annotation=Annotated[list[str] | None, single[flag.name]])
+        flag.replace(annotation=Annotated[_LISTS[single[flag.name][0]], single[flag.name][1]])
         if flag.name in single
         else flag
         for flag in parameters
@@ -172,6 +180,6 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _names_one(flag: Parameter) -> bool:
-    """Whether this is an option for one column."""
+    """Whether this is an option for one column or one file to read."""
     kind, option = get_args(flag.annotation)
-    return bool(kind == str | None and option.metavar == "COLUMN")
+    return bool(kind in _LISTS and option.metavar in ("COLUMN", "FILE"))

@@ -20,6 +20,7 @@ from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.remarks import gathering_remarks, warn
+from hyperkernels.tables.cells import no_cells
 from hyperkernels.tables.conventions import History
 from hyperkernels.tables.files.opening import open_table
 from hyperkernels.tables.files.request import FileOptions
@@ -227,7 +228,7 @@ def _chunks(chunks: Iterable[Table], encoder: Encoder, positions: dict[int, int]
     history = History()
     names = [column.name for column in encoder.columns]
     for chunk in chunks:
-        nothing = pa.chunked_array([pa.nulls(len(chunk), pa.string())])
+        nothing = no_cells(len(chunk))
         given = dict(zip(positions, zip(chunk.names, chunk.columns, strict=True), strict=False))
         pairs = [given.get(j, (names[j], nothing)) for j in encoder.used]
         used = replace(

@@ -17,10 +17,9 @@ from hyperkernels.data.checks.suspicions import (
     check_targets,
 )
 from hyperkernels.data.columns.categories import Groups
-from hyperkernels.data.columns.encoder import MIN_IDENTIFIED_ROWS, Encoder
+from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.columns.numbers import Scale
 from hyperkernels.data.columns.text import sorted_codes
-from hyperkernels.data.columns.text_detection import is_text
 from hyperkernels.data.duplicates import Source, find_duplicates
 from hyperkernels.data.kept_encoder import check_kinds, read_with
 from hyperkernels.data.rows import Rows
@@ -36,7 +35,6 @@ from hyperkernels.tables.header import Name, Selection
 from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table, as_array, is_frame
-from hyperkernels.tables.typed import Typed
 
 Summand = TypeVar("Summand")
 
@@ -46,7 +44,6 @@ _LOOKUP_REPEATS, _LOOKUP_VALUES, _MOST_LOOKUP_COPIES = 3, 20, 100
 
 _SUBJECT_ROWS = 20_000  # in a smaller sample of a long table, few rows would share a subject
 _TEXT_SHARE = 0.25  # of the memory limit, for the vectors of all text columns
-_FEWEST_TEXTS = 8  # fewer cells show too little of their spelling
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +133,14 @@ class Training:
         """The place among the codes of the one by which rows are held out."""
         return self.encoder.layout.group if self.by_group else None
 
+    def ungrouped(self) -> Self:
+        """With rows held out one by one. What has been computed of them is kept."""
+        if self.encoder.layout.group is None:
+            return self
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), by_group=False)
+        return other
+
     def class_totals(self) -> Vector:
         """The weight of each of the `classes` in the whole table."""
         return np.bincount(self.targets, self.weights, len(self.classes)).astype(np.float64)
@@ -217,8 +222,6 @@ def prepare(
         encoder, typed = read_with(encoder, table)
     else:
         typed = infer_columns(table, declared)
-        if task is not None:
-            texts |= {j for j, column in enumerate(typed) if _is_short_text(column)} - levels
         encoder = Encoder.fit(
             table.names,
             typed,
@@ -278,14 +281,6 @@ def target_names(y: Any, count: int) -> Sequence[Any]:
         return [f"y[:, {j}]" for j in range(count)]
     name = getattr(y, "name", None)
     return [name if isinstance(name, str) and name else "y"]
-
-
-def _is_short_text(column: Typed) -> bool:
-    """Such as the molecules of the first few runs, which as levels would tell nothing of others."""
-    cells = column.values
-    if not (isinstance(cells, Distinct) and _FEWEST_TEXTS <= len(cells) < MIN_IDENTIFIED_ROWS):
-        return False
-    return cells.counts.max() == 1 and is_text(cells, all_distinct=True)
 
 
 def _group_position(table: Table, group: Name | None) -> int | None:

@@ -80,7 +80,7 @@ def oddities(model: Any) -> list[str]:
         names = [str(column.name) for column in model.columns_ if column.left_out == reason]
         if names and not any(f"columns that {words}" in each for each in said):
             said.append(f"Left out the columns that {words}: {_listed(names)}.")
-    outliers = list(map(str, getattr(model, "outliers_", ())))
+    outliers = list(map(str, getattr(model, "outlier_indices_", ())))
     if outliers and not model._warnings:  # one of which names them, unless the model is old
         said.append(
             f"Left out {counted(len(outliers), 'row')} whose target looks mistyped. "

@@ -30,8 +30,6 @@ class Kernel(ABC):
     ----------
     positive_definite : bool
         Whether every Gram matrix of this kernel is positive semidefinite.
-    takes_objects : bool
-        Whether a row is an object, such as a string, and not numbers.
 
     Examples
     --------

@@ -144,6 +144,11 @@ def _join_levels(pieces: Sequence[pa.DictionaryArray]) -> pa.ChunkedArray:
     return pa.chunked_array([joined])
 
 
+def no_cells(n_rows: int) -> pa.ChunkedArray:
+    """Stands for a column that a table lacks."""
+    return pa.chunked_array([pa.nulls(n_rows, TEXT)])
+
+
 def has_zone(cells: Cells) -> bool:
     """Whether these are typed times with a time zone."""
     return not isinstance(cells, np.ndarray) and getattr(cells.type, "tz", None) is not None

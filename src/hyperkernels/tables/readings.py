@@ -200,7 +200,9 @@ class TextReading:
         if self.kind == "number" and (limits := valid & is_limit(texts)).any():
             readings = np.fmin(*self.versions.values())[valid & ~limits]
             repeated = n_filled >= 2 * self.filled.sum()
-            if not len(readings) or (not many and repeated and (readings % 1 == 0).all()):
+            # Limits alone, such as 50,000+, are numbers if there are many and their mark is clear.
+            alone = not len(readings) and not (many and (self.votes or not self.doubts))
+            if alone or (not many and repeated and (readings % 1 == 0).all()):
                 valid = valid & ~limits
         n_valid, enough_texts = self.count(valid), SHARE_OF_TEXTS * self.filled.sum()
         return bool(

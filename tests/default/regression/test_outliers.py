@@ -26,7 +26,7 @@ def test_each_mistyped_row_is_named_and_leave_one_out(factor):
     named = f"left out 2 rows.*: {spoilt[21]:.10g} in row 21, {spoilt[60]:.10g} in row 60;"
     with pytest.warns(InputWarning, match=named):
         model = HyperkernelRegressor().fit(table, spoilt)
-    assert model.outliers_.tolist() == [21, 60]
+    assert model.outlier_indices_.tolist() == [21, 60]
     assert model.score(table, y) > 0.9
 
 
@@ -60,7 +60,7 @@ def test_an_extreme_that_the_columns_account_for_is_learned(place):
         table.loc[row, ["dose", "heat"]] = 30.0
     with pytest.warns(InputWarning, match=f"kept 1 row.* in row {row};"):
         model = HyperkernelRegressor().fit(table, y)
-    assert model.outliers_.size == 0
+    assert model.outlier_indices_.size == 0
     assert model.predict(table[row : row + 1])[0] / y[row] > 0.02
 
 
@@ -83,7 +83,7 @@ def test_on_partitions_a_mistyped_row_outside_the_sample_is_named_and_leave_one_
     frame = dd.from_pandas(spoilt.reset_index(drop=True), npartitions=3)
     with pytest.warns(InputWarning, match="in row 10, .* in row 4000, .* in row 8000;"):
         model = HyperkernelRegressor(memory_limit="100kB").fit(frame[["dose", "heat"]], frame["y"])
-    assert model.outliers_.tolist() == [10, 4000, 8000]
+    assert model.outlier_indices_.tolist() == [10, 4000, 8000]
     assert_allclose(model.predict(table[["dose", "heat"]]), 2 + 0.2 * table["dose"], atol=0.1)
 
 

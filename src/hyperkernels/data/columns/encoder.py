@@ -30,9 +30,10 @@ from hyperkernels.tables.typed import Kind, Typed
 
 # An identifier differs in nearly every row (a few rows may have been entered twice) of a table
 # long enough for that not to be chance. If it is a number, it also fills much of its range.
-MIN_IDENTIFIED_ROWS = 20
+_MIN_IDENTIFIED_ROWS = 20
 IDENTIFIED_SHARE = 0.98
 IDENTIFIER_DENSITY = 0.45  # under a half, so that either of two folds still shows it
+_FEWEST_TEXTS = 8  # fewer cells show too little of their spelling
 _NAMED_AS_ID = re.compile(r"(^|[\W_])(?i:id)$|[a-z](Id|ID)$")
 
 # Differences between numbers this small underflow, so a column of them is scaled up.
@@ -106,7 +107,8 @@ class Encoder:
         texts = [
             j
             for j in everyone
-            if j not in categorical and _is_text(names[j], typed[j], declared=j in text)
+            if j not in categorical
+            and _is_text(names[j], typed[j], declared=j in text, novelty=novelty)
         ]
         limit = affordable_characters([typed[j].values for j in texts], text_bytes)
         if limit < MAX_CHARACTERS:
@@ -160,6 +162,11 @@ class Encoder:
     def group(self) -> int | None:
         """The position of the column that ties rows together, if one is used."""
         return next((j for j in self.used if self.columns[j].kind == "group"), None)
+
+    def lacking_group(self, names: Collection[Name]) -> int | None:
+        """The position of the column of groups, if it is not among these. New rows may lack it."""
+        groups = (j for j, column in enumerate(self.columns) if column.kind == "group")
+        return next((j for j in groups if self.columns[j].name not in names), None)
 
     @cached_property
     def keys(self) -> Keys:
@@ -231,13 +238,16 @@ def values_of(feature: Feature, cells: Any) -> Any:
     return feature.codes(cells) if isinstance(feature, Levels) else cells
 
 
-def _is_text(name: Name, column: Typed, *, declared: bool) -> bool:
+def _is_text(name: Name, column: Typed, *, declared: bool, novelty: bool) -> bool:
     if column.kind != "category":
         return False
     if declared:
         return len(column.values.texts.unique()) > 1
-    all_distinct = _is_identifier(column, False, len(column.values))
-    return not _NAMED_AS_ID.search(str(name)) and is_text(column.values, all_distinct=all_distinct)
+    cells = column.values
+    # Such as the molecules of the first few runs, which as levels would tell nothing of others.
+    few = not novelty and _FEWEST_TEXTS <= len(cells) < _MIN_IDENTIFIED_ROWS
+    all_distinct = cells.counts.max() == 1 if few else _is_identifier(column, False, len(cells))
+    return not _NAMED_AS_ID.search(str(name)) and is_text(cells, all_distinct=all_distinct)
 
 
 def _fit_feature(column: Typed, weights: Vector | None) -> tuple[Feature | None, str | None]:
@@ -277,7 +287,7 @@ def _amplified(values: NDArray[Any], gain: float) -> NDArray[Any]:
 
 def _is_identifier(column: Typed, may_be_time: bool, whole_rows: int) -> bool:
     n_rows = len(column.values)
-    if n_rows < MIN_IDENTIFIED_ROWS or column.kind == "date":
+    if n_rows < _MIN_IDENTIFIED_ROWS or column.kind == "date":
         return False
     if column.kind == "category":
         return column.values.order is None and len(column.values.texts) >= IDENTIFIED_SHARE * n_rows

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,9 +35,8 @@ _NO_ROWS = np.empty(0, np.intp)
 
 
 class DefaultEstimator(TabularEstimator):
-    """A subclass has the options `memory_limit`, `n_jobs`, `random_state` and `verbose`."""
+    """A subclass has the options `n_jobs`, `random_state` and `verbose` too."""
 
-    memory_limit: int | str
     random_state: Any
     verbose: bool
 
@@ -107,9 +105,9 @@ class DefaultEstimator(TabularEstimator):
         if not is_partitioned(X):
             with gathering_remarks():
                 return self._answer_table(self._table(X, reset=False), answer)
-        for j, column in enumerate(self.encoder_.columns):
-            if column.kind == "group" and column.name not in (names := list(X.columns)):
-                X = X.assign(**{str(column.name): ""})[[*names[:j], column.name, *names[j:]]]
+        if (j := self.encoder_.lacking_group(names := list(X.columns))) is not None:
+            group = self.encoder_.columns[j].name
+            X = X.assign(**{str(group): ""})[[*names[:j], group, *names[j:]]]
         self._check_frame(pd.DataFrame(columns=X.columns), reset=False)
         with using_threads(self.n_jobs):
             example = answer(_zero_row(self.encoder_.layout))
@@ -119,7 +117,7 @@ class DefaultEstimator(TabularEstimator):
 
 def _screened(training: Training, whole_rows: int | None = None) -> tuple[Training, Indices]:
     """The rows without those whose targets are mistyped, and the caller's positions of these."""
-    outliers = find_outliers(replace(training, by_group=False), whole_rows)
+    outliers = find_outliers(training.ungrouped(), whole_rows)
     warn_of(outliers, training)
     return training.without(outliers.false), training.given_rows(outliers.false)
 

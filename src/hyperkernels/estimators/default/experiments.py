@@ -159,11 +159,11 @@ class ExperimentingEstimator(RefittedEstimator):
             if len(names) > 1 and set(names) == set(self._target_names):
                 order = np.array(list(map(names.index, self._target_names)))
                 y = targets = targets[:, order]
-            training = self._prepare_as_before(table, y, sample_weight, "regression")
+            training = self._prepare_table(table, y, sample_weight, "regression", self.encoder_)
             rows = training.encoder.encode(table)
             self._check_same_rows(training, rows, targets)
             if not self.keep_outliers:
-                training = training.without(find_outliers(replace(training, by_group=False)).false)
+                training = training.without(find_outliers(training.ungrouped()).false)
             left_out = np.flatnonzero(training.merged_into < 0)
             unused = rows[left_out] if len(left_out) else None
             settings = self._settings().for_table(training)

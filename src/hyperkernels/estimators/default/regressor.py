@@ -77,7 +77,7 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
         that column; they sum to 1.
     columns_ : tuple
         Each column's `name`, its `kind`, and why it was `left_out`, if it was.
-    outliers_ : ndarray of shape (n_outliers,)
+    outlier_indices_ : ndarray of shape (n_outliers,)
         The positions of the rows that were left out as mistyped.
     target_transform_ : str, or list of n_targets str
         The scale that was used: "none", "sqrt" or "log".
@@ -177,7 +177,7 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
         return self
 
     @property
-    def outliers_(self) -> Indices:
+    def outlier_indices_(self) -> Indices:
         """The positions of the training rows that were left out as mistyped."""
         check_is_fitted(self)
         return np.array(self._outliers, np.intp)

@@ -14,6 +14,7 @@ from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hyperkernels.data.columns.encoder import Column, Encoder
+from hyperkernels.data.kept_encoder import remark_on_unused
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.targets import Task
 from hyperkernels.data.training import Training, prepare, target_names
@@ -26,6 +27,7 @@ from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, parse_size
 from hyperkernels.runtime.remarks import gathering_remarks, warn
 from hyperkernels.runtime.threads import FEW_ROWS, threads_for
 from hyperkernels.storage.registry import storable
+from hyperkernels.tables.cells import no_cells
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_dense_size, check_shape
 from hyperkernels.tables.names import are_text, match_names, plain_name
@@ -34,11 +36,12 @@ from hyperkernels.tables.table import Table, as_array, is_frame
 
 
 class TabularEstimator(FittedModel, SaveMixin, BaseEstimator):
-    """Turns raw tables into `Rows`. A subclass has the options `categorical`, `text`, `keep`."""
+    """Turns raw tables into `Rows`. A subclass has the options that are declared here."""
 
     categorical: Selection
     text: Selection
     keep: Selection
+    memory_limit: int | str
     _named: bool  # whether a frame gave the names, which are otherwise text or mere positions
 
     @property
@@ -62,21 +65,48 @@ class TabularEstimator(FittedModel, SaveMixin, BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        if are_records(X) and not isinstance(X, Mapping):
+        kept = self._kept_encoder()
+        if kept is None and are_records(X) and not isinstance(X, Mapping):
             X = whole_frame(X)
-        if sparse.issparse(y):
-            y = y.toarray()
-        label_names: tuple[Any, ...] = ()
-        names = given_names(y)
-        if task == "classification":
-            label_names, y = tuple(target_names(y, 1)), _labels(y)
         if len(shape := getattr(X, "shape", ())) == 2:
             check_shape(*shape)
-        table = self._table(X, reset=True)
+        table = self._table(X, reset=kept is None)
         if row_numbers is not None:
             table = replace(table, row_numbers=row_numbers)
+        if kept is not None:
+            remark_on_unused(kept, table)
+        training = self._prepare_table(table, y, sample_weight, task, kept, whole_rows)
+        self.encoder_, self._expectations = training.encoder, training.expectations
+        if kept is None:
+            n_targets = training.targets.shape[1] if task == "regression" else 1
+            self._named, self._id_names = is_frame(X), []
+            self._target_names = list(range(n_targets))
+            if not isinstance(X, Table):  # the commands pass tables, and say this in their words
+                _warn_of_identifiers(self.columns_)
+        if task is not None:
+            self._target_names = given_names(y) or self._target_names
+        return training
+
+    def _kept_encoder(self) -> Encoder | None:
+        """That of the last fit, if the next one is to keep it."""
+        return None
+
+    def _prepare_table(
+        self,
+        table: Table,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        task: Task | None,
+        kept: Encoder | None,
+        whole_rows: int | None = None,
+    ) -> Training:
+        """What to learn from, in the terms of the fit if its encoder is `kept`. Changes nothing."""
+        y = y.toarray() if sparse.issparse(y) else y
+        if task == "classification":
+            table = replace(table, target_names=table.target_names or target_names(y, 1))
+            y = _labels(y)
         training = prepare(
-            replace(table, target_names=table.target_names or label_names),
+            table,
             y,
             sample_weight,
             task=task,
@@ -84,17 +114,16 @@ class TabularEstimator(FittedModel, SaveMixin, BaseEstimator):
             text=self.text,
             keep=self.keep,
             group=getattr(self, "group", None),
-            memory_limit=parse_size(getattr(self, "memory_limit", DEFAULT_MEMORY_LIMIT)),
+            memory_limit=parse_size(self.memory_limit),
             novelty=self._seeks_novelty,
             whole_rows=whole_rows,
+            encoder=kept,
         )
-        self.encoder_, self._expectations = training.encoder, training.expectations
-        self._named = is_frame(X)
-        if not isinstance(X, Table):  # the commands pass tables, and say this in their own words
-            _warn_of_identifiers(self.columns_)
-        n_targets = training.targets.shape[1] if task == "regression" else 1
-        self._target_names = names if task and names else list(range(n_targets))
-        self._id_names = []
+        if kept is not None and task == "regression" and training.n_outputs != self._n_outputs:
+            raise InputError(
+                f"the kernel was learned for {self._n_outputs} target(s), and y has "
+                f"{training.n_outputs}; give the same targets, or fit a new model"
+            )
         return training
 
     def _table(self, X: Any, *, reset: bool) -> Table:
@@ -103,7 +132,7 @@ class TabularEstimator(FittedModel, SaveMixin, BaseEstimator):
         if not reset and type(X) is pd.DataFrame and X.size and len(X) <= FEW_ROWS:
             table = short_table(X)
         else:
-            table = as_table(X, getattr(self, "memory_limit", DEFAULT_MEMORY_LIMIT))
+            table = as_table(X, self.memory_limit)
         if not reset and is_frame(X) and (whole := _with_group(table, self.encoder_)) is not table:
             self._check_frame(pd.DataFrame(columns=whole.names), reset=False)
             return whole
@@ -205,13 +234,12 @@ def given_names(y: Any) -> list[Any]:
 
 def _with_group(table: Table, encoder: Encoder) -> Table:
     """New rows need not have the column of groups; they then get an empty one."""
-    for j, column in enumerate(encoder.columns):
-        if column.kind == "group" and column.name not in table.names:
-            names, columns = list(table.names), list(table.columns)
-            names.insert(j, column.name)
-            columns.insert(j, pa.chunked_array([pa.nulls(len(table), pa.large_string())]))
-            return replace(table, names=names, columns=columns)
-    return table
+    if (j := encoder.lacking_group(table.names)) is None:
+        return table
+    names, columns = list(table.names), list(table.columns)
+    names.insert(j, encoder.columns[j].name)
+    columns.insert(j, no_cells(len(table)))
+    return replace(table, names=names, columns=columns)
 
 
 def _warn_of_identifiers(columns: tuple[Column, ...]) -> None:

@@ -37,13 +37,17 @@ _ELAPSED = (
 _FEW_HOURS = 2  # beside times of about so many hours, 9:30 is a shorter one, and no time of day
 
 
-def read_clocks(texts: pa.Array, *, minutes_first: bool = False) -> Vector:
-    """Times of day, and what has their form: "9:30 PM", "27:15:00", "1 day, 2:00:00"."""
+def read_clocks(texts: pa.Array, *, minutes_first: bool | None = False) -> Vector:
+    """Times of day, and what has their form: "9:30 PM", "27:15:00", "1 day, 2:00:00".
+
+    With None for `minutes_first`, 9:30 could be read either way, and so is not valid.
+    """
     if not pc.any(pc.match_substring(texts, ":")).as_py():
         return np.full(len(texts), np.nan)
     clock, elapsed = Fields(texts, f"^{CLOCK}$"), _elapsed(texts)
     first, middle, last = map(elapsed.number, ("first", "middle", "last"))
-    step = 1 if minutes_first else np.where(elapsed.length("last") > 2, np.nan, 60)
+    unclear = (elapsed.length("last") > 2) | (minutes_first is None)
+    step = 1 if minutes_first else np.where(unclear, np.nan, 60)
     seconds = np.where(
         np.isnan(middle), step * (60 * first + last), 3600 * first + 60 * middle + last
     )

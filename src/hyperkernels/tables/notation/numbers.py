@@ -145,7 +145,9 @@ def read_numbers(texts: pa.Array, unit: str = "") -> dict[str, Vector]:
         versions = {mark: np.where(values == 0, 0.0, np.nan) for mark, values in versions.items()}
     if (seconds := seconds_in(unit) if unit else 1.0) is None:
         return versions
-    clocks = read_clocks(texts, minutes_first=unit == STOPWATCH)
+    # Among minutes, 1:30 may be a film's length or a lap's.
+    unclear = seconds <= 60 and unit not in ("", DURATIONS, STOPWATCH)
+    clocks = read_clocks(texts, minutes_first=None if unclear else unit == STOPWATCH)
     if unit == "m":  # which is metres, unless the same cell has hours
         texts = pc.if_else(pc.ends_with(texts, "m"), texts, "")
     months = seconds >= YEAR / 12
