@@ -4,11 +4,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
-_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
 
 
 @contextmanager
@@ -35,6 +36,9 @@ def showing_progress(verbose: bool = True) -> AbstractContextManager[None]:
 
 @contextmanager
 def _show() -> Iterator[None]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     console = Console(stderr=True)
     display = Progress(
