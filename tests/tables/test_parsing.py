@@ -218,6 +218,21 @@ def test_whole_numbers_with_limits_are_levels_if_they_are_few(n_levels, kind):
     assert infer(["<1", *map(str, range(1, n_levels - 1)), f">{n_levels - 2}"] * 9).kind == kind
 
 
+@settings(max_examples=20)
+@given(st.lists(st.integers(-(2**64), 2**64) | st.none(), max_size=3))
+def test_whole_numbers_are_read_as_python_rounds_them(numbers):
+    numbers = [*range(100), *numbers]
+    texts = [None if each is None else str(each) for each in numbers]
+    assert_array_equal(later(["1", "2"], texts), np.array([numbers], float))
+
+
+def test_late_cells_among_whole_numbers():
+    texts = list(map(str, range(100)))
+    assert [infer([*texts, last]).values[-1] for last in ("2.5", "1e3", " 7")] == [2.5, 1000, 7]
+    with pytest.warns(InputWarning, match="'0x1F'"):
+        assert np.isnan(infer([*texts, "0x1F"]).values[-1])
+
+
 def test_limits_alone_are_numbers_if_they_are_many_and_their_mark_is_clear():
     counts = [digit * 10**power for power in range(2, 8) for digit in (1, 5)]
     assert infer([f"{count:,}+" for count in counts]).values.tolist() == counts

@@ -253,6 +253,11 @@ def join_cells(pieces: Sequence[Any]) -> Cells:
     return pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
 
 
+def text_bytes(cells: pa.Array) -> bytes:
+    """All the text at once, which is far quicker to search than each cell. A slice's has more."""
+    return bytes(cells.buffers()[2] or b"") if len(cells) else b""
+
+
 def is_blank(cells: Cells) -> Mask:
     """Which cells are missing, or hold only spaces."""
     if isinstance(cells, np.ndarray):

@@ -20,6 +20,7 @@ from hyperkernels.tables.cells import (
     as_numpy,
     as_text,
     has_zone,
+    text_bytes,
 )
 from hyperkernels.tables.notation.dates import read_dates
 from hyperkernels.tables.notation.numbers import (
@@ -302,6 +303,11 @@ def _cast(
 
 def _plain_numbers(text: pa.ChunkedArray, first: list[str]) -> PlainReading | None:
     """The quick path for ungrouped numbers whose `first` cells leave no doubt about their mark."""
+    if (
+        all(cell.lstrip("-").isdecimal() for cell in first)
+        and (whole := _integers(text)) is not None
+    ):
+        return PlainReading("number", whole, text=text)
     mark = "," if any("," in cell for cell in first) else "."
 
     def tidy(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -320,6 +326,14 @@ def _plain_numbers(text: pa.ChunkedArray, first: list[str]) -> PlainReading | No
     if pc.any(pc.match_substring(text, ".")).as_py() or (mark == "," and not shown):
         return None
     return PlainReading("number", values, mark=mark if shown else None, text=text)
+
+
+def _integers(text: pa.ChunkedArray) -> Vector | None:
+    """Arrow reads them three times as fast as floats, but would also take 0x1F."""
+    if any(sign in chunk for chunk in map(text_bytes, text.chunks) for sign in b".,xX"):
+        return None
+    whole = _cast(text, pa.int64())
+    return None if whole is None else whole.astype(np.float64)
 
 
 def _shows(mark: str, cell: str) -> bool:

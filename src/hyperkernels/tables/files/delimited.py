@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.cells import TEXT
+from hyperkernels.tables.cells import TEXT, text_bytes
 from hyperkernels.tables.files import quotes
 from hyperkernels.tables.files.grid import grid_source, locate_header
 from hyperkernels.tables.files.request import Request
@@ -124,6 +124,9 @@ class _Splitter:
         names = range(self.width)
         try:
             for batch in self._batches(stream):
+                for cells in batch.columns:  # quicker than Arrow's own check of each cell
+                    if not text_bytes(cells).isascii():
+                        cells.validate(full=True)
                 columns = [pa.chunked_array([self._unquoted(cells)]) for cells in batch.columns]
                 numbers = self._row_numbers(len(batch))
                 if any(map(quotes.has_line_ends, batch.columns)):
@@ -162,6 +165,7 @@ class _Splitter:
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, TEXT),  # whose offsets reach past 2 GiB
+                check_utf8=False,
                 null_values=[""],
                 strings_can_be_null=True,
                 # Alone on its line, "" is how a missing value is told from an empty row.

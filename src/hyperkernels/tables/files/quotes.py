@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask
-from hyperkernels.tables.cells import as_mask
+from hyperkernels.tables.cells import as_mask, text_bytes
 
 _LINE_END = r"\r\n|\r|\n"
 _NUMERIC = re.compile(r"^\W*\d")  # dates and amounts too
@@ -52,8 +52,7 @@ def hides_rows(row: Sequence[str], sep: str, width: int) -> bool:
 
 
 def has_line_ends(cells: pa.Array) -> bool:
-    """Searches the column's bytes at once, which is far quicker than asking each cell."""
-    text = bytes(cells.buffers()[2] or b"") if len(cells) else b""
+    text = text_bytes(cells)
     return b"\n" in text or b"\r" in text
 
 
