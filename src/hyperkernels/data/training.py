@@ -231,7 +231,7 @@ def prepare(
             text=texts,
             group=grouped_by,
             text_bytes=_TEXT_SHARE * memory_limit,
-            counters_are_times=task == "regression",
+            task=task,
             novelty=novelty,
             whole_rows=whole_rows,
         )

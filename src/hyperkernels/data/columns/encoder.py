@@ -16,6 +16,7 @@ from hyperkernels.data.columns.plain import PlainCells
 from hyperkernels.data.columns.text import MAX_CHARACTERS, Text, affordable_characters
 from hyperkernels.data.columns.text_detection import is_text
 from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.targets import Task
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import warn
@@ -88,14 +89,14 @@ class Encoder:
         text: Collection[int] = (),
         group: int | None = None,
         text_bytes: float = np.inf,
-        counters_are_times: bool = False,
+        task: Task | None = None,
         novelty: bool = False,
         whole_rows: int | None = None,
     ) -> Self:
         """Fit to typed columns, leaving out those that cannot help.
 
-        An identifier stays if it is in `keep`, or if no other column is usable. With
-        `counters_are_times`, so does a running number, unless its name says that it is an ID.
+        An identifier stays if it is in `keep`, or if no other column is usable. For the
+        `task` of regression, so does a running number, unless its name says that it is an ID.
         For `novelty`, constants stay and numbers are not clipped, but a date that is not in `keep`
         gives only its cycles or is an identifier: else every later row would be novel.
         `whole_rows` is the length of the table, if this is only a sample of it.
@@ -107,8 +108,7 @@ class Encoder:
         texts = [
             j
             for j in everyone
-            if j not in categorical
-            and _is_text(names[j], typed[j], declared=j in text, novelty=novelty)
+            if j not in categorical and _is_text(names[j], typed[j], declared=j in text, task=task)
         ]
         limit = affordable_characters([typed[j].values for j in texts], text_bytes)
         if limit < MAX_CHARACTERS:
@@ -125,7 +125,7 @@ class Encoder:
                 if len(groups.names) > 1:
                     return groups, None
                 return None, "constant" if groups.names else "empty"
-            may_be_time = counters_are_times and not _NAMED_AS_ID.search(str(names[j]))
+            may_be_time = task == "regression" and not _NAMED_AS_ID.search(str(names[j]))
             if j not in keep and _is_identifier(typed[j], may_be_time, whole_rows or n_rows):
                 return None, "identifier"
             feature, reason = _fit_feature(typed[j], weights)
@@ -238,14 +238,14 @@ def values_of(feature: Feature, cells: Any) -> Any:
     return feature.codes(cells) if isinstance(feature, Levels) else cells
 
 
-def _is_text(name: Name, column: Typed, *, declared: bool, novelty: bool) -> bool:
+def _is_text(name: Name, column: Typed, *, declared: bool, task: Task | None) -> bool:
     if column.kind != "category":
         return False
     if declared:
         return len(column.values.texts.unique()) > 1
     cells = column.values
     # Such as the molecules of the first few runs, which as levels would tell nothing of others.
-    few = not novelty and _FEWEST_TEXTS <= len(cells) < _MIN_IDENTIFIED_ROWS
+    few = task is not None and _FEWEST_TEXTS <= len(cells) < _MIN_IDENTIFIED_ROWS
     all_distinct = cells.counts.max() == 1 if few else _is_identifier(column, False, len(cells))
     return not _NAMED_AS_ID.search(str(name)) and is_text(cells, all_distinct=all_distinct)
 
