@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from hyperkernels import HyperkernelRegressor
 from hyperkernels.cli.console import show
 from hyperkernels.cli.output import as_inert_text, writing_csv
+from hyperkernels.estimators.default.fitted import FittedModel
 
 
 def written(path, header, *columns):
@@ -85,17 +85,11 @@ def test_answers_are_written_in_slices_and_each_row_is_remarked_on_once(run, hou
     arguments = "predict", "model.npz", "houses.csv", "--interval", 0.9
     whole, sizes = run(*arguments).frame, []
 
-    def watch(name):
-        method = getattr(HyperkernelRegressor, name)
+    def watched(model, rows, answer, method=FittedModel._answer_table):
+        sizes.append(len(rows))
+        return method(model, rows, answer)
 
-        def watched(model, rows, **options):
-            sizes.append(len(rows))
-            return method(model, rows, **options)
-
-        monkeypatch.setattr(HyperkernelRegressor, name, watched)
-
-    watch("predict")
-    watch("predict_interval")
+    monkeypatch.setattr(FittedModel, "_answer_table", watched)
     monkeypatch.setattr(sys.modules["hyperkernels.cli.predict"], "_CELLS_WRITTEN", 90)
     outcome = run(*arguments)
     assert max(sizes) == 30
