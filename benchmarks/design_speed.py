@@ -1,20 +1,73 @@
-"""Seconds to design a kernel from each prior, and to fit one beside a single eigendecomposition."""
+"""Seconds to design a kernel from each prior, and to fit one beside the plain search.
+
+The plain search takes the same steps, with one eigendecomposition for each width.
+"""
 
 import argparse
+import time
 from functools import partial
 from timeit import timeit
 
 import numpy as np
 from scipy import stats
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import make_classification, make_friedman1
 
 from hyperkernels import design
+from hyperkernels.predictors.width_search import fit_designed
+from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import using_threads
+
+TEST_ROWS = 5000
+
+
+def ripples(n_rows: int) -> tuple[Matrix, Vector]:
+    rng = np.random.default_rng(0)
+    x = rng.random((n_rows, 2))
+    waves = np.sin(50 * x[:, 0]) * np.sin(45 * x[:, 1])
+    return x, 3 * x[:, 0] + waves + 0.1 * rng.normal(size=n_rows)
+
+
+TABLES = {
+    "smooth": partial(make_friedman1, noise=1.0, random_state=0),
+    "rough": ripples,
+    "classes": partial(
+        make_classification, n_features=50, n_informative=12, n_classes=5, random_state=0
+    ),
+}
+
+
+def compare(name: str, n_rows: int) -> str:
+    """A row of the table. Errors are on new rows: RMSE, or the share of wrong labels."""
+    x, y = TABLES[name](n_rows + TEST_ROWS)
+    (x, x_test), (y, y_test) = np.split(x, [n_rows]), np.split(y, [n_rows])
+    labelled = y.dtype.kind == "i"
+    model = design.DesignedKernelClassifier() if labelled else design.DesignedKernelRegressor()
+    seconds = timeit(partial(model.fit, x, y), number=1)
+
+    targets = np.where(y[:, None] == np.unique(y), 1.0, -1.0) if labelled else y[:, None]
+    started = time.perf_counter()
+    with using_threads():
+        kernel, solution = fit_designed(
+            design.PrincipalComponentKernel(), x, targets, width=None, ridge=None, estimates=False
+        )
+    plain_seconds = time.perf_counter() - started
+    scores = kernel(x_test, x) @ solution.coefficients + solution.intercept
+
+    error, plain_error = (
+        np.mean(answers != y_test) if labelled else np.sqrt(np.mean((answers - y_test) ** 2))
+        for answers in (model.predict(x_test), scores.argmax(1) if labelled else scores[:, 0])
+    )
+    return (
+        f"| {name} | {n_rows:,} | {seconds:.1f} | {plain_seconds:.1f} "
+        f"| {seconds / plain_seconds:.2f} | {error:.4f} | {plain_error:.4f} "
+        f"| {error / plain_error:.3f} |"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="*", default=[400, 1000, 2000])
+    parser.add_argument("--rows", type=int, nargs="*", default=[4000])
+    parser.add_argument("--tables", nargs="*", choices=TABLES, default=["smooth"])
     options = parser.parse_args()
 
     million_samples = np.repeat(np.random.default_rng(0).uniform(1, 5, 10_000), 100)
@@ -29,13 +82,11 @@ def main() -> None:
         seconds = timeit(partial(design.design_kernel, prior), number=1)
         print(f"{type(prior).__name__}: {seconds:.3f} s")
 
-    for n_rows in options.rows:
-        x, y = make_friedman1(n_rows, noise=1.0, random_state=0)
-        model = design.DesignedKernelRegressor()
-        seconds = timeit(partial(model.fit, x, y), number=1)
-        with using_threads(1):
-            floor = timeit(partial(np.linalg.eigh, model.kernel_(x)), number=1)
-        print(f"{n_rows} rows: {seconds:.2f} s, {seconds / floor:.1f} × one eigh on one thread")
+    print("\n| table | rows | seconds | plain | ratio | error | plain | ratio |")
+    print("|---" * 8 + "|")
+    for name in options.tables:
+        for n_rows in options.rows:
+            print(compare(name, n_rows), flush=True)
 
 
 if __name__ == "__main__":

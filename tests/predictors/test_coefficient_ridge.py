@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge, RidgeCV
 
-from hyperkernels.predictors.coefficient_ridge import RidgePath
+from hyperkernels.predictors.coefficient_ridge import RidgePath, solve_at
 
 
 def indefinite_problem(seed, n, q):
@@ -23,11 +23,23 @@ def test_solution_and_error_match_refitting_without_each_row(seed, n, q, power):
         targets[i] - peer.fit(np.delete(gram, i, 0), np.delete(targets, i, 0)).predict(gram[[i]])
         for i in range(n)
     ]
-    solution = RidgePath(gram, targets).solve(10**power)
     peer.fit(gram, targets)
-    assert solution.loo_error == pytest.approx(np.mean(np.square(residuals)), rel=1e-7)
-    assert_allclose(solution.coefficients, peer.coef_.T, rtol=1e-6, atol=1e-9)
-    assert_allclose(solution.intercept, peer.intercept_, rtol=1e-6)
+    for solution in RidgePath(gram, targets).solve(10**power), solve_at(gram, targets, 10**power):
+        assert solution.loo_error == pytest.approx(np.mean(np.square(residuals)), rel=1e-7)
+        assert_allclose(solution.coefficients, peer.coef_.T, rtol=1e-6, atol=1e-9)
+        assert_allclose(solution.intercept, peer.intercept_, rtol=1e-6)
+
+
+def test_a_single_ridge_keeps_its_digits_where_the_square_of_the_kernel_would_not():
+    x = np.linspace(0, 1, 60)[:, None]
+    gram, targets, ridge = np.exp(-4 * (x - x.T) ** 2), np.abs(x - 0.5), 1e-15
+    path, single = RidgePath(gram, targets).solve(ridge), solve_at(gram.copy(), targets, ridge)
+    assert single.loo_error == pytest.approx(path.loo_error, rel=1e-4)
+    assert_allclose(
+        gram @ single.coefficients + single.intercept,
+        gram @ path.coefficients + path.intercept,
+        atol=1e-6,
+    )
 
 
 @pytest.mark.parametrize("q", [1, 40])

@@ -109,9 +109,9 @@ class DesignedKernelRegressor(RegressorMixin, _DesignedKernelModel):
         kernel. None means `PrincipalComponentKernel`. Of a radial kernel only the shape is used;
         any other kernel is used as it is.
     width : float, default=None
-        The kernel's width. None chooses it by exact leave-one-out error.
+        The kernel's width. None chooses it by leave-one-out error.
     ridge : float, default=None
-        The weight of ‖α‖². None chooses it by exact leave-one-out error.
+        The weight of ‖α‖². None chooses it by leave-one-out error.
     n_jobs : int, default=None
         Threads; None means all cores.
 
@@ -200,9 +200,9 @@ class DesignedKernelClassifier(ClassifierMixin, _DesignedKernelModel):
         kernel. None means `PrincipalComponentKernel`. Of a radial kernel only the shape is used;
         any other kernel is used as it is.
     width : float, default=None
-        The kernel's width. None chooses it by exact leave-one-out error.
+        The kernel's width. None chooses it by leave-one-out error.
     ridge : float, default=None
-        The weight of ‖α‖². None chooses it by exact leave-one-out error.
+        The weight of ‖α‖². None chooses it by leave-one-out error.
     n_jobs : int, default=None
         Threads; None means all cores.
 
