@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,12 @@ from sklearn.svm import OneClassSVM
 
 from benchmarks.data import SEEDS, Dataset, Split, command_line, datasets
 from benchmarks.page import publish, table
+from benchmarks.peers import one_hot_encoder, text_columns
 from hyperkernels import HyperkernelDetector
 
 TABLES = ("annthyroid", "cardio", "mammography", "pendigits", "satellite", "vowels")
 TRAINING_ROWS = 800
+TRAINING_SHARE = 0.6  # of the normal rows, at most
 MAX_TEST_ROWS = 5000
 ANOMALY_SHARE = 0.05
 CONTAMINATIONS = (0.01, 0.05, 0.1)
@@ -32,32 +35,50 @@ class Neighbours(NearestNeighbors):
         return -self.kneighbors(x)[0].mean(axis=1)
 
 
-DETECTORS: dict[str, Callable[[], Any]] = {
-    "ours": HyperkernelDetector,
-    "nearest neighbours": lambda: make_pipeline(StandardScaler(), Neighbours()),
-    "LOF": lambda: make_pipeline(StandardScaler(), LocalOutlierFactor(novelty=True)),
+PEERS: dict[str, Callable[[], Any]] = {
+    "nearest neighbours": Neighbours,
+    "LOF": lambda: LocalOutlierFactor(novelty=True),
     "isolation forest": lambda: IsolationForest(random_state=0),
-    "one-class SVM": lambda: make_pipeline(StandardScaler(), OneClassSVM()),
+    "one-class SVM": OneClassSVM,
 }
+DETECTORS = ("ours", *PEERS)
 
 
-def split(dataset: Dataset, seed: int, anomaly_share: float) -> Split:
+def detector(name: str, x: pd.DataFrame) -> Any:
+    """A peer gets the encoding that it needs, and none that would only cost it time."""
+    if name == "ours":
+        return HyperkernelDetector()
+    peer = PEERS[name]()
+    if text_columns(x) or x.isna().any(axis=None):
+        return make_pipeline(one_hot_encoder(x), peer)
+    return peer if isinstance(peer, IsolationForest) else make_pipeline(StandardScaler(), peer)
+
+
+def split(dataset: Dataset, seed: int, anomaly_share: float = 0.0) -> Split:
     """Training rows with this share of anomalies; fewer, if that would take over half of them."""
     random = np.random.default_rng(seed)
     normal, anomalous = (random.permutation(np.flatnonzero(dataset.y == y)) for y in (0, 1))
     n_anomalous = min(round(anomaly_share * TRAINING_ROWS), len(anomalous) // 2)
-    n_normal = round(n_anomalous / anomaly_share) - n_anomalous if n_anomalous else TRAINING_ROWS
+    n_clean = min(TRAINING_ROWS, int(TRAINING_SHARE * len(normal)))
+    n_normal = round(n_anomalous / anomaly_share) - n_anomalous if n_anomalous else n_clean
     train = np.append(normal[:n_normal], anomalous[:n_anomalous])
     test = random.permutation(np.append(normal[n_normal:], anomalous[n_anomalous:]))[:MAX_TEST_ROWS]
     return Split(dataset.x.iloc[train], dataset.x.iloc[test], dataset.y[train], dataset.y[test])
 
 
+def other_classes(dataset: Dataset) -> Dataset:
+    """A classification table in which all but the commonest class are anomalies."""
+    classes, counts = np.unique(dataset.y, return_counts=True)
+    return replace(dataset, task="novelty", y=(dataset.y != classes[counts.argmax()]).astype(int))
+
+
 def rankings(dataset: Dataset, anomaly_share: float) -> Iterator[dict[str, Any]]:
     for seed in SEEDS:
         rows = split(dataset, seed, anomaly_share)
-        for name, make in DETECTORS.items():
+        for name in DETECTORS:
+            model = detector(name, dataset.x)
             started = time.perf_counter()
-            scores = make().fit(rows.x_train).score_samples(rows.x_test)
+            scores = model.fit(rows.x_train).score_samples(rows.x_test)
             seconds = time.perf_counter() - started
             auc = roc_auc_score(rows.y_test, -scores)
             yield {"table": dataset.name, "detector": name, "auc": auc, "seconds": seconds}
@@ -77,9 +98,9 @@ def auc_table(suite: list[Dataset], anomaly_share: float, title: str) -> str:
 
 
 def flagged_share(dataset: Dataset, contamination: float, seed: int) -> float:
-    rows = split(dataset, seed, 0.0)
-    detector = HyperkernelDetector(contamination=contamination).fit(rows.x_train)
-    return float(np.mean(detector.predict(rows.x_test[rows.y_test == 0]) == -1))
+    rows = split(dataset, seed)
+    model = HyperkernelDetector(contamination=contamination).fit(rows.x_train)
+    return float(np.mean(model.predict(rows.x_test[rows.y_test == 0]) == -1))
 
 
 def flagged_table(suite: list[Dataset]) -> str:
@@ -96,10 +117,12 @@ def flagged_table(suite: list[Dataset]) -> str:
 
 def run(data: Path) -> None:
     suite = list(datasets(data, "novelty", names=TABLES))
+    labelled = [each for each in datasets(data, "tabular") if each.task == "classification"]
     HyperkernelDetector().fit(suite[0].x[:100])  # compiles, before anything is timed
     tables = [
         auc_table(suite, 0.0, "ROC AUC, clean training rows"),
         auc_table(suite, ANOMALY_SHARE, f"ROC AUC, {ANOMALY_SHARE:.0%} anomalies in training"),
+        auc_table(list(map(other_classes, labelled)), 0.0, "ROC AUC, other classes"),
         flagged_table(suite),
     ]
     publish("novelty", "\n\n".join(tables))
