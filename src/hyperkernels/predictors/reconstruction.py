@@ -1,4 +1,4 @@
-"""Predicting a row's own features from the rows round it, and counting the rows near it.
+"""Predicting a row's own features from the rows round it.
 
 A row that equals one of the machine's own rows must not vouch for itself, so that row's `spare`
 weight is left out. The answer for a row then never depends on whether it was fitted.
@@ -6,18 +6,18 @@ weight is left out. The answer for a row then never depends on whether it was fi
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel, in_bands
-from hyperkernels.kernels.metric import Metric
 from hyperkernels.kernels.text_products import Index
 from hyperkernels.linalg.cholesky import invert
 from hyperkernels.linalg.few_rows import times_symmetric
+from hyperkernels.linalg.lapack import trmm
 from hyperkernels.predictors.ridge import leave_one_out_gains
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
@@ -68,15 +68,39 @@ class Reconstruction:
         return both[:, 0], both[:, 1:]
 
     def _measure(self, rows: Rows) -> Matrix:
-        gram, inverse = self._against(rows), self._inverse
+        gram = self._against(rows)
+        fitted, twins = find_twins(rows, self._known, gram.argmax(axis=1), self._tolerance)
+        if len(fitted) == len(rows):
+            return self._left_out(rows, twins)
+        only_numbers = n_residuals(rows) == rows.widths[0]
+        measure = self._by_triangle if only_numbers and len(rows) > FEW_ROWS else self._by_shares
+        both = measure(rows, gram)
+        if len(fitted):
+            both[fitted] = self._left_out(rows[fitted], twins)
+        return both
+
+    def _by_shares(self, rows: Rows, gram: Matrix) -> Matrix:
+        inverse = self._inverse
         shares = times_symmetric(gram, inverse) if len(rows) <= FEW_ROWS else gram @ inverse
         variances = self._own - np.einsum("ij,ij->i", shares, gram)
-        fitted, twins = _twins(rows, self._known, gram.argmax(axis=1), self._tolerance)
-        if len(fitted):
-            shares[fitted] = -self._gains[twins, None] * inverse[twins]
-            shares[fitted, twins] += 1
-            variances[fitted] = self._left_out_variances[twins]
         return np.concatenate([variances[:, None], self._residuals_of(rows, shares)], axis=1)
+
+    def _by_triangle(self, rows: Rows, gram: Matrix) -> Matrix:
+        """Half the work: numbers need no shares, and a variance only half the inverse."""
+        residuals, half = rows.numbers - gram @ self._coefficients, gram.copy()
+        trmm(self._inverse, half, right=True)
+        explained = 2 * np.einsum("ij,ij->i", half, gram)
+        explained -= np.square(gram, out=half) @ self._inverse.diagonal().copy()
+        return np.column_stack([self._own - explained, residuals])
+
+    @cached_property
+    def _coefficients(self) -> Matrix:
+        return self._inverse @ self._known.numbers
+
+    def _left_out(self, rows: Rows, twins: Indices) -> Matrix:
+        shares = -self._gains[twins, None] * self._inverse[twins]
+        shares[np.arange(len(rows)), twins] += 1
+        return np.column_stack([self._left_out_variances[twins], self._residuals_of(rows, shares)])
 
 
 def departures_from(known: CountedRows) -> Callable[[Rows], Matrix]:
@@ -89,24 +113,9 @@ def departures_from(known: CountedRows) -> Callable[[Rows], Matrix]:
     return in_bands(departures, len(known), (n_residuals(known.rows),))
 
 
-def densities_among(
-    metric: Metric, known: CountedRows, tolerance: float
-) -> Callable[[Rows], Vector]:
-    """x ↦ Σ_i w_i exp(−D(x, x_i)) / Σ_i w_i for each row; shape (m,)."""
-    distances_to, shares = metric.against(known.rows), known.weights / known.weights.sum()
-    left_in = 1 - known.spare / known.weights
-
-    def densities(rows: Rows) -> Vector:
-        terms = distances_to(rows)
-        fitted, twins = _twins(rows, known.rows, terms.argmin(axis=1), tolerance)
-        tiles.decay_in_place(terms.ravel())
-        terms[fitted, twins] *= left_in[twins]
-        return terms @ shares
-
-    return in_bands(densities, len(known), ())
-
-
-def _twins(rows: Rows, known: Rows, nearest: Indices, tolerance: float) -> tuple[Indices, Indices]:
+def find_twins(
+    rows: Rows, known: Rows, nearest: Indices, tolerance: float
+) -> tuple[Indices, Indices]:
     """The rows that equal their `nearest` known row, and those known rows."""
     fitted = _equal(rows, known[nearest], tolerance).nonzero()[0]
     return fitted, nearest[fitted]

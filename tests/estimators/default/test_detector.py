@@ -97,3 +97,24 @@ def test_a_change_in_a_constant_column_is_flagged_and_named(detector, usual, sam
     assert_allclose(model.score_samples(rows)[:2], without, atol=0.01)
     assert model.predict(rows).tolist() == [1, 1, -1]
     assert list(model.unusual_columns(rows)[2]) == ["state"]
+
+
+def test_rows_of_numbers_score_the_same_in_bulk_as_alone():
+    model = HyperkernelDetector().fit(NORMAL[:100].drop(columns="town"))
+    rows = pd.concat([NORMAL[:5], people(20, 2)]).drop(columns="town")
+    alone = [model.score_samples(rows[i : i + 1])[0] for i in range(len(rows))]
+    assert_allclose(model.score_samples(rows), alone, atol=1e-8)
+
+
+def test_anomalies_that_explain_each_other_are_still_found():
+    rows = np.random.default_rng(0).normal(size=(300, 4))
+    rows[:15] = 4 + rows[:15] / 10
+    assert (HyperkernelDetector(contamination=0.15).fit_predict(rows)[:15] == -1).all()
+
+
+def test_scores_ignore_units_and_the_order_of_columns_even_among_ties():
+    rows = np.random.default_rng(0).poisson([1, 2, 3, 5], size=(300, 4)).astype(float)
+    scores = [
+        HyperkernelDetector().fit(x[:200]).score_samples(x) for x in (rows, 7 * rows[:, ::-1] + 3)
+    ]
+    assert_allclose(*scores, atol=1e-6)
