@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hyperkernels.linalg.cholesky import factorise, inverse_diagonal, invert, solve
+from hyperkernels.linalg.cholesky import factorise, inverse_diagonal, solve
+from hyperkernels.linalg.factor import Factor, invert
 
 # On both sides of each size at which the method changes.
-sizes = pytest.mark.parametrize("n", [1, 2, 96, 97, 255, 257, 1100])
+sizes = pytest.mark.parametrize("n", [1, 2, 24, 96, 97, 360, 361, 1100])
 
 
 def positive_definite(n):
@@ -38,3 +39,15 @@ def test_an_indefinite_matrix_is_refused(method, n):
     matrix[-1, -1] = -1
     with pytest.raises(np.linalg.LinAlgError):
         method(matrix)
+
+
+@sizes
+def test_a_factor_of_chosen_rows_is_that_of_their_submatrix(n):
+    random = np.random.default_rng(n)
+    gram, ridges, b = positive_definite(n + 7), random.uniform(size=n), random.normal(size=n)
+    chosen = np.sort(random.choice(n + 7, n, replace=False))
+    inverse = np.linalg.inv(gram[np.ix_(chosen, chosen)] + np.diag(ridges))
+    factor = Factor(np.tril(gram), ridges, chosen)
+    assert_allclose(factor.solve(b), inverse @ b, atol=1e-9)
+    assert_allclose(factor.inverse_diagonal(), inverse.diagonal())
+    assert_allclose(factor.inverse(np.empty((n, n))), inverse, atol=1e-10)

@@ -10,12 +10,10 @@ import numpy as np
 from hyperkernels.linalg import lapack
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
-from hyperkernels.runtime.threads import in_parallel, parallel_map, slices
+from hyperkernels.runtime.threads import parallel_map, slices
 
 # Large enough for BLAS to reach its peak, small enough that Ctrl-C is heard at once.
 PANEL = 512
-# Below this size, handing work to another thread costs more than it saves.
-_MIN_SHARED = 256
 # LAPACK inverts larger triangles more slowly than two products with their halves do.
 _MAX_LAPACK_INVERSE = 96
 
@@ -57,64 +55,6 @@ def inverse_diagonal(lower: Matrix) -> Vector:
     """The diagonal of A⁻¹ from A's factor, which is overwritten by its inverse."""
     invert_factor(lower)
     return _squared_column_norms(lower, np.zeros(len(lower)))
-
-
-def invert(a: Matrix) -> float:
-    """A ← A⁻¹, both triangles of it. Returns log det A."""
-    if len(a) < _MIN_SHARED:
-        _factorise_and_invert(a)
-        log_determinant = -2 * np.log(a.diagonal()).sum()
-        lapack.lauum(a)
-    else:
-        log_determinant = _invert_by_halves(a)
-    mirror(a)
-    return float(log_determinant)
-
-
-def _invert_by_halves(a: Matrix) -> float:
-    """A⁻¹ = M'M with M = L⁻¹, on 2 × 2 blocks, in steps that two threads share evenly."""
-    half = len(a) // 2
-    top, corner, bottom = a[:half, :half], a[half:, :half], a[half:, half:]
-    _factorise_and_invert(top)
-    parallel_map(partial(lapack.trmm, top, right=True, transpose=True), np.array_split(corner, 2))
-    spare = corner.copy()
-
-    def invert_bottom() -> None:
-        lapack.syrk(spare, bottom, scale=-1.0)
-        _factorise_and_invert(bottom)
-
-    def invert_top() -> float:
-        log_diagonal = np.log(top.diagonal()).sum()
-        lapack.trmm(top, corner, right=True)
-        lapack.lauum(top)
-        return float(log_diagonal)
-
-    def finish_bottom() -> None:
-        lapack.trmm(bottom, corner, transpose=True)
-        lapack.lauum(bottom)
-
-    _, log_diagonal = in_parallel(invert_bottom, invert_top)
-    log_diagonal += np.log(bottom.diagonal()).sum()
-    parallel_map(partial(lapack.trmm, bottom, scale=-1.0), np.array_split(corner, 2, axis=1))
-    spare[:] = corner
-    in_parallel(finish_bottom, partial(lapack.syrk, spare, top, transpose=True))
-    return float(-2 * log_diagonal)
-
-
-def _factorise_and_invert(a: Matrix) -> None:
-    """A ← L⁻¹. It multiplies by inverses, which BLAS does three times as fast as it solves."""
-    if len(a) <= _MAX_LAPACK_INVERSE:
-        lapack.potrf(a)
-        lapack.trtri(a)
-        return
-    half = len(a) // 2
-    top, corner, bottom = a[:half, :half], a[half:, :half], a[half:, half:]
-    _factorise_and_invert(top)
-    lapack.trmm(top, corner, right=True, transpose=True)
-    lapack.syrk(corner, bottom, scale=-1.0)
-    _factorise_and_invert(bottom)
-    lapack.trmm(top, corner, right=True)
-    lapack.trmm(bottom, corner, scale=-1.0)
 
 
 def invert_factor(lower: Matrix) -> Matrix:

@@ -65,11 +65,6 @@ def trtri(lower: Matrix) -> None:
     _call("lapack", "dtrtri", b"U", b"N", len(lower), lower, _Integer(0))
 
 
-def lauum(lower: Matrix) -> None:
-    """L ← L'L."""
-    _call("lapack", "dlauum", b"U", len(lower), lower, _Integer(0))
-
-
 def trsm(lower: Matrix, b: Matrix, *, right: bool = False, transpose: bool = False) -> None:
     """B ← L⁻¹B, or BL⁻¹ if `right`; with L' for L if `transpose`."""
     _triangular("dtrsm", lower, b, right, transpose, 1.0)
@@ -95,6 +90,6 @@ def syrk(a: Matrix, c: Matrix, *, transpose: bool = False, scale: float = 1.0) -
     _call("blas", "dsyrk", b"U", _flag(not transpose), len(c), inner, scale, a, 1.0, c)
 
 
-def gemm_nt(a: Matrix, b: Matrix, c: Matrix, *, scale: float = 1.0) -> None:
-    """C ← C + scale × AB'."""
-    _call("blas", "dgemm", b"T", b"N", len(b), len(a), a.shape[1], scale, b, a, 1.0, c)
+def gemm_nt(a: Matrix, b: Matrix, c: Matrix, *, scale: float = 1.0, keep: float = 1.0) -> None:
+    """C ← keep × C + scale × AB'."""
+    _call("blas", "dgemm", b"T", b"N", len(b), len(a), a.shape[1], scale, b, a, keep, c)

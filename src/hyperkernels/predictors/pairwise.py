@@ -7,6 +7,7 @@ import numpy as np
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel
+from hyperkernels.linalg.submatrices import submatrix
 from hyperkernels.predictors.losses import SQUARES, Loss
 from hyperkernels.predictors.rivals import Rivals
 from hyperkernels.predictors.two_classes import (
@@ -72,9 +73,7 @@ def fit_pairs(
         )
         subspace, scores = None, None
         if 2 * len(marked) >= len(members):
-            gram = (
-                kernel(sample.rows[members]) if whole is None else whole[members].take(members, 1)
-            )
+            gram = kernel(sample.rows[members]) if whole is None else submatrix(whole, members)
         else:
             rows = sample.rows[members]
             subspace = Subspace.of(kernel(rows[marked]), lambda k: kernel(rows, rows[marked[k]]))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel, in_bands
 from hyperkernels.kernels.text_products import Index
-from hyperkernels.linalg.cholesky import invert
+from hyperkernels.linalg.factor import invert
 from hyperkernels.linalg.few_rows import times_symmetric
 from hyperkernels.linalg.lapack import trmm
 from hyperkernels.predictors.ridge import leave_one_out_gains

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from hyperkernels.linalg import lapack
-from hyperkernels.linalg.cholesky import factorise, inverse_diagonal, invert_factor, solve
+from hyperkernels.linalg.cholesky import factorise, invert_factor, solve
+from hyperkernels.linalg.factor import Factor
 from hyperkernels.predictors.losses import SQUARES, Loss
 from hyperkernels.predictors.ridge import NOISE_FLOOR, leave_one_out_gains
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
-from hyperkernels.runtime.compiled import compiled
 from hyperkernels.runtime.threads import parallel_map, slices
 
 # Newton's method ends once the curvatures change by this share, as then its next step is tiny.
@@ -82,7 +82,7 @@ class ExactSolver:
     def leave_one_out(self, solution: Solution) -> Vector:
         """Each row's score had one copy of it been left out of the last step. Ask only once."""
         active, ridges, scores = self._active, self._ridges, solution.scores.copy()
-        pivots = inverse_diagonal(self._lower)
+        pivots = self._factor.inverse_diagonal()
         gains = leave_one_out_gains(pivots, ridges, self.problem.copies[active])
         scores[active] -= (gains - ridges) * solution.coefficients[active]
         return scores
@@ -91,11 +91,10 @@ class ExactSolver:
         offset = self.problem.offset
         self._active = active = np.flatnonzero(curvatures)
         self._ridges = ridges = self.problem.ridge / curvatures[active] + NOISE_FLOOR
-        self._lower = np.empty((len(active), len(active)))
-        _gather_lower(self._lower, self.gram, active, ridges)
+        self._factor = Factor(self.gram, ridges, active)
         working = at[active] - offset + pulls[active] / curvatures[active]
         coefficients = np.zeros(len(at))
-        coefficients[active] = solve(factorise(self._lower), working)
+        coefficients[active] = self._factor.solve(working)
         return coefficients, offset + self.gram @ coefficients
 
     def _size(self, coefficients: Vector, scores: Vector) -> float:
@@ -208,12 +207,3 @@ def _whiten(rows: Matrix, inverse: Matrix) -> Matrix:
     panels = [rows[panel] for panel in slices(len(rows), _PANEL)]
     parallel_map(partial(lapack.trmm, inverse, right=True, transpose=True), panels)
     return rows
-
-
-@compiled
-def _gather_lower(lower: Matrix, gram: Matrix, chosen: Indices, ridges: Vector) -> None:
-    for i in range(len(chosen)):
-        source, row = gram[chosen[i]], lower[i]
-        for j in range(i + 1):
-            row[j] = source[chosen[j]]
-        row[i] += ridges[i]

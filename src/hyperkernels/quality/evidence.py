@@ -3,7 +3,7 @@
 import numpy as np
 
 from hyperkernels.linalg import lapack
-from hyperkernels.linalg.cholesky import invert
+from hyperkernels.linalg.factor import invert
 from hyperkernels.quality.base import Score
 from hyperkernels.quality.noise import NoisyQuality
 from hyperkernels.runtime.arrays import Matrix, Vector
@@ -50,7 +50,6 @@ class Evidence(NoisyQuality):
         coefficients = gram @ self.targets
         value = (np.vdot(self.targets, coefficients) + q * log_determinant) / (2 * np.sqrt(q))
         # dQ/dK = ½ √q (A⁻¹ − αα' / q), built where A⁻¹ lies.
-        lapack.gemm_nt(coefficients, coefficients, gram, scale=-1 / q)
-        gram *= np.sqrt(q) / 2
+        lapack.gemm_nt(coefficients, coefficients, gram, scale=-0.5 / q**0.5, keep=0.5 * q**0.5)
         by_noise = gram.diagonal() @ (1 / self.weights) + np.sqrt(q) * self.extra_copies / noise / 2
         return Score(float(value), gram, np.array([by_noise * slope]), coefficients)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hyperkernels.linalg.cholesky import invert
+from hyperkernels.linalg.factor import invert
 from hyperkernels.quality.base import Score
 from hyperkernels.quality.noise import NoisyQuality
 from hyperkernels.runtime.arrays import Matrix, Vector

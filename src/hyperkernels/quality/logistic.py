@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from hyperkernels.linalg import lapack
-from hyperkernels.linalg.cholesky import invert
+from hyperkernels.linalg.factor import Factor
+from hyperkernels.linalg.submatrices import add_to_submatrix, submatrix
 from hyperkernels.predictors.losses import LOGISTIC
 from hyperkernels.predictors.two_classes import ExactSolver, Problem, prior_log_odds
 from hyperkernels.quality.base import Quality, Score
@@ -75,10 +76,10 @@ class LogisticEvidence(Quality):
             value, gradient = 0.0, np.zeros_like(gram)
             for first in range(n_classes):
                 rows = np.flatnonzero((self.labels - first) % n_classes < 2)
-                pairs = np.ix_(rows, rows)
-                own, by_own = self._score(gram[pairs], self.labels[rows], self.weights[rows], first)
+                among = submatrix(gram, rows)
+                own, by_own = self._score(among, self.labels[rows], self.weights[rows], first)
                 value += own
-                gradient[pairs] += by_own
+                add_to_submatrix(gradient, rows, by_own)
         gradient *= self.scale / 2
         return Score(value, gradient)
 
@@ -91,9 +92,10 @@ class LogisticEvidence(Quality):
         problem = Problem(LOGISTIC, 1.0, signs, weights, np.ones(len(signs)), offset)
         mode = ExactSolver(gram, problem).solve(self._guesses.get(first), self.tol)
         self._guesses[first], coefficients = mode.scores, mode.coefficients
-        ridges, inverse = 1 / problem.derivatives(mode.scores)[1], gram.copy()
-        inverse.flat[:: len(gram) + 1] += ridges
-        value = mode.value + (invert(inverse) - np.log(ridges).sum()) / 2
+        ridges = 1 / problem.derivatives(mode.scores)[1]
+        factor = Factor(gram, ridges, inverted=True)
+        value = mode.value + (factor.log_determinant() - np.log(ridges).sum()) / 2
+        inverse = factor.inverse(np.empty_like(gram))
         # The mode moves with K, and with it the curvatures in the determinant.
         pull = (1 - ridges * inverse.diagonal()) * (0.5 - expit(mode.scores))
         pull -= inverse @ (gram @ pull)

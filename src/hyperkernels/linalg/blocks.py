@@ -1,0 +1,227 @@
+"""Cholesky's factorisation A = R'R and the inverse M = R'⁻¹, compiled, on small square blocks.
+
+Below a few thousand rows LAPACK reaches half of GEMM's rate or less, as it packs its operands anew
+for every product. Here they are packed once, and all but the diagonal blocks is one operation,
+`_multiply`. `blocks[j]` is the j-th panel of columns. Block (i, j) of R is `blocks[j, i]`, for
+i ≤ j, and that of M is `blocks[j, i + 1]`, for i ≥ j. The matrix is padded with the identity.
+
+`rows` and `columns` are (start, stop) in blocks, so that threads can share a matrix.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.compiled import compiled
+
+_LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+# Nine vectors of sums hide a multiply-add's latency, and leave registers for their operands.
+_STRIP_ROWS, _STRIP_VECTORS = 3, 3
+SIDE = _STRIP_VECTORS * _LANES
+_CACHE_LINE = 64
+_DEPTH = 256 // SIDE  # so many blocks of a panel stay in the first cache
+
+Span = tuple[int, int]
+
+
+def allocate(n: int) -> Matrix:
+    """Each panel ends in two more blocks: the inverse of its diagonal block of R, and a spare."""
+    count = -(-n // SIDE)
+    size = count * (count + 3) * SIDE**2
+    memory = np.empty(size + _CACHE_LINE // 8)
+    first = -memory.__array_interface__["data"][0] % _CACHE_LINE // 8
+    return memory[first : first + size].reshape(count, count + 3, SIDE, SIDE)
+
+
+@intrinsic
+def _multiply(
+    _: Any, blocks: Any, out: Any, left: Any, right: Any, count: Any, scale: Any, base: Any
+) -> Any:
+    """out ← scale × Σ_k left_k' right_k, over `count` blocks down two panels, plus any `base`.
+
+    It is written in LLVM's vectors, since Numba vectorises no loop that keeps a tile in registers.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(blocks)(context, builder, arguments[0])
+        vector, index = ir.VectorType(ir.DoubleType(), _LANES), cgutils.intp_t
+        multiply_add = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{_LANES}f64"
+        )
+
+        def start_of(place: Any) -> Any:
+            indices = [*cgutils.unpack_tuple(builder, place), index(0), index(0)]
+            return cgutils.get_item_pointer(context, builder, blocks, array, indices)
+
+        def at(start: Any, row: Any, column: Any) -> Any:
+            return builder.gep(start, [builder.add(builder.mul(row, index(SIDE)), column)])
+
+        def vector_at(start: Any, row: Any, k: int) -> Any:
+            return builder.bitcast(at(start, row, index(k * _LANES)), vector.as_pointer())
+
+        def spread(number: Any) -> Any:
+            first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _LANES)(None))
+
+        target, lefts, rights = map(start_of, arguments[1:4])
+        depth, factor = builder.mul(arguments[4], index(SIDE)), arguments[5]
+        strip = list(np.ndindex(_STRIP_ROWS, _STRIP_VECTORS))
+        sums = {place: cgutils.alloca_once(builder, vector) for place in strip}
+        with cgutils.for_range(builder, index(SIDE // _STRIP_ROWS)) as outer:
+            top = builder.mul(outer.index, index(_STRIP_ROWS))
+            lines = [builder.add(top, index(i)) for i in range(_STRIP_ROWS)]
+            for total in sums.values():
+                builder.store(vector(None), total)
+            with cgutils.for_range(builder, depth) as inner:
+                row = [
+                    builder.load(vector_at(rights, inner.index, k), align=8)
+                    for k in range(_STRIP_VECTORS)
+                ]
+                column = [spread(builder.load(at(lefts, inner.index, line))) for line in lines]
+                for (i, k), total in sums.items():
+                    terms = [column[i], row[k], builder.load(total)]
+                    builder.store(builder.call(multiply_add, terms), total)
+            for (i, k), total in sums.items():
+                value = builder.fmul(spread(factor), builder.load(total))
+                if base != types.none:
+                    before = vector_at(start_of(arguments[6]), lines[i], k)
+                    value = builder.fadd(value, builder.load(before, align=8))
+                builder.store(value, vector_at(target, lines[i], k), align=8)
+
+    pair = types.UniTuple(types.intp, 2)
+    return types.void(blocks, pair, pair, pair, types.intp, types.float64, base), generate
+
+
+@compiled
+def pack(blocks: Matrix, matrix: Matrix, chosen: Indices, ridges: Vector, columns: Span) -> None:
+    """Take in A = matrix[chosen][:, chosen] + diag(ridges), from its lower triangle."""
+    for j in range(columns[0], columns[1]):
+        for c in range(SIDE):
+            k = j * SIDE + c
+            given = k < len(chosen)
+            line = matrix[chosen[k] if given else 0]
+            for i in range(j):
+                for r in range(SIDE):
+                    column = np.uintp(chosen[np.uintp(i * SIDE + r)])
+                    blocks[j, i, r, c] = line[column] if given else 0.0
+            for r in range(SIDE):
+                blocks[j, j, r, c] = line[chosen[j * SIDE + r]] if given and r <= c else 0.0
+            blocks[j, j, c, c] += ridges[k] if given else 1.0
+
+
+@compiled
+def factorise(blocks: Matrix, rows: Span, columns: Span) -> bool:
+    """These blocks of R, from those above them and on the diagonal; False if a pivot fails."""
+    inverse, spare = len(blocks) + 1, len(blocks) + 2
+    done = rows[0] - rows[0] % _DEPTH
+    for top in range(0, done, _DEPTH):
+        for i in range(rows[0], rows[1]):
+            for j in range(max(i, columns[0]), columns[1]):
+                _multiply(blocks, (j, i), (i, top), (j, top), _DEPTH, -1.0, (j, i))
+    for i in range(rows[0], rows[1]):
+        for j in range(max(i, columns[0]), columns[1]):
+            _multiply(blocks, (j, spare), (i, done), (j, done), i - done, -1.0, (j, i))
+            if i < j:
+                _multiply(blocks, (j, i), (i, inverse), (j, spare), 1, 1.0, None)
+                continue
+            for r in range(SIDE):
+                if not blocks[i, spare, r, r] > 0:
+                    return False
+                scale = 1 / np.sqrt(blocks[i, spare, r, r])
+                for c in range(SIDE):
+                    blocks[i, i, r, c] = blocks[i, spare, r, c] * scale if c >= r else 0.0
+                for k in range(r + 1, SIDE):
+                    for c in range(k, SIDE):
+                        blocks[i, spare, k, c] -= blocks[i, i, r, k] * blocks[i, i, r, c]
+            _invert_diagonal(blocks, i)
+    return True
+
+
+@compiled
+def _invert_diagonal(blocks: Matrix, i: int) -> None:
+    for r in range(SIDE):
+        scale = 1 / blocks[i, i, r, r]
+        for c in range(SIDE):
+            total = 1.0 if c == r else 0.0
+            for k in range(c, r):
+                total -= blocks[i, i, k, r] * blocks[i, i + 1, k, c]
+            blocks[i, i + 1, r, c] = blocks[i, len(blocks) + 1, c, r] = total * scale
+
+
+@compiled
+def invert(blocks: Matrix, rows: Span, columns: Span) -> None:
+    """These blocks of M, from R and those above them."""
+    inverse, spare = len(blocks) + 1, len(blocks) + 2
+    for i in range(rows[0], rows[1]):
+        for j in range(columns[0], min(i, columns[1])):
+            _multiply(blocks, (j, spare), (i, j), (j, j + 1), i - j, -1.0, None)
+            _multiply(blocks, (j, i + 1), (i, inverse), (j, spare), 1, 1.0, None)
+
+
+@compiled
+def write_inverse(blocks: Matrix, matrix: Matrix, columns: Span) -> None:
+    """These columns of A⁻¹ = M'M from the diagonal down, and their mirror image."""
+    spare, n = len(blocks) + 2, len(matrix)
+    for i in range(columns[0], len(blocks)):
+        for j in range(columns[0], min(i + 1, columns[1])):
+            _multiply(blocks, (j, spare), (i, i + 1), (j, i + 1), len(blocks) - i, 1.0, None)
+            top, left = np.uintp(i * SIDE), np.uintp(j * SIDE)
+            for r in range(np.uintp(min(SIDE, n - i * SIDE))):
+                for c in range(np.uintp(min(SIDE, n - j * SIDE))):
+                    matrix[top + r, left + c] = matrix[left + c, top + r] = blocks[j, spare, r, c]
+
+
+@compiled
+def squared_columns(blocks: Matrix, columns: Span) -> Vector:
+    """The diagonal of A⁻¹ = M'M in these columns."""
+    sums = np.zeros((columns[1] - columns[0], SIDE))
+    for j in range(columns[0], columns[1]):
+        for c in range(SIDE):
+            total = 0.0
+            for i in range(j + 1, len(blocks) + 1):
+                for r in range(SIDE):
+                    total += blocks[j, i, r, c] ** 2
+            sums[j - columns[0], c] = total
+    return sums.ravel()
+
+
+@compiled
+def solve(blocks: Matrix, b: Vector) -> Vector:
+    """A⁻¹b, from R."""
+    x, rest = np.zeros(len(blocks) * SIDE), np.empty(SIDE)
+    for k in range(len(b)):
+        x[k] = b[k]
+    for j in range(len(blocks)):
+        own = x[j * SIDE :]
+        for c in range(SIDE):
+            rest[c] = own[c]
+        for i in range(j):
+            for c in range(SIDE):
+                total = 0.0
+                for r in range(SIDE):
+                    total += blocks[j, i, r, c] * x[np.uintp(i * SIDE + r)]
+                rest[c] -= total
+        for r in range(SIDE):
+            own[r] = 0.0
+            for c in range(SIDE):
+                own[r] += blocks[j, j + 1, r, c] * rest[c]
+    for j in range(len(blocks) - 1, -1, -1):
+        own = x[j * SIDE :]
+        for r in range(SIDE):
+            rest[r] = 0.0
+            for c in range(SIDE):
+                rest[r] += blocks[j, j + 1, c, r] * own[c]
+        for r in range(SIDE):
+            own[r] = rest[r]
+        for i in range(j):
+            for r in range(SIDE):
+                total = 0.0
+                for c in range(SIDE):
+                    total += blocks[j, i, r, c] * rest[c]
+                x[np.uintp(i * SIDE + r)] -= total
+    return x[: len(b)]

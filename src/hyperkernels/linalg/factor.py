@@ -1,0 +1,93 @@
+"""A factorised Gram matrix, for the solves and inverses that learning repeats many times."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hyperkernels.linalg import blocks
+from hyperkernels.linalg.blocks import Span
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.threads import in_parallel, parallel_map
+
+# A task takes a square of about this side. Handing a smaller matrix round costs more than it saves.
+_TASK_ROWS, _MOST_UNSHARED = 170, 360
+
+
+class Factor:
+    """Of A = gram[chosen][:, chosen] + diag(ridges); `chosen` ascends, and None is all rows.
+
+    Raises `LinAlgError` unless A is positive definite. If it is `inverted` from the start, the
+    threads share the work better.
+    """
+
+    def __init__(
+        self,
+        gram: Matrix,
+        ridges: Vector,
+        chosen: Indices | None = None,
+        *,
+        inverted: bool = False,
+    ) -> None:
+        self._n = n = len(ridges)
+        self._blocks = packed = blocks.allocate(n)
+        chosen = np.arange(n) if chosen is None else chosen
+        count = 1 if n <= _MOST_UNSHARED else round(n / _TASK_ROWS)
+        self._spans = spans = [
+            (k * len(packed) // count, (k + 1) * len(packed) // count) for k in range(count)
+        ]
+        self._inverted = inverted
+
+        def factorise(step: int, k: int) -> None:
+            """Whoever finishes the next columns goes on to their diagonal, which all will need."""
+            if step <= 0 and k > step:
+                blocks.pack(packed, gram, chosen, ridges, spans[k])
+            if step >= 0:
+                blocks.factorise(packed, spans[step], spans[k])
+            if k == step + 1 and not blocks.factorise(packed, spans[k], spans[k]):
+                raise np.linalg.LinAlgError("the matrix is not positive definite")
+
+        factorise(-1, 0)
+        for step in range(count):
+            tasks: list[Callable[[], Any]] = [
+                partial(factorise, step, k) for k in range(step + 1, count)
+            ]
+            if inverted:
+                tasks += [partial(blocks.invert, packed, spans[step], s) for s in spans[: step + 1]]
+            if tasks:
+                in_parallel(*tasks)
+
+    def solve(self, b: Vector) -> Vector:
+        """A⁻¹b."""
+        return blocks.solve(self._blocks, b)
+
+    def log_determinant(self) -> float:
+        return float(2 * np.log(np.einsum("iirr->ir", self._blocks[:, : len(self._blocks)])).sum())
+
+    def inverse_diagonal(self) -> Vector:
+        """That of A⁻¹."""
+
+        def of(columns: Span) -> Vector:
+            self._invert(columns)
+            return blocks.squared_columns(self._blocks, columns)
+
+        return np.concatenate(parallel_map(of, self._spans))[: self._n]
+
+    def inverse(self, out: Matrix) -> Matrix:
+        """out ← A⁻¹, both triangles of it. `out` may be the Gram matrix itself."""
+        if not self._inverted:
+            parallel_map(self._invert, self._spans)
+        parallel_map(partial(blocks.write_inverse, self._blocks, out), self._spans)
+        return out
+
+    def _invert(self, columns: Span) -> None:
+        if not self._inverted:
+            blocks.invert(self._blocks, (columns[0], len(self._blocks)), columns)
+
+
+def invert(a: Matrix) -> float:
+    """A ← A⁻¹, both triangles of it, from its lower triangle. Returns log det A."""
+    factor = Factor(a, np.zeros(len(a)), inverted=True)
+    factor.inverse(a)
+    return factor.log_determinant()
