@@ -38,8 +38,7 @@ def allocate(n: int) -> Matrix:
     return memory[first : first + size].reshape(count, count + 3, SIDE, SIDE)
 
 
-@intrinsic
-def _multiply(
+def _vectorised_product(
     _: Any, blocks: Any, out: Any, left: Any, right: Any, count: Any, scale: Any, base: Any
 ) -> Any:
     """out ← scale × Σ_k left_k' right_k, over `count` blocks down two panels, plus any `base`.
@@ -95,6 +94,9 @@ def _multiply(
 
     pair = types.UniTuple(types.intp, 2)
     return types.void(blocks, pair, pair, pair, types.intp, types.float64, base), generate
+
+
+_multiply: Any = intrinsic(_vectorised_product)
 
 
 @compiled
