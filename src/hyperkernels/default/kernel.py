@@ -1,7 +1,7 @@
 """Learning the default kernel by the evidence, on blocks of rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from hyperkernels.families.default import DefaultSpan
 from hyperkernels.families.default_prior import SPREAD, DefaultPrior, Prior
 from hyperkernels.learning.descent import minimise
 from hyperkernels.learning.objective import Objective
+from hyperkernels.learning.result import Curvature
 from hyperkernels.quality.base import Quality
 from hyperkernels.quality.evidence import Evidence
 from hyperkernels.quality.noise import NoisyQuality
@@ -29,13 +30,17 @@ _BLOCKS = 4
 
 MAX_STEPS = 40
 # After these steps the kernel is good enough to tell which transform suits the target.
-PILOT_STEPS = 8
+PILOT_STEPS = 10
 _SCREENING_STEPS = 4
 # In fewer rows even a text that matters seems idle, and a search would never try another molecule.
 _LEAST_SCREENED_ROWS = 50
 # In nats, at least and for each row. Smaller gains change no prediction that a test could tell.
 _TOLERANCE = 0.1
-_TOLERANCE_PER_ROW = 3e-4
+_TOLERANCE_PER_ROW = 4e-4
+# Most steps are taken on the halves of longer blocks than this, at a third of the cost. Their best
+# kernel is some nats from that of the whole blocks, so it is not sought as closely.
+_MOST_UNHALVED = 360
+_STEPS_ON_HALVES, _LOOSER_ON_HALVES, _STEPS_AFTER_HALVES = 25, 5.0, 12
 
 # Finding a few relevant columns among very many takes a wider prior, which also fits noise.
 _WIDE_SPREAD = 1.5
@@ -55,6 +60,7 @@ class Learned(NoisyKernel):
     quality: Callable[[Sample], Quality]
     params: Vector
     value: float
+    curvature: Curvature = ()
 
     @classmethod
     def at(
@@ -93,14 +99,23 @@ def learn_kernel(
     if may_widen and len(np.unique(layout.variables)) > _WIDE_COLUMNS_PER_ROW * len(rows):
         prior = DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed)
         wide = _descend(blocks, prior, quality, MAX_STEPS, _first(start, blocks, prior, quality))
-        if wide.value < refine(learned, blocks).value - _WIDE_MARGIN * len(rows):
+        if wide.value < _go_on(learned, blocks, MAX_STEPS).value - _WIDE_MARGIN * len(rows):
             return wide
     return learned
 
 
-def refine(learned: Learned, blocks: Sequence[Sample], max_steps: int = MAX_STEPS) -> Learned:
-    """Go on from `learned`, on other rows or other targets."""
-    return _descend(blocks, learned.prior, learned.quality, max_steps, learned.params)
+def refine(learned: Learned, blocks: Sequence[Sample]) -> Learned:
+    """Go on from `learned`, on other rows or other targets, and first on the blocks' halves."""
+    if len(halves := halved(blocks)) == len(blocks):
+        return _go_on(learned, blocks, MAX_STEPS)
+    rough = _go_on(learned, halves, _STEPS_ON_HALVES, _LOOSER_ON_HALVES)
+    return _go_on(rough, blocks, _STEPS_AFTER_HALVES)
+
+
+def _go_on(learned: Learned, blocks: Sequence[Sample], steps: int, looser: float = 1.0) -> Learned:
+    return _descend(
+        blocks, learned.prior, learned.quality, steps, learned.params, learned.curvature, looser
+    )
 
 
 def _first(
@@ -149,14 +164,39 @@ def _descend(
     quality: Callable[[Sample], Quality],
     max_steps: int,
     start: Vector | None = None,
+    curvature: Curvature = (),
+    looser: float = 1.0,
 ) -> Learned:
-    objective = _objective(blocks, prior, quality)
     tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * sum(map(len, blocks)))
-    best = minimise(objective, tolerance=tolerance, max_steps=max_steps, start=start).best
+    objective = _objective(blocks, prior, quality)
+    result = minimise(
+        objective,
+        tolerance=looser * tolerance,
+        max_steps=max_steps,
+        start=start,
+        curvature=curvature,
+    )
+    best = result.best
     screens = sum(map(len, blocks)) >= _LEAST_SCREENED_ROWS
     if screens and isinstance(prior, DefaultPrior) and (idle := idle_texts(objective, best)):
         return _descend(blocks, prior.without(idle), quality, max_steps, best.params)
-    return Learned.at(best.params, best.value, objective, prior, quality)
+    learned = Learned.at(best.params, best.value, objective, prior, quality)
+    return replace(learned, curvature=result.curvature)
+
+
+def halved(blocks: Sequence[Sample]) -> list[Sample]:
+    """Each block that is worth it, in two."""
+    return [
+        half
+        for block in blocks
+        for half in (dealt(block, -(-len(block) // 2)) if len(block) > _MOST_UNHALVED else [block])
+    ]
+
+
+def dealt(block: Sample, most_rows: int) -> list[Sample]:
+    """Dealt by their sizes, the rows meet in the same blocks whatever the order of the columns."""
+    sizes = np.round(np.abs(block.rows.numbers).sum(axis=1), 8)
+    return blocks_of(block, by_class(block.labels, np.argsort(sizes, kind="stable")), most_rows)
 
 
 def random_blocks(sample: Sample, settings: Settings) -> list[Sample]:

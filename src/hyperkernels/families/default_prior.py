@@ -78,6 +78,7 @@ class DefaultPrior:
         n_mixing = 0 if self._directions is None else self._directions.size
         n_weights = self._loadings.shape[1]
         self._cuts = [n_weights, n_weights + n_mixing]
+        self._parts = slice(n_weights), slice(*self._cuts), slice(self._cuts[1], None)
         self._precisions = np.ones(self._cuts[-1])
         self._precisions[:5] = (_SHARED_UNIT / _VIEW_DEVIATION) ** 2
         self._n_features = n_features
@@ -91,7 +92,7 @@ class DefaultPrior:
         return pruned
 
     def kernel(self, params: Vector) -> LearnedKernel:
-        of_weights, of_mixing, of_series = np.split(params, self._cuts)
+        of_weights, of_mixing, of_series = (params[part] for part in self._parts)
         weights = _capped_exp(self._log_means + self._loadings @ of_weights)
         mixing = None
         if (directions := self._directions) is not None:
@@ -133,7 +134,7 @@ class DefaultPrior:
         )
 
     def penalty(self, params: Vector) -> tuple[float, Vector]:
-        gaussian, of_series = np.split(params, self._cuts[-1:])
+        gaussian, of_series = params[: self._cuts[1]], params[self._cuts[1] :]
         pulls = self._precisions * gaussian
         squares = np.exp(np.minimum(2 * _SHARED_UNIT * of_series, 600)) / _HARMONIC
         norm = np.sqrt(squares.sum() + 1e-300)

@@ -1,14 +1,22 @@
-"""The step rule for parameters between bounds: L-BFGS."""
+"""The step rule for parameters between bounds: L-BFGS, with steps clipped to the bounds.
+
+Unlike SciPy's, it can take over the curvature that a descent on a cheaper objective has learned,
+and it stops on the gain that it expects, without spending steps to confirm a stall.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
-import scipy
 
 from hyperkernels.families.span import Box
 from hyperkernels.learning.objective import Evaluation
-from hyperkernels.learning.result import Result, Status
+from hyperkernels.learning.result import Curvature, Result, Status
 from hyperkernels.runtime.arrays import Vector
+
+_MEMORY = 30
+# Parameters are logarithms, so a longer step in any of them overshoots wildly.
+_LONGEST_STEP = 4.0
+_MOST_RETREATS = 6
 
 
 def descend_in_box(
@@ -17,35 +25,49 @@ def descend_in_box(
     box: Box,
     tolerance: float,
     max_steps: int,
+    curvature: Curvature = (),
 ) -> Result:
-    best = evaluate(start)  # no other is kept, as each holds a solution for every row
-    too_far, steps, reached = best.value + 1, 1, [np.inf]
+    best, steps, gained = evaluate(start), 1, np.inf
+    while steps <= max_steps:
+        held = np.where(best.gradient > 0, best.params <= box.lower, best.params >= box.upper)
+        direction = _direction(best.gradient * ~held, curvature) * ~held
+        slope = -float(direction @ best.gradient)
+        # The curvature is only a guess, so the last gain has a say too.
+        if slope <= 0 or (slope + gained) / 2 < tolerance:
+            return Result(best, Status.CONVERGED, steps, curvature=curvature)
+        length = min(1.0, _LONGEST_STEP / np.abs(direction).max())
+        for _ in range(_MOST_RETREATS):
+            steps += 1
+            try:
+                found = evaluate((best.params + length * direction).clip(box.lower, box.upper))
+            except np.linalg.LinAlgError:  # so far that rounding broke the factorisation
+                length /= 3
+                continue
+            if (gained := best.value - found.value) > 0:
+                break
+            # To the bottom of the parabola through both points.
+            length *= max(0.1, length * slope / (length * slope - gained) / 2)
+        else:
+            return Result(best, Status.CONVERGED, steps, curvature=curvature)
+        step, change = found.params - best.params, found.gradient - best.gradient
+        if step @ change > 1e-9 * (change @ change):
+            curvature = (*curvature[1 - _MEMORY :], (step, change))
+        best = found
+    return Result(best, Status.STEP_LIMIT, steps, curvature=curvature)
 
-    def value_and_gradient(params: Vector) -> tuple[float, Vector]:
-        nonlocal best, steps
-        if np.array_equal(params, best.params):
-            return best.value, best.gradient
-        try:
-            found = evaluate(params)
-        except np.linalg.LinAlgError:
-            # A trial step went so far that rounding broke the factorisation: make it step back.
-            return too_far, np.zeros_like(params)
-        best, steps = min(best, found, key=lambda point: point.value), steps + 1
-        return found.value, found.gradient
 
-    def stop_if_stalled(intermediate_result: scipy.optimize.OptimizeResult) -> None:
-        reached.append(intermediate_result.fun)
-        if len(reached) > 2 and reached[-3] - reached[-1] < 2 * tolerance:
-            raise StopIteration
-
-    scipy.optimize.minimize(
-        value_and_gradient,
-        start,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=scipy.optimize.Bounds(box.lower, box.upper),
-        callback=stop_if_stalled,
-        options={"maxfun": max_steps, "maxcor": 30, "ftol": 0, "gtol": 1e-9},
-    )
-    status = Status.STEP_LIMIT if steps > max_steps else Status.CONVERGED
-    return Result(best, status, steps)
+def _direction(gradient: Vector, curvature: Curvature) -> Vector:
+    """Minus the inverse Hessian times the gradient, by the two loops of Nocedal (1980)."""
+    if not curvature:
+        return -gradient / (np.linalg.norm(gradient) or 1.0)
+    direction, passed = -gradient, []
+    for step, change in reversed(curvature):
+        bend = step @ change
+        share = step @ direction / bend
+        direction -= share * change
+        passed.append((step, change, bend, share))
+    step, change = curvature[-1]
+    direction *= np.sqrt((step @ step) / (change @ change))
+    for step, change, bend, share in reversed(passed):
+        direction += (share - change @ direction / bend) * step
+    return direction

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 from enum import Enum
 
 from hyperkernels.learning.objective import Evaluation
+from hyperkernels.runtime.arrays import Vector
+
+Curvature = tuple[tuple[Vector, Vector], ...]
+"""Recent steps, each with the change that it made in the gradient."""
 
 
 class Status(Enum):
@@ -23,3 +27,4 @@ class Result:
     status: Status
     steps: int
     gap: float | None = None
+    curvature: Curvature = ()

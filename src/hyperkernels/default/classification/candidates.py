@@ -26,6 +26,8 @@ from hyperkernels.runtime.threads import parallel_map
 # Of a Gaussian on a metric whose mean is 1, and of its machines. A wide Gaussian varies little, so
 # its ridges shrink with it. Under a large ridge nearly all rows lie inside a hinge's margin anyway.
 _RATES = (0.125, 0.5, 2.0)
+# The other metrics are tried at this one alone, as the learned kernels mix scales on them already.
+_USUAL_RATE = 0.5
 _MACHINES = ((SQUARES, 0.8), (SQUARES, 0.05), (HINGE, 0.003))
 _TEXT_WEIGHT = 3.0  # beside a number's 1; a text holds several variables
 
@@ -64,6 +66,8 @@ def gaussian_candidates(
             continue
         metric = Metric(weights / mean)
         for narrowness, rate in enumerate(_RATES):
+            if view != "plain" and rate != _USUAL_RATE:
+                continue
             kernel = MetricGaussian(metric, rate)
             for tightness, (loss, ridge) in enumerate(_MACHINES):
                 ridge, roughness = ridge * min(2 * rate, 1), narrowness + tightness

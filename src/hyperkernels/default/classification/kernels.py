@@ -13,8 +13,7 @@ import numpy as np
 from hyperkernels.data.labels import coded_labels
 from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.sampling import by_class
-from hyperkernels.default.kernel import Learned, blocks_of, learn_kernel, random_blocks
+from hyperkernels.default.kernel import Learned, dealt, halved, learn_kernel, random_blocks
 from hyperkernels.default.long_kernel import Effort, learn_from_all_rows
 from hyperkernels.default.settings import Settings
 from hyperkernels.default.warm_start import Start
@@ -47,7 +46,9 @@ def learn_kernels(
 def learn_least_squares_kernel(
     sample: Sample, layout: Layout, settings: Settings, start: Start | None = None
 ) -> Learned:
-    blocks = random_blocks(sample, settings)
+    blocks = halved(
+        random_blocks(sample, settings)
+    )  # last steps on the whole gain the blend nothing
     coded = _coder(blocks[0])
     learned = learn_kernel(list(map(coded, blocks)), layout, start=start)
     return learn_from_all_rows(learned, sample, coded, settings, start=start)
@@ -68,10 +69,7 @@ def _learn_logistic_kernel(
 def _smaller_blocks(block: Sample) -> list[Sample]:
     """The evidence is of pairs of classes, so it is their rows that count."""
     most = _LOGISTIC_BLOCK_ROWS * max(len(np.unique(block.labels)), 2) // 2
-    # Dealt by their sizes, the rows meet in the same blocks whatever the order of the columns.
-    sizes = np.round(np.abs(block.rows.numbers).sum(axis=1), 8)
-    rows = by_class(block.labels, np.argsort(sizes, kind="stable"))
-    return [block] if len(block) <= 1.5 * most else blocks_of(block, rows, most)
+    return [block] if len(block) <= 1.5 * most else dealt(block, most)
 
 
 def _logistic(block: Sample) -> Quality:

@@ -94,7 +94,7 @@ def _with_kernels(
     model = _fitted(training, kernels, settings)
     if training.group is None:
         return model
-    by_rows = _fitted(replace(training, by_group=False), kernels, settings)
+    by_rows = _fitted(training.ungrouped(), kernels, settings)
     return replace(model, known=KnownGroups(by_rows, training.group))
 
 

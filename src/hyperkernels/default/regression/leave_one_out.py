@@ -1,7 +1,5 @@
 """The leave-one-out means of every row of a table. A fit needs those of only some rows."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from hyperkernels.data.rows import Rows
@@ -23,7 +21,7 @@ def leave_one_out_means(
     # The experts of a table that is too long to keep hold only its first rows, so rows take turns.
     while n_done < len(order):
         turn = np.roll(order, -n_done)
-        shifted = replace(training.taking(turn), by_group=False)
+        shifted = training.taking(turn).ungrouped()
         fit, _ = fit_predictor(shifted, kernel, settings, checks_all=True)
         checked = turn[: min(len(fit.checked), len(order) - n_done)]
         latent[checked], n_done = fit.leave_one_out[: len(checked)], n_done + len(checked)

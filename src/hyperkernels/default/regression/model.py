@@ -12,7 +12,14 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
 from hyperkernels.default.groups import KnownGroups, by_group
 from hyperkernels.default.held_out import HeldOut
-from hyperkernels.default.kernel import MAX_STEPS, PILOT_STEPS, learn_kernel, random_blocks, refine
+from hyperkernels.default.kernel import (
+    MAX_STEPS,
+    PILOT_STEPS,
+    halved,
+    learn_kernel,
+    random_blocks,
+    refine,
+)
 from hyperkernels.default.large.fit import Fit, LeastSquares, fit_large
 from hyperkernels.default.long_kernel import learn_from_all_rows
 from hyperkernels.default.regression.bounds import Bounds, check_within, find_bounds
@@ -138,12 +145,12 @@ def fit_regression(
 
     def fitted(training: Training, bounds: Sequence[Bounds | None]) -> Regression:
         fit, n_scored = fit_predictor(training, kernel, settings)
-        head = kept.known.model if kept and kept.known and not training.by_group else kept
+        head = kept.known.model if kept and kept.known and training.group is None else kept
         return calibrate(
             fit, n_scored, kernel, training, summary, bounds, head.uncertainty if head else None
         )
 
-    by_rows = fitted(replace(training, by_group=False), [bounds] * training.n_outputs)
+    by_rows = fitted(training.ungrouped(), [bounds] * training.n_outputs)
     if training.group is None:
         return by_rows
     by_groups = fitted(training, [(each.low, each.high) for each in by_rows.transforms])
@@ -167,7 +174,7 @@ def learn_regression_kernel(
             before = [each.power for each in earlier.model.transforms]
     guessed = fit_transforms(sample, given or before or guess_powers(blocks[0]))
     pilot = learn_kernel(
-        [transformed(block, guessed) for block in blocks],
+        [transformed(block, guessed) for block in (blocks if start else halved(blocks))],
         training.encoder.layout,
         mixed=True,
         max_steps=MAX_STEPS if start else PILOT_STEPS,
