@@ -1,18 +1,14 @@
 """The cache of compiled code never stops a call, and never goes stale."""
 
-import ast
 import errno
 import os
 import sys
 from importlib import import_module
-from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 from numba.core.event import install_recorder
-
-import hyperkernels
 
 SOURCE = """
 from hyperkernels.runtime.compiled import compiled
@@ -87,21 +83,13 @@ def test_a_function_that_raises_is_not_run_again(fresh):
     assert values[0] == -2
 
 
-def test_no_compiled_function_uses_another_file_of_the_library():
-    """Numba would not notice a change there."""
-    checked = 0
-    for path in Path(hyperkernels.__file__).parent.rglob("*.py"):
-        nodes = ast.parse(path.read_text("utf-8")).body
-        imported = {
-            alias.asname or alias.name
-            for node in nodes
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("hyperkernels")
-            for alias in node.names
-        }
-        for node in nodes:
-            if "compiled" in map(ast.unparse, getattr(node, "decorator_list", [])):
-                parts = (part for statement in node.body for part in ast.walk(statement))
-                used = {part.id for part in parts if isinstance(part, ast.Name)}
-                assert not used & imported, f"{path.name}: {node.name}"
-                checked += 1
-    assert checked
+def test_a_change_in_the_file_of_a_function_that_it_calls_renews_a_function(fresh, tmp_path):
+    callee, caller = SOURCE.split("@compiled\ndef double_first")
+    imports = "from callee import compiled, double\n"
+    (tmp_path / "loops.py").write_text(f"{imports}@compiled\ndef double_first{caller}")
+    for factor in 2, 30:
+        (tmp_path / "callee.py").write_text(callee.replace("2 *", f"{factor} *"))
+        values = np.ones(1)
+        fresh()["double_first"](values)
+        del sys.modules["callee"]
+        assert values[0] == factor

@@ -8,17 +8,18 @@ from typing import Self
 import numpy as np
 
 from hyperkernels.data.rows import Rows
+from hyperkernels.families import default_bands
+from hyperkernels.families.default_bands import BAND, packed_start
 from hyperkernels.families.default_prior import Prior
 from hyperkernels.families.span import Box, Pullback
-from hyperkernels.kernels import tiles
 from hyperkernels.kernels.learned import LearnedKernel, Series, steps_from_middle
-from hyperkernels.kernels.metric import Metric, padded, steps_of
-from hyperkernels.kernels.text_products import Indexes, Products
+from hyperkernels.kernels.metric import Metric, steps_of
+from hyperkernels.kernels.text_products import Indexes
 from hyperkernels.runtime.arrays import Mask, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
-# Lower bands waste less above the diagonal; higher ones spend less time in Python.
-_BAND_ROWS = 128
+# A task has about this many pairs of rows, since handing out fewer costs more than it saves.
+_TASK_PAIRS = 100_000
 
 
 class DefaultSpan:
@@ -28,29 +29,39 @@ class DefaultSpan:
         self.rows, self.prior = rows, prior
         self.start = prior.start
         self.domain = Box.unbounded(len(self.start))
-        self._bands = slices(len(rows), _BAND_ROWS)[::-1]
-        self._steps = padded(steps_of(rows))
-        self._steps_by_feature = np.ascontiguousarray(self._steps.T)
+        firsts, count = np.arange(0, len(rows), BAND), len(rows) ** 2 // (4 * _TASK_PAIRS) * 2 or 1
+        dealt = (firsts[k::count].copy() for k in range(count))
+        self._tasks = [(each, packed_start(each)) for each in dealt]
+        self._size = packed_start(len(firsts) * BAND)
         self._from_middle = steps_from_middle(rows)
-        self._texts: list[Products] = [{} for _ in self._bands]
-        if rows.texts:
-            self._multiply_texts(prior.kernel(self.start).uses_texts(rows))
+        width = self._from_middle.shape[1]
+        self._steps = np.zeros((width + -width % 4, len(rows)))
+        self._steps[:width] = steps_of(rows).T
+        self._norms = np.array([text.norms for text in rows.texts]).reshape(-1, len(rows))
+        self._used = prior.kernel(self.start).uses_texts(rows) if rows.texts else np.zeros(0, bool)
+        self._texts = np.empty((self._used.sum(), self._size))
+        self._multiply_texts(self._used)
 
     def with_text_shuffled(self, c: int) -> Self:
         """The span on the same rows, but for text `c`, which is dealt to them at random."""
         shuffled, texts = copy(self), list(self.rows.texts)
         texts[c] = texts[c][np.random.default_rng(0).permutation(len(self.rows))]
         shuffled.rows = replace(self.rows, texts=tuple(texts))
+        shuffled._norms = np.array([text.norms for text in texts])
+        shuffled._texts = self._texts.copy()
         shuffled._multiply_texts(np.arange(len(texts)) == c)
         return shuffled
 
     def _multiply_texts(self, which: Mask) -> None:
         """Their inner products are the same at every step."""
-        indexes = Indexes(self.rows.texts, which)
-        new = parallel_map(
-            lambda band: indexes.products(self.rows[band].texts, band.stop), self._bands
-        )
-        self._texts = [old | each for old, each in zip(self._texts, new, strict=True)]
+        indexes, places = Indexes(self.rows.texts, which), np.cumsum(self._used) - 1
+
+        def multiply(band: slice) -> None:
+            for c, inner in indexes.products(self.rows[band].texts, band.stop).items():
+                self._texts[places[c], packed_start(band.start) :][: inner.size] = inner.ravel()
+
+        if which.any():
+            parallel_map(multiply, slices(len(self.rows), BAND))
 
     def kernel(self, params: Vector) -> LearnedKernel:
         return self.prior.kernel(params)
@@ -59,86 +70,88 @@ class DefaultSpan:
         return self.prior.penalty(params)
 
     def gram(self, params: Vector) -> tuple[Matrix, Pullback]:
-        kernel = self.kernel(params)
-        factors = [kernel.additive_factors(self.rows)]
-        factors += [each.metric.factors(self.rows) for each in kernel.all_series]
-        columns = [each.transposed() for each in factors]
-        gram = np.empty((len(self.rows), len(self.rows)))
-
-        def fill(part: tuple[slice, Products]) -> list[Matrix]:
-            (band, texts), pairs = part, zip(factors, columns, strict=True)
-            tile, *decays = (rows.tile(right, texts, band, band.stop) for rows, right in pairs)
-            for distances, series in zip(decays, kernel.all_series, strict=True):
-                tiles.add_series(tile.ravel(), distances.ravel(), series.weights)
-            gram[band, : band.stop] = tile
-            gram[: band.start, band] = tile[:, : band.start].T
-            return decays
-
-        decays = parallel_map(fill, zip(self._bands, self._texts, strict=True))
-        return gram, lambda by_gram: self._pull_back(kernel, decays, by_gram)
-
-    def _pull_back(
-        self, kernel: LearnedKernel, decays: list[list[Matrix]], by_gram: Matrix
-    ) -> Vector:
-        numbers, all_series = self.rows.numbers, kernel.all_series
-        ones = np.ones((len(numbers), 1))
-        points = [np.hstack([each.metric.mixed(self.rows), ones]) for each in all_series]
-
-        def pull_back_band(part: tuple[slice, Products, list[Matrix]]) -> list[Matrix]:
-            band, texts, by_distances = part
-            # The square on the diagonal holds each of its pairs twice, the rest of the band once.
-            tile = by_gram[band, : band.stop].copy()
-            tile[:, band] /= 2
-            by_linear = np.einsum("ij,ij->j", numbers[band], tile @ numbers[: band.stop])
-            sums = [by_linear, self._sum_steps(tile, band), self._sum_texts(tile, texts)]
-            for series, by_distance, mixed in zip(all_series, by_distances, points, strict=True):
-                by_series, products = np.empty(4), np.zeros_like(mixed)
-                tiles.pull_back_series(tile.ravel(), by_distance.ravel(), series.weights, by_series)
-                products[: band.stop] = by_distance.T @ mixed[band]
-                products[band] += by_distance @ mixed[: band.stop]
-                sums += [by_series, self._sum_steps(by_distance, band), products]
-                sums += [self._sum_texts(by_distance, texts)]
-            return sums
-
-        parts = parallel_map(pull_back_band, zip(self._bands, self._texts, decays, strict=True))
-        totals = (reduce(np.add, sums) for sums in zip(*parts, strict=True))
-        by_linear, by_steps, by_texts, *of_series = totals
-        first, *more = (
-            self._series_gradient(series, points[k][:, :-1], *of_series[4 * k : 4 * k + 4])
-            for k, series in enumerate(all_series)
+        kernel, n = self.kernel(params), len(self.rows)
+        series = np.array([each.weights for each in kernel.all_series])
+        gram, decays, terms = (
+            np.empty((n, n)),
+            np.empty((len(series), self._size)),
+            self._terms(kernel),
         )
-        by_additive_steps = 2 * (by_gram.sum(axis=1) @ self._from_middle - by_steps)
-        additive = np.concatenate([4 * by_linear, by_additive_steps, 4 * by_texts])
-        gradient = LearnedKernel(first.metric, first.weights, additive, tuple(more))
-        return self.prior.pull_back(kernel, gradient)
+        parallel_map(
+            lambda task: default_bands.fill(gram, decays, *task, *terms, series), self._tasks
+        )
 
-    def _sum_steps(self, tile: Matrix, band: slice) -> Vector:
-        sums = np.zeros(self._steps.shape[1])
-        tiles.sum_steps(tile, self._steps[band], self._steps_by_feature, sums)
-        return sums[: self._from_middle.shape[1]]
+        def pull_back(by_gram: Matrix) -> Vector:
+            given = self.rows.numbers, self._steps, self._texts, series
+            parts = parallel_map(
+                lambda task: default_bands.pull_back(by_gram, decays, *task, *given), self._tasks
+            )
+            sums = (reduce(np.add, each) for each in zip(*parts, strict=True))
+            return self.prior.pull_back(kernel, self._gradient(kernel, *sums))
 
-    def _sum_texts(self, tile: Matrix, texts: Products) -> Vector:
-        sums = np.zeros(len(self.rows.texts))
-        for c, inner in texts.items():
-            sums[c] = np.vdot(tile, inner)
-        return sums
+        return gram, pull_back
 
-    def _series_gradient(
+    def _terms(
+        self, kernel: LearnedKernel
+    ) -> tuple[Matrix, Matrix, Matrix, Matrix, Matrix, Matrix]:
+        """The additive term and each distance, as `fill` takes them.
+
+        Apart from steps and texts, a term is own(x) + own(x') ± 2 Σ_c weights[c] z_c z'_c.
+        """
+        metrics = [each.metric for each in kernel.all_series]
+        weights = np.array([kernel.additive, *(each.weights for each in metrics)])
+        (n, p), width = self.rows.numbers.shape, self._from_middle.shape[1]
+        of_steps, of_texts = weights[:, p : p + width], weights[:, p + width :]
+        signs = np.array([2.0] + [-2.0] * len(metrics))[:, None]
+        lefts = np.ones((len(weights), n, p + 2))
+        lefts[0, :, :p], lefts[0, :, p] = self.rows.numbers, 0.5 + self._from_middle @ of_steps[0]
+        for left, metric, own in zip(lefts[1:], metrics, of_texts[1:], strict=True):
+            left[:, :p] = mixed = metric.mixed(self.rows)
+            left[:, p] = mixed**2 @ metric.weights[:p] + own @ self._norms
+        rights = np.ones_like(lefts)
+        rights[..., :p] = lefts[..., :p] * (signs * weights[:, :p])[:, None]
+        rights[..., p + 1] = lefts[..., p]
+        step_weights = np.zeros((len(weights) + len(weights) % 2, len(self._steps)))
+        step_weights[: len(weights), :width] = of_steps * signs / -2
+        text_weights = signs * of_texts.compress(self._used, axis=1)
+        return lefts, rights, self._steps, step_weights, self._texts, text_weights
+
+    def _gradient(
         self,
-        series: Series,
-        mixed: Matrix,
-        by_weights: Vector,
-        by_steps: Vector,
+        kernel: LearnedKernel,
         products: Matrix,
-        by_inner: Vector,
-    ) -> Series:
-        # With W = dQ/dD and L = diag(W1) − W, Σ_ij W_ij (z_i − z_j)² = 2 z'Lz.
-        laplacian = products[:, -1:] * mixed - products[:, :-1]
-        by_numbers = 2 * np.einsum("ij,ij->j", mixed, laplacian)
-        by_mixing = None
-        if series.metric.mixing is not None:
-            of_numbers = series.metric.weights[: mixed.shape[1]]
-            by_mixing = 4 * self.rows.numbers.T @ laplacian * of_numbers
-        by_texts = 2 * np.array([products[:, -1] @ text.norms for text in self.rows.texts])
-        by_features = np.concatenate([by_numbers, 2 * by_steps, by_texts - 4 * by_inner])
-        return Series(Metric(by_features, by_mixing), 2 * by_weights)
+        degrees: Matrix,
+        by_steps: Matrix,
+        by_inner: Matrix,
+        by_series: Matrix,
+    ) -> LearnedKernel:
+        """dQ by each array of `kernel`, from the sums over the lower triangle."""
+        numbers, count = self.rows.numbers, len(products)
+        by_steps, by_texts = (
+            by_steps[:count, : self._from_middle.shape[1]],
+            2 * degrees @ self._norms.T,
+        )
+        by_texts[0] = 0
+        by_texts[:, self._used] -= 4 * by_inner
+        by_linear = 4 * np.einsum("ij,ij->j", numbers, products[0])
+        by_middle = degrees[0] @ self._from_middle
+        additive = np.concatenate([by_linear, 2 * (by_middle - by_steps[0]), -by_texts[0]])
+        gradients = []
+        for t, series in enumerate(kernel.all_series, 1):
+            # Σ_ij W_ij (x_i − x_j)(x_i − x_j)' is X'spread and its transpose.
+            spread, mixing, by_mixing = (
+                degrees[t, :, None] * numbers - 2 * products[t],
+                series.metric.mixing,
+                None,
+            )
+            if mixing is None:
+                by_numbers = 2 * np.einsum("ij,ij->j", numbers, spread)
+            else:
+                half = numbers.T @ spread
+                turned = (half + half.T) @ mixing
+                by_numbers = np.einsum("ij,ij->j", mixing, turned)
+                by_mixing = 2 * turned * series.metric.weights[: len(mixing)]
+            by_features = np.concatenate([by_numbers, 2 * by_steps[t], by_texts[t]])
+            gradients.append(Series(Metric(by_features, by_mixing), 2 * by_series[t - 1]))
+        first, *more = gradients
+        return LearnedKernel(first.metric, first.weights, additive, tuple(more))

@@ -19,14 +19,6 @@ def steps_of(rows: Rows) -> Matrix:
     return np.hstack([rows.ranks / RANK_RANGE, rows.codes])
 
 
-def padded(steps: Matrix) -> Matrix:
-    """`steps`, or their weights, with zeros up to the multiple of four that `tiles` needs."""
-    *shape, width = steps.shape
-    wider = np.zeros((*shape, width + -width % 4))
-    wider[..., :width] = steps
-    return wider
-
-
 def mean_differences(rows: Rows) -> Vector:
     """For each feature, its squared difference or its step, averaged over all pairs of rows."""
     n = len(rows)
@@ -100,20 +92,11 @@ class Factors(NamedTuple):
         points, rest = self.products[:, :-2], self.products[:, -2:]
         return np.hstack([self.cross * points, rest[:, ::-1]]), np.ascontiguousarray(self.steps.T)
 
-    def tile(
-        self,
-        right: tuple[Matrix, Matrix],
-        texts: Products,
-        band: slice = slice(None),
-        width: int | None = None,
-    ) -> Matrix:
-        """A band of these rows against the first `width` of the `transposed` rows.
-
-        `texts` has the inner products of those same pairs.
-        """
+    def tile(self, right: tuple[Matrix, Matrix], texts: Products) -> Matrix:
+        """These rows against the `transposed` ones. `texts` has those pairs' inner products."""
         products, steps = right
-        tile = self.products[band] @ products[:width].T
-        tiles.add_steps(tile, self.steps[band], steps, self.weights)
+        tile = self.products @ products.T
+        tiles.add_steps(tile, self.steps, steps, self.weights)
         for c, inner in texts.items():
             tiles.add_scaled(tile.ravel(), inner.ravel(), self.cross * self.text_weights[c])
         return tile

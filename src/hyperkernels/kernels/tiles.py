@@ -51,13 +51,19 @@ def decay_in_place(distances: Vector) -> None:
 
 
 @compiled
-def _step(first: float, second: float) -> float:
+def step(first: float, second: float) -> float:
     difference = abs(first - second)
     return difference if difference < 1.0 else 1.0
 
 
 @compiled
-def _fourth_power(term: float) -> float:
+def first_term(distance: float) -> float:
+    """Of a series. Each of the others is the `fourth_power` of the one before."""
+    return _decay(min(distance, _FARTHEST))
+
+
+@compiled
+def fourth_power(term: float) -> float:
     squared = term * term
     return max(squared * squared, _NEGLIGIBLE)
 
@@ -79,7 +85,7 @@ def add_steps(tile: Matrix, x: Matrix, y: Matrix, weights: Vector) -> None:
                 new, old, weight, others = x[i, f], x[i - 1, f], weights[f], y[f]
                 if new != old:
                     for j in range(len(row)):
-                        sums[j] += weight * (_step(new, others[j]) - _step(old, others[j]))
+                        sums[j] += weight * (step(new, others[j]) - step(old, others[j]))
         elif leads:
             sums[:] = 0.0
             _add_row_of_steps(sums, x[i], y, weights)
@@ -98,10 +104,10 @@ def _add_row_of_steps(row: Vector, x: Vector, y: Matrix, weights: Vector) -> Non
         y0, y1, y2, y3 = y[f], y[f + 1], y[f + 2], y[f + 3]
         for j in range(len(row)):
             row[j] += (
-                w0 * _step(x0, y0[j])
-                + w1 * _step(x1, y1[j])
-                + w2 * _step(x2, y2[j])
-                + w3 * _step(x3, y3[j])
+                w0 * step(x0, y0[j])
+                + w1 * step(x1, y1[j])
+                + w2 * step(x2, y2[j])
+                + w3 * step(x3, y3[j])
             )
 
 
@@ -145,26 +151,6 @@ def add_scaled(tile: Vector, other: Vector, weight: float) -> None:
 
 
 @compiled
-def sum_steps(tile: Matrix, x: Matrix, y: Matrix, sums: Vector) -> None:
-    """sums[f] += Σ_ij tile[i, j] × step(x[i, f], y[f, j]): the adjoint of `add_steps`."""
-    for i in range(len(tile)):
-        row = tile[i]
-        for f in range(0, len(sums), 4):
-            x0, x1, x2, x3 = x[i, f], x[i, f + 1], x[i, f + 2], x[i, f + 3]
-            y0, y1, y2, y3 = y[f], y[f + 1], y[f + 2], y[f + 3]
-            sum0 = sum1 = sum2 = sum3 = 0.0
-            for j in range(len(row)):
-                sum0 += row[j] * _step(x0, y0[j])
-                sum1 += row[j] * _step(x1, y1[j])
-                sum2 += row[j] * _step(x2, y2[j])
-                sum3 += row[j] * _step(x3, y3[j])
-            sums[f] += sum0
-            sums[f + 1] += sum1
-            sums[f + 2] += sum2
-            sums[f + 3] += sum3
-
-
-@compiled
 def gaussian(gram: Vector, distances: Vector, rate: float) -> None:
     """gram ← 1 + exp(−rate × D), on flattened tiles."""
     for k in range(len(gram)):
@@ -173,14 +159,13 @@ def gaussian(gram: Vector, distances: Vector, rate: float) -> None:
 
 @compiled
 def add_series(gram: Vector, distances: Vector, series: Vector) -> None:
-    """gram += Σ_n series[n] exp(−POWERS[n] D) and distances ← exp(−D), on flattened tiles."""
+    """gram += Σ_n series[n] exp(−POWERS[n] D), on flattened tiles."""
     c0, c1, c2, c3 = series[0], series[1], series[2], series[3]
     for k in range(len(gram)):
-        term0 = _decay(min(distances[k], _FARTHEST))
-        term1 = _fourth_power(term0)
-        term2 = _fourth_power(term1)
-        gram[k] += c0 * term0 + c1 * term1 + c2 * term2 + c3 * _fourth_power(term2)
-        distances[k] = term0
+        term0 = first_term(distances[k])
+        term1 = fourth_power(term0)
+        term2 = fourth_power(term1)
+        gram[k] += c0 * term0 + c1 * term1 + c2 * term2 + c3 * fourth_power(term2)
 
 
 @compiled
@@ -188,25 +173,7 @@ def series_in_place(distances: Vector, series: Vector) -> None:
     """distances ← Σ_n series[n] exp(−POWERS[n] D), on a flattened tile."""
     c0, c1, c2, c3 = series[0], series[1], series[2], series[3]
     for k in range(len(distances)):
-        term0 = _decay(min(distances[k], _FARTHEST))
-        term1 = _fourth_power(term0)
-        term2 = _fourth_power(term1)
-        distances[k] = c0 * term0 + c1 * term1 + c2 * term2 + c3 * _fourth_power(term2)
-
-
-@compiled
-def pull_back_series(by_gram: Vector, decays: Vector, series: Vector, by_series: Vector) -> None:
-    """From dQ/dK and exp(−D): decays ← dQ/dD and by_series ← dQ/dseries, on flattened tiles."""
-    c0, c1, c2, c3 = series[0], 4 * series[1], 16 * series[2], 64 * series[3]
-    sum0 = sum1 = sum2 = sum3 = 0.0
-    for k in range(len(decays)):
-        term0 = decays[k]
-        term1 = _fourth_power(term0)
-        term2 = _fourth_power(term1)
-        term3 = _fourth_power(term2)
-        sum0 += by_gram[k] * term0
-        sum1 += by_gram[k] * term1
-        sum2 += by_gram[k] * term2
-        sum3 += by_gram[k] * term3
-        decays[k] = -by_gram[k] * (c0 * term0 + c1 * term1 + c2 * term2 + c3 * term3)
-    by_series[0], by_series[1], by_series[2], by_series[3] = sum0, sum1, sum2, sum3
+        term0 = first_term(distances[k])
+        term1 = fourth_power(term0)
+        term2 = fourth_power(term1)
+        distances[k] = c0 * term0 + c1 * term1 + c2 * term2 + c3 * fourth_power(term2)

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, wraps
+from inspect import isfunction
 from pathlib import Path
 from traceback import walk_tb
 from typing import Any, TypeVar, cast
@@ -21,8 +22,8 @@ _OPTIONS: Any = {"nogil": True, "fastmath": _VECTORISING, "error_model": "numpy"
 def compiled(function: Function) -> Function:
     """Compile on first call; the result releases the GIL and is cached on disk if it can be.
 
-    Numba renews a cached function only when its own file changes. So the compiled functions and
-    the constants that it uses must be in that file too.
+    Numba renews a cached function only when its own file changes. We also do so for the files
+    from which that file imports compiled functions by name, so constants must be in one of these.
     """
     jit: Any = partial(numba.njit, function, **_OPTIONS)
     uncached = jit()
@@ -34,9 +35,16 @@ def compiled(function: Function) -> Function:
         return function
     # Numba checks no machine code that it loads, and damaged code would crash the process.
     files = partial(_cached_code, Path(str(current.stats.cache_path)), function)
+    sources = {function.__code__.co_filename}.union(
+        *(
+            getattr(each, "sources", ())
+            for each in function.__globals__.values()
+            if isfunction(each)
+        )
+    )
     with suppress(OSError):
         for path in files():
-            if not _checksum_file(path).exists():
+            if not _checksum_file(path, sources).exists():
                 path.unlink()
     n_signatures = 0
 
@@ -56,11 +64,12 @@ def compiled(function: Function) -> Function:
             n_signatures = len(current.overloads)
             with suppress(OSError):
                 for path in files():
-                    _checksum_file(path).touch()
+                    _checksum_file(path, sources).touch()
         return result
 
     # A compiled caller takes the function into its own code, and so into its own cache.
     overload(call, jit_options=_OPTIONS, strict=False)(lambda *args, **kwargs: function)
+    vars(call)["sources"] = sources
     return cast(Function, call)
 
 
@@ -70,9 +79,10 @@ def _cached_code(folder: Path, function: Callable[..., Any]) -> list[Path]:
     )
 
 
-def _checksum_file(path: Path) -> Path:
+def _checksum_file(path: Path, sources: set[str]) -> Path:
     """An empty file whose name holds the checksum, so that it cannot be half written."""
-    return path.with_suffix(f".{zlib.crc32(path.read_bytes()):08x}")
+    content = b"".join(each.read_bytes() for each in (path, *map(Path, sorted(sources))))
+    return path.with_suffix(f".{zlib.crc32(content):08x}")
 
 
 def _arose_in_numba(error: Exception) -> bool:

@@ -15,6 +15,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 
 from hyperkernels.runtime.blas import limit_blas, own_blas_threads, serial_blas
 from hyperkernels.runtime.errors import InputError
@@ -139,6 +140,15 @@ def _cores() -> int:
     return int(joblib.cpu_count())
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps freed blocks only up to the largest that it has seen, and at most 32 MB.
+
+    Below that, each step of a fit would have the system clear its matrices' pages anew.
+    """
+    np.empty(30 * 2**20, np.uint8)
+
+
 def _team_size(n_jobs: int | None) -> int:
     if n_jobs is None:
         # joblib and Dask give their workers a share of the cores through this variable. Dask also
@@ -160,6 +170,7 @@ def using_threads(n_jobs: int | None = None) -> Iterator[None]:
         yield
         return
     team = _Team(_team_size(n_jobs if outer is None else outer.n_jobs))
+    _keep_freed_memory()
     with serial_blas, limit_blas():
         token = _team.set(team)
         try:

@@ -1,0 +1,169 @@
+"""The default span's compiled loops, over bands of the Gram matrix's lower triangle.
+
+A call does all that a band needs while it is in the cache, and without the GIL. The kernel's
+terms are the additive one and then the distance of each series. Their count is made even, and that
+of the steps a multiple of four, so that one pass over four steps serves two terms.
+
+A band has `BAND` rows, and the columns up to its last row. A packed triangle is its bands in turn.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hyperkernels.kernels.tiles import POWERS, first_term, fourth_power, step
+from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.compiled import compiled
+
+BAND = 16
+
+
+def packed_start(first: Any) -> Any:
+    """Of the band, or each band, with this first row."""
+    return first * (first + BAND) // 2
+
+
+@compiled
+def fill(
+    gram: Matrix,
+    decays: Matrix,
+    firsts: Indices,
+    starts: Indices,
+    lefts: Matrix,
+    rights: Matrix,
+    steps: Matrix,
+    step_weights: Matrix,
+    texts: Matrix,
+    text_weights: Matrix,
+    series: Matrix,
+) -> None:
+    """The bands at these rows and packed places, with their mirror images; and each exp(−D).
+
+    Term t of a pair (i, j) is lefts[t, i] · rights[t, j], plus its weighted steps and texts.
+    """
+    memory = np.zeros((len(step_weights), BAND * len(gram)))
+    for b in range(len(firsts)):
+        first, last = firsts[b], min(firsts[b] + BAND, len(gram))
+        size = (last - first) * last
+        for t in range(len(lefts)):
+            tile = memory[t, :size]
+            np.dot(lefts[t, first:last], rights[t, :last].T, tile.reshape(last - first, last))
+            for c in range(len(texts)):
+                inner, weight = texts[c, starts[b] :], text_weights[t, c]
+                for k in range(size):
+                    tile[k] += weight * inner[k]
+        for i in range(first, last):
+            at = (i - first) * last
+            for t in range(0, len(step_weights), 2):
+                one, two, u, v = (
+                    memory[t, at:],
+                    memory[t + 1, at:],
+                    step_weights[t],
+                    step_weights[t + 1],
+                )
+                for f in range(0, len(steps), 4):
+                    y0, y1, y2, y3 = steps[f], steps[f + 1], steps[f + 2], steps[f + 3]
+                    x0, x1, x2, x3 = y0[i], y1[i], y2[i], y3[i]
+                    u0, u1, u2, u3 = u[f], u[f + 1], u[f + 2], u[f + 3]
+                    v0, v1, v2, v3 = v[f], v[f + 1], v[f + 2], v[f + 3]
+                    for j in range(last):
+                        s0, s1 = step(x0, y0[j]), step(x1, y1[j])
+                        s2, s3 = step(x2, y2[j]), step(x3, y3[j])
+                        one[j] += u0 * s0 + u1 * s1 + u2 * s2 + u3 * s3
+                        two[j] += v0 * s0 + v1 * s1 + v2 * s2 + v3 * s3
+        values = memory[0]
+        for s in range(len(series)):
+            distances, kept = memory[s + 1], decays[s, starts[b] :]
+            c0, c1, c2, c3 = series[s, 0], series[s, 1], series[s, 2], series[s, 3]
+            for k in range(size):
+                kept[k] = term0 = first_term(distances[k])
+                term1 = fourth_power(term0)
+                term2 = fourth_power(term1)
+                values[k] += c0 * term0 + c1 * term1 + c2 * term2 + c3 * fourth_power(term2)
+        for i in range(last - first):
+            row, own = gram[first + i], values[i * last :]
+            for j in range(last):
+                row[j] = own[j]
+        for j in range(first):
+            for i in range(last - first):
+                gram[j, np.uintp(first + i)] = values[np.uintp(i * last + j)]
+
+
+@compiled
+def pull_back(
+    by_gram: Matrix,
+    decays: Matrix,
+    firsts: Indices,
+    starts: Indices,
+    numbers: Matrix,
+    steps: Matrix,
+    texts: Matrix,
+    series: Matrix,
+) -> tuple[Matrix, Matrix, Matrix, Matrix, Matrix]:
+    """Sums over these bands, with W = dQ/dterm on the lower triangle, for each term.
+
+    They are W × numbers, (W + W')1, Σ W × each step, Σ W × each text's inner products, and at last
+    each series' Σ dQ/dK × its powers. A band's square holds each pair twice, so it counts half.
+    """
+    n, count = len(by_gram), len(series) + 1
+    memory = np.zeros((count + count % 2, BAND * n))
+    products, degrees = np.zeros((count, n, numbers.shape[1])), np.zeros((count, n))
+    by_steps, by_texts = np.zeros((len(memory), len(steps))), np.zeros((count, len(texts)))
+    by_series = np.zeros((len(series), 4))
+    for b in range(len(firsts)):
+        first, last = firsts[b], min(firsts[b] + BAND, n)
+        size, slopes = (last - first) * last, memory[0]
+        for i in range(last - first):
+            row, own = by_gram[first + i], slopes[i * last :]
+            for j in range(last):
+                own[j] = row[j] * (1.0 if j < first else 0.5)
+        for s in range(len(series)):
+            by_distances, kept = memory[s + 1], decays[s, starts[b] :]
+            c0, c1 = series[s, 0] * POWERS[0], series[s, 1] * POWERS[1]
+            c2, c3 = series[s, 2] * POWERS[2], series[s, 3] * POWERS[3]
+            sum0 = sum1 = sum2 = sum3 = 0.0
+            for k in range(size):
+                slope, term0 = slopes[k], kept[k]
+                term1 = fourth_power(term0)
+                term2 = fourth_power(term1)
+                term3 = fourth_power(term2)
+                sum0 += slope * term0
+                sum1 += slope * term1
+                sum2 += slope * term2
+                sum3 += slope * term3
+                by_distances[k] = -slope * (c0 * term0 + c1 * term1 + c2 * term2 + c3 * term3)
+            for k, total in enumerate((sum0, sum1, sum2, sum3)):
+                by_series[s, k] += total
+        for t in range(count):
+            tile, degree = memory[t, :size], degrees[t]
+            if numbers.shape[1]:
+                np.dot(tile.reshape(last - first, last), numbers[:last], products[t, first:last])
+            for i in range(last - first):
+                own, total = tile[i * last :], 0.0
+                for j in range(last):
+                    degree[j] += own[j]
+                    total += own[j]
+                degree[first + i] += total
+            for c in range(len(texts)):
+                inner, total = texts[c, starts[b] :], 0.0
+                for k in range(size):
+                    total += tile[k] * inner[k]
+                by_texts[t, c] += total
+        for i in range(first, last):
+            at = (i - first) * last
+            for t in range(0, len(memory), 2):
+                one, two = memory[t, at:], memory[t + 1, at:]
+                for f in range(0, len(steps), 4):
+                    y0, y1, y2, y3 = steps[f], steps[f + 1], steps[f + 2], steps[f + 3]
+                    x0, x1, x2, x3 = y0[i], y1[i], y2[i], y3[i]
+                    u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = 0.0
+                    for j in range(last):
+                        s0, s1 = step(x0, y0[j]), step(x1, y1[j])
+                        s2, s3 = step(x2, y2[j]), step(x3, y3[j])
+                        u0, u1 = u0 + one[j] * s0, u1 + one[j] * s1
+                        u2, u3 = u2 + one[j] * s2, u3 + one[j] * s3
+                        v0, v1 = v0 + two[j] * s0, v1 + two[j] * s1
+                        v2, v3 = v2 + two[j] * s2, v3 + two[j] * s3
+                    for k, total in enumerate((u0, u1, u2, u3, v0, v1, v2, v3)):
+                        by_steps[t + k // 4, f + k % 4] += total
+    return products, degrees, by_steps, by_texts, by_series
