@@ -8,8 +8,7 @@ import numpy as np
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.sampling import CLASS_RUN, by_class, deal, in_runs, subsample
-from hyperkernels.default.settings import MAX_ROWS_SEEN_WHOLE, Settings
+from hyperkernels.default.blocks import halved
 from hyperkernels.default.text import idle_texts
 from hyperkernels.default.warm_start import NoisyKernel, Start
 from hyperkernels.families.default import DefaultSpan
@@ -20,13 +19,7 @@ from hyperkernels.learning.result import Curvature
 from hyperkernels.quality.base import Quality
 from hyperkernels.quality.evidence import Evidence
 from hyperkernels.quality.noise import NoisyQuality
-from hyperkernels.runtime.arrays import Indices, Vector
-
-# The evidence costs n³, so a longer table is represented by a few independent blocks: two that
-# hold all of its rows, or else four random ones, from which `long_kernel` goes on.
-MAX_SINGLE_BLOCK = 1000
-BLOCK_ROWS = 500
-_BLOCKS = 4
+from hyperkernels.runtime.arrays import Vector
 
 MAX_STEPS = 40
 # After these steps the kernel is good enough to tell which transform suits the target.
@@ -37,10 +30,10 @@ _LEAST_SCREENED_ROWS = 50
 # In nats, at least and for each row. Smaller gains change no prediction that a test could tell.
 _TOLERANCE = 0.1
 _TOLERANCE_PER_ROW = 4e-4
-# Most steps are taken on the halves of longer blocks than this, at a third of the cost. Their best
-# kernel is some nats from that of the whole blocks, so it is not sought as closely.
-_MOST_UNHALVED = 360
-_STEPS_ON_HALVES, _LOOSER_ON_HALVES, _STEPS_AFTER_HALVES = 25, 5.0, 12
+# Enough for a kernel that is learned further, or that is one voice among several.
+ROUGH_TOLERANCE_PER_ROW = 3e-3
+_STEPS_WITH_HALVES = 22  # on the halves of the blocks, and again on the whole
+_FAINT = 0.25  # of the variance
 
 # Finding a few relevant columns among very many takes a wider prior, which also fits noise.
 _WIDE_SPREAD = 1.5
@@ -83,11 +76,14 @@ def learn_kernel(
     *,
     quality: Callable[[Sample], Quality] = evidence,
     mixed: bool = False,
-    may_widen: bool = True,
     max_steps: int = MAX_STEPS,
+    per_row: float = _TOLERANCE_PER_ROW,
     start: Start | None = None,
 ) -> Learned:
-    """Minimise the blocks' summed evidence plus the prior. With `mixed`, the metric may turn."""
+    """Minimise the blocks' summed evidence plus the prior, to within `per_row` nats a row.
+
+    With `mixed`, the metric may turn.
+    """
     rows = Rows.concatenate([block.rows for block in blocks])
     prior = DefaultPrior(rows, layout, spread=SPREAD, mixed=mixed)
     if rows.texts and len(rows) >= _LEAST_SCREENED_ROWS:
@@ -95,27 +91,40 @@ def learn_kernel(
     if start and start.kernel.more:  # it has seen more rows than the blocks hold
         params = _params(start, prior, quality(blocks[0]))
         return Learned.at(params, np.nan, _objective(blocks, prior, quality), prior, quality)
-    learned = _descend(blocks, prior, quality, max_steps, _first(start, blocks, prior, quality))
-    if may_widen and len(np.unique(layout.variables)) > _WIDE_COLUMNS_PER_ROW * len(rows):
-        prior = DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed)
-        wide = _descend(blocks, prior, quality, MAX_STEPS, _first(start, blocks, prior, quality))
-        if wide.value < _go_on(learned, blocks, MAX_STEPS).value - _WIDE_MARGIN * len(rows):
+
+    def descend(prior: DefaultPrior, steps: int) -> Learned:
+        first = _first(start, blocks, prior, quality)
+        return _descend(blocks, prior, quality, steps, per_row, first)
+
+    learned = descend(prior, max_steps)
+    if len(np.unique(layout.variables)) > _WIDE_COLUMNS_PER_ROW * len(rows):
+        wide = descend(DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed), MAX_STEPS)
+        if wide.value < _go_on(learned, blocks, MAX_STEPS, per_row).value - _WIDE_MARGIN * len(
+            rows
+        ):
             return wide
     return learned
+
+
+def learn_faint_kernel(blocks: Sequence[Sample], layout: Layout) -> Learned:
+    """For targets that are mostly noise. Learning starts there, and is brief."""
+    prior = DefaultPrior(Rows.concatenate([block.rows for block in blocks]), layout)
+    noise = Evidence(blocks[0].targets)._params_of(1 - _FAINT)
+    first = np.append(prior.scaled_start(_FAINT), noise)
+    return _descend(blocks, prior, evidence, PILOT_STEPS, ROUGH_TOLERANCE_PER_ROW, first)
 
 
 def refine(learned: Learned, blocks: Sequence[Sample]) -> Learned:
     """Go on from `learned`, on other rows or other targets, and first on the blocks' halves."""
     if len(halves := halved(blocks)) == len(blocks):
-        return _go_on(learned, blocks, MAX_STEPS)
-    rough = _go_on(learned, halves, _STEPS_ON_HALVES, _LOOSER_ON_HALVES)
-    return _go_on(rough, blocks, _STEPS_AFTER_HALVES)
+        return _go_on(learned, blocks, MAX_STEPS, _TOLERANCE_PER_ROW)
+    rough = _go_on(learned, halves, _STEPS_WITH_HALVES, ROUGH_TOLERANCE_PER_ROW)
+    return _go_on(rough, blocks, _STEPS_WITH_HALVES, _TOLERANCE_PER_ROW)
 
 
-def _go_on(learned: Learned, blocks: Sequence[Sample], steps: int, looser: float = 1.0) -> Learned:
-    return _descend(
-        blocks, learned.prior, learned.quality, steps, learned.params, learned.curvature, looser
-    )
+def _go_on(learned: Learned, blocks: Sequence[Sample], steps: int, per_row: float) -> Learned:
+    prior, quality = learned.prior, learned.quality
+    return _descend(blocks, prior, quality, steps, per_row, learned.params, learned.curvature)
 
 
 def _first(
@@ -163,65 +172,17 @@ def _descend(
     prior: Prior,
     quality: Callable[[Sample], Quality],
     max_steps: int,
-    start: Vector | None = None,
+    per_row: float,
+    start: Vector | None,
     curvature: Curvature = (),
-    looser: float = 1.0,
 ) -> Learned:
-    tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * sum(map(len, blocks)))
-    objective = _objective(blocks, prior, quality)
+    objective, n_rows = _objective(blocks, prior, quality), sum(map(len, blocks))
+    tolerance = max(_TOLERANCE, per_row * n_rows)
     result = minimise(
-        objective,
-        tolerance=looser * tolerance,
-        max_steps=max_steps,
-        start=start,
-        curvature=curvature,
+        objective, tolerance=tolerance, max_steps=max_steps, start=start, curvature=curvature
     )
-    best = result.best
-    screens = sum(map(len, blocks)) >= _LEAST_SCREENED_ROWS
+    best, screens = result.best, n_rows >= _LEAST_SCREENED_ROWS
     if screens and isinstance(prior, DefaultPrior) and (idle := idle_texts(objective, best)):
-        return _descend(blocks, prior.without(idle), quality, max_steps, best.params)
+        return _descend(blocks, prior.without(idle), quality, max_steps, per_row, best.params)
     learned = Learned.at(best.params, best.value, objective, prior, quality)
     return replace(learned, curvature=result.curvature)
-
-
-def halved(blocks: Sequence[Sample]) -> list[Sample]:
-    """Each block that is worth it, in two."""
-    return [
-        half
-        for block in blocks
-        for half in (dealt(block, -(-len(block) // 2)) if len(block) > _MOST_UNHALVED else [block])
-    ]
-
-
-def dealt(block: Sample, most_rows: int) -> list[Sample]:
-    """Dealt by their sizes, the rows meet in the same blocks whatever the order of the columns."""
-    sizes = np.round(np.abs(block.rows.numbers).sum(axis=1), 8)
-    return blocks_of(block, by_class(block.labels, np.argsort(sizes, kind="stable")), most_rows)
-
-
-def random_blocks(sample: Sample, settings: Settings) -> list[Sample]:
-    """The blocks on which to learn a kernel for `sample`. A short table is one block, as it is."""
-    if len(sample) <= MAX_SINGLE_BLOCK:
-        return [sample]
-    size = MAX_ROWS_SEEN_WHOLE // 2 if len(sample) <= MAX_ROWS_SEEN_WHOLE else BLOCK_ROWS
-    chosen = random_rows(sample, min(_BLOCKS * size, settings.learning_rows), settings.random)
-    return blocks_of(sample, by_class(sample.labels, chosen), size, CLASS_RUN)
-
-
-def random_rows(sample: Sample, count: int, random: np.random.Generator) -> Indices:
-    """Rows to learn from: several of each class, and of each group, that gives any."""
-    if sample.groups is None:
-        return subsample(sample.labels, count, random, run=CLASS_RUN)
-    order = in_runs(sample.groups, random)
-    return order[subsample(sample.labels[order], count, run=CLASS_RUN)]
-
-
-def blocks_of(sample: Sample, rows: Indices, most_rows: int, run: int = 1) -> list[Sample]:
-    """The `rows`, dealt to as few blocks of about `most_rows` as will do; groups whole."""
-    count = -(-len(rows) // most_rows)
-    if sample.groups is None:
-        return [sample[block] for block in deal(rows, count, run)]
-    # Ordered by their first rows, the groups owe nothing to their names.
-    _, firsts, places = np.unique(sample.groups, return_index=True, return_inverse=True)
-    together = rows[np.argsort(firsts[places][rows], kind="stable")]
-    return [sample[block] for block in np.array_split(together, count)]

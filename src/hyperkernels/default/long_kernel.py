@@ -12,7 +12,8 @@ import numpy as np
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import subsample
-from hyperkernels.default.kernel import Learned, random_rows
+from hyperkernels.default.blocks import random_rows
+from hyperkernels.default.kernel import Learned
 from hyperkernels.default.settings import MAX_ROWS_SEEN_WHOLE, Settings
 from hyperkernels.default.warm_start import Start
 from hyperkernels.families.default import DefaultSpan

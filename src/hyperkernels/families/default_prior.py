@@ -84,6 +84,12 @@ class DefaultPrior:
         self._n_features = n_features
         self.start = np.concatenate([np.zeros(self._cuts[-1]), _SERIES_START / _SHARED_UNIT])
 
+    def scaled_start(self, factor: float) -> Vector:
+        """`start`, with the series and the additive term multiplied by `factor`."""
+        params = self.start.copy()
+        params[np.r_[2:5, -len(_SERIES_START) : 0]] += np.log(factor) / _SHARED_UNIT
+        return params
+
     def without(self, texts: Sequence[int]) -> Self:
         """With the same parameters, but no weight on these texts."""
         pruned = copy(self)

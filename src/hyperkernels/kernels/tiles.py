@@ -120,26 +120,27 @@ def factors(
     weights: Vector,
     additive: bool,
 ) -> tuple[Matrix, Matrix, Vector]:
-    """Each row's (point, own, 1) and steps, and the steps' weights; a step of no weight is dropped.
+    """Each row's (point, own, 1) and steps, and the steps' weights, of the features in use.
 
     For a distance, own is the point's squared length. For the `additive` term it is a half, plus
     the weighted steps from a middle row, and the steps' weights change sign.
     """
     (n, p), r = numbers.shape, ranks.shape[1]
-    roots, used = np.sqrt(weights[:p]), np.flatnonzero(weights[p : p + r + codes.shape[1]])
+    axes, used = np.flatnonzero(weights[:p]), np.flatnonzero(weights[p : p + r + codes.shape[1]])
+    roots = np.sqrt(weights[:p])
     width = len(used) + -len(used) % 4
-    products, steps, kept = np.ones((n, p + 2)), np.zeros((n, width)), np.zeros(width)
+    products, steps, kept = np.ones((n, len(axes) + 2)), np.zeros((n, width)), np.zeros(width)
     for k, f in enumerate(used):
         kept[k] = -weights[p + f] if additive else weights[p + f]
     for i in range(n):
         square, from_middle = 0.0, 0.5
-        for c in range(p):
-            products[i, c] = numbers[i, c] * roots[c]
-            square += products[i, c] ** 2
+        for k, c in enumerate(axes):
+            products[i, k] = numbers[i, c] * roots[c]
+            square += products[i, k] ** 2
         for k, f in enumerate(used):
             steps[i, k] = ranks[i, f] / rank_range if f < r else codes[i, f - r]
             from_middle -= kept[k] * (abs(steps[i, k] - 0.5) if f < r else 0.5)
-        products[i, p] = from_middle if additive else square
+        products[i, len(axes)] = from_middle if additive else square
     return products, steps, kept
 
 

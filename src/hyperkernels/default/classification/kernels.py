@@ -13,7 +13,8 @@ import numpy as np
 from hyperkernels.data.labels import coded_labels
 from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
-from hyperkernels.default.kernel import Learned, dealt, halved, learn_kernel, random_blocks
+from hyperkernels.default.blocks import dealt, halved, random_blocks
+from hyperkernels.default.kernel import ROUGH_TOLERANCE_PER_ROW, Learned, learn_kernel
 from hyperkernels.default.long_kernel import Effort, learn_from_all_rows
 from hyperkernels.default.settings import Settings
 from hyperkernels.default.warm_start import Start
@@ -50,7 +51,9 @@ def learn_least_squares_kernel(
         random_blocks(sample, settings)
     )  # last steps on the whole gain the blend nothing
     coded = _coder(blocks[0])
-    learned = learn_kernel(list(map(coded, blocks)), layout, start=start)
+    learned = learn_kernel(
+        list(map(coded, blocks)), layout, per_row=ROUGH_TOLERANCE_PER_ROW, start=start
+    )
     return learn_from_all_rows(learned, sample, coded, settings, start=start)
 
 
@@ -59,7 +62,12 @@ def _learn_logistic_kernel(
 ) -> Learned:
     blocks = [part for block in random_blocks(sample, settings) for part in _smaller_blocks(block)]
     learned = learn_kernel(
-        blocks, layout, quality=_logistic, max_steps=_LOGISTIC_STEPS, start=start
+        blocks,
+        layout,
+        quality=_logistic,
+        max_steps=_LOGISTIC_STEPS,
+        per_row=ROUGH_TOLERANCE_PER_ROW,
+        start=start,
     )
     return learn_from_all_rows(
         learned, sample, lambda block: block, settings, _LOGISTIC_EFFORT, start=start

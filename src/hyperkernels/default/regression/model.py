@@ -10,16 +10,10 @@ from scipy.special import ndtr
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.training import Training
+from hyperkernels.default.blocks import halved, random_blocks
 from hyperkernels.default.groups import KnownGroups, by_group
 from hyperkernels.default.held_out import HeldOut
-from hyperkernels.default.kernel import (
-    MAX_STEPS,
-    PILOT_STEPS,
-    halved,
-    learn_kernel,
-    random_blocks,
-    refine,
-)
+from hyperkernels.default.kernel import MAX_STEPS, PILOT_STEPS, learn_kernel, refine
 from hyperkernels.default.large.fit import Fit, LeastSquares, fit_large
 from hyperkernels.default.long_kernel import learn_from_all_rows
 from hyperkernels.default.regression.bounds import Bounds, check_within, find_bounds

@@ -14,7 +14,8 @@ from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.tails import far_out
 from hyperkernels.data.training import Training
-from hyperkernels.default.kernel import MAX_SINGLE_BLOCK, PILOT_STEPS, learn_kernel
+from hyperkernels.default.blocks import MAX_SINGLE_BLOCK, halved
+from hyperkernels.default.kernel import PILOT_STEPS, learn_kernel
 from hyperkernels.default.regression import transform_choice
 from hyperkernels.predictors.ridge import Variance, fit_ridge, row_noise
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
@@ -126,7 +127,9 @@ def _judge(far: Sample, at_an_end: Mask, others: Sample, layout: Layout) -> tupl
         others, transform_choice.guess_powers(others)
     )
     pilot = learn_kernel(
-        [transform_choice.transformed(others, pilot_transforms)], layout, max_steps=PILOT_STEPS
+        halved([transform_choice.transformed(others, pilot_transforms)]),
+        layout,
+        max_steps=PILOT_STEPS,
     )
     transforms = transform_choice.fit_transforms(
         others, transform_choice.choose_powers([others], pilot)

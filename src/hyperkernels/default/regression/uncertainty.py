@@ -15,7 +15,8 @@ from scipy.special import stdtrit
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.weights import weighted_quantile
-from hyperkernels.default.kernel import blocks_of, learn_kernel
+from hyperkernels.default.blocks import blocks_of
+from hyperkernels.default.kernel import learn_faint_kernel
 from hyperkernels.default.regression.score_quantiles import ScoreQuantiles
 from hyperkernels.default.regression.transform import TargetTransform
 from hyperkernels.default.warm_start import NoisyKernel
@@ -27,9 +28,8 @@ from hyperkernels.storage.registry import storable
 
 # Enough residuals to place a 90% interval within a point; a prediction costs their square.
 CHECKED_ROWS = 2000
-# The size of residuals is a weak signal, for which small blocks and few steps are enough.
+# The size of residuals is a weak signal, for which small blocks are enough.
 _BLOCK_ROWS = 250
-_MAX_STEPS = 10
 # The root of a local factor stays above this share of its mean.
 _LEAST_ROOT = 0.4
 _ROOT_DEVIATION = 0.42  # of √|z| over its mean, for a Gaussian z
@@ -105,7 +105,7 @@ class Uncertainty:
         if kept is not None and kept.local_noise is not None:
             of_sizes = NoisyKernel(cast(LearnedKernel, kept.local.kernel), kept.local_noise)
         else:
-            of_sizes = learn_kernel(blocks, wider, max_steps=_MAX_STEPS, may_widen=False)
+            of_sizes = learn_faint_kernel(blocks, wider)
         local, local_leave_one_out = fit_ridge(of_sizes.kernel, sample, of_sizes.noise)
         factors = _factors(local_leave_one_out, _ROOT_DEVIATION, _LEAST_ROOT)
         scale = np.sqrt(variances)
