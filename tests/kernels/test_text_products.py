@@ -24,7 +24,7 @@ def test_products_are_scipys_whichever_rows_come_together(cells, seed):
     gram = Index.of(x).products(x)
     assert_allclose(gram, (x.matrix() @ x.matrix().T).toarray(), atol=1e-12)
     assert_allclose(gram.diagonal(), x.norms)
-    assert_array_equal(Index.of(x[chosen]).products(x[1:], 7), gram[1:, chosen[:7]])
+    assert_array_equal(Index.of(x[chosen]).products(x[1:]), gram[1:, chosen])
 
 
 @given(texts)

@@ -13,9 +13,9 @@ from hyperkernels.families.default_bands import BAND, packed_start
 from hyperkernels.families.default_prior import Prior
 from hyperkernels.families.span import Box, Pullback
 from hyperkernels.kernels.learned import LearnedKernel, Series, steps_from_middle
-from hyperkernels.kernels.metric import Metric, steps_of
+from hyperkernels.kernels.metric import Metric
 from hyperkernels.kernels.text_products import Indexes
-from hyperkernels.runtime.arrays import Mask, Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
 # A task has about this many pairs of rows, since handing out fewer costs more than it saves.
@@ -34,12 +34,11 @@ class DefaultSpan:
         self._tasks = [(each, packed_start(each)) for each in dealt]
         self._size = packed_start(len(firsts) * BAND)
         self._from_middle = steps_from_middle(rows)
-        width = self._from_middle.shape[1]
-        self._steps = np.zeros((width + -width % 4, len(rows)))
-        self._steps[:width] = steps_of(rows).T
         self._norms = np.array([text.norms for text in rows.texts]).reshape(-1, len(rows))
-        self._used = prior.kernel(self.start).uses_texts(rows) if rows.texts else np.zeros(0, bool)
-        self._texts = np.empty((self._used.sum(), self._size))
+        self._used = (
+            prior.kernel(self.start).terms(rows).used_texts if rows.texts else np.empty(0, np.intp)
+        )
+        self._texts = np.empty((len(self._used), self._size))
         self._multiply_texts(self._used)
 
     def with_text_shuffled(self, c: int) -> Self:
@@ -49,18 +48,19 @@ class DefaultSpan:
         shuffled.rows = replace(self.rows, texts=tuple(texts))
         shuffled._norms = np.array([text.norms for text in texts])
         shuffled._texts = self._texts.copy()
-        shuffled._multiply_texts(np.arange(len(texts)) == c)
+        shuffled._multiply_texts(np.array([c]))
         return shuffled
 
-    def _multiply_texts(self, which: Mask) -> None:
+    def _multiply_texts(self, which: Indices) -> None:
         """Their inner products are the same at every step."""
-        indexes, places = Indexes(self.rows.texts, which), np.cumsum(self._used) - 1
+        indexes, places = Indexes(self.rows.texts, which), np.searchsorted(self._used, which)
 
         def multiply(band: slice) -> None:
-            for c, inner in indexes.products(self.rows[band].texts, band.stop).items():
-                self._texts[places[c], packed_start(band.start) :][: inner.size] = inner.ravel()
+            rows, start = self.rows[band], packed_start(band.start)
+            inner = indexes.products(rows.texts, (len(rows), band.stop)).reshape(len(which), -1)
+            self._texts[places, start : start + inner.shape[1]] = inner
 
-        if which.any():
+        if len(which):
             parallel_map(multiply, slices(len(self.rows), BAND))
 
     def kernel(self, params: Vector) -> LearnedKernel:
@@ -71,66 +71,40 @@ class DefaultSpan:
 
     def gram(self, params: Vector) -> tuple[Matrix, Pullback]:
         kernel, n = self.kernel(params), len(self.rows)
-        series = np.array([each.weights for each in kernel.all_series])
-        gram, decays, terms = (
-            np.empty((n, n)),
-            np.empty((len(series), self._size)),
-            self._terms(kernel),
-        )
-        parallel_map(
-            lambda task: default_bands.fill(gram, decays, *task, *terms, series), self._tasks
-        )
+        terms, series = kernel.terms(self.rows), kernel.series_weights
+        lefts, steps = terms.factors(self.rows)
+        rights, _ = terms.factors(self.rows, as_columns=True)
+        text_weights = np.zeros((len(lefts), len(self._used)))
+        text_weights[:, self._used.searchsorted(terms.used_texts)] = terms.text_weights
+        given = lefts, steps, rights, terms.step_weights, self._texts, text_weights, series
+        gram, decays = np.empty((n, n)), np.empty((len(series), self._size))
+        parallel_map(lambda task: default_bands.fill(gram, decays, *task, *given), self._tasks)
 
         def pull_back(by_gram: Matrix) -> Vector:
-            given = self.rows.numbers, self._steps, self._texts, series
+            given = self.rows.numbers, steps, self._texts, series
             parts = parallel_map(
                 lambda task: default_bands.pull_back(by_gram, decays, *task, *given), self._tasks
             )
             sums = (reduce(np.add, each) for each in zip(*parts, strict=True))
-            return self.prior.pull_back(kernel, self._gradient(kernel, *sums))
+            return self.prior.pull_back(kernel, self._gradient(kernel, terms.used, *sums))
 
         return gram, pull_back
-
-    def _terms(
-        self, kernel: LearnedKernel
-    ) -> tuple[Matrix, Matrix, Matrix, Matrix, Matrix, Matrix]:
-        """The additive term and each distance, as `fill` takes them.
-
-        Apart from steps and texts, a term is own(x) + own(x') ± 2 Σ_c weights[c] z_c z'_c.
-        """
-        metrics = [each.metric for each in kernel.all_series]
-        weights = np.array([kernel.additive, *(each.weights for each in metrics)])
-        (n, p), width = self.rows.numbers.shape, self._from_middle.shape[1]
-        of_steps, of_texts = weights[:, p : p + width], weights[:, p + width :]
-        signs = np.array([2.0] + [-2.0] * len(metrics))[:, None]
-        lefts = np.ones((len(weights), n, p + 2))
-        lefts[0, :, :p], lefts[0, :, p] = self.rows.numbers, 0.5 + self._from_middle @ of_steps[0]
-        for left, metric, own in zip(lefts[1:], metrics, of_texts[1:], strict=True):
-            left[:, :p] = mixed = metric.mixed(self.rows)
-            left[:, p] = mixed**2 @ metric.weights[:p] + own @ self._norms
-        rights = np.ones_like(lefts)
-        rights[..., :p] = lefts[..., :p] * (signs * weights[:, :p])[:, None]
-        rights[..., p + 1] = lefts[..., p]
-        step_weights = np.zeros((len(weights) + len(weights) % 2, len(self._steps)))
-        step_weights[: len(weights), :width] = of_steps * signs / -2
-        text_weights = signs * of_texts.compress(self._used, axis=1)
-        return lefts, rights, self._steps, step_weights, self._texts, text_weights
 
     def _gradient(
         self,
         kernel: LearnedKernel,
+        used: Indices,
         products: Matrix,
         degrees: Matrix,
-        by_steps: Matrix,
+        by_used: Matrix,
         by_inner: Matrix,
         by_series: Matrix,
     ) -> LearnedKernel:
         """dQ by each array of `kernel`, from the sums over the lower triangle."""
         numbers, count = self.rows.numbers, len(products)
-        by_steps, by_texts = (
-            by_steps[:count, : self._from_middle.shape[1]],
-            2 * degrees @ self._norms.T,
-        )
+        by_steps = np.zeros((count, self._from_middle.shape[1]))
+        by_steps[:, used] = by_used[:count, : len(used)]
+        by_texts = 2 * degrees @ self._norms.T
         by_texts[0] = 0
         by_texts[:, self._used] -= 4 * by_inner
         by_linear = 4 * np.einsum("ij,ij->j", numbers, products[0])

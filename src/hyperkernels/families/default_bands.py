@@ -1,8 +1,7 @@
 """The default span's compiled loops, over bands of the Gram matrix's lower triangle.
 
-A call does all that a band needs while it is in the cache, and without the GIL. The kernel's
-terms are the additive one and then the distance of each series. Their count is made even, and that
-of the steps a multiple of four, so that one pass over four steps serves two terms.
+A call does all that a band needs while it is in the cache, and without the GIL. `kernels.tiles`
+describes the terms.
 
 A band has `BAND` rows, and the columns up to its last row. A packed triangle is its bands in turn.
 """
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hyperkernels.kernels.tiles import POWERS, first_term, fourth_power, step
+from hyperkernels.kernels.tiles import POWERS, add_scaled, add_series, fourth_power, step, sum_terms
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.compiled import compiled
 
@@ -30,56 +29,27 @@ def fill(
     firsts: Indices,
     starts: Indices,
     lefts: Matrix,
-    rights: Matrix,
     steps: Matrix,
+    rights: Matrix,
     step_weights: Matrix,
     texts: Matrix,
     text_weights: Matrix,
     series: Matrix,
 ) -> None:
-    """The bands at these rows and packed places, with their mirror images; and each exp(−D).
-
-    Term t of a pair (i, j) is lefts[t, i] · rights[t, j], plus its weighted steps and texts.
-    """
-    memory = np.zeros((len(step_weights), BAND * len(gram)))
+    """The bands at these rows and packed places, with their mirror images; and each exp(−D)."""
+    terms = np.empty((len(lefts), BAND * len(gram)))
     for b in range(len(firsts)):
         first, last = firsts[b], min(firsts[b] + BAND, len(gram))
-        size = (last - first) * last
-        for t in range(len(lefts)):
-            tile = memory[t, :size]
-            np.dot(lefts[t, first:last], rights[t, :last].T, tile.reshape(last - first, last))
+        size, values = (last - first) * last, terms[0]
+        sum_terms(terms, lefts, steps, rights, steps, step_weights, (first, last), (0, last))
+        for t in range(len(terms)):
             for c in range(len(texts)):
-                inner, weight = texts[c, starts[b] :], text_weights[t, c]
-                for k in range(size):
-                    tile[k] += weight * inner[k]
-        for i in range(first, last):
-            at = (i - first) * last
-            for t in range(0, len(step_weights), 2):
-                one, two, u, v = (
-                    memory[t, at:],
-                    memory[t + 1, at:],
-                    step_weights[t],
-                    step_weights[t + 1],
-                )
-                for f in range(0, len(steps), 4):
-                    y0, y1, y2, y3 = steps[f], steps[f + 1], steps[f + 2], steps[f + 3]
-                    x0, x1, x2, x3 = y0[i], y1[i], y2[i], y3[i]
-                    u0, u1, u2, u3 = u[f], u[f + 1], u[f + 2], u[f + 3]
-                    v0, v1, v2, v3 = v[f], v[f + 1], v[f + 2], v[f + 3]
-                    for j in range(last):
-                        s0, s1 = step(x0, y0[j]), step(x1, y1[j])
-                        s2, s3 = step(x2, y2[j]), step(x3, y3[j])
-                        one[j] += u0 * s0 + u1 * s1 + u2 * s2 + u3 * s3
-                        two[j] += v0 * s0 + v1 * s1 + v2 * s2 + v3 * s3
-        values = memory[0]
+                add_scaled(terms[t, :size], texts[c, starts[b] :], text_weights[t, c])
         for s in range(len(series)):
-            distances, kept = memory[s + 1], decays[s, starts[b] :]
-            c0, c1, c2, c3 = series[s, 0], series[s, 1], series[s, 2], series[s, 3]
+            distances, kept = terms[s + 1], decays[s, starts[b] :]
+            add_series(values[:size], distances, series[s])
             for k in range(size):
-                kept[k] = term0 = first_term(distances[k])
-                term1 = fourth_power(term0)
-                term2 = fourth_power(term1)
-                values[k] += c0 * term0 + c1 * term1 + c2 * term2 + c3 * fourth_power(term2)
+                kept[k] = distances[k]
         for i in range(last - first):
             row, own = gram[first + i], values[i * last :]
             for j in range(last):

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from hyperkernels.data.rows import RANK_RANGE, Layout, Rows
 from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.metric import Factors, Metric, mean_differences, text_norms
-from hyperkernels.kernels.text_products import Indexes
+from hyperkernels.kernels.metric import Metric, mean_differences
+from hyperkernels.kernels.terms import Terms
 from hyperkernels.runtime.arrays import Mask, Matrix, Vector
 from hyperkernels.storage.registry import storable
 
@@ -72,41 +72,26 @@ class LearnedKernel(Kernel):
     def gram(self, x: Rows, y: Rows) -> Matrix:
         return self.against(y)(x)
 
-    def against(self, y: Rows, *, additive: bool = True) -> Callable[[Rows], Matrix]:
-        """Without `additive`, the constant and the additive term are left out, but for texts."""
-        parts = [(each, each.metric.factors(y).transposed()) for each in self.all_series]
-        indexes, of_texts = Indexes(y.texts, self.uses_texts(y)), y.by_view(self.additive)[2]
-        right = self.additive_factors(y).transposed() if additive else None
+    def against(self, y: Rows) -> Callable[[Rows], Matrix]:
+        return self.terms(y).against(y, self.series_weights)
 
-        def gram(x: Rows) -> Matrix:
-            texts = indexes.products(x.texts)
-            tile = None if right is None else self.additive_factors(x).tile(right, texts)
-            for series, columns in parts:
-                distances = series.metric.factors(x).tile(columns, texts)
-                if tile is None:  # a second tile would cost more to allocate than to fill
-                    tiles.series_in_place((tile := distances).ravel(), series.weights)
-                else:
-                    tiles.add_series(tile.ravel(), distances.ravel(), series.weights)
-            assert tile is not None
-            for c, inner in () if additive else texts.items():
-                tiles.add_scaled(tile.ravel(), inner.ravel(), 2 * of_texts[c])
-            return tile
+    def terms(self, like: Rows) -> Terms:
+        weights = np.array([self.additive, *(each.metric.weights for each in self.all_series)])
+        return Terms(weights, self.metric.mixing, like, additive=True)
 
-        return gram
+    @property
+    def series_weights(self) -> Matrix:
+        """A row for each of `all_series`."""
+        return np.array([self.series, *(each.weights for each in self.more)])
 
     def diag(self, x: Rows | ArrayLike) -> Vector:
         rows = Rows.of(x)
         of_numbers, of_steps, of_texts = rows.by_view(self.additive)
-        linear = rows.numbers**2 @ of_numbers + text_norms(rows, of_texts)
+        linear = rows.numbers**2 @ of_numbers + sum(
+            w * text.norms for text, w in zip(rows.texts, of_texts, strict=True)
+        )
         additive = 2 * (linear + steps_from_middle(rows) @ of_steps)
         return 1 + sum(each.weights.sum() for each in self.all_series) + additive
-
-    def additive_factors(self, rows: Rows) -> Factors:
-        """The constant and the additive term."""
-        products, steps, weights = tiles.factors(
-            rows.numbers, rows.ranks, rows.codes, RANK_RANGE, self.additive, True
-        )
-        return Factors(products, 2.0, steps, weights, rows.by_view(self.additive)[2])
 
     def local_metric(self, rows: Rows) -> Metric:
         """The metrics of all series in one, each by its slope among neighbours; its mean is 1."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from hyperkernels.data.rows import RANK_RANGE, Rows
 from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.text_products import Indexes, Products, mean_squared_distance
+from hyperkernels.kernels.terms import Terms
+from hyperkernels.kernels.text_products import mean_squared_distance
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 
@@ -55,51 +55,7 @@ class Metric:
 
     def against(self, y: Rows) -> Callable[[Rows], Matrix]:
         """x ↦ D(x_i, y_j), shape (len(x), len(y)), on one thread."""
-        right = self.factors(y).transposed()
-        indexes = Indexes(y.texts, y.by_view(self.weights)[2])
-        return lambda x: self.factors(x).tile(right, indexes.products(x.texts))
-
-    def factors(self, rows: Rows) -> "Factors":
-        products, steps, weights = tiles.factors(
-            self.mixed(rows), rows.ranks, rows.codes, RANK_RANGE, self.weights, False
-        )
-        of_texts = self.weights[len(self.weights) - len(rows.texts) :]
-        if rows.texts:
-            products[:, -2] += text_norms(rows, of_texts)
-        return Factors(products, -2.0, steps, weights, of_texts)
-
-
-def text_norms(rows: Rows, weights: Vector) -> Vector | float:
-    """The weighted sum of the squared lengths of each row's texts."""
-    return sum(weight * text.norms for text, weight in zip(rows.texts, weights, strict=True))
-
-
-class Factors(NamedTuple):
-    """Rows made ready for tiles of own(x) + own(x') + cross × x·x' + Σ_f weights[f] × step_f.
-
-    All but the steps is one matrix product, of (x, own, 1) and (cross × x', 1, own'), but for
-    the part of x·x' that is in the texts: their inner products, times `text_weights`.
-    """
-
-    products: Matrix
-    cross: float
-    steps: Matrix
-    weights: Vector
-    text_weights: Vector
-
-    def transposed(self) -> tuple[Matrix, Matrix]:
-        """These rows as the columns of a tile."""
-        points, rest = self.products[:, :-2], self.products[:, -2:]
-        return np.hstack([self.cross * points, rest[:, ::-1]]), np.ascontiguousarray(self.steps.T)
-
-    def tile(self, right: tuple[Matrix, Matrix], texts: Products) -> Matrix:
-        """These rows against the `transposed` ones. `texts` has those pairs' inner products."""
-        products, steps = right
-        tile = self.products @ products.T
-        tiles.add_steps(tile, self.steps, steps, self.weights)
-        for c, inner in texts.items():
-            tiles.add_scaled(tile.ravel(), inner.ravel(), self.cross * self.text_weights[c])
-        return tile
+        return Terms(self.weights[None], self.mixing, y, additive=False).against(y)
 
 
 @storable("MetricGaussian")

@@ -17,8 +17,6 @@ _DENSE_SHARE = 1 / 24
 _LANES = 64  # a loop over a multiple of this has no slow remainder
 
 Lists = tuple[NDArray[Any], ...]
-Products = dict[int, Matrix]
-"""A tile of inner products for each text column that is in use."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,27 +37,31 @@ class Index:
         most = int(_DENSE_SHARE * len(used)) + 1
         return cls(codes, y.scales[y.codes], _invert(used, y.starts, y.entries, most, VALUE_BITS))
 
-    def products(self, x: Vectors, width: int | None = None) -> Matrix:
-        """With the first `width` of the fixed rows; on one thread."""
-        codes = self.codes[:width]
-        tile = np.empty((len(x), len(codes)))
-        if tile.size:
-            left, right = (
-                (x.codes, x.starts, x.entries, x.scales),
-                (codes.view(np.uintp), self.scales),
-            )
-            _multiply(tile, *left, *right, self.lists, VALUE_BITS)
+    def products(self, x: Vectors) -> Matrix:
+        """With all the fixed rows; on one thread."""
+        self.multiply(x, tile := np.empty((len(x), len(self.codes))))
         return tile
+
+    def multiply(self, x: Vectors, tile: Matrix) -> None:
+        """tile ← the inner products with as many of the fixed rows as it is wide; on one thread."""
+        if tile.size:
+            left = x.codes, x.starts, x.entries, x.scales
+            right = self.codes[: tile.shape[1]].view(np.uintp), self.scales
+            _multiply(tile, *left, *right, self.lists, VALUE_BITS)
 
 
 class Indexes:
-    """The `Index` of each of the `texts` that has a weight."""
+    """The `Index` of each of the `texts` that is `used`."""
 
-    def __init__(self, texts: Sequence[Vectors], weights: NDArray[Any]) -> None:
-        self._indexes = {c: Index.of(text) for c, text in enumerate(texts) if weights[c]}
+    def __init__(self, texts: Sequence[Vectors], used: Indices) -> None:
+        self._indexes = {int(c): Index.of(texts[c]) for c in used}
 
-    def products(self, texts: Sequence[Vectors], width: int | None = None) -> Products:
-        return {c: index.products(texts[c], width) for c, index in self._indexes.items()}
+    def products(self, texts: Sequence[Vectors], shape: tuple[int, int]) -> Matrix:
+        """A tile of this shape for each."""
+        tiles = np.empty((len(self._indexes), *shape))
+        for k, (c, index) in enumerate(self._indexes.items()):
+            index.multiply(texts[c], tiles[k])
+        return tiles
 
 
 def mean_squared_distance(text: Vectors) -> float:

@@ -1,8 +1,9 @@
-"""The compiled loops of the learned kernel, each over one cache-sized tile of pairs of rows.
+"""The compiled loops of the learned kernel, over cache-sized tiles of pairs of rows.
 
-A step is min(|s − s'|, 1): the difference of two ranks in [0, 1], or 1 if two codes differ.
-`x` holds a row's steps in each row, and `y` in each column; a tile uses `y`'s leading columns.
-Steps are taken four at a time, so that the tile is loaded and stored a quarter as often.
+A kernel is made of a few `Terms`. Term t of rows i and j is lefts[t, i] · rights[t, j], plus
+Σ_f weights[t, f] × step(x[f, i], y[f, j]), plus its texts' inner products. A step is
+min(|s − s'|, 1): the difference of two ranks in [0, 1], or 1 if two codes differ. Steps are taken
+four at a time and for two terms at once, so that each is loaded and computed as seldom as can be.
 """
 
 import math
@@ -10,20 +11,21 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
 POWERS = np.array([1.0, 4.0, 16.0, 64.0])
 # Terms stop falling here, since smaller ones lead to denormals, which are many times slower.
 _NEGLIGIBLE = 1e-30
 _FARTHEST = 69.0
+_TILE_ROWS, _TILE_COLUMNS = 32, 256
 _CHANGE_COST = 5  # updating one feature, and keeping the sums, takes as long as adding this many
 # exp(−700) is still a normal number; denormals are many times slower to compute with.
 _LARGEST_EXPONENT = 700.0
 _LOG2_E = math.log2(math.e)
 _LN_2 = math.log(2)
-# Taylor's series on |r| ≤ ½ ln 2, highest power first; the remainder is below rounding error.
-_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+# Taylor's series on |r| ≤ ½ ln 2, lowest power first; the remainder is below 1e-14.
+_SERIES = tuple(1 / math.factorial(power) for power in range(12))
 
 
 @compiled
@@ -35,9 +37,13 @@ def _decay(distance: float) -> float:
     x = -min(distance, _LARGEST_EXPONENT)
     halvings = np.floor(x * _LOG2_E + 0.5)
     remainder = x - halvings * _LN_2
-    value = 0.0
-    for coefficient in _SERIES:
-        value = value * remainder + coefficient
+    # Short chains of products, since the processor would wait on one long one.
+    c, r, squared = _SERIES, remainder, remainder * remainder
+    fourth = squared * squared
+    low = (c[0] + c[1] * r) + (c[2] + c[3] * r) * squared
+    middle = (c[4] + c[5] * r) + (c[6] + c[7] * r) * squared
+    high = (c[8] + c[9] * r) + (c[10] + c[11] * r) * squared
+    value = low + fourth * (middle + fourth * high)
     # The low bits of this sum are the biased exponent of 2^halvings.
     biased = np.float64(halvings + (2.0**52 + 1023)).view(np.int64)
     return value * np.int64(biased << 52).view(np.float64)
@@ -57,98 +63,173 @@ def step(first: float, second: float) -> float:
 
 
 @compiled
-def first_term(distance: float) -> float:
-    """Of a series. Each of the others is the `fourth_power` of the one before."""
-    return _decay(min(distance, _FARTHEST))
-
-
-@compiled
 def fourth_power(term: float) -> float:
     squared = term * term
     return max(squared * squared, _NEGLIGIBLE)
 
 
 @compiled
-def add_steps(tile: Matrix, x: Matrix, y: Matrix, weights: Vector) -> None:
-    """tile[i, j] += Σ_f weights[f] × step(x[i, f], y[f, j]); f runs to a multiple of four.
+def factors(
+    numbers: Matrix,
+    mixed: Matrix,
+    ranks: Matrix,
+    codes: NDArray[np.int32],
+    rank_range: float,
+    norms: Matrix,
+    weights: Matrix,
+    axes: Indices,
+    used: Indices,
+    additive: bool,
+    as_columns: bool,
+) -> tuple[Matrix, Matrix]:
+    """The `lefts` or `rights` of these rows on the numbers in `axes`, and their `used` steps.
+
+    A left is (z, own, 1), and a right (∓2 × weights × z, 1, own). In a distance, own is the row's
+    squared length; the first one is on the `mixed` numbers. In the `additive` term, which comes
+    before all others, own is a half plus the weighted steps from a middle row.
+    """
+    (n, p), r, width = numbers.shape, ranks.shape[1], len(axes)
+    products, steps = (
+        np.ones((len(weights), n, width + 2)),
+        np.zeros((len(used) + -len(used) % 4, n)),
+    )
+    for k in range(len(used)):
+        for i in range(n):
+            steps[k, i] = ranks[i, used[k]] / rank_range if used[k] < r else codes[i, used[k] - r]
+    for t in range(len(weights)):
+        points, sums = mixed if t == int(additive) else numbers, additive and t == 0
+        for i in range(n):
+            own = 0.0
+            for k in range(width):
+                value, weight = points[i, axes[k]], weights[t, axes[k]]
+                products[t, i, k] = value * ((2 if sums else -2) * weight if as_columns else 1.0)
+                own += weight * value * value
+            for c in range(len(norms)):
+                own += weights[t, weights.shape[1] - len(norms) + c] * norms[c, i]
+            if sums:
+                own = 0.5
+                for k in range(len(used)):
+                    own += weights[0, p + used[k]] * (
+                        abs(steps[k, i] - 0.5) if used[k] < r else 0.5
+                    )
+            products[t, i, width + as_columns] = own
+    return products, steps
+
+
+@compiled
+def sum_terms(
+    terms: Matrix,
+    lefts: Matrix,
+    x: Matrix,
+    rights: Matrix,
+    y: Matrix,
+    weights: Matrix,
+    rows: tuple[int, int],
+    columns: tuple[int, int],
+) -> None:
+    """terms[t] ← the flattened tile of term t on these rows and columns, but for the texts.
 
     A row that differs from the one before in few features, as on a walk, updates that row's sums.
     """
-    sums, follows = np.empty(tile.shape[1]), False
-    for i in range(len(tile)):
-        row, changes = tile[i], 0
-        for f in range(len(weights)):
-            changes += x[i, f] != x[min(i + 1, len(tile) - 1), f]
-        leads = i + 1 < len(tile) and _CHANGE_COST * changes < len(weights)
-        if follows:
-            for f in range(len(weights)):
-                new, old, weight, others = x[i, f], x[i - 1, f], weights[f], y[f]
-                if new != old:
-                    for j in range(len(row)):
-                        sums[j] += weight * (step(new, others[j]) - step(old, others[j]))
-        elif leads:
-            sums[:] = 0.0
-            _add_row_of_steps(sums, x[i], y, weights)
-        else:
-            _add_row_of_steps(row, x[i], y, weights)
-        if follows or leads:
-            add_scaled(row, sums, 1.0)
+    (first, last), (left, right) = rows, columns
+    width = right - left
+    for t in range(len(terms)):
+        out = terms[t, : (last - first) * width].reshape(last - first, width)
+        np.dot(lefts[t, first:last], rights[t, left:right].T, out)
+    sums, follows = np.empty((len(terms), width)), False
+    for i in range(first, last):
+        at, changes = (i - first) * width, 0
+        for f in range(len(x)):
+            changes += x[f, i] != x[f, min(i + 1, last - 1)]
+        leads = i + 1 < last and _CHANGE_COST * changes < len(x)
+        if not follows:
+            if leads:
+                sums.fill(0.0)
+            _add_steps(sums if leads else terms, 0 if leads else at, x, i, y, left, width, weights)
+        for t in range(len(terms) if follows or leads else 0):
+            row, own = terms[t, at:], sums[t]
+            for f in range(len(x) if follows else 0):
+                if x[f, i] != x[f, i - 1]:
+                    new, old, weight, others = x[f, i], x[f, i - 1], weights[t, f], y[f, left:]
+                    for j in range(width):
+                        own[j] += weight * (step(new, others[j]) - step(old, others[j]))
+            for j in range(width):
+                row[j] += own[j]
         follows = leads
 
 
 @compiled
-def _add_row_of_steps(row: Vector, x: Vector, y: Matrix, weights: Vector) -> None:
-    for f in range(0, len(weights), 4):
-        w0, w1, w2, w3 = weights[f], weights[f + 1], weights[f + 2], weights[f + 3]
-        x0, x1, x2, x3 = x[f], x[f + 1], x[f + 2], x[f + 3]
-        y0, y1, y2, y3 = y[f], y[f + 1], y[f + 2], y[f + 3]
-        for j in range(len(row)):
-            row[j] += (
-                w0 * step(x0, y0[j])
-                + w1 * step(x1, y1[j])
-                + w2 * step(x2, y2[j])
-                + w3 * step(x3, y3[j])
-            )
+def _add_steps(
+    terms: Matrix, at: int, x: Matrix, i: int, y: Matrix, left: int, width: int, weights: Matrix
+) -> None:
+    for t in range(0, len(terms), 2):
+        other = min(t + 1, len(terms) - 1)
+        one, two, u, v = terms[t, at:], terms[other, at:], weights[t], weights[other]
+        for f in range(0, len(x), 4):
+            y0, y1, y2, y3 = y[f, left:], y[f + 1, left:], y[f + 2, left:], y[f + 3, left:]
+            x0, x1, x2, x3 = x[f, i], x[f + 1, i], x[f + 2, i], x[f + 3, i]
+            u0, u1, u2, u3 = u[f], u[f + 1], u[f + 2], u[f + 3]
+            v0, v1, v2, v3 = v[f], v[f + 1], v[f + 2], v[f + 3]
+            for j in range(width if other == t else 0):
+                s0, s1, s2, s3 = step(x0, y0[j]), step(x1, y1[j]), step(x2, y2[j]), step(x3, y3[j])
+                one[j] += u0 * s0 + u1 * s1 + u2 * s2 + u3 * s3
+            for j in range(0 if other == t else width):
+                s0, s1, s2, s3 = step(x0, y0[j]), step(x1, y1[j]), step(x2, y2[j]), step(x3, y3[j])
+                one[j] += u0 * s0 + u1 * s1 + u2 * s2 + u3 * s3
+                two[j] += v0 * s0 + v1 * s1 + v2 * s2 + v3 * s3
 
 
 @compiled
-def factors(
-    numbers: Matrix,
-    ranks: Matrix,
-    codes: NDArray[np.int32],
-    rank_range: float,
-    weights: Vector,
-    additive: bool,
-) -> tuple[Matrix, Matrix, Vector]:
-    """Each row's (point, own, 1) and steps, and the steps' weights, of the features in use.
-
-    For a distance, own is the point's squared length. For the `additive` term it is a half, plus
-    the weighted steps from a middle row, and the steps' weights change sign.
-    """
-    (n, p), r = numbers.shape, ranks.shape[1]
-    axes, used = np.flatnonzero(weights[:p]), np.flatnonzero(weights[p : p + r + codes.shape[1]])
-    roots = np.sqrt(weights[:p])
-    width = len(used) + -len(used) % 4
-    products, steps, kept = np.ones((n, len(axes) + 2)), np.zeros((n, width)), np.zeros(width)
-    for k, f in enumerate(used):
-        kept[k] = -weights[p + f] if additive else weights[p + f]
-    for i in range(n):
-        square, from_middle = 0.0, 0.5
-        for k, c in enumerate(axes):
-            products[i, k] = numbers[i, c] * roots[c]
-            square += products[i, k] ** 2
-        for k, f in enumerate(used):
-            steps[i, k] = ranks[i, f] / rank_range if f < r else codes[i, f - r]
-            from_middle -= kept[k] * (abs(steps[i, k] - 0.5) if f < r else 0.5)
-        products[i, len(axes)] = from_middle if additive else square
-    return products, steps, kept
+def add_series(values: Vector, distances: Vector, series: Vector) -> None:
+    """values += Σ_n series[n] exp(−POWERS[n] D) and distances ← exp(−D), on flattened tiles."""
+    c0, c1, c2, c3 = series[0], series[1], series[2], series[3]
+    for k in range(len(values)):
+        distances[k] = _decay(min(distances[k], _FARTHEST))
+    for k in range(len(values)):
+        term0 = distances[k]
+        term1 = fourth_power(term0)
+        term2 = fourth_power(term1)
+        values[k] += c0 * term0 + c1 * term1 + c2 * term2 + c3 * fourth_power(term2)
 
 
 @compiled
 def add_scaled(tile: Vector, other: Vector, weight: float) -> None:
-    """tile += weight × other, on flattened tiles."""
+    """tile += weight × the start of `other`, on flattened tiles."""
     for k in range(len(tile)):
         tile[k] += weight * other[k]
+
+
+@compiled
+def evaluate(
+    lefts: Matrix,
+    x: Matrix,
+    rights: Matrix,
+    y: Matrix,
+    weights: Matrix,
+    texts: Matrix,
+    text_weights: Matrix,
+    series: Matrix,
+) -> Matrix:
+    """The first term, plus the series of each further one, for all pairs of rows."""
+    m, n = lefts.shape[1], rights.shape[1]
+    values, terms = np.empty((m, n)), np.empty((len(lefts), min(m, _TILE_ROWS) * _TILE_COLUMNS))
+    for left in range(0, n, _TILE_COLUMNS):
+        width = min(_TILE_COLUMNS, n - left)
+        for first in range(0, m, _TILE_ROWS):
+            last = min(first + _TILE_ROWS, m)
+            sum_terms(terms, lefts, x, rights, y, weights, (first, last), (left, left + width))
+            for c in range(len(texts)):
+                for t in range(len(terms)):
+                    for i in range(first, last):
+                        row = terms[t, (i - first) * width :][:width]
+                        add_scaled(row, texts[c, i, left:], text_weights[t, c])
+            for s in range(len(series)):
+                add_series(terms[0, : (last - first) * width], terms[s + 1], series[s])
+            for i in range(first, last):
+                out, own = values[i, left:], terms[0, (i - first) * width :]
+                for j in range(width):
+                    out[j] = own[j]
+    return values
 
 
 @compiled
@@ -156,25 +237,3 @@ def gaussian(gram: Vector, distances: Vector, rate: float) -> None:
     """gram ← 1 + exp(−rate × D), on flattened tiles."""
     for k in range(len(gram)):
         gram[k] = 1.0 + _decay(rate * distances[k])
-
-
-@compiled
-def add_series(gram: Vector, distances: Vector, series: Vector) -> None:
-    """gram += Σ_n series[n] exp(−POWERS[n] D), on flattened tiles."""
-    c0, c1, c2, c3 = series[0], series[1], series[2], series[3]
-    for k in range(len(gram)):
-        term0 = first_term(distances[k])
-        term1 = fourth_power(term0)
-        term2 = fourth_power(term1)
-        gram[k] += c0 * term0 + c1 * term1 + c2 * term2 + c3 * fourth_power(term2)
-
-
-@compiled
-def series_in_place(distances: Vector, series: Vector) -> None:
-    """distances ← Σ_n series[n] exp(−POWERS[n] D), on a flattened tile."""
-    c0, c1, c2, c3 = series[0], series[1], series[2], series[3]
-    for k in range(len(distances)):
-        term0 = first_term(distances[k])
-        term1 = fourth_power(term0)
-        term2 = fourth_power(term1)
-        distances[k] = c0 * term0 + c1 * term1 + c2 * term2 + c3 * fourth_power(term2)
