@@ -29,7 +29,7 @@ _SCREENING_STEPS = 4
 _LEAST_SCREENED_ROWS = 50
 # In nats, at least and for each row. Smaller gains change no prediction that a test could tell.
 _TOLERANCE = 0.1
-_TOLERANCE_PER_ROW = 4e-4
+TOLERANCE_PER_ROW = 4e-4
 # Enough for a kernel that is learned further, or that is one voice among several.
 ROUGH_TOLERANCE_PER_ROW = 3e-3
 _STEPS_WITH_HALVES = 22  # on the halves of the blocks, and again on the whole
@@ -77,7 +77,7 @@ def learn_kernel(
     quality: Callable[[Sample], Quality] = evidence,
     mixed: bool = False,
     max_steps: int = MAX_STEPS,
-    per_row: float = _TOLERANCE_PER_ROW,
+    per_row: float = TOLERANCE_PER_ROW,
     start: Start | None = None,
 ) -> Learned:
     """Minimise the blocks' summed evidence plus the prior, to within `per_row` nats a row.
@@ -117,9 +117,9 @@ def learn_faint_kernel(blocks: Sequence[Sample], layout: Layout) -> Learned:
 def refine(learned: Learned, blocks: Sequence[Sample]) -> Learned:
     """Go on from `learned`, on other rows or other targets, and first on the blocks' halves."""
     if len(halves := halved(blocks)) == len(blocks):
-        return _go_on(learned, blocks, MAX_STEPS, _TOLERANCE_PER_ROW)
+        return _go_on(learned, blocks, MAX_STEPS, TOLERANCE_PER_ROW)
     rough = _go_on(learned, halves, _STEPS_WITH_HALVES, ROUGH_TOLERANCE_PER_ROW)
-    return _go_on(rough, blocks, _STEPS_WITH_HALVES, _TOLERANCE_PER_ROW)
+    return _go_on(rough, blocks, _STEPS_WITH_HALVES, TOLERANCE_PER_ROW)
 
 
 def _go_on(learned: Learned, blocks: Sequence[Sample], steps: int, per_row: float) -> Learned:

@@ -10,7 +10,7 @@ from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.terms import Terms
 from hyperkernels.kernels.text_products import mean_squared_distance
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.storage.registry import storable
 
 
@@ -56,6 +56,28 @@ class Metric:
     def against(self, y: Rows) -> Callable[[Rows], Matrix]:
         """x ↦ D(x_i, y_j), shape (len(x), len(y)), on one thread."""
         return Terms(self.weights[None], self.mixing, y, additive=False).against(y)
+
+    def summed(self, y: Rows, shares: Vector, x: Rows) -> Callable[[Indices], Vector]:
+        """chosen ↦ Σ_j shares[j] D(x_i, y_j) for the chosen rows of `x`, on one thread."""
+        if y.texts or self.mixing is not None:
+            distances_to = self.against(y)
+            return lambda chosen: distances_to(x[chosen]) @ shares
+        terms = Terms(self.weights[None], None, y, additive=False)
+        weights, steps = self.weights[: y.widths[0]], terms.factors(y)[1]
+        constant = float(shares @ y.numbers**2 @ weights)
+        quadratic = shares.sum() * weights, -2 * (shares @ y.numbers) * weights
+        given = (
+            x.numbers,
+            x.ranks,
+            x.codes,
+            RANK_RANGE,
+            *quadratic,
+            terms.used,
+            terms.step_weights[0],
+            steps,
+            shares,
+        )
+        return lambda chosen: constant + tiles.sum_distances(chosen, *given)
 
 
 @storable("MetricGaussian")

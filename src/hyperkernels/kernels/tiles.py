@@ -237,3 +237,36 @@ def gaussian(gram: Vector, distances: Vector, rate: float) -> None:
     """gram ← 1 + exp(−rate × D), on flattened tiles."""
     for k in range(len(gram)):
         gram[k] = 1.0 + _decay(rate * distances[k])
+
+
+@compiled
+def sum_distances(
+    chosen: Indices,
+    numbers: Matrix,
+    ranks: Matrix,
+    codes: NDArray[np.int32],
+    rank_range: float,
+    of_squares: Vector,
+    of_numbers: Vector,
+    used: Indices,
+    weights: Vector,
+    y: Matrix,
+    shares: Vector,
+) -> Vector:
+    """For each chosen row, a quadratic in its numbers, plus its steps from `y` by their `shares`.
+
+    Rows are read where they lie, since gathering them would take longer than this.
+    """
+    sums, r = np.empty(len(chosen)), ranks.shape[1]
+    for k in range(len(chosen)):
+        i, total = chosen[k], 0.0
+        for c in range(len(of_numbers)):
+            total += numbers[i, c] * (of_squares[c] * numbers[i, c] + of_numbers[c])
+        for f in range(len(used)):
+            own = ranks[i, used[f]] / rank_range if used[f] < r else codes[i, used[f] - r]
+            steps = 0.0
+            for j in range(len(shares)):
+                steps += shares[j] * step(own, y[f, j])
+            total += weights[f] * steps
+        sums[k] = total
+    return sums

@@ -1,11 +1,13 @@
 """Ridge regression on the span of m landmark rows (Nyström), from sums that add over any parts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
 from hyperkernels.data.rows import Rows
@@ -25,6 +27,8 @@ _ROUND = 200
 # A row that is explained to within this share of the noise adds nothing as a landmark.
 _EXPLAINED = 1e-3
 _CHUNK_ROWS = 1024
+# Landmarks are needed while the rest explain this many deviations more than chance; at least so many.
+_TELLING, _FEWEST = 2.5, 150
 _PANEL = 256
 # The sums square the Gram matrix's condition; these shares of their diagonal absorb the rounding.
 _JITTERS = (1e-14, 1e-12, 1e-10, 1e-8)
@@ -57,6 +61,23 @@ class Landmarks:
         chosen, unexplained = choose_landmarks(kernel, noise, candidates, size)
         return cls(kernel, candidates[chosen], noise + unexplained + NOISE_FLOOR)
 
+    def needed_for(self, pilot: Sample, coded: Callable[[Sample], Sample]) -> Self:
+        """The leading landmarks, twice as many as explain more of the `pilot` rows than chance.
+
+        The others would cost most of the time, and fit only noise.
+        """
+        sums, gram = self.sums(pilot, coded), self.kernel(self.rows)
+        lower, prior = self.fit(sums).lower, _factor(gram, 1.0, np.zeros_like(gram))
+        # What each landmark adds to those before it, and what it would for noise of variance 1.
+        explained = solve_triangular(lower, sums.products, lower=True) ** 2
+        by_chance = np.maximum(1 - self.noise * (prior.diagonal() / lower.diagonal()) ** 2, 0)
+        total = pilot.weights @ coded(pilot).targets ** 2
+        variances = (total - explained.sum(axis=0)) / (len(pilot) - by_chance.sum())
+        excess = np.cumsum((explained - np.outer(by_chance, variances))[::-1], axis=0)[::-1]
+        deviations = np.sqrt(2 * np.cumsum(by_chance[::-1] ** 2))[::-1, None] * variances
+        telling = np.flatnonzero((excess > _TELLING * deviations).any(axis=1))
+        return replace(self, rows=self.rows[: 2 * max(telling.max(initial=0), _FEWEST)])
+
     def sums(
         self, sample: Sample, coded: Callable[[Sample], Sample], fold: int | None = None
     ) -> Sums:
@@ -64,7 +85,7 @@ class Landmarks:
         m = len(self.rows)
         sums = Sums(np.zeros((m, m)), np.zeros((m, coded(sample[:1]).targets.shape[1])))
         sample = sample if fold is None else sample[sample.folds == fold]
-        chunks = slices(len(sample), _CHUNK_ROWS)
+        chunks = slices(len(sample), max(_CHUNK_ROWS, _CHUNK_ROWS**2 // max(m, _PANEL)))
         with stage("Fitting landmarks", len(chunks)) as advance:
             for chunk in chunks:
                 part = coded(sample[chunk])
@@ -85,17 +106,7 @@ class Landmarks:
 
     def fit(self, sums: Sums) -> "LandmarkFit":
         """Solve (K_mn W K_nm + noise × K_mm) coefficients = K_mn W Y."""
-        for jitter in _JITTERS:
-            system = self.kernel(self.rows)
-            system *= self.noise
-            system += sums.squares
-            system.flat[:: len(system) + 1] *= 1 + jitter
-            try:
-                lower = factorise(system)
-                break
-            except np.linalg.LinAlgError:
-                if jitter == _JITTERS[-1]:
-                    raise
+        lower = _factor(self.kernel(self.rows), self.noise, sums.squares)
         return LandmarkFit(Expansion(self.kernel, self.rows, solve(lower, sums.products)), lower)
 
 
@@ -144,6 +155,21 @@ def choose_landmarks(
         lower[new, :m], lower[new, new] = whitened[taken], factor[: len(taken), : len(taken)]
         chosen = np.append(chosen, offered[taken])
     return chosen, max(float(unexplained), 0.0)
+
+
+def _factor(gram: Matrix, noise: float, squares: Matrix) -> Matrix:
+    """Cholesky's, of squares + noise × gram."""
+
+    def jittered(jitter: float) -> Matrix:
+        system = noise * gram
+        system += squares
+        system.flat[:: len(system) + 1] *= 1 + jitter
+        return factorise(system)
+
+    for jitter in _JITTERS[:-1]:
+        with suppress(np.linalg.LinAlgError):
+            return jittered(jitter)
+    return jittered(_JITTERS[-1])
 
 
 def _whitened(kernel: Kernel, centres: Rows, lower: Matrix, rows: Rows) -> Matrix:

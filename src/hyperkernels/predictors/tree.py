@@ -28,6 +28,7 @@ _TIE = 1e-9
 _SEARCHED = 10
 _ANCHORS = 128
 _REPRESENTATIVES = 8
+_TASK_ROWS = 4096
 
 
 class Router(Protocol):
@@ -101,10 +102,9 @@ class Tree:
         return self.metric.against(self.table[self.anchors[node]])
 
     def _along(self, node: int, rows: Rows, here: Indices) -> Vector:
-        distances_to = self._distances_to(node)
-        parts = bands(len(here), max(_SPANNING_ROWS, sum(rows.widths)))
+        summed = self.metric.summed(self.table[self.anchors[node]], self.directions[node], rows)
         return np.concatenate(
-            parallel_map(lambda band: distances_to(rows[here[band]]) @ self.directions[node], parts)
+            parallel_map(summed, np.array_split(here, len(here) // _TASK_ROWS + 1))
         )
 
 

@@ -33,6 +33,13 @@ class Machine:
     kernel: Kernel
     fitted: Predictor | PairwiseFit
 
+    @property
+    def costs(self) -> object:
+        """What a prediction computes for it. Gaussians on one metric share their distances."""
+        if isinstance(self.fitted, PairwiseFit) and isinstance(self.kernel, MetricGaussian):
+            return self.kernel.metric
+        return self
+
 
 @storable("Blend")
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,12 @@ from hyperkernels.data.labels import coded_labels
 from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
 from hyperkernels.default.blocks import dealt, halved, random_blocks
-from hyperkernels.default.kernel import ROUGH_TOLERANCE_PER_ROW, Learned, learn_kernel
+from hyperkernels.default.kernel import (
+    ROUGH_TOLERANCE_PER_ROW,
+    TOLERANCE_PER_ROW,
+    Learned,
+    learn_kernel,
+)
 from hyperkernels.default.long_kernel import Effort, learn_from_all_rows
 from hyperkernels.default.settings import Settings
 from hyperkernels.default.warm_start import Start
@@ -47,13 +52,12 @@ def learn_kernels(
 def learn_least_squares_kernel(
     sample: Sample, layout: Layout, settings: Settings, start: Start | None = None
 ) -> Learned:
-    blocks = halved(
-        random_blocks(sample, settings)
-    )  # last steps on the whole gain the blend nothing
+    blocks, per_row = random_blocks(sample, settings), TOLERANCE_PER_ROW
+    # A short table's blend is as good with a rough kernel. A long one leans on its finest scales.
+    if len(blocks) == 1:
+        blocks, per_row = halved(blocks), ROUGH_TOLERANCE_PER_ROW
     coded = _coder(blocks[0])
-    learned = learn_kernel(
-        list(map(coded, blocks)), layout, per_row=ROUGH_TOLERANCE_PER_ROW, start=start
-    )
+    learned = learn_kernel(list(map(coded, blocks)), layout, per_row=per_row, start=start)
     return learn_from_all_rows(learned, sample, coded, settings, start=start)
 
 

@@ -114,7 +114,7 @@ def _blended(solved: Solved, totals: Vector) -> tuple[Blend, HeldOut]:
     """`totals` are the weights of the classes in the whole table."""
     entries = [solved.entry, *(each.entry for each in solved.machines)]
     checked, rivals, least_squares = solved.jury.checked, solved.jury.rivals, solved.least_squares
-    shares, _ = solved.jury.weigh(entries)
+    shares = solved.jury.weigh_thriftily(entries, [None, *(each.costs for each in solved.machines)])
     # Rare classes have more than their share of the checked rows.
     seen = np.bincount(checked.labels, checked.weights, len(totals))
     stand_for = totals / totals.sum() * seen.sum() / seen

@@ -25,6 +25,8 @@ _ROUGHNESS_PENALTY = 14.0
 _ROWS_TO_STACK = 700
 # A lighter machine than this share of the heaviest is not worth its time at prediction.
 _NEGLIGIBLE = 0.05
+# Nor is a pass over the training rows for less than this share, unless it gains this many nats.
+_LIGHT, _NEEDED = 0.08, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +88,17 @@ class Jury:
         shares = softmax(best.x)
         shares = np.maximum(shares - _NEGLIGIBLE * shares.max(), 0)
         return shares / shares.sum(), float(best.fun)
+
+    def weigh_thriftily(self, entries: Sequence[Entry], costs: Sequence[object]) -> Vector:
+        """The shares, without the light machines. Those with one of the `costs` count together."""
+        shares, loss = self.weigh(entries)
+        totals = np.array([shares[[other is own for other in costs]].sum() for own in costs])
+        kept = np.flatnonzero(totals >= _LIGHT)
+        if np.count_nonzero(shares[kept]) == np.count_nonzero(shares):
+            return shares
+        fewer = np.zeros(len(entries))
+        fewer[kept], found = self.weigh([entries[k] for k in kept.tolist()])
+        return fewer if found < loss + _NEEDED else shares
 
     @cached_property
     def _excluded(self) -> Mask | None:

@@ -30,6 +30,8 @@ from hyperkernels.runtime.progress import stage
 _CHECKED_ROWS = 15_000
 # A machine that lowers the loss by less than this is not worth fitting to every expert.
 WORTHWHILE = 0.005
+# A tenth of the rows tells how many landmarks all of them need. With fewer, there is little to save.
+_PILOT_PART, _LEAST_PILOT_ROWS = 10, 20_000
 _FIRST_GUESS = 30  # at the classes in an expert
 _ALWAYS_KEPT_BYTES = 4e6  # so that even the lowest limit leaves room for a few experts
 
@@ -86,12 +88,15 @@ def fit_large(
     checks_all: bool = False,
 ) -> LargeFit:
     """Regions are cut by `metric`. They leave room for `spare_values` in each row of an expert."""
+    whole = training.as_sample()
     with stage("Finding neighbours"):
-        kept, regions = _affordable_regions(training.as_sample(), metric, settings, spare_values)
+        kept, regions = _affordable_regions(whole, metric, settings, spare_values)
     with stage("Choosing landmarks"):
         size = settings.landmarks if regions else settings.expert_rows
         offered = subsample(kept.labels, CANDIDATES_PER_LANDMARK * size, settings.random)
         landmarks = Landmarks.choose(machine.kernel, machine.noise, kept.rows[offered], size)
+        if training.is_whole and (n_pilot := len(whole) // _PILOT_PART) >= _LEAST_PILOT_ROWS:
+            landmarks = landmarks.needed_for(whole[:n_pilot], machine.coded)
     n_checked = len(kept) if checks_all else min(_CHECKED_ROWS, settings.checked_rows)
     places = of_every_class(kept.labels, n_checked)
     asked = np.append(places, regions.probed if regions else places[:1])
