@@ -47,7 +47,7 @@ def test_a_factor_of_chosen_rows_is_that_of_their_submatrix(n):
     gram, ridges, b = positive_definite(n + 7), random.uniform(size=n), random.normal(size=n)
     chosen = np.sort(random.choice(n + 7, n, replace=False))
     inverse = np.linalg.inv(gram[np.ix_(chosen, chosen)] + np.diag(ridges))
-    factor = Factor(np.tril(gram), ridges, chosen)
+    factor = Factor.of(np.tril(gram), ridges, chosen)
     assert_allclose(factor.solve(b), inverse @ b, atol=1e-9)
     assert_allclose(factor.inverse_diagonal(), inverse.diagonal())
     assert_allclose(factor.inverse(np.empty((n, n))), inverse, atol=1e-10)

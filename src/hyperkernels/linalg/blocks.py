@@ -29,12 +29,13 @@ _DEPTH = 256 // SIDE  # so many blocks of a panel stay in the first cache
 Span = tuple[int, int]
 
 
+@compiled
 def allocate(n: int) -> Matrix:
     """Each panel ends in two more blocks: the inverse of its diagonal block of R, and a spare."""
     count = -(-n // SIDE)
     size = count * (count + 3) * SIDE**2
     memory = np.empty(size + _CACHE_LINE // 8)
-    first = -memory.__array_interface__["data"][0] % _CACHE_LINE // 8
+    first = -np.intp(memory.ctypes.data) % _CACHE_LINE // 8
     return memory[first : first + size].reshape(count, count + 3, SIDE, SIDE)
 
 

@@ -1,8 +1,7 @@
 """A factorised Gram matrix, for the solves and inverses that learning repeats many times."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Self
 
 import numpy as np
 
@@ -12,51 +11,47 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import in_parallel, parallel_map
 
 # A task takes a square of about this side. Handing a smaller matrix round costs more than it saves.
-_TASK_ROWS, _MOST_UNSHARED = 170, 360
+_TASK_ROWS, MOST_UNSHARED = 170, 360
 
 
 class Factor:
-    """Of A = gram[chosen][:, chosen] + diag(ridges); `chosen` ascends, and None is all rows.
+    """A's Cholesky factor in `packed` blocks, with its inverse if that is already `inverted`."""
 
-    Raises `LinAlgError` unless A is positive definite. If it is `inverted` from the start, the
-    threads share the work better.
-    """
-
-    def __init__(
-        self,
-        gram: Matrix,
-        ridges: Vector,
-        chosen: Indices | None = None,
-        *,
-        inverted: bool = False,
-    ) -> None:
-        self._n = n = len(ridges)
-        self._blocks = packed = blocks.allocate(n)
-        chosen = np.arange(n) if chosen is None else chosen
-        count = 1 if n <= _MOST_UNSHARED else round(n / _TASK_ROWS)
-        self._spans = spans = [
+    def __init__(self, packed: Matrix, n: int, inverted: bool = False) -> None:
+        self._blocks, self._n, self._inverted = packed, n, inverted
+        count = 1 if n <= MOST_UNSHARED else round(n / _TASK_ROWS)
+        self._spans = [
             (k * len(packed) // count, (k + 1) * len(packed) // count) for k in range(count)
         ]
-        self._inverted = inverted
+
+    @classmethod
+    def of(
+        cls, gram: Matrix, ridges: Vector, chosen: Indices | None = None, *, inverted: bool = False
+    ) -> Self:
+        """A = gram[chosen][:, chosen] + diag(ridges); `chosen` ascends, and None is all rows.
+
+        Raises `LinAlgError` unless A is positive definite. If it is `inverted` from the start, the
+        threads share the work better.
+        """
+        factor = cls(blocks.allocate(len(ridges)), len(ridges), inverted)
+        packed, spans = factor._blocks, factor._spans
+        rows = np.arange(len(ridges)) if chosen is None else chosen
 
         def factorise(step: int, k: int) -> None:
             """Whoever finishes the next columns goes on to their diagonal, which all will need."""
-            if step <= 0 and k > step:
-                blocks.pack(packed, gram, chosen, ridges, spans[k])
+            if step <= 0:
+                blocks.pack(packed, gram, rows, ridges, spans[k])
             if step >= 0:
                 blocks.factorise(packed, spans[step], spans[k])
             if k == step + 1 and not blocks.factorise(packed, spans[k], spans[k]):
                 raise np.linalg.LinAlgError("the matrix is not positive definite")
 
         factorise(-1, 0)
-        for step in range(count):
-            tasks: list[Callable[[], Any]] = [
-                partial(factorise, step, k) for k in range(step + 1, count)
-            ]
-            if inverted:
-                tasks += [partial(blocks.invert, packed, spans[step], s) for s in spans[: step + 1]]
-            if tasks:
-                in_parallel(*tasks)
+        for step, span in enumerate(spans):
+            ahead = [partial(factorise, step, k) for k in range(step + 1, len(spans))]
+            behind = [partial(blocks.invert, packed, span, each) for each in spans[: step + 1]]
+            in_parallel(*ahead, *behind * inverted)
+        return factor
 
     def solve(self, b: Vector) -> Vector:
         """A⁻¹b."""
@@ -88,6 +83,6 @@ class Factor:
 
 def invert(a: Matrix) -> float:
     """A ← A⁻¹, both triangles of it, from its lower triangle. Returns log det A."""
-    factor = Factor(a, np.zeros(len(a)), inverted=True)
+    factor = Factor.of(a, np.zeros(len(a)), inverted=True)
     factor.inverse(a)
     return factor.log_determinant()

@@ -27,7 +27,7 @@ _ROUND = 200
 # A row that is explained to within this share of the noise adds nothing as a landmark.
 _EXPLAINED = 1e-3
 _CHUNK_ROWS = 1024
-# Landmarks are needed while the rest explain this many deviations more than chance; at least so many.
+# Landmarks tell if they explain this many deviations more than chance. So many always count.
 _TELLING, _FEWEST = 2.5, 150
 _PANEL = 256
 # The sums square the Gram matrix's condition; these shares of their diagonal absorb the rounding.

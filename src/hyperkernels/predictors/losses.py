@@ -1,39 +1,49 @@
 """Losses of the margin m = y f(x), for labels y of ±1."""
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
 
-import numpy as np
-from scipy.special import expit
-
 from hyperkernels.runtime.arrays import Vector
+from hyperkernels.runtime.compiled import compiled
 
 _LEAST_CURVATURE = 1e-9  # a row that is this certain has no say, and its ridge stays finite
+_SQUARES, _HINGE, _LOGISTIC = range(3)
 
 
 @dataclass(frozen=True)
 class Loss:
-    """`derivatives` gives minus the slope of the `value`, and its curvature.
-
-    Scores are `log_odds`, or else aim at ±1.
-    """
+    """Scores are `log_odds`, or else aim at ±1. `kind` names it to compiled code."""
 
     name: str
-    value: Callable[[Vector], Vector]
-    derivatives: Callable[[Vector], tuple[Vector, Vector]]
+    kind: int
     log_odds: bool = False
 
 
-def _hinge(margins: Vector) -> tuple[Vector, Vector]:
-    inside = margins <= max(1.0, margins.min())  # so that some row always holds the fit up
-    return (1 - margins) * inside, inside.astype(np.float64)
+SQUARES = Loss("least squares", _SQUARES)  # ½ (1 − m)²
+HINGE = Loss("hinge", _HINGE)  # ½ max(1 − m, 0)²
+LOGISTIC = Loss("logistic", _LOGISTIC, log_odds=True)  # log(1 + exp(−m))
 
 
-def _logistic(margins: Vector) -> tuple[Vector, Vector]:
-    wrong = expit(-margins)
-    return wrong, np.maximum(wrong * expit(margins), _LEAST_CURVATURE)
-
-
-SQUARES = Loss("least squares", lambda m: (1 - m) ** 2 / 2, lambda m: (1 - m, np.ones(len(m))))
-HINGE = Loss("hinge", lambda m: np.maximum(1 - m, 0) ** 2 / 2, _hinge)
-LOGISTIC = Loss("logistic", lambda m: np.logaddexp(0, -m), _logistic, log_odds=True)
+@compiled
+def total_loss(
+    kind: int, signs: Vector, weights: Vector, scores: Vector, pulls: Vector, curvatures: Vector
+) -> float:
+    """It also fills in minus its slopes by the scores, and its curvatures."""
+    total, least = 0.0, math.inf
+    for i in range(len(signs)):
+        least = min(least, signs[i] * scores[i])
+    for i in range(len(signs)):
+        margin = signs[i] * scores[i]
+        value, pull, curvature = (1 - margin) ** 2 / 2, 1 - margin, 1.0
+        if kind == _LOGISTIC:
+            odds = math.exp(-abs(margin))
+            value = math.log1p(odds) - min(margin, 0.0)
+            pull = (odds if margin > 0 else 1.0) / (1 + odds)
+            curvature = max(odds / (1 + odds) ** 2, _LEAST_CURVATURE)
+        elif kind == _HINGE and margin > 1:
+            value = 0.0
+            if margin > least:  # so that some row always holds the fit up
+                pull = curvature = 0.0
+        total += weights[i] * value
+        pulls[i], curvatures[i] = weights[i] * signs[i] * pull, weights[i] * curvature
+    return total

@@ -14,16 +14,16 @@ from scipy.linalg.lapack import dpstrf
 
 from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import factorise, invert_factor, solve
-from hyperkernels.linalg.factor import Factor
+from hyperkernels.linalg.factor import MOST_UNSHARED, Factor
+from hyperkernels.predictors import newton
 from hyperkernels.predictors.losses import SQUARES, Loss
+from hyperkernels.predictors.newton import AT, CURVATURES, PULLS, SCORES
 from hyperkernels.predictors.ridge import NOISE_FLOOR, leave_one_out_gains
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
 # Newton's method ends once the curvatures change by this share, as then its next step is tiny.
 SETTLED = 0.03
-_MAX_STEPS = 30
-_MAX_HALVINGS = 8
 # A fit to this share of the rows, as landmarks, saves a longer exact fit its first steps.
 _GUESSED_FROM_ROWS, _GUESSING_STRIDE = 1000, 10
 _EXPLAINED = 1e-9  # of the largest k(x, x); a landmark that is explained so well adds nothing
@@ -42,13 +42,17 @@ class Problem:
     copies: Vector
     offset: float = 0.0
 
-    def cost(self, scores: Vector) -> float:
-        return float(self.weights @ self.loss.value(self.signs * scores))
+    @property
+    def terms(self) -> newton.Terms:
+        return self.loss.kind, float(self.ridge), self.signs, self.weights, self.offset
 
     def derivatives(self, scores: Vector) -> tuple[Vector, Vector]:
-        """Of the cost, by the scores: minus the slopes, and the curvatures."""
-        pulls, curvatures = self.loss.derivatives(self.signs * scores)
-        return self.weights * self.signs * pulls, self.weights * curvatures
+        """Of the total loss, by the scores: minus the slopes, and the curvatures."""
+        state, _ = newton.begin(self.terms, scores)
+        return state[PULLS], state[CURVATURES]
+
+    def first_scores(self, guess: Vector | None) -> Vector:
+        return np.full(len(self.signs), self.offset) if guess is None else guess
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +77,17 @@ class ExactSolver:
 
     def solve(self, guess: Vector | None = None, settled: float = SETTLED) -> Solution:
         """The first step is taken from a `guess` at the scores."""
+        if len(self.gram) <= MOST_UNSHARED:
+            terms, first = self.problem.terms, self.problem.first_scores(guess)
+            found = newton.solve_small(self.gram, terms, first, NOISE_FLOOR, settled)
+            coefficients, scores, value, blocks, self._active, self._ridges = found
+            self._factor = Factor(blocks, len(self._active))
+            return Solution(coefficients, scores, value)
         if guess is None and len(self.gram) > _GUESSED_FROM_ROWS and self.problem.loss != SQUARES:
             columns = np.ascontiguousarray(self.gram[:, ::_GUESSING_STRIDE])
             subspace = Subspace.of(columns[::_GUESSING_STRIDE], lambda kept: columns[:, kept])
             guess = LandmarkSolver(subspace, self.problem).solve().scores
-        return _newton(self.problem, len(self.gram), self._step, self._size, guess, settled)
+        return _newton(self.problem, None, self._step, guess, settled)
 
     def leave_one_out(self, solution: Solution) -> Vector:
         """Each row's score had one copy of it been left out of the last step. Ask only once."""
@@ -87,18 +97,14 @@ class ExactSolver:
         scores[active] -= (gains - ridges) * solution.coefficients[active]
         return scores
 
-    def _step(self, at: Vector, pulls: Vector, curvatures: Vector) -> tuple[Vector, Vector]:
-        offset = self.problem.offset
-        self._active = active = np.flatnonzero(curvatures)
-        self._ridges = ridges = self.problem.ridge / curvatures[active] + NOISE_FLOOR
-        self._factor = Factor(self.gram, ridges, active)
-        working = at[active] - offset + pulls[active] / curvatures[active]
-        coefficients = np.zeros(len(at))
-        coefficients[active] = self._factor.solve(working)
-        return coefficients, offset + self.gram @ coefficients
-
-    def _size(self, coefficients: Vector, scores: Vector) -> float:
-        return float(coefficients @ (scores - self.problem.offset))
+    def _step(self, state: Matrix) -> tuple[Vector, Vector]:
+        self._active, self._ridges, targets = newton.regression(
+            self.problem.terms, state, NOISE_FLOOR
+        )
+        self._factor = Factor.of(self.gram, self._ridges, self._active)
+        return newton.expand(
+            self.gram, self._active, self._factor.solve(targets), self.problem.offset
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +142,7 @@ class LandmarkSolver:
         self._chunks = slices(len(subspace.features), _CHUNK_ROWS)
 
     def solve(self, guess: Vector | None = None) -> Solution:
-        return _newton(self.problem, self.features.shape[1], self._step, self._size, guess, SETTLED)
+        return _newton(self.problem, self.features.shape[1], self._step, guess, SETTLED)
 
     def leave_one_out(self, solution: Solution) -> Vector:
         """Each row's score had one copy of it been left out of the last step."""
@@ -150,7 +156,8 @@ class LandmarkSolver:
         pulls, _ = self.problem.derivatives(solution.scores)
         return solution.scores - shares * pulls / np.maximum(1 - shares * self._curvatures, 1e-9)
 
-    def _step(self, at: Vector, pulls: Vector, curvatures: Vector) -> tuple[Vector, Vector]:
+    def _step(self, state: Matrix) -> tuple[Vector, Vector]:
+        at, pulls, curvatures = state[AT], state[PULLS], state[CURVATURES]
         curvatures = curvatures * (curvatures > _NO_SAY * self.problem.weights)
 
         def squares(chunks: list[slice]) -> Matrix:
@@ -168,38 +175,24 @@ class LandmarkSolver:
         coefficients = solve(self._lower, (curvatures * (at - offset) + pulls) @ self.features)
         return coefficients, offset + self.features @ coefficients
 
-    def _size(self, coefficients: Vector, scores: Vector) -> float:
-        return float(coefficients @ coefficients)
-
 
 def _newton(
     problem: Problem,
-    width: int,
-    step: Callable[[Vector, Vector, Vector], tuple[Vector, Vector]],
-    size: Callable[[Vector, Vector], float],
+    n_features: int | None,
+    step: Callable[[Matrix], tuple[Vector, Vector]],
     guess: Vector | None,
     settled: float,
 ) -> Solution:
-    """`step` minimises the cost's quadratic model at some scores; `size` is ‖f − offset‖²."""
-    scores = np.full(len(problem.signs), problem.offset)
-    best = Solution(np.zeros(width), scores, problem.cost(scores))
-    at = scores if guess is None else guess
-    pulls, curvatures = problem.derivatives(at)
-    for _ in range(_MAX_STEPS):
-        coefficients, scores = step(at, pulls, curvatures)
-        for halvings in range(_MAX_HALVINGS):  # noqa: B007 - whole steps can diverge
-            value = problem.cost(scores) + problem.ridge * size(coefficients, scores) / 2
-            if value <= best.value * (1 + 1e-9):
-                best = Solution(coefficients, scores, value)
-                break
-            coefficients = (coefficients + best.coefficients) / 2
-            scores = (scores + best.scores) / 2
-        at, before = best.scores, curvatures
-        pulls, curvatures = problem.derivatives(at)
-        change = np.abs(curvatures - before).sum()
-        if change <= settled * curvatures.sum() * (halvings == 0):
+    """`step` minimises the loss's quadratic model: over features, or else over the rows."""
+    state, value = newton.begin(problem.terms, problem.first_scores(guess))
+    best = np.zeros(len(problem.signs) if n_features is None else n_features)
+    for _ in range(newton.MAX_STEPS):
+        value, done = newton.advance(
+            problem.terms, state, best, value, *step(state), n_features is None, settled
+        )
+        if done:
             break
-    return best
+    return Solution(best, state[SCORES], value)
 
 
 def _whiten(rows: Matrix, inverse: Matrix) -> Matrix:

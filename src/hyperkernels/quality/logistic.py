@@ -93,7 +93,7 @@ class LogisticEvidence(Quality):
         mode = ExactSolver(gram, problem).solve(self._guesses.get(first), self.tol)
         self._guesses[first], coefficients = mode.scores, mode.coefficients
         ridges = 1 / problem.derivatives(mode.scores)[1]
-        factor = Factor(gram, ridges, inverted=True)
+        factor = Factor.of(gram, ridges, inverted=True)
         value = mode.value + (factor.log_determinant() - np.log(ridges).sum()) / 2
         inverse = factor.inverse(np.empty_like(gram))
         # The mode moves with K, and with it the curvatures in the determinant.

@@ -30,7 +30,7 @@ from hyperkernels.runtime.progress import stage
 _CHECKED_ROWS = 15_000
 # A machine that lowers the loss by less than this is not worth fitting to every expert.
 WORTHWHILE = 0.005
-# A tenth of the rows tells how many landmarks all of them need. With fewer, there is little to save.
+# A tenth of the rows tells how many landmarks all of them need. A shorter table saves little.
 _PILOT_PART, _LEAST_PILOT_ROWS = 10, 20_000
 _FIRST_GUESS = 30  # at the classes in an expert
 _ALWAYS_KEPT_BYTES = 4e6  # so that even the lowest limit leaves room for a few experts
