@@ -82,16 +82,22 @@ class Landmarks:
         self, sample: Sample, coded: Callable[[Sample], Sample], fold: int | None = None
     ) -> Sums:
         """Over `sample` or one `fold` of it. `coded` supplies the targets, a chunk at a time."""
-        m = len(self.rows)
-        sums = Sums(np.zeros((m, m)), np.zeros((m, coded(sample[:1]).targets.shape[1])))
+        m, q = len(self.rows), coded(sample[:1]).targets.shape[1]
         sample = sample if fold is None else sample[sample.folds == fold]
-        chunks = slices(len(sample), max(_CHUNK_ROWS, _CHUNK_ROWS**2 // max(m, _PANEL)))
+        chunks = slices(len(sample), _CHUNK_ROWS)
         with stage("Fitting landmarks", len(chunks)) as advance:
-            for chunk in chunks:
-                part = coded(sample[chunk])
-                self._add(sums, part[part.weights > 0])
-                advance()
-        return sums
+
+            def of_every_other(first: int) -> Sums:
+                """Side by side, so that one's threads work while the other prepares a chunk."""
+                sums = Sums(np.zeros((m, m)), np.zeros((m, q)))
+                for chunk in chunks[first::2]:
+                    part = coded(sample[chunk])
+                    self._add(sums, part if part.weights.all() else part[part.weights > 0])
+                    advance()
+                return sums
+
+            even, odd = parallel_map(of_every_other, range(2))
+        return even + odd
 
     def _add(self, sums: Sums, part: Sample) -> None:
         roots, against = np.sqrt(part.weights), self.kernel.against(part.rows)
