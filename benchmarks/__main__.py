@@ -1,39 +1,53 @@
-"""Measure everything in docs/benchmarks.md, and rewrite its figures."""
+"""Measure everything in docs/benchmarks.md, and rewrite its figures.
+
+A run that was stopped goes on where it was, unless the library or the machine has changed.
+"""
 
 import argparse
+import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import (
     arena,
     counts,
+    design_speed,
     experiments,
     groups,
     large,
     novelty,
+    page,
+    rates,
     reading,
     reasons,
+    resuming,
     serving,
     speed,
     startup,
     suite,
     text,
 )
+from benchmarks.paper.accuracy import default_learner
+from benchmarks.paper.runs import Run
 
-PARTS = {
-    "suite": suite.run,
+PARTS: dict[str, Callable[[Path], None]] = {
     "arena": arena.run,
+    "suite": suite.run,
     "speed": speed.run,
+    "rates": lambda data: rates.run(),
+    "large": large.run,
+    "novelty": novelty.run,
+    "startup": lambda data: startup.run(),
+    "design": lambda data: design_speed.run(),
     "counts": counts.run,
     "groups": groups.run,
     "text": text.run,
     "reasons": reasons.run,
     "experiments": experiments.run,
-    "novelty": novelty.run,
-    "large": large.run,
     "reading": lambda data: reading.run(),
     "serving": lambda data: serving.run(),
-    "startup": lambda data: startup.run(),
+    "paper": lambda data: default_learner(Run(data, cache=resuming.folder())),
 }
 
 
@@ -41,10 +55,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder with index.csv")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--fresh", action="store_true", help="forget what was measured before")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    resuming.begin(options.data, fresh=options.fresh)
     for part in options.parts:
-        PARTS[part](options.data)
+        print(f"== {part}", file=sys.stderr, flush=True)
+        resuming.kept(part, PARTS[part], options.data)
+    if options.parts == list(PARTS):
+        page.publish("machine", f"All figures are from one run on {resuming.machine()}.")
 
 
 if __name__ == "__main__":

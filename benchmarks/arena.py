@@ -9,24 +9,28 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import page
-from benchmarks.data import command_line, datasets, geometric_mean
+from benchmarks.data import Dataset, command_line, datasets, geometric_mean
 from benchmarks.measuring import CATBOOST, MODELS, OURS, ranking_error, timed, warm_up
+from benchmarks.resuming import kept
+
+
+def measure(dataset: Dataset, peer: bool) -> dict[str, float]:
+    split, model = dataset.given_split(), MODELS[OURS](dataset.task)
+    seconds = timed(model.fit, split.x_train, split.y_train)
+    record = {"rows": len(split.y_train), "error": ranking_error(model, split), OURS: seconds}
+    if peer:
+        record[CATBOOST] = timed(MODELS[CATBOOST](dataset.task).fit, split.x_train, split.y_train)
+    print(dataset.name, record, file=sys.stderr, flush=True)
+    return record
 
 
 def collect(data: Path, names: Iterable[str] = (), *, peer: bool = True) -> pd.DataFrame:
     """A row for each table: its training rows, our error and seconds, and CatBoost's seconds."""
     warm_up()
-    records = {}
-    for dataset in datasets(data, "arena", names=names):
-        split, model = dataset.given_split(), MODELS[OURS](dataset.task)
-        seconds = timed(model.fit, split.x_train, split.y_train)
-        record = {"rows": len(split.y_train), "error": ranking_error(model, split), OURS: seconds}
-        if peer:
-            record[CATBOOST] = timed(
-                MODELS[CATBOOST](dataset.task).fit, split.x_train, split.y_train
-            )
-        print(dataset.name, record, file=sys.stderr, flush=True)
-        records[dataset.name] = record
+    records = {
+        dataset.name: kept(f"arena {dataset.name}", measure, dataset, peer)
+        for dataset in datasets(data, "arena", names=names)
+    }
     return pd.DataFrame(records).T.reindex(columns=["rows", "error", OURS, CATBOOST])
 
 
@@ -60,6 +64,8 @@ def by_table(figures: pd.DataFrame, ours: pd.Series) -> str:
     ]
     totals = (f"{figures[model].sum():.1f}" for model in (OURS, CATBOOST))
     rows.append(["all", "", "", f"{geometric_mean(ours):.3f}", *totals])
+    time = figures[OURS].sum() / figures[CATBOOST].sum()
+    rows.append(["our time over CatBoost's", "", "", "", f"{time:.2f}", ""])
     header = ["table", "rows", "our error", "over CatBoost's", "our s", "CatBoost's s"]
     return page.table(header, rows)
 

@@ -3,7 +3,6 @@
 The plain search takes the same steps, with one eigendecomposition for each width.
 """
 
-import argparse
 import time
 from functools import partial
 from timeit import timeit
@@ -12,12 +11,14 @@ import numpy as np
 from scipy import stats
 from sklearn.datasets import make_classification, make_friedman1
 
+from benchmarks import page
+from benchmarks.resuming import kept
 from hyperkernels import design
 from hyperkernels.predictors.width_search import fit_designed
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import using_threads
 
-TEST_ROWS = 5000
+ROWS, TEST_ROWS = 4000, 5000
 
 
 def ripples(n_rows: int) -> tuple[Matrix, Vector]:
@@ -36,7 +37,7 @@ TABLES = {
 }
 
 
-def compare(name: str, n_rows: int) -> str:
+def compare(name: str, n_rows: int) -> list[str]:
     """A row of the table. Errors are on new rows: RMSE, or the share of wrong labels."""
     x, y = TABLES[name](n_rows + TEST_ROWS)
     (x, x_test), (y, y_test) = np.split(x, [n_rows]), np.split(y, [n_rows])
@@ -57,19 +58,11 @@ def compare(name: str, n_rows: int) -> str:
         np.mean(answers != y_test) if labelled else np.sqrt(np.mean((answers - y_test) ** 2))
         for answers in (model.predict(x_test), scores.argmax(1) if labelled else scores[:, 0])
     )
-    return (
-        f"| {name} | {n_rows:,} | {seconds:.1f} | {plain_seconds:.1f} "
-        f"| {seconds / plain_seconds:.2f} | {error:.4f} | {plain_error:.4f} "
-        f"| {error / plain_error:.3f} |"
-    )
+    times = f"{seconds:.1f}", f"{plain_seconds:.1f}", f"{seconds / plain_seconds:.2f}"
+    return [name, *times, f"{error:.4f}", f"{error / plain_error:.3f}"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="*", default=[4000])
-    parser.add_argument("--tables", nargs="*", choices=TABLES, default=["smooth"])
-    options = parser.parse_args()
-
+def time_designs() -> None:
     million_samples = np.repeat(np.random.default_rng(0).uniform(1, 5, 10_000), 100)
     for prior in (
         design.Rectangles(),
@@ -82,12 +75,20 @@ def main() -> None:
         seconds = timeit(partial(design.design_kernel, prior), number=1)
         print(f"{type(prior).__name__}: {seconds:.3f} s")
 
-    print("\n| table | rows | seconds | plain | ratio | error | plain | ratio |")
-    print("|---" * 8 + "|")
-    for name in options.tables:
-        for n_rows in options.rows:
-            print(compare(name, n_rows), flush=True)
+
+def run() -> None:
+    rows = [kept(f"design {name}", compare, name, ROWS) for name in TABLES]
+    header = [
+        f"{ROWS:,} rows",
+        "fit, s",
+        "the plain search, s",
+        "ratio",
+        "error",
+        "over the plain one's",
+    ]
+    page.publish("design speed", page.table(header, rows))
 
 
 if __name__ == "__main__":
-    main()
+    time_designs()
+    run()

@@ -19,6 +19,7 @@ from benchmarks import page
 from benchmarks.data import Dataset, Split, command_line, datasets, geometric_mean
 from benchmarks.measuring import BOOSTING, CATBOOST, OURS, default_model, timed, warm_up
 from benchmarks.peers import Boosting, CatBoost, NystroemRidge
+from benchmarks.resuming import kept
 from hyperkernels import HyperkernelRegressor
 from hyperkernels.default.settings import MAX_EXACT_ROWS
 
@@ -45,12 +46,16 @@ def error_and_seconds(name: str, dataset: Dataset, split: Split) -> tuple[float,
     return dataset.error(split.y_test, model.predict(split.x_test)), seconds
 
 
+def of_all(dataset: Dataset, split: Split) -> list[tuple[float, float]]:
+    return [error_and_seconds(name, dataset, split) for name in MODELS]
+
+
 def long_tables(data: Path) -> str:
     rows, ratios = [], []
     for dataset in datasets(data, "large"):
         print(dataset.name, file=sys.stderr, flush=True)
         split = whole_split(dataset)
-        errors, seconds = np.transpose([error_and_seconds(m, dataset, split) for m in MODELS])
+        errors, seconds = np.transpose(kept(f"large {dataset.name}", of_all, dataset, split))
         ratios.append(errors / errors[1])
         cells = [f"{r:.3f} ({s:.1f} s)" for r, s in zip(ratios[-1], seconds, strict=True)]
         rows.append([dataset.name, f"{len(split.y_train):,}", f"{errors[1]:.5g}", *cells])
@@ -99,9 +104,13 @@ def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
 
 def million() -> str:
     runs = [(OURS, 10**5), (OURS, 10**6), (f"{BOOSTING}, `max_iter=1000`", 10**6)]
+
+    def measure(target: Callable[..., Any]) -> list[tuple[float, float, float]]:
+        return [in_new_process(fit_synthetic, target, name == OURS, n) for name, n in runs]
+
     rows = []
     for target in (smooth, rough):
-        figures = [in_new_process(fit_synthetic, target, name == OURS, n) for name, n in runs]
+        figures = kept(f"million {target.__name__}", measure, target)
         for (name, n), (seconds, peak, error) in zip(runs, figures, strict=True):
             times = f"{seconds:.1f}", f"{seconds / figures[-1][0]:.1f}"
             rows.append([target.__name__, name, f"{n:,}", *times, f"{peak:.2f}", f"{error:.3f}"])
@@ -154,7 +163,7 @@ PARTS: dict[str, Callable[[Path], str]] = {
 def run(data: Path, parts: tuple[str, ...] = tuple(PARTS)) -> None:
     warm_up()
     for name in parts:
-        page.publish(name, PARTS[name](data))
+        page.publish(name, kept(name, PARTS[name], data))
 
 
 if __name__ == "__main__":

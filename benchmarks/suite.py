@@ -4,12 +4,13 @@ import sys
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks import page
-from benchmarks.data import SEEDS, command_line, geometric_mean, open_suite
+from benchmarks.data import SEEDS, Dataset, command_line, geometric_mean, open_suite
 from benchmarks.measuring import (
     BOOSTING,
     CATBOOST,
@@ -18,7 +19,9 @@ from benchmarks.measuring import (
     SVM,
     applies,
     measure,
+    warm_up,
 )
+from benchmarks.resuming import kept
 
 TASKS = ("classification", "regression")
 PLOT = page.DOCS / "images" / "error-against-time.png"
@@ -26,15 +29,22 @@ PLOT = page.DOCS / "images" / "error-against-time.png"
 
 def collect(data: Path, names: Iterable[str] = (), models: Iterable[str] = MODELS) -> pd.DataFrame:
     """Means over the seeds: a row for each table, a column for each figure and model."""
-    records, warm = [], set()
-    for dataset in open_suite(data, names):
+    warm = set()
+
+    def of_table(dataset: Dataset) -> list[dict[str, Any]]:
         print(dataset.name, file=sys.stderr, flush=True)
+        found = []
         for model in (each for each in models if applies(each, dataset)):
             if (model, dataset.task) not in warm:
                 measure(model, dataset, dataset.split(0))
                 warm.add((model, dataset.task))
             place = {"task": dataset.task, "table": dataset.name, "model": model}
-            records += [place | measure(model, dataset, dataset.split(seed)) for seed in SEEDS]
+            found += [place | measure(model, dataset, dataset.split(seed)) for seed in SEEDS]
+        return found
+
+    warm_up()
+    tables = open_suite(data, names)
+    records = [each for table in tables for each in kept(f"suite {table.name}", of_table, table)]
     return pd.DataFrame(records).groupby(["task", "table", "model"]).mean().unstack("model")
 
 
@@ -48,10 +58,10 @@ def ratios(figures: pd.DataFrame, figure: str, peer: str) -> pd.Series:
     return (figures[figure][OURS] / figures[figure][peer]).dropna()
 
 
-def speed_up(figures: pd.DataFrame, peer: str) -> float:
-    """The peer's total time over ours, on the tables where both were measured."""
+def time_ratio(figures: pd.DataFrame, peer: str) -> float:
+    """Our total time over the peer's, on the tables where both were measured."""
     totals = figures["seconds"][[OURS, peer]].dropna().sum()
-    return totals[peer] / totals[OURS]
+    return totals[OURS] / totals[peer]
 
 
 def headline(figures: pd.DataFrame) -> str:
@@ -61,12 +71,12 @@ def headline(figures: pd.DataFrame) -> str:
         found = ratios(figures.loc[task], "error", peer)
         return f"**{geometric_mean(found):.3f}**, ahead on {(found < 1).sum()} of {len(found)}"
 
-    header = ["peer", *(f"our {task} error over the peer's" for task in TASKS)]
+    header = ["ours over that of", *(f"{task} error" for task in TASKS)]
     rows = [
-        [peer, *(against(peer, task) for task in TASKS), f"{speed_up(figures, peer):.1f}"]
+        [peer, *(against(peer, task) for task in TASKS), f"{time_ratio(figures, peer):#.3g}"]
         for peer in peers_of(figures)
     ]
-    return page.table([*header, "the peer's fit time over ours"], rows)
+    return page.table([*header, "fit time"], rows)
 
 
 def by_table(figures: pd.DataFrame) -> str:

@@ -28,7 +28,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder with index.csv")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--splits", type=int, default=100)
+    parser.add_argument("--splits", type=int, default=Run.splits)
     parser.add_argument("--resume", action="store_true", help="use the errors of earlier runs")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no split after this")
     options = parser.parse_args()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,8 +30,9 @@ class Run:
     """What the command line asked for."""
 
     data: Path
-    splits: int
-    deadline: float
+    splits: int = 100
+    deadline: float = math.inf
+    cache: Path = CACHE
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def measure(
     run: Run, part: str, columns: Sequence[Column], splits: int
 ) -> dict[tuple[str, str], np.ndarray]:
     """The error on each split, by the names of the column and the table."""
-    known = {column.name: _read(part, column) for column in columns}
+    known = {column.name: _read(run.cache / part, column) for column in columns}
     jobs = [
         (column, table, seeds)
         for first in range(0, splits, _SPLITS_PER_JOB)
@@ -61,7 +63,7 @@ def measure(
     for errors in pool(delayed(_errors)(run.data, *job) for job in in_time):
         column = jobs[finished][0]
         known[column.name] |= errors
-        with replacing(_path(part, column)) as file:
+        with replacing(_path(run.cache / part, column)) as file:
             file.write(json.dumps(known[column.name]).encode())
         finished += 1
     if finished < len(jobs):
@@ -94,11 +96,11 @@ def _missing(known: dict[str, float], table: str, first: int, splits: int) -> li
     return [seed for seed in seeds if f"{table} {seed}" not in known]
 
 
-def _path(part: str, column: Column) -> Path:
-    return CACHE / part / f"{column.name}.json"
+def _path(folder: Path, column: Column) -> Path:
+    return folder / f"{column.name}.json"
 
 
-def _read(part: str, column: Column) -> dict[str, float]:
-    path = _path(part, column)
+def _read(folder: Path, column: Column) -> dict[str, float]:
+    path = _path(folder, column)
     path.parent.mkdir(parents=True, exist_ok=True)
     return json.loads(path.read_text()) if path.exists() else {}
