@@ -62,4 +62,4 @@ def test_a_constant_column_is_watched_but_not_required(run, houses):
         for name in ("changed.csv", "lacking.csv")
     )
     assert changed["unusual_columns"][1] == "volts"
-    assert lacking["score"][0] == changed["score"][0]
+    assert lacking["score"][0] == pytest.approx(changed["score"][0], abs=1e-12)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.kernels.learned import LearnedKernel, Series
 from hyperkernels.kernels.metric import Metric, mean_differences
 
 seeds, widths = st.integers(0, 1000), st.integers(0, 6)
@@ -60,3 +60,37 @@ def test_rows_that_each_change_one_column_have_their_own_distances():
     rows, weights = Rows(np.empty((10, 0)), ranks, np.empty((10, 0), np.int32)), random.random(12)
     expected = np.abs(ranks[:, None] - ranks) @ weights / 3
     assert_allclose(Metric(weights).against(rows)(rows), expected, atol=1e-14)
+
+
+@given(seeds, st.integers(0, 2), st.sampled_from([1, 255, 256, 257, 530]))
+def test_further_series_add_their_own_terms_on_walks_and_across_tiles(seed, count, n):
+    random = np.random.default_rng(seed)
+    rows = random_rows(random, n + 35, 2, 9, 3)
+    for i in range(1, 34):  # the first rows change one rank at a time
+        rows.codes[i], rows.ranks[i] = rows.codes[0], rows.ranks[i - 1]
+        rows.ranks[i, i % 9] = random.uniform(0, 3)
+    weights = random.random((2 + count, 14)) * (random.random((2 + count, 14)) < 0.7) / 10
+    more = tuple(Series(Metric(each), random.random(4)) for each in weights[2:])
+    kernel = LearnedKernel(Metric(weights[1]), random.random(4), weights[0], more)
+    x, y = rows[:35], rows[35:]
+    steps = np.abs(x.ranks[:, None] - y.ranks) / 3, x.codes[:, None] != y.codes
+    apart = np.concatenate([(x.numbers[:, None] - y.numbers) ** 2, *steps], axis=2)
+    additive = LearnedKernel(Metric(weights[1]), np.zeros(4), weights[0])
+    expected = np.vstack([additive(x[i : i + 1], y) for i in range(35)])
+    for each in kernel.all_series:
+        expected += (
+            np.exp(-(apart @ each.metric.weights)[..., None] * [1, 4, 16, 64]) @ each.weights
+        )
+    assert_allclose(kernel(x, y), expected, atol=1e-11)
+
+
+@given(seeds, widths, widths, widths)
+def test_summed_distances_are_the_distances_times_their_shares(seed, p, r, c):
+    random = np.random.default_rng(seed)
+    rows, shares = random_rows(random, 12, p, r, c), random.normal(size=5)
+    weights, chosen = (
+        random.random(p + r + c) * (random.random(p + r + c) < 0.7),
+        np.array([7, 2, 11]),
+    )
+    expected = (differences(rows, rows.numbers) @ weights)[chosen, :5] @ shares
+    assert_allclose(Metric(weights).summed(rows[:5], shares, rows)(chosen), expected, atol=1e-11)

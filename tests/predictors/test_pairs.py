@@ -41,7 +41,11 @@ def problem_of(loss, rows=slice(None)):
 
 @every_loss
 @pytest.mark.parametrize("guess", [None, -30 * SIGNS, 30 * SIGNS], ids=["cold", "wrong", "sure"])
-def test_on_a_linear_kernel_each_loss_gives_scikit_learns_machine(loss, guess):
+@pytest.mark.parametrize("most_in_one_call", [89, 90])
+def test_on_a_linear_kernel_each_loss_gives_scikit_learns_machine(
+    loss, guess, most_in_one_call, monkeypatch
+):
+    monkeypatch.setattr(two_classes, "MOST_UNSHARED", most_in_one_call)
     found = ExactSolver(X @ X.T, problem_of(loss)).solve(guess, settled=1e-9)
     peer = PEERS[loss].fit(X, SIGNS, sample_weight=WEIGHTS)
     assert_allclose(X.T @ found.coefficients, np.ravel(peer.coef_), atol=1e-4)
@@ -77,6 +81,7 @@ def test_leave_one_out_scores_are_near_those_of_refits(loss, share):
 def test_a_guess_from_landmarks_changes_no_answer(loss, monkeypatch):
     cold = ExactSolver(KERNEL(X), problem_of(loss)).solve(settled=1e-9)
     monkeypatch.setattr(two_classes, "_GUESSED_FROM_ROWS", 89)
+    monkeypatch.setattr(two_classes, "MOST_UNSHARED", 89)
     warm = ExactSolver(KERNEL(X), problem_of(loss)).solve(settled=1e-9)
     assert_allclose(warm.scores, cold.scores, atol=1e-5)
 

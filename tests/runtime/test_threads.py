@@ -13,7 +13,6 @@ from hyperkernels.runtime.threads import (
     in_parallel,
     parallel_map,
     slices,
-    thread_count,
     using_threads,
 )
 
@@ -128,14 +127,15 @@ def test_threads_are_counted_as_joblib_counts_them(monkeypatch, n_jobs, share, c
     monkeypatch.setattr(threads, "own_blas_threads", lambda: 1)
     monkeypatch.setenv("OMP_NUM_THREADS", share)
     with using_threads(n_jobs), using_threads(7):
-        assert thread_count() == count
+        assert threads._team.get().size == count
 
 
 def test_a_share_that_was_set_after_blas_took_its_own_is_meant_for_workers(monkeypatch):
     monkeypatch.setattr(threads, "_cores", lambda: 8)
     monkeypatch.setattr(threads, "own_blas_threads", lambda: 6)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert thread_count() == 6
+    with using_threads():
+        assert threads._team.get().size == 6
 
 
 @pytest.mark.parametrize("n_jobs", [0, 1.5, "2"])

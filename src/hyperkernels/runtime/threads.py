@@ -188,12 +188,6 @@ def threads_for(n_rows: int, n_jobs: int | None = None) -> AbstractContextManage
     return using_threads(n_jobs) if n_rows > FEW_ROWS else _Alone(n_jobs)
 
 
-def thread_count() -> int:
-    """How many threads `parallel_map` would use here."""
-    team = _team.get()
-    return _team_size(None) if team is None else team.size
-
-
 def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
     """`[function(item) for item in items]` on the threads, started in order.
 

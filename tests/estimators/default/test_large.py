@@ -69,3 +69,15 @@ def test_saved_models_answer_the_same_in_any_batch(regressor, classifier, tmp_pa
         )
         assert_array_equal(loaded(NEW), expected)
         assert_allclose(loaded(NEW[7:8]), expected[7:8], atol=1e-7)
+
+
+@pytest.mark.parametrize(("least", "fewer"), [(300, True), (301, False)])
+def test_a_very_long_smooth_table_keeps_fewer_landmarks(least, fewer, monkeypatch):
+    monkeypatch.setattr("hyperkernels.default.large.fit._LEAST_PILOT_ROWS", least)
+    monkeypatch.setattr("hyperkernels.predictors.landmarks._FEWEST", 20)
+    monkeypatch.setattr("hyperkernels.default.long_kernel.MAX_ROWS_SEEN_WHOLE", 3000)
+    x = np.random.default_rng(0).normal(size=(3000, 3))
+    y = x[:, 0] + np.random.default_rng(1).normal(size=3000)
+    model = HyperkernelRegressor(memory_limit="3MB").fit(x, y)
+    assert (len(model._model.latent.machines[0].centres) <= 60) == fewer
+    assert np.std(model.predict(x) - x[:, 0]) < 0.15
