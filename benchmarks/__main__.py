@@ -1,4 +1,4 @@
-"""Measure everything in docs/benchmarks.md, and rewrite its figures.
+"""Measure everything on one machine, and rewrite the figures in the docs.
 
 A run that was stopped goes on where it was, unless the library or the machine has changed.
 """
@@ -15,6 +15,7 @@ from benchmarks import (
     design_speed,
     experiments,
     groups,
+    ida,
     large,
     novelty,
     page,
@@ -47,6 +48,7 @@ PARTS: dict[str, Callable[[Path], None]] = {
     "experiments": experiments.run,
     "reading": lambda data: reading.run(),
     "serving": lambda data: serving.run(),
+    "ida": ida.run,
     "paper": lambda data: default_learner(Run(data, cache=resuming.folder())),
 }
 

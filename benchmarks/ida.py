@@ -4,13 +4,13 @@ Test error in percent, as mean ± deviation over ten splits: the official ones w
 has them, and otherwise random ones of the official sizes, standardised on the training rows.
 """
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks import page
 from benchmarks.data import Dataset, Split, command_line, datasets
 from hyperkernels.design import DesignedKernelClassifier, Gaussian, PrincipalComponentKernel
 
@@ -48,13 +48,11 @@ def random_splits(dataset: Dataset, n_train: int) -> Iterator[Split]:
         yield Split(scaled[train], scaled[test], y[train], y[test])
 
 
-def main() -> None:
-    options = command_line(__doc__).parse_args()
-    print("| data | splits | PC | published | Gaussian | published |\n|---|---|---|---|---|---|")
-    misses, seconds = [], []
-    for dataset in datasets(options.data, "ida", names=options.tables):
+def run(data: Path) -> None:
+    rows, misses = [], []
+    for dataset in datasets(data, "ida"):
         n_train, *published = PUBLISHED[dataset.name]
-        path = options.data / "ida" / f"{dataset.name}.splits.npz"
+        path = data / "ida" / f"{dataset.name}.splits.npz"
         official = path.exists()
         splits = list(
             official_splits(dataset, path) if official else random_splits(dataset, n_train)
@@ -63,9 +61,7 @@ def main() -> None:
         for kernel, (mean, deviation) in zip(KERNELS, published, strict=True):
             errors = []
             for split in splits:
-                start = time.perf_counter()
                 model = DesignedKernelClassifier(kernel).fit(split.x_train, split.y_train)
-                seconds.append(time.perf_counter() - start)
                 errors.append(100 * (1 - model.score(split.x_test, split.y_test)))
             cells += [
                 f"{np.mean(errors):.1f} ± {np.std(errors, ddof=1):.1f}",
@@ -73,10 +69,11 @@ def main() -> None:
             ]
             if np.mean(errors) > mean + deviation:
                 misses.append(f"{dataset.name} ({type(kernel).__name__})")
-        print("|", " | ".join(cells), "|", flush=True)
-    print(f"\nWorse than published by over one deviation: {', '.join(misses) or 'none'}")
-    print(f"A fit, with its search: median {np.median(seconds):.2f} s, most {max(seconds):.2f} s")
+        rows.append(cells)
+    table = page.table(["data", "splits", "PC", "published", "Gaussian", "published"], rows)
+    verdict = f"Worse than published by over one deviation: {', '.join(misses) or 'none'}."
+    page.publish("ida", f"{table}\n\n{verdict}")
 
 
 if __name__ == "__main__":
-    main()
+    run(command_line(__doc__).parse_args().data)

@@ -12,14 +12,27 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
-_LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+
+def _features() -> str:
+    """Of the processor that Numba compiles for, and files its cache under."""
+    try:
+        return (
+            binding.get_host_cpu_features().flatten()
+            if config.CPU_FEATURES is None
+            else config.CPU_FEATURES
+        )
+    except RuntimeError:  # LLVM cannot tell on some ARM systems
+        return ""
+
+
+_LANES = 8 if "+avx512f" in _features() else 4
 # Nine vectors of sums hide a multiply-add's latency, and leave registers for their operands.
 _STRIP_ROWS, _STRIP_VECTORS = 3, 3
 SIDE = _STRIP_VECTORS * _LANES

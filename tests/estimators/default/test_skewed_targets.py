@@ -1,6 +1,7 @@
 """Means, bounds and quantiles of counts, costs and shares."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -55,11 +56,10 @@ def test_the_total_is_right_where_few_rows_are_checked():
     assert model.predict(X[NEW]).mean() == pytest.approx(target("claims")[:3000].mean(), rel=0.05)
 
 
-@pytest.mark.parametrize("name", ["claims", "overdispersed"])
-def test_the_deviation_is_that_from_the_predicted_mean(name):
-    """Over three fits, as the few large targets of one decide its deviations."""
+def test_the_deviation_is_that_from_the_predicted_mean():
+    """Over several fits, as the few large targets of one decide its deviations."""
     ratios = []
-    for rows in np.arange(2400).reshape(3, 800):
+    for name, rows in product(["claims", "overdispersed"], np.arange(2400).reshape(3, 800)):
         model = HyperkernelRegressor().fit(X[rows], target(name)[rows])
         mean, deviation = model.predict(X[NEW], return_std=True)
         ratios.append(np.sqrt(np.mean(deviation**2) / np.mean((target(name)[NEW] - mean) ** 2)))
