@@ -22,12 +22,9 @@ from hyperkernels.runtime.compiled import compiled
 
 def _features() -> str:
     """Of the processor that Numba compiles for, and files its cache under."""
+    chosen = getattr(config, "CPU_FEATURES", None)
     try:
-        return (
-            binding.get_host_cpu_features().flatten()
-            if config.CPU_FEATURES is None
-            else config.CPU_FEATURES
-        )
+        return str(binding.get_host_cpu_features().flatten() if chosen is None else chosen)
     except RuntimeError:  # LLVM cannot tell on some ARM systems
         return ""
 
