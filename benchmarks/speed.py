@@ -17,11 +17,13 @@ PREDICTED_ROWS = 100_000
 
 def seconds_of(dataset: Dataset, n_rows: int) -> np.ndarray:
     """To fit and to predict, in the rows; ours and the SVM's, in the columns."""
-    split, seconds = dataset.split(0, max_train=n_rows), np.zeros((2, 2))
-    new = split.x_test.sample(PREDICTED_ROWS, replace=True, random_state=0)
+    rows, seconds = np.random.default_rng(0).permutation(len(dataset.y))[:n_rows], np.zeros((2, 2))
+    assert len(rows) == n_rows
+    x, y = dataset.x.iloc[rows], dataset.y[rows]
+    new = dataset.x.sample(PREDICTED_ROWS, replace=True, random_state=0)
     for column, model in enumerate([default_model(dataset.task), TunedSVM(dataset.task)]):
-        model.fit(split.x_train[:200], split.y_train[:200]).predict(new[:200])
-        seconds[0, column] = timed(model.fit, split.x_train, split.y_train)
+        model.fit(x[:200], y[:200]).predict(new[:200])
+        seconds[0, column] = timed(model.fit, x, y)
         seconds[1, column] = timed(model.predict, new)
     return seconds
 

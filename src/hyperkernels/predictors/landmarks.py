@@ -14,9 +14,9 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.linalg import lapack
-from hyperkernels.linalg.cholesky import factorise, solve
+from hyperkernels.linalg.cholesky import factorise, invert_factor, solve
 from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion
-from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map, slices
 
@@ -125,16 +125,18 @@ class LandmarkFit:
 
     def leave_one_out(self, sample: Sample) -> Matrix:
         """The predictions for rows that are in the sums, had one copy of each been left out."""
-        kernel, centres = self.expansion.kernel, self.expansion.centres
+        against = self.expansion.kernel.against(self.expansion.centres)
+        inverse = invert_factor(self.lower.copy())
 
-        def variances(chunk: slice) -> Vector:
-            whitened = _whitened(kernel, centres, self.lower, sample.rows[chunk])
-            return np.einsum("ij,ij->i", whitened, whitened)
+        def answers(chunk: slice) -> Matrix:
+            part = sample[chunk]
+            tile = against(part.rows)
+            residuals = part.targets - tile @ self.expansion.coefficients
+            lapack.trmm(inverse, tile, right=True, transpose=True)
+            leverages = np.einsum("ij,ij->i", tile, tile) * part.weights / part.copies
+            return part.targets - residuals / np.maximum(1 - leverages, 1e-9)[:, None]
 
-        leverages = np.concatenate(list(map(variances, slices(len(sample), _CHUNK_ROWS))))
-        leverages *= sample.weights / sample.copies
-        residuals = sample.targets - self.expansion(sample.rows)
-        return sample.targets - residuals / np.maximum(1 - leverages, 1e-9)[:, None]
+        return np.concatenate(parallel_map(answers, slices(len(sample), _PANEL)))
 
 
 def choose_landmarks(

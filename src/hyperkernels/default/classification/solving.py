@@ -180,7 +180,8 @@ class _Local:
     def fit_expert(self, part: Sample, members: Indices, checked: int) -> tuple[Expert, Matrix]:
         machine = self.candidate.loss, self.candidate.ridge
         (fit,) = fit_pairs(self.kernel, [machine], part, self.rivals)
-        scores = self.rivals.scores(fit.margins[-checked:], part.labels[-checked:])
+        last = slice(len(part) - checked, None)
+        scores = self.rivals.scores(fit.margins[last], part.labels[last])
         return PairwiseExpert.of(fit, part.labels, members), scores
 
     def entry(self, jury: Jury, scores: Matrix) -> Entry:

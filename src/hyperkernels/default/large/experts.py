@@ -1,13 +1,14 @@
 """A long table cut into regions, on which local experts are tried and then fitted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import Semaphore
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
 from hyperkernels.data.sample import Sample
-from hyperkernels.default.settings import MAX_EXACT_ROWS, Settings
+from hyperkernels.default.settings import Settings
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.predictors.local_experts import Expert, LocalExperts
@@ -18,6 +19,7 @@ from hyperkernels.runtime.threads import parallel_map
 
 # The rest of an expert's rows are padding, which keeps its predictions away from their edge.
 CORE_SHARE = 0.4
+_LEAN_SHARE = 0.6  # of an expert's rows, at a third of its cost
 # A target may be rough in only a few regions, so a longer table has more of them probed.
 _PROBED_EXPERTS, _PROBED_SHARE = 6, 0.04
 
@@ -42,12 +44,9 @@ class Regions:
     `probed` are rows in the cores of a few experts from all over the tree.
     """
 
-    def __init__(self, sample: Sample, metric: Metric, settings: Settings) -> None:
+    def __init__(self, sample: Sample, neighbourhoods: Neighbourhoods, settings: Settings) -> None:
         self.sample, self._settings = sample, settings
-        self._neighbourhoods = Neighbourhoods.of(
-            metric, sample.rows, int(CORE_SHARE * settings.expert_rows), settings.expert_rows
-        )
-        self._cores = self._neighbourhoods.cores
+        self._neighbourhoods, self._cores = neighbourhoods, neighbourhoods.cores
         n_probes = min(
             max(_PROBED_EXPERTS, int(_PROBED_SHARE * len(self._cores))), len(self._cores)
         )
@@ -59,6 +58,20 @@ class Regions:
         self._memory = Semaphore(settings.experts_at_once)
         self._members: dict[int, Indices] = {}
         self._tried: dict[tuple[LocalMachine, int], tuple[Expert, Matrix]] = {}
+
+    @classmethod
+    def of(cls, sample: Sample, metric: Metric, settings: Settings) -> Self:
+        size = settings.expert_rows
+        return cls(
+            sample, Neighbourhoods.of(metric, sample.rows, int(CORE_SHARE * size), size), settings
+        )
+
+    def paddings(self) -> list["Regions"]:
+        """These regions; before them, with less padding, where a trial costs little beside all."""
+        if _PROBED_SHARE * len(self._cores) < _PROBED_EXPERTS:
+            return [self]
+        lean = replace(self._neighbourhoods, size=int(_LEAN_SHARE * self._neighbourhoods.size))
+        return [Regions(self.sample, lean, self._settings), self]
 
     def probed_cores(self) -> list[Sample]:
         return [self.sample[self._cores[leaf]] for leaf in self._probes]
@@ -75,8 +88,9 @@ class Regions:
         with stage("Trying experts", len(jobs)) as advance:
 
             def fit(job: tuple[LocalMachine, int]) -> Matrix:
-                expert, answers = self._fit_expert(*job, self._probed_of_each)
-                if len(answers) == len(self._cores[job[1]]):  # else there are many outputs to hold
+                core = self._cores[job[1]]
+                expert, answers = self._fit_expert(*job, core[-self._probed_of_each :])
+                if len(answers) == len(core):  # else there are many outputs to hold
                     self._tried[job] = expert, answers
                 advance()
                 return answers
@@ -90,13 +104,14 @@ class Regions:
         with stage("Fitting experts", len(self._cores)) as advance:
 
             def fit(leaf: int) -> Expert:
-                expert, answers = self._tried.get((machine, leaf)) or self._fit_expert(
-                    machine, leaf
-                )
-                _, in_core, in_checked = np.intersect1d(
+                asked, in_core, in_checked = np.intersect1d(
                     self._cores[leaf], checked, assume_unique=True, return_indices=True
                 )
-                leave_one_out[in_checked] = answers[in_core]
+                if (machine, leaf) in self._tried:
+                    expert, answers = self._tried[machine, leaf]
+                    leave_one_out[in_checked] = answers[in_core]
+                else:
+                    expert, leave_one_out[in_checked] = self._fit_expert(machine, leaf, asked)
                 advance()
                 return expert
 
@@ -105,15 +120,13 @@ class Regions:
         fitted = LocalExperts(machine.kernel, tree, self.sample.rows, experts, machine.n_outputs)
         return fitted, leave_one_out
 
-    def _fit_expert(
-        self, machine: LocalMachine, leaf: int, most_checked: int = MAX_EXACT_ROWS
-    ) -> tuple[Expert, Matrix]:
-        members, checked = self._members_of(leaf), min(len(self._cores[leaf]), most_checked)
+    def _fit_expert(self, machine: LocalMachine, leaf: int, asked: Indices) -> tuple[Expert, Matrix]:
+        """The rows that are `asked` come last, where leave-one-out answers are cheap."""
+        members = np.append(np.setdiff1d(self._members_of(leaf), asked, assume_unique=True), asked)
         with self._memory:
-            return machine.fit_expert(self.sample[members], members, checked)
+            return machine.fit_expert(self.sample[members], members, len(asked))
 
     def _members_of(self, leaf: int) -> Indices:
-        """The core comes last, where leave-one-out answers are cheap."""
         if leaf not in self._members:
             self._members[leaf] = np.append(self._neighbourhoods.padding(leaf), self._cores[leaf])
         return self._members[leaf]

@@ -112,10 +112,15 @@ def fit_large(
             predictors["n-grams"], linear = TextRidge.fit(machine.coded(kept), texts, asked)
         answers, trials = [*answers, linear[: len(places)]], [*trials, linear[len(places) :]]
     if regions:
-        both = np.stack([*trials, *regions.try_out([machine])])
-        if machine.weigh(both, probed)[1] < (1 - WORTHWHILE) * machine.weigh(both[:-1], probed)[1]:
+        choices = [(None, trials)] + [
+            (each, [*trials, *each.try_out([machine])]) for each in regions.paddings()
+        ]
+        losses = np.array([machine.weigh(np.stack(found), probed)[1] for _, found in choices])
+        cheapest, trials = choices[np.argmax((1 - WORTHWHILE) * losses <= losses.min())]
+        if cheapest:
+            regions = cheapest
             predictors["local experts"], local = regions.fit(machine, places)
-            answers, trials = [*answers, local], list(both)
+            answers = [*answers, local]
     shares, _ = machine.weigh(np.stack(answers), checked)
     used = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     names = [list(predictors)[k] for k in used]
@@ -175,7 +180,7 @@ def _affordable_regions(
     guess = min(settings.n_outputs, _FIRST_GUESS) if sample.labels.any() else settings.n_outputs
     while n_rows := room(guess):
         kept = sample if n_rows == len(sample) else sample[leading(sample.labels, n_rows)]
-        regions = Regions(kept, metric, settings)
+        regions = Regions.of(kept, metric, settings)
         if guess == settings.n_outputs or room(found := regions.classes_in_an_expert()) >= n_rows:
             return kept, regions
         guess = min(found + _FIRST_GUESS, settings.n_outputs)
