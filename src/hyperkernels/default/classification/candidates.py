@@ -29,6 +29,7 @@ _RATES = (0.125, 0.5, 2.0)
 # The other metrics are tried at this one alone, as the learned kernels mix scales on them already.
 _USUAL_RATE = 0.5
 _MACHINES = ((SQUARES, 0.8), (SQUARES, 0.05), (HINGE, 0.003))
+SQUARES_ROUGHNESS = 2  # of least squares with the learned kernel
 _TEXT_WEIGHT = 3.0  # beside a number's 1; a text holds several variables
 
 
@@ -46,6 +47,13 @@ class Candidate:
 
 def logistic_candidate(kernel: LearnedKernel) -> Candidate:
     return Candidate("logistic, learned kernel", kernel, LOGISTIC, 1 / LOG_ODDS_SCALE, 0, True)
+
+
+def squares_candidate(kernel: LearnedKernel, noise: float) -> Candidate:
+    """In a trial, it stands in for least squares on all classes."""
+    return Candidate(
+        "least squares, learned kernel", kernel, SQUARES, noise, SQUARES_ROUGHNESS, True
+    )
 
 
 def gaussian_candidates(

@@ -11,9 +11,10 @@ from hyperkernels.default.classification.candidates import Candidate, fit_candid
 from hyperkernels.default.classification.weighing import Jury
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.predictors.rivals import Rivals
-from hyperkernels.runtime.arrays import Matrix
+from hyperkernels.runtime.arrays import Matrix, Vector
 
 _TRIAL_ROWS, _TRIAL_CLASSES = 1000, 12
+_LEAST_SHARE = 0.06  # a blend on more rows has fewer machines, so a lighter one would drop out
 _ROWS_FOR_MEANS = 2000
 # Each class meets as many of its nearest as this many slots allow, within these numbers.
 _SLOTS, _RIVALS = 1600, (6, 25)
@@ -40,6 +41,33 @@ def shortlist(
     """The `count` that weigh most in blends on some rows of each of the `parts`, in their order."""
     if count >= len(candidates):
         return list(candidates)
+    return _heaviest(candidates, _trial_shares(candidates, parts, distances), count)
+
+
+def worth_fitting(
+    gaussians: Sequence[Candidate],
+    logistic: Candidate,
+    squares: Candidate,
+    sample: Sample,
+    distances: Matrix,
+    count: int,
+) -> list[Candidate]:
+    """Up to `count` Gaussians, and `logistic`: those that add something to `squares` in a trial."""
+    if count >= len(gaussians):
+        return [*gaussians, logistic]
+    shares = _trial_shares([*gaussians, logistic, squares], [sample], distances)
+    heavy = np.where(shares >= _LEAST_SHARE, shares, 0)[: len(gaussians)]
+    return _heaviest(gaussians, heavy, count) + [logistic] * bool(shares[-2] or not shares.any())
+
+
+def _heaviest(candidates: Sequence[Candidate], shares: Vector, count: int) -> list[Candidate]:
+    best = np.argsort(-shares, kind="stable")[: min(count, np.count_nonzero(shares))]
+    return [candidates[k] for k in np.sort(best)]
+
+
+def _trial_shares(
+    candidates: Sequence[Candidate], parts: Sequence[Sample], distances: Matrix
+) -> Vector:
     shares = np.zeros(len(candidates))
     for part in parts:
         sizes = np.bincount(part.labels, minlength=len(distances))
@@ -48,14 +76,12 @@ def shortlist(
         part = part[np.sort(subsample(part.labels, int(_TRIAL_ROWS / np.sqrt(len(parts)))))]
         classes, labels = np.unique(part.labels, return_inverse=True)
         if len(classes) > 1:
-            shares += _shares(
-                candidates, replace(part, labels=labels), Rivals.everyone(len(classes))
-            )
-    best = np.argsort(-shares, kind="stable")[: min(count, np.count_nonzero(shares))]
-    return [candidates[k] for k in np.sort(best)]
+            trial, rivals = replace(part, labels=labels), Rivals.everyone(len(classes))
+            shares += _shares(candidates, trial, rivals)
+    return shares
 
 
-def _shares(candidates: Sequence[Candidate], trial: Sample, rivals: Rivals) -> np.ndarray:
+def _shares(candidates: Sequence[Candidate], trial: Sample, rivals: Rivals) -> Vector:
     jury, fits = Jury(trial, rivals), fit_candidates(candidates, trial, rivals)
     entries = [
         jury.entry(rivals.scores(fit.margins, trial.labels), each.roughness, each.learned)

@@ -12,12 +12,19 @@ from hyperkernels.data.sampling import of_every_class, subsample
 from hyperkernels.data.training import Training
 from hyperkernels.default.classification.blend import Machine
 from hyperkernels.default.classification.candidates import (
+    SQUARES_ROUGHNESS,
     Candidate,
     fit_candidates,
     gaussian_candidates,
     logistic_candidate,
+    squares_candidate,
 )
-from hyperkernels.default.classification.shortlist import choose_rivals, class_distances, shortlist
+from hyperkernels.default.classification.shortlist import (
+    choose_rivals,
+    class_distances,
+    shortlist,
+    worth_fitting,
+)
 from hyperkernels.default.classification.weighing import Entry, Jury
 from hyperkernels.default.large.experts import Regions
 from hyperkernels.default.large.fit import WORTHWHILE, Fit, LeastSquares, fit_large
@@ -43,7 +50,6 @@ _FEWEST_FITTED = 3
 _ON_LANDMARKS, _TRIED_LOCALLY, _LOCAL_MACHINES = 1, 2, 2
 _LANDMARK_ROWS = 40_000
 _SCALE_ROWS = 5000
-_LEAST_SQUARES_ROUGHNESS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +85,10 @@ class Solver:
         affordable = min(
             (_ALL_FITTED_ROWS / len(sample)) ** 3, _ALL_FITTED_PAIRS / len(self.rivals.pairs)
         )
-        candidates = [*self._gaussians([sample], _FEWEST_FITTED, affordable), self.logistic]
+        every = self._every_gaussian([sample])
+        count = max(_FEWEST_FITTED, round(affordable * len(every)))
+        squares = squares_candidate(self.rough.kernel, self.rough.noise)
+        candidates = worth_fitting(every, self.logistic, squares, sample, self.distances, count)
         jury, link = Jury(fit.checked, self.rivals), Link.fit(fit.leave_one_out, fit.checked)
         fits = fit_candidates(candidates, sample, self.rivals)
         machines = [
@@ -137,11 +146,13 @@ class Solver:
         landmarks[of_every_class(sample.labels, max(size - pivoted, size // 10))] = True
         return landmarks
 
-    def _gaussians(self, parts: list[Sample], count: int, share: float = 0.0) -> list[Candidate]:
-        """The best `count` for rows like these, or this `share` of all if that is more."""
+    def _every_gaussian(self, parts: list[Sample]) -> list[Candidate]:
         scales = [part.rows[:_SCALE_ROWS] for part in parts]
-        every = gaussian_candidates(self.rough.kernel, self.layout, scales)
-        return shortlist(every, parts, self.distances, max(count, round(share * len(every))))
+        return gaussian_candidates(self.rough.kernel, self.layout, scales)
+
+    def _gaussians(self, parts: list[Sample], count: int) -> list[Candidate]:
+        """The best `count` for rows like these."""
+        return shortlist(self._every_gaussian(parts), parts, self.distances, count)
 
     def _worthwhile(self, regions: Regions, jury: Jury, entries: list[Entry]) -> list["_Local"]:
         """The machines to fit in every expert, each the best addition to those before it."""
@@ -195,7 +206,7 @@ def _entry(jury: Jury, candidate: Candidate, margins: Matrix) -> Entry:
 
 
 def _linked(jury: Jury, link: Link, estimates: Matrix) -> Entry:
-    return jury.entry(link(estimates), _LEAST_SQUARES_ROUGHNESS, learned=True, calibrated=True)
+    return jury.entry(link(estimates), SQUARES_ROUGHNESS, learned=True, calibrated=True)
 
 
 def _with_indicators(n_classes: int, sample: Sample) -> Sample:

@@ -120,7 +120,9 @@ class Regions:
         fitted = LocalExperts(machine.kernel, tree, self.sample.rows, experts, machine.n_outputs)
         return fitted, leave_one_out
 
-    def _fit_expert(self, machine: LocalMachine, leaf: int, asked: Indices) -> tuple[Expert, Matrix]:
+    def _fit_expert(
+        self, machine: LocalMachine, leaf: int, asked: Indices
+    ) -> tuple[Expert, Matrix]:
         """The rows that are `asked` come last, where leave-one-out answers are cheap."""
         members = np.append(np.setdiff1d(self._members_of(leaf), asked, assume_unique=True), asked)
         with self._memory:
