@@ -5,6 +5,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, load
+from hyperkernels.data.training import prepare
+from hyperkernels.default.large import experts
+from hyperkernels.default.large.fit import LeastSquares, fit_large
+from hyperkernels.default.settings import Settings
+from hyperkernels.kernels.metric import Metric, MetricGaussian
+from hyperkernels.predictors.blending import shares_for_numbers
+from hyperkernels.predictors.ridge import NOISE_FLOOR
+from hyperkernels.tables.table import Table
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.uniform(-1, 1, (2500, 3)), RANDOM.uniform(-1, 1, (2000, 3))
@@ -81,3 +89,39 @@ def test_a_very_long_smooth_table_keeps_fewer_landmarks(least, fewer, monkeypatc
     model = HyperkernelRegressor(memory_limit="3MB").fit(x, y)
     assert (len(model._model.latent.machines[0].centres) <= 60) == fewer
     assert np.std(model.predict(x) - x[:, 0]) < 0.15
+
+
+@pytest.mark.parametrize(
+    ("probed", "lean", "taken"),
+    [(0.4, 0.995, True), (0.4, 0.41, False), (0.2, 0.995, False)],
+    ids=["as good", "worse", "too few experts to try"],
+)
+def test_experts_have_less_padding_only_where_it_is_as_good(probed, lean, taken, monkeypatch):
+    monkeypatch.setattr(experts, "_PROBED_SHARE", probed)
+    monkeypatch.setattr(experts, "_LEAN_SHARE", lean)
+    settings = Settings(4_000_000, np.random.default_rng(0))
+    training = prepare(Table.of(X[:, :2]), waves(3 * X), None, task="regression")
+    metric = Metric(np.array([20.0, 20.0, 0, 0]))
+    machine = LeastSquares(MetricGaussian(metric, 1.0), 1e-3, 1, lambda s: s, shares_for_numbers)
+    fit = fit_large(training, machine, metric, settings)
+    local = fit.predictor.machines[list(fit.shares).index("local experts")]
+    share = lean if taken else 1
+    assert {len(each.members) for each in local.experts} == {int(share * settings.expert_rows)}
+
+
+@pytest.mark.parametrize("asked", [[], [5], [2499, 7, 1300, 8]])
+def test_an_experts_answer_for_a_checked_row_is_that_of_a_fit_without_it(asked):
+    sample = prepare(Table.of(X), Y, None, task="regression").as_sample()
+    metric = Metric(np.array([4.0, 4.0, 0, 0, 0, 0]))
+    machine = LeastSquares(MetricGaussian(metric, 1.0), 0.1, 1, lambda s: s, shares_for_numbers)
+    regions = experts.Regions.of(sample, metric, Settings(4_000_000, np.random.default_rng(0)))
+    local, answers = regions.fit(machine, np.array(asked, np.intp))
+    assert answers.shape == (len(asked), 1)
+    for row, answer in zip(asked, answers, strict=True):
+        (leaf,) = local.tree.leaves(sample.rows[[row]])
+        others = sample[np.setdiff1d(local.experts[leaf].members, row)]
+        gram = machine.kernel(others.rows) + (0.1 + NOISE_FLOOR) * np.eye(len(others))
+        direct = machine.kernel(sample.rows[[row]], others.rows) @ np.linalg.solve(
+            gram, others.targets
+        )
+        assert answer == pytest.approx(direct[0], abs=1e-8)
