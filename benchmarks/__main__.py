@@ -5,6 +5,7 @@ A run that was stopped goes on where it was, unless the library or the machine h
 
 import argparse
 import sys
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -40,7 +41,7 @@ PARTS: dict[str, Callable[[Path], None]] = {
     "large": large.run,
     "novelty": novelty.run,
     "startup": lambda data: startup.run(),
-    "design": lambda data: design_speed.run(),
+    "design_speed": lambda data: design_speed.run(),
     "counts": counts.run,
     "groups": groups.run,
     "text": text.run,
@@ -60,10 +61,12 @@ def main() -> None:
     parser.add_argument("--fresh", action="store_true", help="forget what was measured before")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    resuming.begin(options.data, fresh=options.fresh)
     for part in options.parts:
-        print(f"== {part}", file=sys.stderr, flush=True)
-        resuming.kept(part, PARTS[part], options.data)
+        print(f"== {part}, at {time.strftime('%H:%M:%S')}", file=sys.stderr, flush=True)
+        resuming.begin(part, options.data, fresh=options.fresh)
+        found = resuming.kept("published", page.published_by, PARTS[part], options.data)
+        for name, content in found.items():  # the pages may have changed since
+            page.publish(name, content, quietly=True)
     if options.parts == list(PARTS):
         page.publish("machine", f"All figures are from one run on {resuming.machine()}.")
 

@@ -64,10 +64,17 @@ def by_table(figures: pd.DataFrame, ours: pd.Series) -> str:
     ]
     totals = (f"{figures[model].sum():.1f}" for model in (OURS, CATBOOST))
     rows.append(["all", "", "", f"{geometric_mean(ours):.3f}", *totals])
-    time = figures[OURS].sum() / figures[CATBOOST].sum()
-    rows.append(["our time over CatBoost's", "", "", "", f"{time:.2f}", ""])
     header = ["table", "rows", "our error", "over CatBoost's", "our s", "CatBoost's s"]
     return page.table(header, rows)
+
+
+def times(figures: pd.DataFrame) -> str:
+    total, each = figures[OURS].sum() / figures[CATBOOST].sum(), figures[OURS] / figures[CATBOOST]
+    return (
+        f"Our total fit time is {total:.2f} of CatBoost's, which is slow on categories. Table by "
+        f"table the geometric\nmean is {geometric_mean(each):.2f}, and we are slower on "
+        f"{(each > 1).sum()} of {len(each)}, by up to {each.max():.1f} times."
+    )
 
 
 def run(data: Path) -> None:
@@ -75,6 +82,7 @@ def run(data: Path) -> None:
     found = ratios(data, figures)
     page.publish("arena methods", by_method(found))
     page.publish("arena tables", by_table(figures, found[OURS]))
+    page.publish("arena times", times(figures))
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,17 +17,16 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.data import Dataset, command_line, datasets, geometric_mean
-from benchmarks.page import DOCS, publish, table
+from benchmarks.page import publish, publish_figure, table
 from hyperkernels import HyperkernelRegressor
 
 FIRST_ROWS, BATCHES, BATCH_ROWS = 12, 8, 4
-SEEDS = 70
+SEEDS = 50
 POOL_ROWS = 2000
 TABLES = ("concrete", "airfoil", "esol")
 TEXT_COMPONENTS = 16
 # Of a pool's deviation. It keeps a ratio finite where a search always finds the best row.
 REGRET_OFFSET = 0.001
-PLOT = DOCS / "images" / "regret.png"
 OURS, PROCESS, RANDOM = "suggest", "Matérn process", "random search"
 
 Choice = Callable[[np.ndarray, np.ndarray], np.ndarray]  # rows run, rows left → places in those
@@ -73,7 +73,7 @@ def pools(data: Path, seed: int) -> Iterator[tuple[Dataset, str]]:
         u = np.random.default_rng([width, seed]).random((POOL_ROWS, width))
         yield Dataset(function.__name__, "regression", pd.DataFrame(u), function(u)), "min"
     for dataset in datasets(data, "tabular", "text", names=TABLES):
-        yield dataset, "max"
+        yield replace(dataset, x=dataset.x.drop(columns="part", errors="ignore")), "max"
 
 
 def ours(pool: Dataset, goal: str) -> Choice:
@@ -174,7 +174,7 @@ def run(data: Path, seeds: int = SEEDS, names: Iterable[str] = ()) -> None:
     overall = (f"{geometric_mean(each):.2f}" for each in np.transpose(ratios))
     lines.append([f"geometric mean, {seeds} seeds", "", "", "", *overall])
     figure.legend(*axes.get_legend_handles_labels(), loc="center", bbox_to_anchor=(0.88, 0.27))
-    figure.savefig(PLOT, dpi=100)
+    publish_figure("regret.png", figure)
     publish("experiments", table(["pool", *methods, "over the process's", "over random"], lines))
 
 

@@ -1,10 +1,7 @@
 """Long tables beside boosting, a million rows, the largest exact fit, and error against rows."""
 
-import multiprocessing
-import resource
 import sys
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +14,16 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from benchmarks import page
 from benchmarks.data import Dataset, Split, command_line, datasets, geometric_mean
-from benchmarks.measuring import BOOSTING, CATBOOST, OURS, default_model, timed, warm_up
+from benchmarks.measuring import (
+    BOOSTING,
+    CATBOOST,
+    OURS,
+    default_model,
+    in_new_process,
+    peak_bytes,
+    timed,
+    warm_up,
+)
 from benchmarks.peers import Boosting, CatBoost, NystroemRidge
 from benchmarks.resuming import kept
 from hyperkernels import HyperkernelRegressor
@@ -33,7 +39,6 @@ SYNTHETIC_COLUMNS, SYNTHETIC_TEST_ROWS = 20, 20_000
 # The method changes just past each of these sizes.
 CHANGES = {"magic": (1000, 1300, 1500, 5000), "protein": (1000, 1500, 10_000)}
 LAST_CURVE_ROWS = 15_000
-CURVE_PLOT = page.DOCS / "images" / "error-against-rows.png"
 
 
 def whole_split(dataset: Dataset) -> Split:
@@ -87,19 +92,13 @@ def fit_synthetic(
     model = (HyperkernelRegressor() if ours else boosting).fit(x[:200], y[:200])
     seconds = timed(model.fit, x, y)
     error = float(np.sqrt(np.mean((model.predict(new) - truth) ** 2)))
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, error
+    return seconds, peak_bytes() / 1e9, error
 
 
 def cholesky_seconds(n_rows: int) -> float:
     matrix = np.full((n_rows, n_rows), 0.5, order="F")
     matrix.flat[:: n_rows + 1] = 1
     return timed(lambda: lapack.dpotrf(matrix, overwrite_a=True, clean=False))
-
-
-def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
-    """A forked server's child does not inherit this process's peak memory."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        return pool.submit(work, *arguments).result()
 
 
 def million() -> str:
@@ -148,7 +147,7 @@ def curve(data: Path) -> str:
         axes.set_xticks(ticks, [f"{n:,}" for n in ticks])
         axes.minorticks_off()
         axes.set(xlabel="training rows; the method changes at dotted lines", ylabel="test error")
-    figure.savefig(CURVE_PLOT, dpi=100)
+    page.publish_figure("error-against-rows.png", figure)
     return page.table(["table", "rows", "our error", "with 2% more rows"], rows)
 
 

@@ -1,15 +1,19 @@
 """One model on one split of one table."""
 
+import multiprocessing
+import resource
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 
 from benchmarks.data import Dataset, Split
 from benchmarks.peers import Boosting, CatBoost, ConformalBoosting, GaussianProcess, TunedSVM
-from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
+from hyperkernels import HyperkernelClassifier, HyperkernelDetector, HyperkernelRegressor
 
 COVERAGE = 0.9
 MAX_PROCESS_COLUMNS = 20
@@ -42,11 +46,25 @@ def timed(work: Callable[..., Any], *arguments: Any) -> float:
     return time.perf_counter() - started
 
 
+def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
+    """A forked server's child does not inherit this process's peak memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def peak_bytes() -> int:
+    """Of this whole process, so far."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
 def warm_up() -> None:
     """Compile, before anything is timed."""
-    x = np.random.default_rng(0).normal(size=(1300, 2))
-    for task in ("classification", "regression"):
-        default_model(task).fit(x, x[:, 0] > 0).predict(x)
+    numbers = np.random.default_rng(0).normal(size=(1600, 3))
+    x = pd.DataFrame(numbers, columns=list("abc")).assign(c=np.where(numbers[:, 2] > 0, "u", "v"))
+    y = np.digitize(np.sin(5 * x["a"]) * x["b"], [-0.3, 0.3])
+    for limit in ("2GB", "4MB"):  # exact, and in parts
+        for kind in (HyperkernelClassifier, HyperkernelRegressor, HyperkernelDetector):
+            kind(memory_limit=limit).fit(x, y).predict(x)
 
 
 def ranking_error(model: Any, split: Split) -> float:

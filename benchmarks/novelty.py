@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from benchmarks.data import SEEDS, Dataset, Split, command_line, datasets
+from benchmarks.measuring import warm_up
 from benchmarks.page import publish, table
 from benchmarks.peers import one_hot_encoder, text_columns
 from hyperkernels import HyperkernelDetector
@@ -118,7 +119,7 @@ def flagged_table(suite: list[Dataset]) -> str:
 def run(data: Path) -> None:
     suite = list(datasets(data, "novelty", names=TABLES))
     labelled = [each for each in datasets(data, "tabular") if each.task == "classification"]
-    HyperkernelDetector().fit(suite[0].x[:100])  # compiles, before anything is timed
+    warm_up()
     tables = [
         auc_table(suite, 0.0, "ROC AUC, clean training rows"),
         auc_table(suite, ANOMALY_SHARE, f"ROC AUC, {ANOMALY_SHARE:.0%} anomalies in training"),

@@ -1,7 +1,7 @@
 """Keeping what a whole run has measured, so that it can go on after being stopped.
 
-Figures are kept for one source of the library on one kind of machine. A table's peers are timed
-in the same piece as we are, so no ratio spans a stop.
+A part's figures are kept for one machine, one set of packages, and one source of the library
+and of that part. A table's peers are timed in the same piece as we are, so no ratio spans a stop.
 """
 
 import hashlib
@@ -9,6 +9,7 @@ import pickle
 import platform
 import shutil
 from collections.abc import Callable
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from llvmlite.binding import get_host_cpu_name
 from benchmarks.page import ROOT
 from hyperkernels.storage.atomic import replacing
 
+_SHARED = ("data", "measuring", "peers")  # the modules on which every part depends
+
 _folder: Path | None = None
 
 
@@ -25,12 +28,15 @@ def machine() -> str:
     return f"{joblib.cpu_count()} cores of {platform.machine()} (`{get_host_cpu_name()}`)"
 
 
-def begin(data: Path, *, fresh: bool) -> None:
-    """Until this is called, nothing is kept."""
+def begin(part: str, data: Path, *, fresh: bool) -> None:
+    """`part` is a module or a package of the benchmarks. Until this is called, nothing is kept."""
     global _folder
-    sources = sorted((ROOT / "src").rglob("*.py"))
-    content = b"".join(path.read_bytes() for path in [*sources, data / "index.csv"])
-    _folder = ROOT / ".bench" / hashlib.sha256(machine().encode() + content).hexdigest()[:12]
+    patterns = ["src/**/*.py", f"benchmarks/{part}/*.py"]
+    patterns += [f"benchmarks/{name}.py" for name in (part, *_SHARED)]
+    files = [*sorted(file for each in patterns for file in ROOT.glob(each)), data / "index.csv"]
+    packages = sorted(f"{each.name} {each.version}" for each in distributions())
+    content = repr([machine(), packages]).encode() + b"".join(map(Path.read_bytes, files))
+    _folder = ROOT / ".bench" / f"{part}-{hashlib.sha256(content).hexdigest()[:12]}"
     if fresh:
         shutil.rmtree(_folder, ignore_errors=True)
     _folder.mkdir(parents=True, exist_ok=True)

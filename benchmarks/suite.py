@@ -24,7 +24,6 @@ from benchmarks.measuring import (
 from benchmarks.resuming import kept
 
 TASKS = ("classification", "regression")
-PLOT = page.DOCS / "images" / "error-against-time.png"
 
 
 def collect(data: Path, names: Iterable[str] = (), models: Iterable[str] = MODELS) -> pd.DataFrame:
@@ -147,7 +146,7 @@ def report(figures: pd.DataFrame) -> None:
         page.publish(task, by_table(figures.loc[task]))
     page.publish("log loss", log_losses(figures.loc["classification"]))
     page.publish("intervals", intervals(figures.loc["regression"]))
-    plot(figures).savefig(PLOT, dpi=100)
+    page.publish_figure("error-against-time.png", plot(figures))
 
 
 def run(data: Path) -> None:

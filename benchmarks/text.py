@@ -1,7 +1,6 @@
 """Tables of text and molecules, beside skrub with LightGBM and a linear model on TF-IDF."""
 
 import sys
-import tracemalloc
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,7 +18,14 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from benchmarks import page
 from benchmarks.data import command_line, datasets, geometric_mean
-from benchmarks.measuring import OURS, default_model, ranking_error, timed
+from benchmarks.measuring import (
+    OURS,
+    default_model,
+    in_new_process,
+    peak_bytes,
+    ranking_error,
+    timed,
+)
 from benchmarks.peers import Peer, text_columns
 
 SKRUB, LINEAR = "skrub with LightGBM", "TF-IDF, linear"
@@ -140,19 +146,20 @@ def by_table(figures: pd.DataFrame) -> str:
     return page.table([*header, "our s", "skrub's s", "linear s"], rows)
 
 
+def fit_reviews(data: Path, n_rows: int) -> tuple[float, int, float]:
+    """Seconds, the peak bytes of this process, and the error."""
+    (x, y), (x_test, y_test) = reviews(data, n_rows), reviews(data, 5000, seed=1)
+    model = default_model("classification").fit(x[:300], y[:300])
+    return timed(model.fit, x, y), peak_bytes(), float(np.mean(model.predict(x_test) != y_test))
+
+
 def by_length(data: Path) -> str:
-    """The peak counts what NumPy and Numba allocate during the fit."""
-    (x_test, y_test), rows, first = reviews(data, 5000, seed=1), [], 0.0
-    default_model("classification").fit(*reviews(data, 5100)).predict(x_test)
-    for n_rows in LONG_ROWS:
-        (x, y), model = reviews(data, n_rows), default_model("classification")
-        tracemalloc.start()
-        seconds = timed(model.fit, x, y)
-        peak, first = tracemalloc.get_traced_memory()[1], first or seconds
-        tracemalloc.stop()
-        error = np.mean(model.predict(x_test) != y_test)
-        figures = f"{seconds:.1f}", f"{seconds / first:.1f}", f"{peak / 1e6:,.0f}", f"{error:.1%}"
-        rows.append([f"{n_rows:,}", *figures])
+    default_model("classification").fit(*reviews(data, 5100))  # compiles
+    found = [in_new_process(fit_reviews, data, n_rows) for n_rows in LONG_ROWS]
+    rows = [
+        [f"{n:,}", f"{s:.1f}", f"{s / found[0][0]:.1f}", f"{peak / 1e6:,.0f}", f"{error:.1%}"]
+        for n, (s, peak, error) in zip(LONG_ROWS, found, strict=True)
+    ]
     return page.table(["rows", "s", "over the first", "peak MB", "error"], rows)
 
 

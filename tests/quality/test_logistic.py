@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 from hyperkernels import InputError, KernelLearner
-from hyperkernels.quality import LogisticEvidence
+from hyperkernels.quality import Evidence, LogisticEvidence
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(80, 2))
@@ -45,3 +45,21 @@ def test_a_learner_finds_the_column_that_matters_and_refuses_numbers():
     assert along < across
     with pytest.raises(InputError, match="is for classification"):
         KernelLearner(quality=LogisticEvidence, task="regression").fit(X, X[:, 0])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("size", [5, 7])
+def test_a_matrix_of_other_rows_is_refused(n_classes, size):
+    with pytest.raises(InputError, match="the targets 6 rows"):
+        LogisticEvidence(np.arange(6) % n_classes).value(np.eye(size))
+
+
+@pytest.mark.parametrize("weights", [[1, 1], [1, 0, 1], [1, np.nan, 1]])
+def test_each_row_needs_a_weight(weights):
+    with pytest.raises(InputError, match="each of the 3 targets"):
+        LogisticEvidence([0, 1, 1], weights)
+
+
+def test_a_matrix_that_is_not_square_is_not_factorised():
+    with pytest.raises(ValueError, match="expected 6 rows and columns"):
+        Evidence(np.arange(6.0))(np.ones((6, 2)), np.zeros(1))

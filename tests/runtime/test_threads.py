@@ -187,7 +187,7 @@ def test_a_callers_own_limit_on_blas_is_lowered_and_then_restored():
 
 
 def test_slices_cover_the_range_once():
-    assert slices(8, 3, start=1) == [slice(1, 4), slice(4, 7), slice(7, 8)]
+    assert slices(7, 3) == [slice(0, 3), slice(3, 6), slice(6, 7)]
     assert slices(0, 3) == []
 
 

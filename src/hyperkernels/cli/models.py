@@ -128,7 +128,7 @@ def show_columns(columns: Sequence[Column], say: Callable[[str], None] = show) -
 
 
 def show_importances(columns: Sequence[Column], importances: Any) -> None:
-    """Name the columns with the largest shares of the learned distance."""
+    """Name the columns that matter most."""
     order = [j for j in np.argsort(-importances, kind="stable") if importances[j] >= 0.005]
     if shares := [
         f"{columns[j].name} {importances[j]:.0%}" for j in order if not columns[j].left_out

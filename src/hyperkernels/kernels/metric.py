@@ -46,13 +46,6 @@ class Metric:
     weights: Vector
     mixing: Matrix | None = None
 
-    def mixed(self, rows: Rows) -> Matrix:
-        return rows.numbers if self.mixing is None else rows.numbers @ self.mixing
-
-    def coordinates(self, rows: Rows) -> Matrix:
-        """Points whose squared Euclidean distances are the numbers' part of D; shape (n, p)."""
-        return self.mixed(rows) * np.sqrt(self.weights[: rows.widths[0]])
-
     def against(self, y: Rows) -> Callable[[Rows], Matrix]:
         """x ↦ D(x_i, y_j), shape (len(x), len(y)), on one thread."""
         return Terms(self.weights[None], self.mixing, y, additive=False).against(y)

@@ -36,7 +36,7 @@ SIDE = _STRIP_VECTORS * _LANES
 _CACHE_LINE = 64
 _DEPTH = 256 // SIDE  # so many blocks of a panel stay in the first cache
 
-Span = tuple[int, int]
+BlockRange = tuple[int, int]
 
 
 @compiled
@@ -111,7 +111,9 @@ _multiply: Any = intrinsic(_vectorised_product)
 
 
 @compiled
-def pack(blocks: Matrix, matrix: Matrix, chosen: Indices, ridges: Vector, columns: Span) -> None:
+def pack(
+    blocks: Matrix, matrix: Matrix, chosen: Indices, ridges: Vector, columns: BlockRange
+) -> None:
     """Take in A = matrix[chosen][:, chosen] + diag(ridges), from its lower triangle."""
     for j in range(columns[0], columns[1]):
         for c in range(SIDE):
@@ -128,7 +130,7 @@ def pack(blocks: Matrix, matrix: Matrix, chosen: Indices, ridges: Vector, column
 
 
 @compiled
-def factorise(blocks: Matrix, rows: Span, columns: Span) -> bool:
+def factorise(blocks: Matrix, rows: BlockRange, columns: BlockRange) -> bool:
     """These blocks of R, from those above them and on the diagonal; False if a pivot fails."""
     inverse, spare = len(blocks) + 1, len(blocks) + 2
     done = rows[0] - rows[0] % _DEPTH
@@ -167,7 +169,7 @@ def _invert_diagonal(blocks: Matrix, i: int) -> None:
 
 
 @compiled
-def invert(blocks: Matrix, rows: Span, columns: Span) -> None:
+def invert(blocks: Matrix, rows: BlockRange, columns: BlockRange) -> None:
     """These blocks of M, from R and those above them."""
     inverse, spare = len(blocks) + 1, len(blocks) + 2
     for i in range(rows[0], rows[1]):
@@ -177,7 +179,7 @@ def invert(blocks: Matrix, rows: Span, columns: Span) -> None:
 
 
 @compiled
-def write_inverse(blocks: Matrix, matrix: Matrix, columns: Span) -> None:
+def write_inverse(blocks: Matrix, matrix: Matrix, columns: BlockRange) -> None:
     """These columns of A⁻¹ = M'M from the diagonal down, and their mirror image."""
     spare, n = len(blocks) + 2, len(matrix)
     for i in range(columns[0], len(blocks)):
@@ -190,7 +192,7 @@ def write_inverse(blocks: Matrix, matrix: Matrix, columns: Span) -> None:
 
 
 @compiled
-def squared_columns(blocks: Matrix, columns: Span) -> Vector:
+def squared_columns(blocks: Matrix, columns: BlockRange) -> Vector:
     """The diagonal of A⁻¹ = M'M in these columns."""
     sums = np.zeros((columns[1] - columns[0], SIDE))
     for j in range(columns[0], columns[1]):

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from hyperkernels.linalg import blocks
-from hyperkernels.linalg.blocks import Span
+from hyperkernels.linalg.blocks import BlockRange
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import in_parallel, parallel_map
 
@@ -33,6 +33,8 @@ class Factor:
         Raises `LinAlgError` unless A is positive definite. If it is `inverted` from the start, the
         threads share the work better.
         """
+        if gram.shape != (n := len(ridges) if chosen is None else len(gram), n):
+            raise ValueError(f"expected {n} rows and columns, not {gram.shape}")  # loops check none
         factor = cls(blocks.allocate(len(ridges)), len(ridges), inverted)
         packed, spans = factor._blocks, factor._spans
         rows = np.arange(len(ridges)) if chosen is None else chosen
@@ -63,7 +65,7 @@ class Factor:
     def inverse_diagonal(self) -> Vector:
         """That of A⁻¹."""
 
-        def of(columns: Span) -> Vector:
+        def of(columns: BlockRange) -> Vector:
             self._invert(columns)
             return blocks.squared_columns(self._blocks, columns)
 
@@ -76,7 +78,7 @@ class Factor:
         parallel_map(partial(blocks.write_inverse, self._blocks, out), self._spans)
         return out
 
-    def _invert(self, columns: Span) -> None:
+    def _invert(self, columns: BlockRange) -> None:
         if not self._inverted:
             blocks.invert(self._blocks, (columns[0], len(self._blocks)), columns)
 

@@ -53,5 +53,6 @@ def _embedded(metric: Metric, rows: Rows) -> Matrix:
     of_ranks, of_codes = np.split(metric.weights[p:], [r])
     turns = [wave(angle * codes) for angle in _ANGLES for wave in (np.cos, np.sin)]
     circles = [turn * np.sqrt(of_codes / len(turns)) for turn in turns]
-    lines = [metric.coordinates(rows), ranks * np.sqrt(2 * of_ranks), np.zeros((len(rows), 1))]
-    return np.hstack([*lines, *circles])
+    numbers = rows.numbers if metric.mixing is None else rows.numbers @ metric.mixing
+    lines = [numbers * np.sqrt(metric.weights[:p]), ranks * np.sqrt(2 * of_ranks)]
+    return np.hstack([*lines, np.zeros((len(rows), 1)), *circles])

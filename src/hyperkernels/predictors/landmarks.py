@@ -50,7 +50,7 @@ class Sums:
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """`noise` is σ² plus the variance that the landmarks leave unexplained, which acts as noise."""
+    """`noise` is σ² plus the variance that `choose` left unexplained, which acts as noise."""
 
     kernel: Kernel
     rows: Rows

@@ -16,11 +16,11 @@ AT, PULLS, CURVATURES, SCORES = range(4)
 MAX_STEPS = 30
 _MAX_HALVINGS = 8
 
-Terms = tuple[int, float, Vector, Vector, float]
+PlainProblem = tuple[int, float, Vector, Vector, float]
 
 
 @compiled
-def begin(problem: Terms, guess: Vector) -> tuple[Matrix, float]:
+def begin(problem: PlainProblem, guess: Vector) -> tuple[Matrix, float]:
     """The state for a first step from `guess`, and the objective's value without coefficients."""
     kind, _, signs, weights, offset = problem
     state = np.empty((4, len(signs)))
@@ -33,7 +33,7 @@ def begin(problem: Terms, guess: Vector) -> tuple[Matrix, float]:
 
 @compiled
 def advance(
-    problem: Terms,
+    problem: PlainProblem,
     state: Matrix,
     best: Vector,
     value: float,
@@ -75,7 +75,9 @@ def advance(
 
 
 @compiled
-def regression(problem: Terms, state: Matrix, floor: float) -> tuple[Indices, Vector, Vector]:
+def regression(
+    problem: PlainProblem, state: Matrix, floor: float
+) -> tuple[Indices, Vector, Vector]:
     """A step is a ridge regression: its rows, which have curvature, their ridges and targets."""
     _, ridge, signs, _, offset = problem
     active, ridges, targets = (
@@ -106,7 +108,7 @@ def expand(gram: Matrix, active: Indices, own: Vector, offset: float) -> tuple[V
 
 @compiled
 def solve_small(
-    gram: Matrix, problem: Terms, guess: Vector, floor: float, settled: float
+    gram: Matrix, problem: PlainProblem, guess: Vector, floor: float, settled: float
 ) -> tuple[Vector, Vector, float, Matrix, Indices, Vector]:
     """All steps in one call, since Python would take longer than they do on so few rows.
 

@@ -43,12 +43,12 @@ class Problem:
     offset: float = 0.0
 
     @property
-    def terms(self) -> newton.Terms:
+    def plain(self) -> newton.PlainProblem:
         return self.loss.kind, float(self.ridge), self.signs, self.weights, self.offset
 
     def derivatives(self, scores: Vector) -> tuple[Vector, Vector]:
         """Of the total loss, by the scores: minus the slopes, and the curvatures."""
-        state, _ = newton.begin(self.terms, scores)
+        state, _ = newton.begin(self.plain, scores)
         return state[PULLS], state[CURVATURES]
 
     def first_scores(self, guess: Vector | None) -> Vector:
@@ -78,8 +78,8 @@ class ExactSolver:
     def solve(self, guess: Vector | None = None, settled: float = SETTLED) -> Solution:
         """The first step is taken from a `guess` at the scores."""
         if len(self.gram) <= MOST_UNSHARED:
-            terms, first = self.problem.terms, self.problem.first_scores(guess)
-            found = newton.solve_small(self.gram, terms, first, NOISE_FLOOR, settled)
+            plain, first = self.problem.plain, self.problem.first_scores(guess)
+            found = newton.solve_small(self.gram, plain, first, NOISE_FLOOR, settled)
             coefficients, scores, value, blocks, self._active, self._ridges = found
             self._factor = Factor(blocks, len(self._active))
             return Solution(coefficients, scores, value)
@@ -99,7 +99,7 @@ class ExactSolver:
 
     def _step(self, state: Matrix) -> tuple[Vector, Vector]:
         self._active, self._ridges, targets = newton.regression(
-            self.problem.terms, state, NOISE_FLOOR
+            self.problem.plain, state, NOISE_FLOOR
         )
         self._factor = Factor.of(self.gram, self._ridges, self._active)
         return newton.expand(
@@ -184,11 +184,11 @@ def _newton(
     settled: float,
 ) -> Solution:
     """`step` minimises the loss's quadratic model: over features, or else over the rows."""
-    state, value = newton.begin(problem.terms, problem.first_scores(guess))
+    state, value = newton.begin(problem.plain, problem.first_scores(guess))
     best = np.zeros(len(problem.signs) if n_features is None else n_features)
     for _ in range(newton.MAX_STEPS):
         value, done = newton.advance(
-            problem.terms, state, best, value, *step(state), n_features is None, settled
+            problem.plain, state, best, value, *step(state), n_features is None, settled
         )
         if done:
             break

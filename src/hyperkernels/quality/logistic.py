@@ -14,6 +14,7 @@ from hyperkernels.predictors.losses import LOGISTIC
 from hyperkernels.predictors.two_classes import ExactSolver, Problem, prior_log_odds
 from hyperkernels.quality.base import Quality, Score
 from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import check_positive
 from hyperkernels.storage.registry import storable
 
@@ -63,11 +64,15 @@ class LogisticEvidence(Quality):
         labels = given.argmax(axis=1) if given.ndim == 2 and given.shape[1] > 1 else given.ravel()
         _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
         self.labels = np.argsort(np.argsort(firsts))[places]
-        self.weights = np.ones(len(labels)) if weights is None else weights
+        self.weights = np.ones(len(labels)) if weights is None else np.asarray(weights, np.float64)
+        if np.shape(self.weights) != labels.shape or not np.all(np.greater(self.weights, 0)):
+            raise InputError(f"give a weight above 0 for each of the {len(labels):,} targets")
         self.scale, self.centred, self.tol = scale, centred, tol
         self._guesses: dict[int, Vector] = {}
 
     def __call__(self, gram: Matrix, params: Vector) -> Score:
+        if gram.shape != (n := len(self.labels), n):
+            raise InputError(f"the Gram matrix has shape {gram.shape}, and the targets {n} rows")
         gram *= self.scale
         n_classes = self.labels.max() + 1
         if n_classes <= 2:

@@ -214,6 +214,6 @@ def in_parallel(*jobs: Callable[[], Any]) -> list[Any]:
     return parallel_map(lambda job: job(), jobs)
 
 
-def slices(stop: int, size: int, *, start: int = 0) -> list[slice]:
-    """Consecutive slices of at most `size` that cover `range(start, stop)`."""
-    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+def slices(stop: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `range(stop)`."""
+    return [slice(first, min(first + size, stop)) for first in range(0, stop, size)]

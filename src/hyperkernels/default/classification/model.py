@@ -23,7 +23,7 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.registry import storable
 
 _MATRICES = 2.2
-MAX_EXACT_ROWS = 5000
+_MOST_EXACT_ROWS = 5000  # fewer than in regression, since there are several machines
 _EXPERT_ROWS = 1400  # fewer than in regression, since each takes several factorisations
 _COUNTLESS = 1e12  # copies of a row, of which one is not missed
 
@@ -103,7 +103,7 @@ def _fitted(
 ) -> Classification:
     sample, present = training.as_sample(), training.present
     solver = Solver(training, _with_lone_rows_left_in(sample), kernels, settings)
-    short = training.is_whole and len(sample) <= MAX_EXACT_ROWS
+    short = training.is_whole and len(sample) <= _MOST_EXACT_ROWS
     exact = short and settings.fits_exactly(len(sample), _MATRICES)
     solved = solver.exactly() if exact else solver.in_parts()
     blend, leave_one_out = _blended(solved, training.class_totals()[present])

@@ -32,7 +32,7 @@ _PILE_MARGIN = 0.25
 
 def given_bounds(option: Any) -> Bounds | None:
     """What the option `bounds` says; None if they are to be found."""
-    if option is None:
+    if option is None or (isinstance(option, str) and option == "none"):
         return OPEN
     if isinstance(option, str) and option == "auto":
         return None

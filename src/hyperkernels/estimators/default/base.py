@@ -23,8 +23,7 @@ from hyperkernels.data.training import Training
 from hyperkernels.data.vectors import Vectors
 from hyperkernels.default.regression.outliers import find_outliers, warn_of
 from hyperkernels.default.settings import Settings
-from hyperkernels.estimators.default.tabular import TableKernel, TabularEstimator
-from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.estimators.default.tabular import TabularEstimator
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress
@@ -94,9 +93,6 @@ class DefaultEstimator(TabularEstimator):
         training, left_out = _screened(training, n_rows) if screen else (training, _NO_ROWS)
         self._outliers = sample.positions[left_out]
         return partitions.represented_by(training, sample, self._outliers)
-
-    def _adopt(self, kernel: LearnedKernel, training: Training) -> None:
-        self.kernel_ = TableKernel(self.encoder_, kernel, self._named)
 
     def _answer(self, X: Any, answer: Callable[[Rows], NDArray[Any]]) -> Any:
         """`answer` for every row of `X`, a chunk at a time; for a Dask frame, a lazy Dask array."""

@@ -45,7 +45,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
     n_jobs : int, default=None
         Threads; None uses all cores. Results do not depend on it.
     random_state : int, RandomState or None, default=0
-        Picks the rows on which the kernel is learned, in tables of over 1,000 rows.
+        Picks the rows that others are compared with, in tables of over 1,000 rows.
     verbose : bool, default=False
         Show progress on standard error.
 

@@ -18,6 +18,7 @@ from hyperkernels.default.reasons.importances import swap_importances
 from hyperkernels.default.reasons.shapley import BACKGROUND_ROWS, shapley_values
 from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.estimators.default.summary import summary_html
+from hyperkernels.estimators.default.tabular import TableKernel
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.predictors.neighbours import Neighbours
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
@@ -58,7 +59,7 @@ class ExplainedEstimator(DefaultEstimator):
     def _adopt(self, kernel: LearnedKernel, training: Training) -> None:
         training = training.keeping_texts(kernel.uses_texts(training.rows))
         self.encoder_ = training.encoder
-        super()._adopt(kernel, training)
+        self.kernel_ = TableKernel(self.encoder_, kernel, self._named)
         self._neighbours = Neighbours.of(training, parse_size(self.memory_limit))
         self.feature_importances_ = self._importances(training)
         self.__dict__.pop("_background", None)

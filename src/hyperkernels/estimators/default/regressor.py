@@ -48,7 +48,7 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
     target_transform : {"auto", "none", "sqrt", "log"} or None, default="auto"
         The scale on which the kernel models each target. A root or logarithm starts a little
         below the least target, so it takes any numbers. `predict` gives the mean under each.
-    bounds : "auto", None or (low, high), default="auto"
+    bounds : "auto", "none", None or (low, high), default="auto"
         What no prediction, interval or quantile passes. "auto" finds the bounds that each target
         plainly has, such as 0 for counts and costs. A pair holds for every target, and None in
         it leaves that side open.
