@@ -70,7 +70,7 @@ def headline(figures: pd.DataFrame) -> str:
         found = ratios(figures.loc[task], "error", peer)
         return f"**{geometric_mean(found):.3f}**, ahead on {(found < 1).sum()} of {len(found)}"
 
-    header = ["ours over that of", *(f"{task} error" for task in TASKS)]
+    header = ["our ratio to", *(f"{task} error" for task in TASKS)]
     rows = [
         [peer, *(against(peer, task) for task in TASKS), f"{time_ratio(figures, peer):#.3g}"]
         for peer in peers_of(figures)

@@ -1,6 +1,7 @@
 """The manual is true: its examples run, its links lead somewhere, and its lists are whole."""
 
 import re
+import runpy
 import shlex
 from importlib import import_module
 from pathlib import Path
@@ -36,6 +37,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
             exec(compile(block, page.name, "exec"), names)
         for line in re.findall(r"^hyperkernels (.*)", block, re.MULTILINE) * (language == "sh"):
             assert main(shlex.split(line)) == 0, line
+
+
+def test_the_picture_of_the_profile_is_drawn(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / "pc_profile.py"))
+    assert Path("pc-profile.png").read_bytes().startswith(b"\x89PNG")
 
 
 @each_page

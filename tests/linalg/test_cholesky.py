@@ -51,3 +51,8 @@ def test_a_factor_of_chosen_rows_is_that_of_their_submatrix(n):
     assert_allclose(factor.solve(b), inverse @ b, atol=1e-9)
     assert_allclose(factor.inverse_diagonal(), inverse.diagonal())
     assert_allclose(factor.inverse(np.empty((n, n))), inverse, atol=1e-10)
+
+
+def test_a_matrix_that_is_not_square_is_not_factorised():
+    with pytest.raises(ValueError, match="expected 6 rows and columns"):
+        invert(np.ones((6, 2)))

@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 from hyperkernels import InputError, KernelLearner
-from hyperkernels.quality import Evidence, LogisticEvidence
+from hyperkernels.quality import LogisticEvidence
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(80, 2))
@@ -58,8 +58,3 @@ def test_a_matrix_of_other_rows_is_refused(n_classes, size):
 def test_each_row_needs_a_weight(weights):
     with pytest.raises(InputError, match="each of the 3 targets"):
         LogisticEvidence([0, 1, 1], weights)
-
-
-def test_a_matrix_that_is_not_square_is_not_factorised():
-    with pytest.raises(ValueError, match="expected 6 rows and columns"):
-        Evidence(np.arange(6.0))(np.ones((6, 2)), np.zeros(1))

@@ -51,12 +51,12 @@ def explain(
         [wording.plain(column.name), column.kind, facts.status(column, f"{share:.1%}")]
         for column, share in facts.ranked_columns(fitted)
     ]
-    show_table([["column", "kind", "relevance"], *columns])
+    show_table([["column", "kind", "importance"], *columns])
     if said := facts.for_known_groups(fitted):
         show(said)
     if task == "classification" and fitted.blend_:
         show("")
         blend = [[name, f"{weight:.1%}"] for name, weight in fitted.blend_.items()]
-        show_table([["machine in the blend", "weight"], *blend])
+        show_table([["model in the blend", "weight"], *blend])
     if output is not None:
         note(f"Wrote the report to {output}.")

@@ -345,11 +345,3 @@ def test_the_command_writes_the_chosen_rows(tmp_path, monkeypatch, capsys):
     assert_allclose(written["prediction"], model.predict(chosen[["heat", "base"]]))
     assert set(written["tag"]) == {"'=1"}
     assert main([*line, "absent"]) == 2
-
-
-def test_a_column_of_targets_keeps_its_axis_in_every_answer():
-    model = HyperkernelRegressor(bounds="none").fit(POOL[:30], np.exp(POOL[:30, :1]))
-    mean, covariance = model.predict(POOL[:4], return_cov=True)
-    assert (mean.shape, covariance.shape) == ((4, 1), (4, 4, 1))
-    assert model.sample_y(POOL[:4], 3).shape == (4, 1, 3)
-    assert model.bounds_.tolist() == [[-np.inf, np.inf]]

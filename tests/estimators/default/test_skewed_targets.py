@@ -221,3 +221,11 @@ def test_quantiles_must_be_shares(levels):
 def test_three_rows_keep_their_mean():
     predicted = HyperkernelRegressor().fit(X[:3], [0, 0, 5]).predict(X[:3])
     assert predicted.mean() == pytest.approx(5 / 3, rel=0.2)
+
+
+@pytest.mark.parametrize("option", [None, "none"])
+def test_bounds_can_be_switched_off(option):
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    y = np.maximum(x.sum(axis=1), 0)
+    assert HyperkernelRegressor().fit(x, y).bounds_[0] == 0
+    assert HyperkernelRegressor(bounds=option).fit(x, y).bounds_.tolist() == [-np.inf, np.inf]

@@ -42,7 +42,6 @@ class ExperimentingEstimator(RefittedEstimator):
 
     keep_outliers: bool
     _model: Regression
-    _flat_target: bool
 
     def sample_y(
         self, X: Any, n_samples: int = 1, random_state: Any = 0, *, noise: bool = True
@@ -76,7 +75,7 @@ class ExperimentingEstimator(RefittedEstimator):
         with gathering_remarks(), using_threads(self.n_jobs):
             rows, apart = self._rows_and_apart(table)
             draws = posterior.draws(self._model, rows, apart, n_samples, random, noise=noise)
-        return draws[:, 0] if self._flat_target else draws
+        return draws[:, 0] if self._n_outputs == 1 else draws
 
     def suggest(
         self, candidates: Any, count: int = 1, *, goal: str = "max", target: Name | None = None
@@ -186,7 +185,7 @@ class ExperimentingEstimator(RefittedEstimator):
             means, found = posterior.covariance(
                 self._model, *self._rows_and_apart(table), noise=noise
             )
-        return means, found[..., 0] if self._flat_target else found
+        return means, found[..., 0] if q == 1 else found
 
     def _whole_table(self, X: Any, purpose: str) -> Table:
         check_is_fitted(self)
