@@ -56,7 +56,7 @@ def test_landmarks_that_span_the_rows_give_the_exact_fit(loss, monkeypatch):
     monkeypatch.setattr(two_classes, "SETTLED", 1e-9)
     exact = ExactSolver(X @ X.T, problem_of(loss))
     subspace = Subspace.of(X[:9] @ X[:9].T, lambda kept: X @ X[kept].T)
-    on_landmarks = LandmarkSolver(subspace, problem_of(loss))
+    on_landmarks = LandmarkSolver(subspace.features, problem_of(loss))
     whole, found = exact.solve(settled=1e-9), on_landmarks.solve()
     assert len(subspace.kept) == 3
     function = X[subspace.kept].T @ subspace.coefficients(found.coefficients)

@@ -15,6 +15,8 @@ _ALWAYS_EXACT_ROWS = 1000
 _MAX_EXPERT_ROWS = 2000
 _MIN_EXPERT_ROWS = 250
 _MATRICES_PER_EXPERT = 4
+# What n rows can tell of a smooth function takes a few landmarks for each √(n / noise).
+_LANDMARKS_PER_ROOT = 4.0
 # Fitting, checking and calibrating a machine holds this many values for each row and output.
 _VALUES_PER_OUTPUT = 12
 _VALUES_PER_LEARNED_OUTPUT = 8
@@ -51,10 +53,10 @@ class Settings:
         """How many rows an expert has."""
         return min(self._affordable_expert_rows, self.most_expert_rows)
 
-    @property
-    def landmarks(self) -> int:
-        """How many there are beside experts, which see the detail."""
-        return min(self._affordable_expert_rows, _MAX_EXPERT_ROWS) // 2
+    def landmarks(self, n_rows: int, noise: float) -> int:
+        """How many there are beside experts, which see the detail. `noise` is a share of 1."""
+        most = min(self._affordable_expert_rows, _MAX_EXPERT_ROWS) // 2
+        return int(min(most, _LANDMARKS_PER_ROOT * np.sqrt(n_rows / np.clip(noise, 1e-6, 1))))
 
     @property
     def _affordable_expert_rows(self) -> int:

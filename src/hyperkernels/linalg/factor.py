@@ -62,14 +62,17 @@ class Factor:
     def log_determinant(self) -> float:
         return float(2 * np.log(np.einsum("iirr->ir", self._blocks[:, : len(self._blocks)])).sum())
 
-    def inverse_diagonal(self) -> Vector:
-        """That of A⁻¹."""
+    def inverse_diagonal(self, first: int = 0) -> Vector:
+        """That of A⁻¹, from place `first` on. The last places cost the least."""
 
         def of(columns: BlockRange) -> Vector:
             self._invert(columns)
             return blocks.squared_columns(self._blocks, columns)
 
-        return np.concatenate(parallel_map(of, self._spans))[: self._n]
+        start = min(first // blocks.SIDE, len(self._blocks) - 1)
+        spans = [(max(left, start), right) for left, right in self._spans if right > start]
+        offset = start * blocks.SIDE
+        return np.concatenate(parallel_map(of, spans))[first - offset : self._n - offset]
 
     def inverse(self, out: Matrix) -> Matrix:
         """out ← A⁻¹, both triangles of it. `out` may be the Gram matrix itself."""

@@ -43,9 +43,11 @@ def fit_pairs(
     sample: Sample,
     rivals: Rivals,
     landmarks: Mask | None = None,
+    first_checked: int = 0,
 ) -> list[PairwiseFit]:
     """A fit for each loss and ridge, each starting from the last. With `landmarks`, a pair that has
-    far more rows than landmarks is solved on their span.
+    far more rows than landmarks is solved on their span. Margins are wanted from the row
+    `first_checked` on.
     """
     shape, (n_classes, n_slots) = (len(sample), rivals.table.shape[1]), rivals.table.shape
     order = np.argsort(sample.labels, kind="stable")
@@ -82,7 +84,7 @@ def fit_pairs(
             return (
                 ExactSolver(gram, problem)
                 if subspace is None
-                else LandmarkSolver(subspace, problem)
+                else LandmarkSolver(subspace.features, problem)
             )
 
         for (loss, ridge), fit in zip(machines, fits, strict=True):
@@ -92,7 +94,7 @@ def fit_pairs(
             solution = solver.solve(None if loss == SQUARES else scores)
             coefficients = solution.coefficients
             if sample.groups is None:
-                scores = solver.leave_one_out(solution)
+                scores = solver.leave_one_out(solution, int(members.searchsorted(first_checked)))
             else:
                 del solver  # and its factor
                 scores = _by_folds(solver_of, problem, sample[members], solution.scores)

@@ -26,6 +26,7 @@ from hyperkernels.runtime.threads import parallel_map, slices
 SETTLED = 0.03
 # A fit to this share of the rows, as landmarks, saves a longer exact fit its first steps.
 _GUESSED_FROM_ROWS, _GUESSING_STRIDE = 1000, 10
+_GUESSED_FROM_FEATURES = 400  # likewise, a fit to the leading quarter of so many features
 _EXPLAINED = 1e-9  # of the largest k(x, x); a landmark that is explained so well adds nothing
 _NO_SAY = 1e-5  # a row with less curvature, for its weight, is not worth its square
 _CHUNK_ROWS, _PANEL = 2048, 256
@@ -86,13 +87,17 @@ class ExactSolver:
         if guess is None and len(self.gram) > _GUESSED_FROM_ROWS and self.problem.loss != SQUARES:
             columns = np.ascontiguousarray(self.gram[:, ::_GUESSING_STRIDE])
             subspace = Subspace.of(columns[::_GUESSING_STRIDE], lambda kept: columns[:, kept])
-            guess = LandmarkSolver(subspace, self.problem).solve().scores
+            guess = LandmarkSolver(subspace.features, self.problem).solve().scores
         return _newton(self.problem, None, self._step, guess, settled)
 
-    def leave_one_out(self, solution: Solution) -> Vector:
-        """Each row's score had one copy of it been left out of the last step. Ask only once."""
-        active, ridges, scores = self._active, self._ridges, solution.scores.copy()
-        pivots = self._factor.inverse_diagonal()
+    def leave_one_out(self, solution: Solution, first: int = 0) -> Vector:
+        """Each row's score had one copy of it been left out of the last step. Ask only once.
+
+        Rows before the `first` keep their fitted scores, which saves most of the time.
+        """
+        skipped, scores = int(np.searchsorted(self._active, first)), solution.scores.copy()
+        active, ridges = self._active[skipped:], self._ridges[skipped:]
+        pivots = self._factor.inverse_diagonal(skipped)
         gains = leave_one_out_gains(pivots, ridges, self.problem.copies[active])
         scores[active] -= (gains - ridges) * solution.coefficients[active]
         return scores
@@ -135,24 +140,29 @@ class Subspace:
 
 
 class LandmarkSolver:
-    """In a subspace. Its solutions have a coefficient for each feature."""
+    """On the `features` of a subspace. Its solutions have a coefficient for each feature."""
 
-    def __init__(self, subspace: Subspace, problem: Problem) -> None:
-        self.features, self.problem = subspace.features, problem
-        self._chunks = slices(len(subspace.features), _CHUNK_ROWS)
+    def __init__(self, features: Matrix, problem: Problem) -> None:
+        self.features, self.problem = features, problem
+        self._chunks = slices(len(features), _CHUNK_ROWS)
 
     def solve(self, guess: Vector | None = None) -> Solution:
-        return _newton(self.problem, self.features.shape[1], self._step, guess, SETTLED)
+        width = self.features.shape[1]
+        if guess is None and width > _GUESSED_FROM_FEATURES and self.problem.loss != SQUARES:
+            leading = np.ascontiguousarray(self.features[:, : width // 4])
+            guess = LandmarkSolver(leading, self.problem).solve().scores
+        return _newton(self.problem, width, self._step, guess, SETTLED)
 
-    def leave_one_out(self, solution: Solution) -> Vector:
-        """Each row's score had one copy of it been left out of the last step."""
+    def leave_one_out(self, solution: Solution, first: int = 0) -> Vector:
+        """As that of `ExactSolver`."""
         inverse = invert_factor(self._lower.copy())
 
         def variances(chunk: slice) -> Vector:
-            whitened = _whiten(self.features[chunk].copy(), inverse)
+            whitened = _whiten(self.features[first:][chunk].copy(), inverse)
             return np.einsum("ij,ij->i", whitened, whitened)
 
-        shares = np.concatenate(parallel_map(variances, self._chunks)) / self.problem.copies
+        found = parallel_map(variances, slices(len(self.features) - first, _CHUNK_ROWS))
+        shares = np.concatenate([np.zeros(first), *found]) / self.problem.copies
         pulls, _ = self.problem.derivatives(solution.scores)
         return solution.scores - shares * pulls / np.maximum(1 - shares * self._curvatures, 1e-9)
 

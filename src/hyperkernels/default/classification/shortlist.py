@@ -10,11 +10,13 @@ from hyperkernels.data.sampling import leading, subsample
 from hyperkernels.default.classification.candidates import Candidate, fit_candidates
 from hyperkernels.default.classification.weighing import Jury
 from hyperkernels.kernels.base import Kernel
+from hyperkernels.predictors.losses import SQUARES
 from hyperkernels.predictors.rivals import Rivals
 from hyperkernels.runtime.arrays import Matrix, Vector
 
 _TRIAL_ROWS, _TRIAL_CLASSES = 1000, 12
 _LEAST_SHARE = 0.06  # a blend on more rows has fewer machines, so a lighter one would drop out
+_LEADING_SHARE = 0.5
 _ROWS_FOR_MEANS = 2000
 # Each class meets as many of its nearest as this many slots allow, within these numbers.
 _SLOTS, _RIVALS = 1600, (6, 25)
@@ -58,6 +60,20 @@ def worth_fitting(
     shares = _trial_shares([*gaussians, logistic, squares], [sample], distances)
     heavy = np.where(shares >= _LEAST_SHARE, shares, 0)[: len(gaussians)]
     return _heaviest(gaussians, heavy, count) + [logistic] * bool(shares[-2] or not shares.any())
+
+
+def best_on_landmarks(
+    gaussians: Sequence[Candidate], learned: Sequence[Candidate], sample: Sample, distances: Matrix
+) -> list[Candidate]:
+    """For a long table: the best Gaussian, if in a trial they outweigh the `learned` kernels.
+
+    Those gain more from further rows. It is one of least squares, as a hinge takes many steps.
+    """
+    shares = _trial_shares([*gaussians, *learned], [sample], distances)[: len(gaussians)]
+    if shares.sum() <= _LEADING_SHARE:
+        return []
+    one_step = np.array([each.loss == SQUARES for each in gaussians])
+    return _heaviest(gaussians, (1 + shares) * one_step, 1)
 
 
 def _heaviest(candidates: Sequence[Candidate], shares: Vector, count: int) -> list[Candidate]:

@@ -20,6 +20,7 @@ from hyperkernels.default.classification.candidates import (
     squares_candidate,
 )
 from hyperkernels.default.classification.shortlist import (
+    best_on_landmarks,
     choose_rivals,
     class_distances,
     shortlist,
@@ -46,8 +47,8 @@ from hyperkernels.runtime.progress import stage
 # All Gaussians are fitted up to these numbers of rows and pairs; then as many as cost the same.
 _ALL_FITTED_ROWS, _ALL_FITTED_PAIRS = 1300, 325
 _FEWEST_FITTED = 3
-# Of a long table: the Gaussians on landmarks, those tried in experts, and the machines in experts.
-_ON_LANDMARKS, _TRIED_LOCALLY, _LOCAL_MACHINES = 1, 2, 2
+# Of a long table: the Gaussians that are tried in experts, and the machines that may be in experts.
+_TRIED_LOCALLY, _LOCAL_MACHINES = 2, 2
 _LANDMARK_ROWS = 40_000
 _SCALE_ROWS = 5000
 
@@ -76,6 +77,7 @@ class Solver:
         self.rivals = choose_rivals(self.distances)
         self.coded = partial(_with_indicators, settings.n_outputs)
         self.logistic = logistic_candidate(self.smooth.kernel)
+        self.squares = squares_candidate(self.rough.kernel, self.rough.noise)
 
     def exactly(self) -> Solved:
         sample, places = self.sample, of_every_class(self.sample.labels, self.settings.checked_rows)
@@ -85,10 +87,11 @@ class Solver:
         affordable = min(
             (_ALL_FITTED_ROWS / len(sample)) ** 3, _ALL_FITTED_PAIRS / len(self.rivals.pairs)
         )
-        every = self._every_gaussian([sample])
+        every = self._gaussians([sample])
         count = max(_FEWEST_FITTED, round(affordable * len(every)))
-        squares = squares_candidate(self.rough.kernel, self.rough.noise)
-        candidates = worth_fitting(every, self.logistic, squares, sample, self.distances, count)
+        candidates = worth_fitting(
+            every, self.logistic, self.squares, sample, self.distances, count
+        )
         jury, link = Jury(fit.checked, self.rivals), Link.fit(fit.leave_one_out, fit.checked)
         fits = fit_candidates(candidates, sample, self.rivals)
         machines = [
@@ -108,13 +111,16 @@ class Solver:
         fit = fit_large(self.training, machine, metric, settings, spare_values=spare)
         jury, link = Jury(fit.checked, rivals), Link.fit(fit.leave_one_out, fit.checked)
 
-        n_rows = min(_LANDMARK_ROWS, settings.memory_limit // (32 * settings.landmarks))
+        usual = settings.landmarks(len(rows), self.rough.noise)
+        n_rows = min(_LANDMARK_ROWS, settings.memory_limit // (32 * usual))
         probed = fit.regions.probed if fit.regions else fit.places[:0]
         used = np.unique(np.concatenate([subsample(fit.kept.labels, n_rows), fit.places, probed]))
         sample = fit.kept[used]
-        candidates = [*self._gaussians([sample], _ON_LANDMARKS), self.logistic]
+        every, learned = self._gaussians([sample]), [self.logistic, self.squares]
+        gaussians = best_on_landmarks(every, learned, sample, self.distances)
+        candidates = [*gaussians, self.logistic]
         fits = [
-            fit_candidates([each], sample, rivals, self._landmarks(each, sample))[0]
+            fit_candidates([each], sample, rivals, self._landmarks(each, sample, usual))[0]
             for each in candidates
         ]
         pairs, places = list(zip(candidates, fits, strict=True)), np.searchsorted(used, fit.places)
@@ -126,17 +132,18 @@ class Solver:
             probe, places = Jury(fit.kept[probed], rivals), np.searchsorted(used, probed)
             entries = [_entry(probe, each, found.margins[places]) for each, found in pairs]
             entries.append(_linked(probe, link, fit.probed))
-            for local in self._worthwhile(fit.regions, probe, entries):
+            tried = [*(self._local_gaussians(fit.regions) if gaussians else ()), self.logistic]
+            for local in self._worthwhile(tried, fit.regions, probe, entries):
                 experts, scores = fit.regions.fit(local, fit.places)
                 name = f"{local.candidate.name}, local experts"
                 machines.append(Machine(name, local.entry(jury, scores), local.kernel, experts))
         return Solved(fit, link, _linked(jury, link, fit.leave_one_out), machines, sample, jury)
 
-    def _landmarks(self, candidate: Candidate, sample: Sample) -> Mask:
+    def _landmarks(self, candidate: Candidate, sample: Sample, usual: int) -> Mask:
         """A pair costs its rows times its landmarks squared, and a row is in several pairs."""
         in_a_pair = max(np.bincount(sample.labels).max() / len(sample), 2 / len(self.distances))
-        size = int(self.settings.landmarks / in_a_pair / np.sqrt(self.rivals.table.shape[1]))
-        pivoted = min(size, self.settings.landmarks)
+        size = int(usual / in_a_pair / np.sqrt(self.rivals.table.shape[1]))
+        pivoted = min(size, usual)
         offered = subsample(sample.labels, CANDIDATES_PER_LANDMARK * pivoted, self.settings.random)
         chosen, _ = choose_landmarks(
             candidate.kernel, candidate.ridge, sample.rows[offered], pivoted
@@ -146,19 +153,20 @@ class Solver:
         landmarks[of_every_class(sample.labels, max(size - pivoted, size // 10))] = True
         return landmarks
 
-    def _every_gaussian(self, parts: list[Sample]) -> list[Candidate]:
+    def _gaussians(self, parts: list[Sample]) -> list[Candidate]:
         scales = [part.rows[:_SCALE_ROWS] for part in parts]
         return gaussian_candidates(self.rough.kernel, self.layout, scales)
 
-    def _gaussians(self, parts: list[Sample], count: int) -> list[Candidate]:
-        """The best `count` for rows like these."""
-        return shortlist(self._every_gaussian(parts), parts, self.distances, count)
-
-    def _worthwhile(self, regions: Regions, jury: Jury, entries: list[Entry]) -> list["_Local"]:
-        """The machines to fit in every expert, each the best addition to those before it."""
+    def _local_gaussians(self, regions: Regions) -> list[Candidate]:
+        """The best for the two cores in which the classes are most mixed."""
         cores = regions.probed_cores()
         mixed = sorted(cores, key=lambda core: np.bincount(core.labels).max() - len(core))[:2]
-        candidates = [*self._gaussians(mixed, _TRIED_LOCALLY), self.logistic]
+        return shortlist(self._gaussians(mixed), mixed, self.distances, _TRIED_LOCALLY)
+
+    def _worthwhile(
+        self, candidates: list[Candidate], regions: Regions, jury: Jury, entries: list[Entry]
+    ) -> list["_Local"]:
+        """The machines to fit in every expert, each the best addition to those before it."""
         machines = [_Local(each, self.rivals) for each in candidates]
         answers = zip(machines, regions.try_out(machines), strict=True)
         tried = {each: each.entry(jury, scores) for each, scores in answers}
@@ -190,8 +198,8 @@ class _Local:
 
     def fit_expert(self, part: Sample, members: Indices, checked: int) -> tuple[Expert, Matrix]:
         machine = self.candidate.loss, self.candidate.ridge
-        (fit,) = fit_pairs(self.kernel, [machine], part, self.rivals)
         last = slice(len(part) - checked, None)
+        (fit,) = fit_pairs(self.kernel, [machine], part, self.rivals, first_checked=last.start)
         scores = self.rivals.scores(fit.margins[last], part.labels[last])
         return PairwiseExpert.of(fit, part.labels, members), scores
 

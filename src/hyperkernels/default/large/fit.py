@@ -92,7 +92,7 @@ def fit_large(
     with stage("Finding neighbours"):
         kept, regions = _affordable_regions(whole, metric, settings, spare_values)
     with stage("Choosing landmarks"):
-        size = settings.landmarks if regions else settings.expert_rows
+        size = settings.landmarks(len(whole), machine.noise) if regions else settings.expert_rows
         offered = subsample(kept.labels, CANDIDATES_PER_LANDMARK * size, settings.random)
         landmarks = Landmarks.choose(machine.kernel, machine.noise, kept.rows[offered], size)
         if training.is_whole and (n_pilot := len(whole) // _PILOT_PART) >= _LEAST_PILOT_ROWS:
@@ -101,7 +101,9 @@ def fit_large(
     places = of_every_class(kept.labels, n_checked)
     asked = np.append(places, regions.probed if regions else places[:1])
     checked, probed = (machine.coded(kept[k]) for k in np.split(asked, [len(places)]))
-    predictors, (answers, trials) = _on_landmarks(training, machine, landmarks, [checked, probed])
+    distinct, back = np.unique(asked, return_inverse=True)
+    predictors, found = _on_landmarks(training, machine, landmarks, machine.coded(kept[distinct]))
+    found = [each[back] for each in found]
     texts = tuple(np.flatnonzero(kept.rows.by_view(metric.weights)[2]).tolist())
     if (
         0
@@ -110,7 +112,11 @@ def fit_large(
     ):
         with stage("Fitting n-grams"):
             predictors["n-grams"], linear = TextRidge.fit(machine.coded(kept), texts, asked)
-        answers, trials = [*answers, linear[: len(places)]], [*trials, linear[len(places) :]]
+        found.append(linear)
+    answers, trials = (
+        [each[: len(places)] for each in found],
+        [each[len(places) :] for each in found],
+    )
     if regions:
         choices = [(None, trials)] + [
             (each, [*trials, *each.try_out([machine])]) for each in regions.paddings()
@@ -137,30 +143,29 @@ def fit_large(
 
 
 def _on_landmarks(
-    training: Training, machine: LeastSquares, landmarks: Landmarks, asked: list[Sample]
-) -> tuple[dict[str, Predictor], list[list[Matrix]]]:
-    """The predictors, and for each sample that is `asked` the leave-one-out answers of each."""
+    training: Training, machine: LeastSquares, landmarks: Landmarks, asked: Sample
+) -> tuple[dict[str, Predictor], list[Matrix]]:
+    """The predictors, and the leave-one-out answers of each for the rows that are `asked`."""
 
     def sums_of(fold: int | None) -> Sums:
         return training.sum(partial(landmarks.sums, coded=machine.coded, fold=fold))
 
     sums, group = sums_of(None), training.encoder.layout.group
     with stage("Checking landmarks"):
+        smooth = landmarks.fit(sums)
+        predictors: dict[str, Predictor] = {"landmarks": smooth.expansion}
         if training.group is not None:
-            answers = [np.empty_like(each.targets) for each in asked]
+            answers = np.empty_like(asked.targets)
             for fold in range(N_FOLDS):
                 others = landmarks.fit(sums - sums_of(fold)).expansion
-                for found, each in zip(answers, asked, strict=True):
-                    found[each.folds == fold] = others(each.rows[each.folds == fold])
-            return {"landmarks": landmarks.fit(sums).expansion}, [[each] for each in answers]
-        smooth = landmarks.fit(sums)
-        answers = [smooth.leave_one_out(each) for each in asked]
+                answers[asked.folds == fold] = others(asked.rows[asked.folds == fold])
+            return predictors, [answers]
+        answers = smooth.leave_one_out(asked)
         if group is None:
-            return {"landmarks": smooth.expansion}, [[each] for each in answers]
+            return predictors, [answers]
         levels = GroupOffsets.fit(smooth.expansion, machine.noise, training, machine.coded, group)
-        pairs = zip(answers, map(levels.leave_one_out, asked), strict=True)
-        both: dict[str, Predictor] = {"landmarks": smooth.expansion, "landmarks and groups": levels}
-        return both, [[alone, alone + offsets] for alone, offsets in pairs]
+        predictors["landmarks and groups"] = levels
+        return predictors, [answers, answers + levels.leave_one_out(asked)]
 
 
 def _affordable_regions(
