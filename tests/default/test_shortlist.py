@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.default.classification import shortlist
 from hyperkernels.default.classification.candidates import Candidate
 from hyperkernels.kernels.metric import Metric, MetricGaussian
-from hyperkernels.predictors.losses import SQUARES
+from hyperkernels.predictors.losses import HINGE, SQUARES
 
 RANDOM, ONES = np.random.default_rng(0), np.ones(400)
 X = RANDOM.normal(size=(400, 2))
@@ -43,3 +45,16 @@ def test_a_gaussian_needs_its_least_share(least, names, monkeypatch):
 
 def test_a_trial_that_sees_one_class_keeps_the_logistic_machine():
     assert chosen(["bad", "good"], "logistic", 1, SAMPLE[LABELS == 0]) == ["logistic"]
+
+
+def test_a_long_table_gets_a_gaussian_only_if_they_outweigh_the_learned_kernels():
+    def on_landmarks(gaussians, n_learned):
+        learned = [machine("good kernel")] * n_learned
+        found = shortlist.best_on_landmarks(gaussians, learned, SAMPLE, np.zeros((2, 2)))
+        return [each.name for each in found]
+
+    gaussians = [machine("bad"), machine("good"), machine("good too")]
+    assert on_landmarks(gaussians, 1) in (["good"], ["good too"])  # two thirds
+    assert on_landmarks(gaussians, 3) == []  # two fifths
+    hinge = replace(machine("good hinge"), loss=HINGE)
+    assert on_landmarks([hinge, hinge, hinge, gaussians[1]], 1) == ["good"]

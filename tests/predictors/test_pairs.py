@@ -116,3 +116,26 @@ def test_coupling_recovers_probabilities_from_consistent_odds(n_classes, count, 
     assert rivals.table.shape[1] <= count
     assert_array_equal(rivals.strangers, rivals.strangers.T)
     assert_allclose(np.exp(rivals.coupled(0.3 * logits, pulls, logits)), softmax(logits, axis=1))
+
+
+@every_loss
+@pytest.mark.parametrize("first", [1, 24, 50, 89, 90])
+def test_leave_one_out_from_a_later_row_gives_the_same_scores_there(loss, first, monkeypatch):
+    monkeypatch.setattr(two_classes, "MOST_UNSHARED", 0)
+    monkeypatch.setattr("hyperkernels.linalg.factor.MOST_UNSHARED", 0)
+    monkeypatch.setattr("hyperkernels.linalg.factor._TASK_ROWS", 25)
+    for kind, given in ((ExactSolver, KERNEL(X)), (LandmarkSolver, X)):
+        whole, part = (kind(given, problem_of(loss)) for _ in range(2))
+        solution = part.solve()
+        found, expected = part.leave_one_out(solution, first), whole.leave_one_out(whole.solve())
+        assert_allclose(found[first:], expected[first:])
+        assert_allclose(found[:first], solution.scores[:first])
+
+
+def test_a_guess_from_the_leading_features_leads_to_the_same_fit(monkeypatch):
+    monkeypatch.setattr(two_classes, "SETTLED", 1e-9)
+    features = np.column_stack([X, X**2, np.sin(X), np.cos(X)])
+    cold = LandmarkSolver(features, problem_of(LOGISTIC)).solve()
+    monkeypatch.setattr(two_classes, "_GUESSED_FROM_FEATURES", 11)
+    guessed = LandmarkSolver(features, problem_of(LOGISTIC)).solve()
+    assert_allclose(guessed.scores, cold.scores, atol=1e-7)

@@ -29,7 +29,7 @@ _POOL_ROWS = 40_000
 _SEEDS = 4
 _LEAST_NEIGHBOURHOODS = 5
 _SEARCHED_AT_ONCE = 4096
-# Past this many rows the fit dwarfs the learning, so the steps grow with it, up to this factor.
+# Past this many rows the fit dwarfs the learning, so the steps grow as √rows, up to this factor.
 _ROWS_FOR_MORE_STEPS, _MOST_STEPS_FACTOR = 15_000, 2.5
 # The prior weighs on a step by the share of the table that the step sees, and at least by this.
 _LEAST_PRIOR = 0.1
@@ -97,7 +97,8 @@ def learn_from_all_rows(
     if start and start.kernel.more:
         more, share = prior.params_of_more(start.kernel.more), start.effort
     first = np.concatenate([learned.params[:cut], more, learned.params[cut:]])
-    steps = int(effort.steps * np.clip(len(sample) / _ROWS_FOR_MORE_STEPS, 1, _MOST_STEPS_FACTOR))
+    factor = np.clip(np.sqrt(len(sample) / _ROWS_FOR_MORE_STEPS), 1, _MOST_STEPS_FACTOR)
+    steps = int(effort.steps * factor)
     params, objective = descend_by_batches(draw, first, int(share * steps), share)
     return Learned.at(params, learned.value, objective, prior, learned.quality)
 

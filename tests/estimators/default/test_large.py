@@ -125,3 +125,17 @@ def test_an_experts_answer_for_a_checked_row_is_that_of_a_fit_without_it(asked):
             gram, others.targets
         )
         assert answer == pytest.approx(direct[0], abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "noise", "count"),
+    [
+        (10_000, 1.0, 400),
+        (10_000, 5.0, 400),
+        (10_000, 0.25, 800),
+        (10_000, 0.0, 1000),
+        (10**6, 1.0, 1000),
+    ],
+)
+def test_landmarks_grow_with_the_rows_over_the_noise_up_to_a_limit(n_rows, noise, count):
+    assert Settings(2 * 10**9, RANDOM).landmarks(n_rows, noise) == count
