@@ -124,8 +124,8 @@ def test_leave_one_out_from_a_later_row_gives_the_same_scores_there(loss, first,
     monkeypatch.setattr(two_classes, "MOST_UNSHARED", 0)
     monkeypatch.setattr("hyperkernels.linalg.factor.MOST_UNSHARED", 0)
     monkeypatch.setattr("hyperkernels.linalg.factor._TASK_ROWS", 25)
-    for kind, given in ((ExactSolver, KERNEL(X)), (LandmarkSolver, X)):
-        whole, part = (kind(given, problem_of(loss)) for _ in range(2))
+    for kind, matrix in ((ExactSolver, KERNEL(X)), (LandmarkSolver, X)):
+        whole, part = (kind(matrix, problem_of(loss)) for _ in range(2))
         solution = part.solve()
         found, expected = part.leave_one_out(solution, first), whole.leave_one_out(whole.solve())
         assert_allclose(found[first:], expected[first:])
