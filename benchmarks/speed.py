@@ -5,19 +5,23 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import page
-from benchmarks.data import Dataset, command_line, open_suite
+from benchmarks.data import SEEDS, Dataset, command_line, open_suite
 from benchmarks.measuring import default_model, timed, warm_up
 from benchmarks.peers import TunedSVM
 from benchmarks.resuming import kept
 
 TABLES = ("churn", "kin8nm")
-TRAINING_ROWS = (700, 3000)
+# The seeds for each number of rows. A blend, and so its time, varies much between small samples.
+TRAINING_ROWS = {700: SEEDS, 3000: SEEDS[:1]}
 PREDICTED_ROWS = 100_000
 
 
-def seconds_of(dataset: Dataset, n_rows: int) -> np.ndarray:
+def seconds_of(dataset: Dataset, n_rows: int, seed: int) -> np.ndarray:
     """To fit and to predict, in the rows; ours and the SVM's, in the columns."""
-    rows, seconds = np.random.default_rng(0).permutation(len(dataset.y))[:n_rows], np.zeros((2, 2))
+    rows, seconds = (
+        np.random.default_rng(seed).permutation(len(dataset.y))[:n_rows],
+        np.zeros((2, 2)),
+    )
     assert len(rows) == n_rows
     x, y = dataset.x.iloc[rows], dataset.y[rows]
     new = dataset.x.sample(PREDICTED_ROWS, replace=True, random_state=0)
@@ -28,12 +32,17 @@ def seconds_of(dataset: Dataset, n_rows: int) -> np.ndarray:
     return seconds
 
 
+def mean_seconds(dataset: Dataset, n_rows: int) -> np.ndarray:
+    return np.mean([seconds_of(dataset, n_rows, seed) for seed in TRAINING_ROWS[n_rows]], axis=0)
+
+
 def run(data: Path) -> None:
     warm_up()
     rows = []
     for n in TRAINING_ROWS:
         found = {
-            d.name: kept(f"speed {d.name} {n}", seconds_of, d, n) for d in open_suite(data, TABLES)
+            d.name: kept(f"speed {d.name} {n}", mean_seconds, d, n)
+            for d in open_suite(data, TABLES)
         }
         rows += [[f"{name}, {n:,} rows", *_cells(seconds)] for name, seconds in found.items()]
         rows.append([f"**both, {n:,} rows**", *_cells(sum(found.values()))])
