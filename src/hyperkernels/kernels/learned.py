@@ -75,6 +75,11 @@ class LearnedKernel(Kernel):
     def against(self, y: Rows) -> Callable[[Rows], Matrix]:
         return self.terms(y).against(y, self.series_weights)
 
+    def series_against(self, y: Rows) -> Callable[[Rows], Matrix]:
+        """As `against`, without the constant and the additive term."""
+        weights = np.array([each.metric.weights for each in self.all_series])
+        return Terms(weights, self.metric.mixing, y, additive=False).against(y, self.series_weights)
+
     def terms(self, like: Rows) -> Terms:
         weights = np.array([self.additive, *(each.metric.weights for each in self.all_series)])
         return Terms(weights, self.metric.mixing, like, additive=True)

@@ -43,7 +43,7 @@ class Terms:
         )
 
     def against(self, y: Rows, series: Matrix = _NO_SERIES) -> Callable[[Rows], Matrix]:
-        """x ↦ the first term, plus the `series` of each further one; on one thread."""
+        """x ↦ the `series` of each of the last terms, plus a term before them; on one thread."""
         columns, indexes = self.factors(y, as_columns=True), Indexes(y.texts, self.used_texts)
         n = len(y)
 

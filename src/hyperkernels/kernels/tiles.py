@@ -210,9 +210,13 @@ def evaluate(
     text_weights: Matrix,
     series: Matrix,
 ) -> Matrix:
-    """The first term, plus the series of each further one, for all pairs of rows."""
+    """The series of each of the last terms, plus any one term before them, for all pairs."""
     m, n = lefts.shape[1], rights.shape[1]
-    values, terms = np.empty((m, n)), np.empty((len(lefts), min(m, _TILE_ROWS) * _TILE_COLUMNS))
+    values, memory = (
+        np.empty((m, n)),
+        np.empty((len(series) + 1, min(m, _TILE_ROWS) * _TILE_COLUMNS)),
+    )
+    terms = memory[len(memory) - len(lefts) :]
     for left in range(0, n, _TILE_COLUMNS):
         width = min(_TILE_COLUMNS, n - left)
         for first in range(0, m, _TILE_ROWS):
@@ -223,10 +227,13 @@ def evaluate(
                     for i in range(first, last):
                         row = terms[t, (i - first) * width :][:width]
                         add_scaled(row, texts[c, i, left:], text_weights[t, c])
+            total = memory[0, : (last - first) * width]
+            if len(terms) == len(series):
+                total.fill(0.0)
             for s in range(len(series)):
-                add_series(terms[0, : (last - first) * width], terms[s + 1], series[s])
+                add_series(total, memory[s + 1], series[s])
             for i in range(first, last):
-                out, own = values[i, left:], terms[0, (i - first) * width :]
+                out, own = values[i, left:], total[(i - first) * width :]
                 for j in range(width):
                     out[j] = own[j]
     return values

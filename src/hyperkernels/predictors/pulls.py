@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel, in_bands
+from hyperkernels.kernels.expansions import MAX_TABULATED_OUTPUTS, prepare_expansion
 from hyperkernels.kernels.metric import Metric, gaussian_of
 from hyperkernels.predictors.pairwise import PairwiseFit
 from hyperkernels.predictors.ridge import Predictor
@@ -38,6 +39,11 @@ class PairwiseExpert:
         return cls(members[used], starts, fit.coefficients[used], fit.intercepts)
 
     def prepared(self, kernel: Kernel, table: Rows, n_outputs: int) -> Predictor:
+        if n_outputs <= MAX_TABULATED_OUTPUTS:
+            classes = np.repeat(np.eye(len(self.intercepts)), np.diff(self.starts), axis=0)
+            dense = (classes[:, :, None] * self.coefficients[:, None]).reshape(-1, n_outputs)
+            expansion = prepare_expansion(kernel, table[self.members], dense)
+            return lambda rows: expansion(rows) + self.intercepts.ravel()
         against, by_slot = kernel.against(table[self.members]), self.coefficients.T.copy()
 
         def answers(rows: Rows) -> Matrix:
