@@ -5,6 +5,7 @@ import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,7 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
+@cache
 def warm_up() -> None:
     """Compile, before anything is timed."""
     numbers = np.random.default_rng(0).normal(size=(1600, 3))
