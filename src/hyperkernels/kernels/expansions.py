@@ -36,7 +36,7 @@ def prepare_expansion(
 
 def prepared_bytes(table: Rows, n_centres: int, n_outputs: int = 0) -> float:
     """About what a kernel takes once it is prepared for so many of the table's rows."""
-    copies = 3 + 2 * min(n_outputs, MAX_TABULATED_OUTPUTS)
+    copies = 4 + 2 * min(n_outputs, MAX_TABULATED_OUTPUTS)
     return n_centres * (copies * table.row_bytes + 8 * n_outputs) + 4 * N_BUCKETS * len(table.texts)
 
 

@@ -76,6 +76,13 @@ def invert_factor(lower: Matrix) -> Matrix:
     return lower
 
 
+def whiten(rows: Matrix, inverse: Matrix) -> Matrix:
+    """rows ← rows L⁻ᵀ, from L⁻¹. BLAS multiplies by an inverse three times as fast as it solves."""
+    bands = [rows[band] for band in slices(len(rows), PANEL // 2)]
+    parallel_map(partial(lapack.trmm, inverse, right=True, transpose=True), bands)
+    return rows
+
+
 @compiled
 def mirror(a: Matrix) -> None:
     """Copy the lower triangle onto the upper, in strips that use each cache line whole."""

@@ -14,7 +14,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.linalg import lapack
-from hyperkernels.linalg.cholesky import factorise, invert_factor, solve
+from hyperkernels.linalg.cholesky import factorise, invert_factor, solve, whiten
 from hyperkernels.predictors.ridge import NOISE_FLOOR, Expansion
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.progress import stage
@@ -132,7 +132,7 @@ class LandmarkFit:
             part = sample[chunk]
             tile = against(part.rows)
             residuals = part.targets - tile @ self.expansion.coefficients
-            lapack.trmm(inverse, tile, right=True, transpose=True)
+            whiten(tile, inverse)
             leverages = np.einsum("ij,ij->i", tile, tile) * part.weights / part.copies
             return part.targets - residuals / np.maximum(1 - leverages, 1e-9)[:, None]
 

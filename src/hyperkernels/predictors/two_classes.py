@@ -6,14 +6,14 @@ regression, weighted by the loss's curvatures, and the last one gives the leave-
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Self
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from hyperkernels.linalg import lapack
-from hyperkernels.linalg.cholesky import factorise, invert_factor, solve
+from hyperkernels.linalg.cholesky import factorise, invert_factor, solve, whiten
 from hyperkernels.linalg.factor import MOST_UNSHARED, Factor
 from hyperkernels.predictors import newton
 from hyperkernels.predictors.losses import SQUARES, Loss
@@ -29,7 +29,7 @@ _GUESSED_FROM_ROWS, _GUESSING_STRIDE = 1000, 10
 _GUESSED_FROM_FEATURES = 400  # likewise, a fit to the leading quarter of so many features
 _EXPLAINED = 1e-9  # of the largest k(x, x); a landmark that is explained so well adds nothing
 _NO_SAY = 1e-5  # a row with less curvature, for its weight, is not worth its square
-_CHUNK_ROWS, _PANEL = 2048, 256
+_CHUNK_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ class Subspace:
         factor, pivots, rank, _ = dpstrf(gram, tol=_EXPLAINED * gram.diagonal().max(), lower=True)
         kept, lower = pivots[:rank] - 1, np.ascontiguousarray(factor[:rank, :rank])
         return cls(
-            kept, lower, _whiten(np.ascontiguousarray(columns(kept)), invert_factor(lower.copy()))
+            kept, lower, whiten(np.ascontiguousarray(columns(kept)), invert_factor(lower.copy()))
         )
 
     def coefficients(self, of_features: Vector) -> Vector:
@@ -158,7 +158,7 @@ class LandmarkSolver:
         inverse = invert_factor(self._lower.copy())
 
         def variances(chunk: slice) -> Vector:
-            whitened = _whiten(self.features[first:][chunk].copy(), inverse)
+            whitened = whiten(self.features[first:][chunk].copy(), inverse)
             return np.einsum("ij,ij->i", whitened, whitened)
 
         found = parallel_map(variances, slices(len(self.features) - first, _CHUNK_ROWS))
@@ -203,10 +203,3 @@ def _newton(
         if done:
             break
     return Solution(best, state[SCORES], value)
-
-
-def _whiten(rows: Matrix, inverse: Matrix) -> Matrix:
-    """rows ← rows L⁻ᵀ. BLAS multiplies by an inverse three times as fast as it solves."""
-    panels = [rows[panel] for panel in slices(len(rows), _PANEL)]
-    parallel_map(partial(lapack.trmm, inverse, right=True, transpose=True), panels)
-    return rows

@@ -59,7 +59,8 @@ def worth_fitting(
         return [*gaussians, logistic]
     shares = _trial_shares([*gaussians, logistic, squares], [sample], distances)
     heavy = np.where(shares >= _LEAST_SHARE, shares, 0)[: len(gaussians)]
-    return _heaviest(gaussians, heavy, count) + [logistic] * bool(shares[-2] or not shares.any())
+    chosen, without_logistic = _heaviest(gaussians, heavy, count), shares.any() and not shares[-2]
+    return chosen if without_logistic else [*chosen, logistic]
 
 
 def best_on_landmarks(
@@ -72,8 +73,8 @@ def best_on_landmarks(
     shares = _trial_shares([*gaussians, *learned], [sample], distances)[: len(gaussians)]
     if shares.sum() <= _LEADING_SHARE:
         return []
-    one_step = np.array([each.loss == SQUARES for each in gaussians])
-    return _heaviest(gaussians, (1 + shares) * one_step, 1)
+    by_share = (gaussians[k] for k in np.argsort(-shares, kind="stable"))
+    return [each for each in by_share if each.loss == SQUARES][:1]
 
 
 def _heaviest(candidates: Sequence[Candidate], shares: Vector, count: int) -> list[Candidate]:

@@ -105,11 +105,8 @@ def fit_large(
     predictors, found = _on_landmarks(training, machine, landmarks, machine.coded(kept[distinct]))
     found = [each[back] for each in found]
     texts = tuple(np.flatnonzero(kept.rows.by_view(metric.weights)[2]).tolist())
-    if (
-        0
-        < TextRidge.bytes_needed(len(texts), checked.targets.shape[1])
-        <= settings.memory_limit / 2
-    ):
+    for_n_grams = TextRidge.bytes_needed(len(texts), checked.targets.shape[1])
+    if 0 < for_n_grams <= settings.memory_limit / 2:
         with stage("Fitting n-grams"):
             predictors["n-grams"], linear = TextRidge.fit(machine.coded(kept), texts, asked)
         found.append(linear)
@@ -118,11 +115,7 @@ def fit_large(
         [each[len(places) :] for each in found],
     )
     if regions:
-        choices = [(None, trials)] + [
-            (each, [*trials, *each.try_out([machine])]) for each in regions.paddings()
-        ]
-        losses = np.array([machine.weigh(np.stack(found), probed)[1] for _, found in choices])
-        cheapest, trials = choices[np.argmax((1 - WORTHWHILE) * losses <= losses.min())]
+        cheapest, trials = _cheapest_padding(regions, machine, trials, probed)
         if cheapest:
             regions = cheapest
             predictors["local experts"], local = regions.fit(machine, places)
@@ -140,6 +133,17 @@ def fit_large(
         regions=regions,
         probed=np.tensordot(shares, trials, 1),
     )
+
+
+def _cheapest_padding(
+    regions: Regions, machine: LeastSquares, trials: list[Matrix], probed: Sample
+) -> tuple[Regions | None, list[Matrix]]:
+    """No experts, or the smallest that are about as good as any; and the `trials` with theirs."""
+    choices = [(None, trials)] + [
+        (each, [*trials, *each.try_out([machine])]) for each in regions.paddings()
+    ]
+    losses = np.array([machine.weigh(np.stack(answers), probed)[1] for _, answers in choices])
+    return choices[np.argmax((1 - WORTHWHILE) * losses <= losses.min())]
 
 
 def _on_landmarks(
