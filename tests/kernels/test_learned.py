@@ -84,6 +84,19 @@ def test_further_series_add_their_own_terms_on_walks_and_across_tiles(seed, coun
     assert_allclose(kernel(x, y), expected, atol=1e-11)
 
 
+@given(seeds, widths, widths, widths, st.integers(1, 4), st.integers(1, 9), st.integers(1, 35))
+def test_tiles_narrower_and_wider_than_a_strip_agree_with_the_formula(seed, p, r, c, count, m, n):
+    random = np.random.default_rng(seed)
+    rows = random_rows(random, m + n, p, r, c)
+    weights, series = random.random((count, p + r + c)) / 10, random.random((count, 4))
+    more = tuple(map(Series, map(Metric, weights[1:]), series[1:]))
+    kernel = LearnedKernel(Metric(weights[0]), series[0], np.zeros(p + r + c), more)
+    distances = differences(rows, rows.numbers)[:m, m:] @ weights.T
+    expected = (np.exp(-distances[..., None] * [1, 4, 16, 64]) * series).sum(axis=(2, 3))
+    assert_allclose(kernel.series_against(rows[m:])(rows[:m]), expected, atol=1e-11)
+    assert_allclose(kernel.against(rows[m:])(rows[:m]), 1 + expected, atol=1e-11)
+
+
 @given(seeds, widths, widths, widths)
 def test_summed_distances_are_the_distances_times_their_shares(seed, p, r, c):
     random = np.random.default_rng(seed)

@@ -76,9 +76,14 @@ class DefaultSpan:
         rights, _ = terms.factors(self.rows, as_columns=True)
         text_weights = np.zeros((len(lefts), len(self._used)))
         text_weights[:, self._used.searchsorted(terms.used_texts)] = terms.text_weights
-        given = lefts, steps, rights, terms.step_weights, self._texts, text_weights, series
+        inputs = lefts, steps, rights, terms.step_weights, terms.n_ranks, self._texts, text_weights
         gram, decays = np.empty((n, n)), np.empty((len(series), self._size))
-        parallel_map(lambda task: default_bands.fill(gram, decays, *task, *given), self._tasks)
+
+        def fill(task: tuple[Indices, Indices]) -> None:
+            firsts, starts = task
+            default_bands.fill(gram, decays, firsts, starts, *inputs, series)
+
+        parallel_map(fill, self._tasks)
 
         def pull_back(by_gram: Matrix) -> Vector:
             given = self.rows.numbers, steps, self._texts, series

@@ -32,6 +32,7 @@ def fill(
     steps: Matrix,
     rights: Matrix,
     step_weights: Matrix,
+    n_ranks: int,
     texts: Matrix,
     text_weights: Matrix,
     series: Matrix,
@@ -41,7 +42,8 @@ def fill(
     for b in range(len(firsts)):
         first, last = firsts[b], min(firsts[b] + BAND, len(gram))
         size, values = (last - first) * last, terms[0]
-        sum_terms(terms, lefts, steps, rights, steps, step_weights, (first, last), (0, last))
+        tile = (first, last), (0, last)
+        sum_terms(terms, lefts, steps, rights, steps, step_weights, n_ranks, *tile)
         for t in range(len(terms)):
             for c in range(len(texts)):
                 add_scaled(terms[t, :size], texts[c, starts[b] :], text_weights[t, c])

@@ -26,6 +26,7 @@ class Terms:
         self._axes, self.used, self.used_texts = (
             each.nonzero()[0] for each in like.by_view(weights.max(axis=0))
         )
+        self.n_ranks = int(self.used.searchsorted(like.widths[1]))
         signed = weights.copy()
         signed[: int(additive)] *= -1
         self.step_weights = np.zeros((len(weights), len(self.used) + -len(self.used) % 4))
@@ -45,12 +46,12 @@ class Terms:
     def against(self, y: Rows, series: Matrix = _NO_SERIES) -> Callable[[Rows], Matrix]:
         """x ↦ the `series` of each of the last terms, plus a term before them; on one thread."""
         columns, indexes = self.factors(y, as_columns=True), Indexes(y.texts, self.used_texts)
-        n = len(y)
+        n, of_steps = len(y), (self.step_weights, self.n_ranks)
 
         def evaluate(x: Rows) -> Matrix:
             texts = indexes.products(x.texts, (len(x), n))
             return tiles.evaluate(
-                *self.factors(x), *columns, self.step_weights, texts, self.text_weights, series
+                *self.factors(x), *columns, *of_steps, texts, self.text_weights, series
             )
 
         return evaluate

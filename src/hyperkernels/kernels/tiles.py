@@ -1,9 +1,9 @@
 """The compiled loops of the learned kernel, over cache-sized tiles of pairs of rows.
 
-A kernel is made of a few `Terms`. Term t of rows i and j is lefts[t, i] · rights[t, j], plus
+A kernel is made of a few `Terms`. Term t of rows i and j is lefts[t, i] · rights[t, :, j], plus
 Σ_f weights[t, f] × step(x[f, i], y[f, j]), plus its texts' inner products. A step is
-min(|s − s'|, 1): the difference of two ranks in [0, 1], or 1 if two codes differ. Steps are taken
-four at a time and for two terms at once, so that each is loaded and computed as seldom as can be.
+min(|s − s'|, 1): the difference of two ranks in [0, 1], or 1 if two codes differ. Steps come in
+fours, so that a loop over them loads and stores its sums seldom.
 """
 
 import math
@@ -11,6 +11,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperkernels.kernels.strips import holds_a_strip, sum_in_strips
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
@@ -113,7 +114,7 @@ def factors(
                         abs(steps[k, i] - 0.5) if used[k] < r else 0.5
                     )
             products[t, i, width + as_columns] = own
-    return products, steps
+    return np.ascontiguousarray(products.transpose(0, 2, 1)) if as_columns else products, steps
 
 
 @compiled
@@ -124,18 +125,34 @@ def sum_terms(
     rights: Matrix,
     y: Matrix,
     weights: Matrix,
+    n_ranks: int,
     rows: tuple[int, int],
     columns: tuple[int, int],
 ) -> None:
     """terms[t] ← the flattened tile of term t on these rows and columns, but for the texts.
 
-    A row that differs from the one before in few features, as on a walk, updates that row's sums.
+    The first `n_ranks` steps are ranks. A row that differs from the one before in few features, as
+    on a walk, updates that row's sums.
     """
     (first, last), (left, right) = rows, columns
-    width = right - left
-    for t in range(len(terms)):
-        out = terms[t, : (last - first) * width].reshape(last - first, width)
-        np.dot(lefts[t, first:last], rights[t, left:right].T, out)
+    width, changes = right - left, 0
+    for f in range(len(x)):
+        along = x[f, first:last]
+        for i in range(len(along) - 1):
+            changes += along[i] != along[i + 1]
+    if holds_a_strip(last - first, width):
+        walking = _CHANGE_COST * changes < len(x) * (last - first)
+        stepped = y[:0] if walking else y
+        sum_in_strips(terms, lefts, x, rights, stepped, weights, n_ranks, rows, columns)
+        if not walking:
+            return
+    else:
+        for t in range(len(terms)):
+            for i in range(first, last):
+                row = terms[t, (i - first) * width :][:width]
+                row.fill(0.0)
+                for k in range(lefts.shape[2]):
+                    add_scaled(row, rights[t, k, left:], lefts[t, i, k])
     sums, follows = np.empty((len(terms), width)), False
     for i in range(first, last):
         at, changes = (i - first) * width, 0
@@ -162,21 +179,15 @@ def sum_terms(
 def _add_steps(
     terms: Matrix, at: int, x: Matrix, i: int, y: Matrix, left: int, width: int, weights: Matrix
 ) -> None:
-    for t in range(0, len(terms), 2):
-        other = min(t + 1, len(terms) - 1)
-        one, two, u, v = terms[t, at:], terms[other, at:], weights[t], weights[other]
+    for t in range(len(terms)):
+        row, u = terms[t, at:], weights[t]
         for f in range(0, len(x), 4):
             y0, y1, y2, y3 = y[f, left:], y[f + 1, left:], y[f + 2, left:], y[f + 3, left:]
             x0, x1, x2, x3 = x[f, i], x[f + 1, i], x[f + 2, i], x[f + 3, i]
             u0, u1, u2, u3 = u[f], u[f + 1], u[f + 2], u[f + 3]
-            v0, v1, v2, v3 = v[f], v[f + 1], v[f + 2], v[f + 3]
-            for j in range(width if other == t else 0):
+            for j in range(width):
                 s0, s1, s2, s3 = step(x0, y0[j]), step(x1, y1[j]), step(x2, y2[j]), step(x3, y3[j])
-                one[j] += u0 * s0 + u1 * s1 + u2 * s2 + u3 * s3
-            for j in range(0 if other == t else width):
-                s0, s1, s2, s3 = step(x0, y0[j]), step(x1, y1[j]), step(x2, y2[j]), step(x3, y3[j])
-                one[j] += u0 * s0 + u1 * s1 + u2 * s2 + u3 * s3
-                two[j] += v0 * s0 + v1 * s1 + v2 * s2 + v3 * s3
+                row[j] += u0 * s0 + u1 * s1 + u2 * s2 + u3 * s3
 
 
 @compiled
@@ -206,12 +217,13 @@ def evaluate(
     rights: Matrix,
     y: Matrix,
     weights: Matrix,
+    n_ranks: int,
     texts: Matrix,
     text_weights: Matrix,
     series: Matrix,
 ) -> Matrix:
     """The series of each of the last terms, plus any one term before them, for all pairs."""
-    m, n = lefts.shape[1], rights.shape[1]
+    m, n = lefts.shape[1], rights.shape[2]
     values, memory = (
         np.empty((m, n)),
         np.empty((len(series) + 1, min(m, _TILE_ROWS) * _TILE_COLUMNS)),
@@ -221,7 +233,8 @@ def evaluate(
         width = min(_TILE_COLUMNS, n - left)
         for first in range(0, m, _TILE_ROWS):
             last = min(first + _TILE_ROWS, m)
-            sum_terms(terms, lefts, x, rights, y, weights, (first, last), (left, left + width))
+            tile = (first, last), (left, left + width)
+            sum_terms(terms, lefts, x, rights, y, weights, n_ranks, *tile)
             for c in range(len(texts)):
                 for t in range(len(terms)):
                     for i in range(first, last):

@@ -11,28 +11,17 @@ i ≤ j, and that of M is `blocks[j, i + 1]`, for i ≥ j. The matrix is padded 
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from hyperkernels.runtime import simd
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
-
-def _features() -> str:
-    """Of the processor that Numba compiles for, and files its cache under."""
-    chosen = getattr(config, "CPU_FEATURES", None)
-    try:
-        return str(binding.get_host_cpu_features().flatten() if chosen is None else chosen)
-    except RuntimeError:  # LLVM cannot tell on some ARM systems
-        return ""
-
-
-_LANES = 8 if "+avx512f" in _features() else 4
 # Nine vectors of sums hide a multiply-add's latency, and leave registers for their operands.
 _STRIP_ROWS, _STRIP_VECTORS = 3, 3
-SIDE = _STRIP_VECTORS * _LANES
+SIDE = _STRIP_VECTORS * simd.LANES
 _CACHE_LINE = 64
 _DEPTH = 256 // SIDE  # so many blocks of a panel stay in the first cache
 
@@ -52,17 +41,11 @@ def allocate(n: int) -> Matrix:
 def _vectorised_product(
     _: Any, blocks: Any, out: Any, left: Any, right: Any, count: Any, scale: Any, base: Any
 ) -> Any:
-    """out ← scale × Σ_k left_k' right_k, over `count` blocks down two panels, plus any `base`.
-
-    It is written in LLVM's vectors, since Numba vectorises no loop that keeps a tile in registers.
-    """
+    """out ← scale × Σ_k left_k' right_k, over `count` blocks down two panels, plus any `base`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array = context.make_array(blocks)(context, builder, arguments[0])
-        vector, index = ir.VectorType(ir.DoubleType(), _LANES), cgutils.intp_t
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{_LANES}f64"
-        )
+        index = cgutils.intp_t
 
         def start_of(place: Any) -> Any:
             indices = [*cgutils.unpack_tuple(builder, place), index(0), index(0)]
@@ -71,37 +54,24 @@ def _vectorised_product(
         def at(start: Any, row: Any, column: Any) -> Any:
             return builder.gep(start, [builder.add(builder.mul(row, index(SIDE)), column)])
 
-        def vector_at(start: Any, row: Any, k: int) -> Any:
-            return builder.bitcast(at(start, row, index(k * _LANES)), vector.as_pointer())
-
-        def spread(number: Any) -> Any:
-            first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _LANES)(None))
-
         target, lefts, rights = map(start_of, arguments[1:4])
         depth, factor = builder.mul(arguments[4], index(SIDE)), arguments[5]
-        strip = list(np.ndindex(_STRIP_ROWS, _STRIP_VECTORS))
-        sums = {place: cgutils.alloca_once(builder, vector) for place in strip}
+        lanes = [index(k * simd.LANES) for k in range(_STRIP_VECTORS)]
         with cgutils.for_range(builder, index(SIDE // _STRIP_ROWS)) as outer:
             top = builder.mul(outer.index, index(_STRIP_ROWS))
             lines = [builder.add(top, index(i)) for i in range(_STRIP_ROWS)]
-            for total in sums.values():
-                builder.store(vector(None), total)
+            sums = {each: simd.new_sum(builder) for each in np.ndindex(len(lines), len(lanes))}
             with cgutils.for_range(builder, depth) as inner:
-                row = [
-                    builder.load(vector_at(rights, inner.index, k), align=8)
-                    for k in range(_STRIP_VECTORS)
-                ]
-                column = [spread(builder.load(at(lefts, inner.index, line))) for line in lines]
+                row = [simd.load(builder, at(rights, inner.index, lane)) for lane in lanes]
+                column = [builder.load(at(lefts, inner.index, line)) for line in lines]
                 for (i, k), total in sums.items():
-                    terms = [column[i], row[k], builder.load(total)]
-                    builder.store(builder.call(multiply_add, terms), total)
+                    simd.add_product(builder, total, simd.spread(builder, column[i]), row[k])
             for (i, k), total in sums.items():
-                value = builder.fmul(spread(factor), builder.load(total))
+                value = builder.fmul(simd.spread(builder, factor), builder.load(total))
                 if base != types.none:
-                    before = vector_at(start_of(arguments[6]), lines[i], k)
-                    value = builder.fadd(value, builder.load(before, align=8))
-                builder.store(value, vector_at(target, lines[i], k), align=8)
+                    before = at(start_of(arguments[6]), lines[i], lanes[k])
+                    value = builder.fadd(value, simd.load(builder, before))
+                simd.store(builder, value, at(target, lines[i], lanes[k]))
 
     pair = types.UniTuple(types.intp, 2)
     return types.void(blocks, pair, pair, pair, types.intp, types.float64, base), generate

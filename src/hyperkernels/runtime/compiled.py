@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, wraps
-from inspect import isfunction
+from inspect import isfunction, ismodule
 from pathlib import Path
 from traceback import walk_tb
 from typing import Any, TypeVar, cast
@@ -23,7 +23,8 @@ def compiled(function: Function) -> Function:
     """Compile on first call; the result releases the GIL and is cached on disk if it can be.
 
     Numba renews a cached function only when its own file changes. We also do so for the files
-    from which that file imports compiled functions by name, so constants must be in one of these.
+    from which that file imports compiled functions by name, so constants must be in one of these,
+    or in a module that is imported whole and lists its `sources`.
     """
     jit: Any = partial(numba.njit, function, **_OPTIONS)
     uncached = jit()
@@ -37,9 +38,9 @@ def compiled(function: Function) -> Function:
     files = partial(_cached_code, Path(str(current.stats.cache_path)), function)
     sources = {function.__code__.co_filename}.union(
         *(
-            getattr(each, "sources", ())
+            vars(each).get("sources", ())
             for each in function.__globals__.values()
-            if isfunction(each)
+            if isfunction(each) or ismodule(each)
         )
     )
     with suppress(OSError):
