@@ -26,7 +26,7 @@ COLUMNS, GEMM_ROWS = 20, 1500
 STEP_ROWS, STEP_REPEATS = 1000, 30
 # For a pair of rows, with a multiply-add as two: the products and the steps of the additive term
 # and of one series, and the series itself.
-PAIR_OPERATIONS = 2 * 2 * (COLUMNS + 2) + (3 + 2 * 2) * COLUMNS + 45
+PAIR_OPERATIONS = 2 * 2 * (COLUMNS + 2) + (2 + 2 * 2) * COLUMNS + 45
 
 
 def rows_and_prior(n_rows: int) -> tuple[Sample, DefaultPrior]:
