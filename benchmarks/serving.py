@@ -15,6 +15,7 @@ import pandas as pd
 from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 
+from benchmarks.measuring import in_new_process
 from benchmarks.page import publish, table
 from hyperkernels import HyperkernelClassifier, HyperkernelDetector, HyperkernelRegressor
 
@@ -104,7 +105,8 @@ def lines_for(n_rows: int, n_columns: int, n_calls: int = 0) -> list[list[str]]:
 
 
 def run() -> None:
-    lines = lines_for(ROWS, COLUMNS, CALLS)
+    # A heap that earlier benchmarks have used grows and shrinks by tens of MB on its own.
+    lines = in_new_process(lines_for, ROWS, COLUMNS, CALLS)
     lines += lines_for(ROWS, WIDE_COLUMNS) + lines_for(LONG_ROWS, COLUMNS)
     header = ["fitted on", "method", "a dict", "`SVR`, on a prepared array", "ratio"]
     load = [f"growth over {CALLS:,} calls", f"same answers on {THREADS} threads"]
