@@ -13,6 +13,7 @@ from benchmarks.paper.accuracy import EXPANSIONS
 from benchmarks.paper.runs import Run
 from benchmarks.paper.tables import split
 from benchmarks.peers import TunedSVM
+from benchmarks.resuming import machine
 from hyperkernels.svm import HyperSVC
 
 ORACLE_ROWS = 100
@@ -38,6 +39,7 @@ def speed(run: Run) -> None:
     header = ["fit", "time", "peer", "peer's time", "times as fast"]
     difference = abs(descent.objective_ / oracle.objective_ - 1)
     note = f"The objectives of the descent and the SDP differ by {difference:.0e}, relative."
+    note += f"\nThe times are on {machine()}."
     page.publish("paper speed", f"{page.table(header, rows)}\n\n{note}")
 
 
