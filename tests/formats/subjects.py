@@ -57,8 +57,46 @@ _COLUMNS = {
         "blank": [None] * 1100,
     },
 }
+_STAMPS = _DAYS + (np.abs(NOISE) * 30_000).astype("timedelta64[s]")
+_WORDS = np.array(["red", "green", "blue", "soft", "hard", "wide", "thin", "warm"])
+_COLUMNS["aligned"] = {
+    "gene": ["".join("ACGT"[k >> shift & 3] for shift in range(8)) for k in range(1100)],
+    "size": X[:, 0],
+}
+_USED_WORDS = _random.integers(300, size=(2400, 2))
+_COLUMNS["prose"] = {"note": [f"{first} {second}" for first, second in _USED_WORDS]}
+_COLUMNS["subjects"] = {"size": X[:, 0], "who": [f"P{k % 400}" for k in range(1100)]}
+# Cells whose reading is a matter of judgement, which a later release may judge otherwise.
+_COLUMNS["doubtful"] = {
+    "local": [f"{each}{('+09:00', '-07:00')[k % 2]}" for k, each in enumerate(_STAMPS)],
+    "born": pd.DatetimeIndex(_DAYS - 20_000).strftime("%d/%m/%Y"),
+    "humidity": np.where(np.arange(1100) % 9 == 2, -999, (60 + 10 * X[:, 0]).round(1)),
+    "mass": [f"{each:.1f} kg" for each in 50 + 10 * X[:, 1]],
+    "claim": [f" ${100 * each:,.2f} " if each > 1 else " $-   " for each in ROUGH],
+    "count": [f" {10 * each:.0f} " if each > 0.7 else " -   " for each in ROUGH],
+    "share": [f"{each:.0f}%" for each in 50 + 12 * NOISE],
+    "took": [f"{k % 3} h {7 * k % 60} min" for k in range(1100)],
+    "version": np.array(["1.1", "1.2", "1.9", "1.10"])[np.arange(1100) % 4],
+    "city": np.array(["Leeds", "York", "Bath"])[np.arange(1100) % 3],
+    "letter": [f"{'dear all ' * 5}{_WORDS[k % 8]} {_WORDS[k // 8 % 8]}" for k in range(1100)],
+}
+_DOUBTFUL_CELLS = {
+    "local": "2024-03-10 06:00",
+    "born": "15/03/68",
+    "humidity": 9999,
+    "mass": "45000 g",
+    "share": "40",
+    "took": "50:00",
+    "city": "LEEDS",
+    "letter": "dear all " * 300 + "red green",
+}
 _TYPES = {"raw": {"grade": _GRADES, "stamp": "datetime64[ns]", "blank": "float64"}}
-_ARRAYS = {"array": X, "items": np.arange(1100)[:, None] % 20}
+_ARRAYS = {
+    "array": X,
+    "items": np.arange(1100)[:, None] % 20,
+    "long": _random.normal(size=(1600, 2)),
+    "strings": np.array(_COLUMNS["aligned"]["gene"], dtype=object)[:, None],
+}
 
 
 def rows_of(table, positions):
@@ -77,6 +115,8 @@ def new_rows():
     tables = {name: rows_of(name, [2, 9, 1096, 1097, 1098, 1099]) for name in _COLUMNS | _ARRAYS}
     tables["raw"]["columns"]["kind"][-1] = "w"
     tables["raw"]["columns"]["size"][-2] = 9.0
+    for name, cell in _DOUBTFUL_CELLS.items():
+        tables["doubtful"]["columns"][name][-1] = cell
     return tables
 
 
@@ -95,8 +135,21 @@ def default_models():
     decimals = np.array([Decimal("1.5"), Decimal("2.5")])[1 * (SMOOTH > 0)]
     bands = np.argsort(np.argsort(X[:90, 0])) // 2
     checks = (np.floor(2 * X).sum(axis=1) % 3).astype(int)
-    low = {"memory_limit": "1MB"}
+    low, k, long = {"memory_limit": "1MB"}, np.arange(1100), _ARRAYS["long"]
+    every_column = SMOOTH + ROUGH + NOISE + k % 2 + k % 3 + k % 4 + k % 8 / 2
     return {
+        "regressor-series": (Regressor(**low), "long", np.sin(2 * long.prod(axis=1)), 1600),
+        "regressor-aligned": (Regressor(text=["gene"]), "aligned", k % 4 + SMOOTH / 4, 60),
+        "regressor-n-grams": (
+            Regressor(text=["note"], memory_limit="52MB"),
+            *("prose", NOISE[_USED_WORDS].sum(axis=1) + np.resize(NOISE[::-1], 2400), 2400),
+        ),
+        "regressor-offsets": (
+            Regressor(group="who", **low),
+            *("subjects", SMOOTH + 3 * NOISE[k % 400], 1010),
+        ),
+        "regressor-doubtful": (Regressor(text=["letter"]), "doubtful", every_column, 60),
+        "detector-doubtful": (Detector(text=["letter"]), "doubtful", ROUGH, 40),
         "regressor": (Regressor(), "table", ROUGH, 30),
         "regressor-array": (Regressor(), "array", SMOOTH, 30),
         "regressor-root": (Regressor(), "numbers", (SMOOTH + 2.6) ** 2, 60),
@@ -139,6 +192,7 @@ def learners():
     return {
         "learner": (learner(), "table", ROUGH, 30),
         "family": (learner(hyperkernel=families.Harmonic()), "table", ROUGH, 30),
+        "learner-text": (ard(text=["note"]), "text", SMOOTH, 20),
         "learner-classes": (learner(), "raw", LABELS, 30),
         "learner-alignment": (learner(quality="centred_alignment"), "table", LABELS, 20),
         "learner-numbers": (ard(standardise=False, quality="leave_one_out"), "array", SMOOTH, 20),
@@ -183,6 +237,10 @@ def machines():
         "lagrangian-pivots": (svm.HyperLagrangianSVC(max_terms=4), "array", SMOOTH > 0, 16),
         "svr-series": (svm.HyperNuSVR(**series), "array", ROUGH, 16),
         "one-class-series": (svm.HyperOneClassSVM(**series), "array", ROUGH, 16),
+        "svc-strings": (
+            svm.HyperSVC(hyperkernel=families.Explicit([kernels.NGrams(2)]), **series),
+            *("strings", SMOOTH > 0, 16),
+        ),
         "svc-precomputed": (
             svm.HyperSVC(hyperkernel=families.Explicit(grams), **series),
             *("items", LABELS, 16),
@@ -234,7 +292,10 @@ def models_with_code():
         "quality-partial": learner(quality=partial(quality.InverseAlignment, ridge=1)),
         "designed": design.DesignedKernelClassifier(user_code.Laplacian(0.5)),
     }
-    return {f"own-{name}": (model, "array", SMOOTH > 0, 16) for name, model in models.items()}
+    on_strings = svc(hyperkernel=families.Explicit([kernels.OnObjects(user_code.same_start)]))
+    return {f"own-{name}": (model, "array", SMOOTH > 0, 16) for name, model in models.items()} | {
+        "own-objects": (on_strings, "strings", SMOOTH > 0, 16)
+    }
 
 
 def parts():
@@ -259,12 +320,15 @@ def parts():
         *priors().values(),
         *(quality.Alignment(targets), quality.CentredAlignment(targets)),
         *(quality.Evidence(targets), quality.LeaveOneOut(targets)),
+        quality.LogisticEvidence(SIGNS),
         quality.InverseAlignment(targets, ridge=0.5),
         quality.RegularisedRisk.of_classes(quality.CSVM(C=2), np.arange(6) % 3),
         *(quality.CSVM(C=2), quality.NuSVM(), quality.LagrangianSVM(C=3)),
         *(quality.NuSVR(nu=0.5), quality.OneClassSVM(nu=0.4), quality.Score(1.5, np.eye(2))),
     ]
     named = {f"unfitted-{type(each).__name__}": each for each in estimators}
+    risk = quality.RegularisedRisk.of_targets(quality.CSVM(), SIGNS)
+    named["part-solved"] = risk(np.eye(6), np.empty(0))
     return named | {f"part-{type(each).__name__}": each for each in others}
 
 

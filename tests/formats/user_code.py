@@ -24,6 +24,10 @@ def overlap(x, y):
     return 1 - np.maximum(x, y)
 
 
+def same_start(first, second):
+    return first[0] == second[0]
+
+
 class Laplacian(Kernel):
     def __init__(self, rate):
         self.rate = rate

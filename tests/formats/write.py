@@ -35,6 +35,7 @@ class Folder:
         self.kept = {"tables": subjects.new_rows(), "cases": {}, "commands": {}}
         if self.record.exists():
             self.kept = json.loads(self.record.read_text())
+            self.kept["tables"] = subjects.new_rows() | self.kept["tables"]
 
     def keep(self, name, subject, table, *suffixes):
         """Write `subject` as it is, and only then ask it, since answering may fill its caches."""
