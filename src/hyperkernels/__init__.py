@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hyperkernels.storage import old_pickles
+from hyperkernels.storage.legacy import pickles as _old_pickles
 
 if TYPE_CHECKING:
     from hyperkernels.estimators.default.classifier import HyperkernelClassifier
@@ -33,10 +33,12 @@ _HOMES = {
     "InputWarning": "runtime.errors",
     "KernelLearner": "estimators.learner",
     "load": "estimators.persistence",
-    "_restore": "storage.registry",  # pickles call it, by this name
+    # Pickles call these, by these names.
+    "_restore": "storage.registry",
+    "_restore_state": "storage.registry",
 }
 
-old_pickles.install()
+_old_pickles.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -1,10 +1,12 @@
 """Model files and pickles of every released format open, and answer as they did when written."""
 
+import copy
 import io
 import json
 import pickle
 import re
 import sys
+import threading
 from pathlib import Path
 
 import pandas as pd
@@ -15,14 +17,15 @@ from sklearn.base import BaseEstimator, clone
 from hyperkernels import HyperkernelRegressor, InputError, load
 from hyperkernels.cli import main
 from hyperkernels.report import write_report
-from hyperkernels.storage.migrations import FORMAT_VERSION
+from hyperkernels.storage import codec, registry
+from hyperkernels.storage.migrations import FORMAT_VERSION, migrate
 
 pytestmark = pytest.mark.filterwarnings("ignore::hyperkernels.InputWarning")
 
 HERE = Path(__file__).parent
 KEPT = {
     folder: json.loads((folder / "answers.json").read_text())
-    for folder in (HERE / f"version-{k + 1}" for k in range(FORMAT_VERSION))
+    for folder in sorted(HERE.glob("version-*"))
 }
 FIRST_ANSWERS = json.loads((HERE / "version-1" / "expected.json").read_text())
 each_folder = pytest.mark.parametrize("folder", KEPT, ids=lambda folder: folder.name)
@@ -73,8 +76,8 @@ def test_an_old_file_answers_as_it_did_and_can_be_written_again(path, rows, case
 DEFINITIONS = {"RANK_RANGE", "_NAMED_SHARE", "_LN_2", "_LOG2_E"}
 
 
-def test_retuning_the_constants_changes_no_saved_models_answers(monkeypatch):
-    folder = HERE / "version-1"
+@each_folder
+def test_retuning_the_constants_changes_no_saved_models_answers(folder, monkeypatch):
     cases = {
         name: case for name, case in KEPT[folder]["cases"].items() if f"{name}.npz" in case["files"]
     }
@@ -93,6 +96,25 @@ def test_retuning_the_constants_changes_no_saved_models_answers(monkeypatch):
         assert_same(answers, case["answers"], name)
 
 
+def test_every_stored_class_is_in_some_kept_file(monkeypatch):
+    found = set()
+
+    def recording(name, fields, version):
+        name, fields = migrate(name, fields, version)
+        found.add(name)
+        return name, fields
+
+    for module in (codec, registry):
+        monkeypatch.setattr(module, "migrate", recording)
+    for folder, kept in KEPT.items():
+        for case in kept["cases"].values():
+            opened(folder / case["files"][-1])
+    with pytest.raises(InputError):  # by which time every module with a stored class is loaded
+        registry.class_named("no such class")
+    names = registry.stored_names.items()
+    assert {name for kind, name in names if kind.__module__.startswith("hyperkernels")} <= found
+
+
 class Doubled(HyperkernelRegressor):
     def predict(self, X):
         return 2 * super().predict(X)
@@ -108,6 +130,34 @@ def test_a_users_subclass_keeps_its_class_in_a_pickle_of_any_version():
     assert (type(again), again.keep_outliers) == (Doubled, False)
     assert again.predict(rows).tolist() == (2 * model.predict(rows)).tolist()
     assert again.similar_rows(rows)[0].tolist() == model.similar_rows(rows)[0].tolist()
+
+
+class Guarded(HyperkernelRegressor):
+    def __getstate__(self):
+        return {key: value for key, value in super().__getstate__().items() if key != "lock"}
+
+    def __setstate__(self, state):
+        super().__setstate__(state)
+        self.lock = threading.Lock()
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))]
+)
+def test_a_subclass_decides_its_own_state(duplicate):
+    model = Guarded(n_jobs=3)
+    model.lock = threading.Lock()
+    again = duplicate(model)
+    assert (type(again), again.n_jobs, vars(again).keys()) == (Guarded, 3, vars(model).keys())
+    assert again.lock is not model.lock
+
+
+@pytest.mark.parametrize("kind", [HyperkernelRegressor, Doubled])
+def test_a_model_that_refers_to_itself_is_pickled(kind):
+    model = kind()
+    model.callback = model.predict
+    again = pickle.loads(pickle.dumps(model))
+    assert again.callback.__self__ is again
 
 
 def test_a_pickle_from_a_later_format_says_so(monkeypatch):

@@ -248,14 +248,14 @@ def prepare(
     )
     sample = leaders[:SAMPLED_ROWS]
     if not table.checked:
-        check_columns(table, typed, encoder, declared, sample)
+        check_columns(table, typed, encoder, declared)
         if targets is not None:
             names = table.target_names or target_names(y, targets[0].size)
-            check_targets(table, names, targets, classes, sample)
+            check_targets(table, names, targets, classes)
             check_leaks(table, typed, encoder, comparable, targets, sample)
             if group is None:
                 check_subjects(table, encoder, comparable, targets, leaders[:_SUBJECT_ROWS])
-    expectations = Expectations.fit([typed[j] for j in encoder.used], sample)
+    expectations = Expectations.fit([typed[j] for j in encoder.used])
     merged_into = np.full(n_given, -1)
     merged_into[counted] = places
     return Training(

@@ -15,7 +15,8 @@ import numpy as np
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.archive import Arrays, read_archive
-from hyperkernels.storage.migrations import FORMAT_VERSION, Fields, migrate
+from hyperkernels.storage.legacy.migration import Fields
+from hyperkernels.storage.migrations import FORMAT_VERSION, migrate
 from hyperkernels.storage.registry import class_named, stored_names, without_caches
 
 # Values that turn up as labels or levels, and the parser of each one's `str`.

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from hyperkernels.data.checks.missing_codes import fences, looks_like_code
-from hyperkernels.data.checks.suspicions import CODES, cell_value, missing_cells, sampled_values
+from hyperkernels.data.checks.suspicions import CODES, cell_value, missing_cells
 from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.rows import UNSEEN_LEVEL
-from hyperkernels.runtime.arrays import Indices, Mask, Vector
+from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.runtime.remarks import Example, and_more, remark, warn
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import Distinct
+from hyperkernels.tables.missing_codes import fences, looks_like_code, sampled_values
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Typed
 
@@ -54,8 +54,8 @@ class Expectations:
     empty_rows: bool
 
     @classmethod
-    def fit(cls, used: Sequence[Typed], sample: Indices) -> Self:
-        """From the used columns of the training table, and some random rows of it."""
+    def fit(cls, used: Sequence[Typed]) -> Self:
+        """From the used columns of the training table."""
         missing, unseen = np.zeros((2, len(used)))
         low, high = np.full(len(used), -np.inf), np.full(len(used), np.inf)
         empty: Any = True
@@ -67,7 +67,7 @@ class Expectations:
                 singletons = np.count_nonzero(column.values.counts == 1)
                 unseen[k] = singletons / len(absent) * (singletons >= MIN_SINGLETONS)
             elif column.kind == "number":
-                low[k], high[k] = fences(sampled_values(column.values, sample))
+                low[k], high[k] = fences(sampled_values(column.values))
         return cls(missing, unseen, low, high, bool(np.any(empty)))
 
     @classmethod

@@ -8,13 +8,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hyperkernels.data.checks.leaks import filled_for_one_class, find_leaks, fixes_target
-from hyperkernels.data.checks.missing_codes import find_codes, may_hold_codes
 from hyperkernels.data.checks.subjects import find_subjects
 from hyperkernels.data.columns.categories import level_name, likeness
 from hyperkernels.data.columns.encoder import Encoder
-from hyperkernels.runtime.arrays import Indices, Mask, Vector
+from hyperkernels.runtime.arrays import Indices, Mask
 from hyperkernels.runtime.remarks import remark
 from hyperkernels.tables.cells import Distinct
+from hyperkernels.tables.missing_codes import suspected_codes
 from hyperkernels.tables.notation.numbers import is_filled, read_numbers
 from hyperkernels.tables.notation.patterns import among
 from hyperkernels.tables.table import Table
@@ -51,19 +51,11 @@ _SPOILT_NUMBERS = (
 )
 
 
-def sampled_values(values: NDArray[Any], sample: Indices) -> Vector:
-    """The distinct values in some rows of a column, and its extremes; ascending."""
-    extremes = [np.fmin.reduce(values), np.fmax.reduce(values)]
-    distinct = np.unique(np.concatenate([values[sample], extremes], dtype=np.float64))
-    return distinct[:-1] if np.isnan(distinct[-1]) else distinct
-
-
 def check_columns(
     table: Table,
     typed: Sequence[Typed],
     encoder: Encoder,
     declared: Collection[int],
-    sample: Indices,
 ) -> None:
     """Remark on each column by itself. Those `declared` categorical may be numbers."""
     for j, (column, cells) in enumerate(zip(encoder.columns, typed, strict=True)):
@@ -73,16 +65,14 @@ def check_columns(
             if j not in declared and _was_text(table, j):
                 _check_spoilt_numbers(table, column.name, cells.values)
         elif column.kind == "number" and column.left_out is None and not cells.notation.origin:
-            _check_codes(CODES, table, column.name, cells.values, sample)
+            _check_codes(CODES, table, column.name, cells.values)
 
 
-def check_targets(
-    table: Table, names: Sequence[Any], targets: Any, classes: Any, sample: Indices
-) -> None:
+def check_targets(table: Table, names: Sequence[Any], targets: Any, classes: Any) -> None:
     """Remark on numeric targets of shape (n, q), or on places in `classes`."""
     if classes is None:
         for name, column in zip(names, targets.T, strict=True):
-            _check_codes(_CODED_TARGETS, table, name, column, sample)
+            _check_codes(_CODED_TARGETS, table, name, column)
     elif all(isinstance(label, str) for label in classes):
         labels = Distinct(pa.array(classes.tolist()), targets)
         _check_lookalikes(table, names[0], labels, as_written=True)
@@ -155,10 +145,8 @@ def _was_text(table: Table, j: int) -> bool:
     return not (isinstance(cells, pa.ChunkedArray) and pa.types.is_dictionary(cells.type))
 
 
-def _check_codes(
-    concern: str, table: Table, name: object, values: NDArray[Any], sample: Indices
-) -> None:
-    if may_hold_codes(sampled_values(values, sample)) and (codes := find_codes(values)):
+def _check_codes(concern: str, table: Table, name: object, values: NDArray[Any]) -> None:
+    if codes := suspected_codes(values):
         rows = np.flatnonzero(np.isin(values, codes))
         first = int(rows[0])
         number, value = table.row_numbers[first], cell_value(values, first)

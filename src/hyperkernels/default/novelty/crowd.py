@@ -12,12 +12,14 @@ from hyperkernels.predictors.reconstruction import CountedRows, find_twins
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
-_LEAST_DISTANCE = 1e-3  # a very common row is at no distance from its neighbours
-_BISECTIONS = 12
-
 
 def neighbour_densities(
-    metric: Metric, known: CountedRows, tolerance: float, share: float
+    metric: Metric,
+    known: CountedRows,
+    tolerance: float,
+    share: float,
+    least_distance: float,
+    bisections: int,
 ) -> Callable[[Rows], Vector]:
     """x ↦ 1 / the mean of D(x, x_i) over the nearest `share` of the weight; shape (m,)."""
     distances_to = metric.against(known.rows)
@@ -28,15 +30,20 @@ def neighbour_densities(
         fitted, twins = find_twins(rows, known.rows, nearest, tolerance)
         left_out = np.zeros(len(rows))
         left_out[fitted] = known.spare[twins]
-        means = _nearest_means(distances, known.weights, nearest, left_out, share)
-        return 1 / (means + _LEAST_DISTANCE)
+        means = _nearest_means(distances, known.weights, nearest, left_out, share, bisections)
+        return 1 / (means + least_distance)
 
     return in_bands(densities, len(known), ())
 
 
 @compiled
 def _nearest_means(
-    distances: Matrix, shared_weights: Vector, nearest: Indices, left_out: Vector, share: float
+    distances: Matrix,
+    shared_weights: Vector,
+    nearest: Indices,
+    left_out: Vector,
+    share: float,
+    bisections: int,
 ) -> Vector:
     """Each row's mean distance to the nearest `share` of the weight.
 
@@ -51,7 +58,7 @@ def _nearest_means(
             moment += weights[j] * row[j]
         low = row[first]
         high = max(low, moment / ((1 - share) * max(total - left_out[i], share * total)))  # Markov
-        for _ in range(_BISECTIONS):
+        for _ in range(bisections):
             middle, inside = (low + high) / 2, 0.0
             for j in range(len(row)):
                 inside += weights[j] * (row[j] < middle)

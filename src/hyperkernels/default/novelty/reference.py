@@ -35,6 +35,8 @@ _CROWDING = (2.0, 0.0, 4.0, 2.0)
 _NOISE = 0.03
 # More than the share of anomalies in most tables, so that they cannot make a crowd of their own.
 _NEAR_SHARE = 0.1
+_LEAST_DISTANCE = 1e-3  # a very common row is at no distance from its neighbours
+_BISECTIONS = 12
 
 # A few repeats of a row may be mere duplicates, and are left out together; a common row is normal.
 _SPARE_COPIES = 4
@@ -69,6 +71,8 @@ class Reference:
     tolerance: float = TOLERANCE
     kept_bytes: int = _KEPT_BYTES
     near_share: float | None = _NEAR_SHARE
+    least_distance: float = _LEAST_DISTANCE
+    bisections: int = _BISECTIONS
 
     def measure(self, rows: Rows, *, keep: bool = True) -> tuple[Vector, Matrix, Vector]:
         """Each row's variance, the squared residuals of its features, and its density.
@@ -104,7 +108,14 @@ class Reference:
     def _densities(self) -> Callable[[Rows], Vector]:
         if self.near_share is None:
             return kernel_densities(self.crowding, self.crowd, self.tolerance)
-        return neighbour_densities(self.crowding, self.crowd, self.tolerance, self.near_share)
+        return neighbour_densities(
+            self.crowding,
+            self.crowd,
+            self.tolerance,
+            self.near_share,
+            self.least_distance,
+            self.bisections,
+        )
 
     @cached_property
     def departures(self) -> Callable[[Rows], Matrix]:

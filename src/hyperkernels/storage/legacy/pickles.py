@@ -58,11 +58,11 @@ class _Finder:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        from hyperkernels.storage.migrations import migrate
+        from hyperkernels.storage.migrations import current_name
         from hyperkernels.storage.registry import class_named
 
         for name in _CLASSES[module.__name__.removeprefix(_PACKAGE)].split():
-            setattr(module, name, class_named(migrate(_STORED_AS.get(name, name), {}, 1)[0]))
+            setattr(module, name, class_named(current_name(_STORED_AS.get(name, name), 1)))
 
 
 def install() -> None:

@@ -1,0 +1,10 @@
+"""From version 2 of the format to version 3."""
+
+from hyperkernels.storage.legacy.migration import Migration
+
+MIGRATION = Migration(
+    added_fields={
+        "Reference": {"least_distance": 1e-3, "bisections": 12},
+    },
+    functions={},
+)
