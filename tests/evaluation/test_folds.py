@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from hyperkernels import InputError
 from hyperkernels.evaluation import folds
+from hyperkernels.evaluation.ties import group_codes
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table
 
@@ -42,7 +43,7 @@ def test_the_groups_of_a_rare_class_are_shared_out():
 
 def test_each_empty_cell_is_a_group_of_its_own():
     (column,) = infer_columns(Table.of(pd.DataFrame({"g": ["b", None, "a", "b", None]})), {0})
-    assert pd.factorize(folds.group_codes(column))[0].tolist() == [0, 1, 2, 0, 3]
+    assert pd.factorize(group_codes(column))[0].tolist() == [0, 1, 2, 0, 3]
 
 
 def test_too_few_groups_or_times():

@@ -76,7 +76,14 @@ def evaluate(
             raise InputError("Missing option '--target' / '-t'; see --help")
         else:
             examples = read_examples(
-                file, reading, columns, target, task, group=learning.group, time=time
+                file,
+                reading,
+                columns,
+                target,
+                task,
+                group=learning.group,
+                time=time,
+                with_dropped=True,
             )
             scoring.place_of(positive, sorted(examples.sizes))  # a mistake shows before the work
             remark_on_repeated_ids(examples)

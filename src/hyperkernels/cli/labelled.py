@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +18,19 @@ from hyperkernels.tables.files.source import counted
 from hyperkernels.tables.table import Table
 
 
+class Labelled(NamedTuple):
+    """Rows, their targets, the targets' names, and whichever of the wanted keys the file has."""
+
+    rows: Table
+    y: NDArray[Any]
+    targets: list[str]
+    keys: Table
+
+
 def read_labelled(
-    model: Any, path: Path, options: FileOptions, targets: Names = None
-) -> tuple[Table, NDArray[Any], list[str]]:
-    """The rows that have targets, the targets, and their names, which default to the model's."""
+    model: Any, path: Path, options: FileOptions, targets: Names = None, keys: Names = None
+) -> Labelled:
+    """The rows that have targets. The names of the `targets` default to the model's."""
     known = model._target_names
     if not targets and not all(isinstance(name, str) for name in known):
         raise InputError("the model does not know what its target is called; pass --target")
@@ -30,13 +39,14 @@ def read_labelled(
     if set(targets) == set(known):
         targets = known
     task: Task = "classification" if hasattr(model, "classes_") else "regression"
-    opened = reading_for(model.encoder_, path, options, targets, labelled=True)
+    opened = reading_for(model.encoder_, path, options, targets, keys, labelled=True)
     with stage("Reading"), opened as (names, chunks):
         ((table, cells),) = chunks
-        _, values, labelled = targets_in_file(cells, task)
+        _, values, labelled = targets_in_file(cells.select(range(len(targets))), task)
     if n_unknown := int((~labelled).sum()):
         note(f"Left out {counted(n_unknown, 'row')} of {path} without a target.")
-    return table.take(np.flatnonzero(labelled)), values, names
+    rows, found = np.flatnonzero(labelled), cells.select(range(len(targets), len(names)))
+    return Labelled(table.take(rows), values, names[: len(targets)], found.take(rows))
 
 
 def find_class(label: str, classes: Sequence[Any]) -> int | None:

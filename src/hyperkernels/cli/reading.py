@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from hyperkernels.cli.console import listed, note
 from hyperkernels.cli.options import ColumnFlags
+from hyperkernels.data.checks.subjects import may_name_subjects
 from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.columns.text import Text
@@ -74,6 +76,7 @@ class Examples:
     """A file's rows, typed. On a cluster, `features` and `targets` are Dask's, without `ids`.
 
     `sizes` counts the rows of each label, or all rows under None. `times` put the rows in order.
+    `dropped` has the columns of --drop that may name subjects, if they were asked for.
     """
 
     roles: Roles
@@ -83,6 +86,7 @@ class Examples:
     sizes: Counter[Any]
     ids: Any = None
     times: Any = None
+    dropped: Any = None
 
 
 @gathering_remarks()
@@ -95,6 +99,8 @@ def read_examples(
     optional_ids: Names = None,
     group: str | None = None,
     time: str | None = None,
+    *,
+    with_dropped: bool = False,
 ) -> Examples:
     """Read and type a whole file. Given `targets`, rows without one are left out.
 
@@ -108,10 +114,9 @@ def read_examples(
         clock = [] if time is None else [time]
         if any(source.names[j] in roles.targets for j in source.header.positions(clock)):
             raise InputError(f"--time {time} is also a target; name another column")
-        table = source.read(
-            source.header.positions([*roles.used, *roles.ids, *roles.targets, *clock])
-        )
-    n_used, n_others = len(roles.used), len(roles.used) + len(roles.ids)
+        aside = [*roles.ids, *(_dropped_keys(source, roles) if with_dropped else ())]
+        table = source.read(source.header.positions([*roles.used, *aside, *roles.targets, *clock]))
+    n_used, n_others = len(roles.used), len(roles.used) + len(aside)
     levels = set(table.select(range(n_used)).positions([*roles.categorical, *roles.text]))
     table, values = with_conventions(table, {*levels, *range(n_used, n_others)}), np.empty(0)
     table, times = (table, None) if time is None else _timed(table)
@@ -121,14 +126,22 @@ def read_examples(
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
             table = table.take(np.flatnonzero(known))
             times = None if times is None else times[known]
-    features, ids = table.select(range(n_used)), table.select(range(n_used, n_others))
+    cuts = [0, n_used, n_used + len(roles.ids), n_others]
+    features, ids, dropped = (table.select(range(*ends)) for ends in pairwise(cuts))
     with stage("Typing the columns"):
         features = typed_table(features, levels)
     del table
     pa.default_memory_pool().release_unused()  # the text, which the fit needs the room of
     sizes = Counter(values.tolist() if task == "classification" else {None: len(features)})
     features = replace(features, target_names=roles.targets)
-    return Examples(roles, features, values, task, sizes, ids, times)
+    return Examples(roles, features, values, task, sizes, ids, times, dropped)
+
+
+def _dropped_keys(source: Source, roles: Roles) -> list[Name]:
+    """In a format with types, a column may have been dropped because it cannot be read."""
+    taken = {*roles.used, *roles.ids, *roles.targets}
+    dropped = [name for name in source.names if name not in taken]
+    return [name for name in dropped if source.schema is None or may_name_subjects(name)]
 
 
 def _timed(table: Table) -> tuple[Table, Vector]:
@@ -157,7 +170,8 @@ def reading_for(
 ) -> Iterator[tuple[list[str], Chunks]]:
     """The names of a file's IDs, and its rows for a fitted model. Memory does not grow with it.
 
-    Of a `labelled` file, the `ids` are the targets, and all rows come in one chunk.
+    Of a `labelled` file, the `ids` are the targets, any `optional_ids` follow them, and all rows
+    come in one chunk.
     """
     names = [encoder.columns[j].name for j in encoder.used]
     unnamed = are_positions([column.name for column in encoder.columns])
@@ -168,6 +182,8 @@ def reading_for(
     with gathering_remarks(), opened as source:
         places = source.header.positions(ids or _present(optional_ids, source))
         positions = _match(source, encoder, places if labelled else [])
+        if labelled:
+            places += source.header.positions(_present(optional_ids, source))
         wanted = [*positions.values(), *places]
         chunks = [source.read(wanted)] if labelled else source.chunks(wanted)
         yield [str(source.names[j]) for j in places], _chunks(chunks, encoder, positions)

@@ -1,6 +1,7 @@
 """IDs that repeat, and so tie rows together as a group does."""
 
 from hyperkernels.cli.reading import Examples
+from hyperkernels.data.checks.subjects import NEW_SUBJECTS
 from hyperkernels.runtime.remarks import remark
 from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.notation.numbers import is_filled
@@ -8,7 +9,7 @@ from hyperkernels.tables.notation.numbers import is_filled
 # Up to so many rows, or such a share of them, may just have been entered twice.
 _FEW_ROWS, _FEW_SHARE = 5, 0.05
 _REPEATED = (
-    "rows share their --id in {}, so scores and intervals flatter the model on new subjects; "
+    f"rows share their --id in {{}}, so the model is overconfident about {NEW_SUBJECTS}; "
     "pass the column that names the subject as --group"
 )
 

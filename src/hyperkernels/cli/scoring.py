@@ -39,6 +39,8 @@ def finding(positive: str | None, trial: Trial) -> Trial:
 
 def show_json(trial: Trial) -> None:
     show(json.dumps(as_records(trial.comparison, trial.targets), allow_nan=False))
+    if trial.inferred:
+        note(f"{trial.method}.")
     for doubt in trial.comparison.doubts:
         note(doubt)
 

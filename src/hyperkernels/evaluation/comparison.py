@@ -1,5 +1,6 @@
 """A model's answers beside those of its baselines, and their scores with a spread."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -66,6 +67,10 @@ class Comparison:
     def by_target(self) -> list[Self]:
         split = zip(*(each.by_target() for each in self.answers.values()), strict=True)
         return [replace(self, answers=dict(zip(self.answers, one, strict=True))) for one in split]
+
+    def doubting(self, doubts: Sequence[str]) -> Self:
+        """With these doubts too."""
+        return replace(self, doubts=(*self.doubts, *doubts))
 
     def seeking_the_rarer(self) -> Self:
         """With the rarer of two classes as the one to be found."""

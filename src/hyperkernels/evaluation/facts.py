@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
 
+from hyperkernels.data.checks.subjects import NEW_SUBJECTS
 from hyperkernels.data.columns.encoder import Column
 from hyperkernels.runtime.remarks import and_more
 from hyperkernels.tables.files.source import counted
@@ -14,6 +15,12 @@ _LEFT_OUT = {
     "empty": "are empty",
 }
 _NAMES_LISTED = 20
+
+NO_ESTIMATE = (
+    "The training rows give no fair score: they repeat subjects, so a row that is held out is "
+    "predicted from others of its own subject. Fit again with the subject as the group, or run "
+    "hyperkernels evaluate."
+)
 
 
 def target_names(model: Any) -> list[str]:
@@ -54,6 +61,20 @@ def how_estimated(model: Any) -> str:
         f"Each training row was predicted from the others{without}. The model was tuned on those "
         "same rows, so the estimate is optimistic: new rows may fare worse."
     )
+
+
+def repeats_subjects(model: Any) -> bool:
+    """Whether the fit warned of subjects with several rows, for which no group was named."""
+    return any(f"{NEW_SUBJECTS}; " in each for each in model._warnings)
+
+
+def doubts_of_subjects(model: Any) -> list[str]:
+    """Of a test on rows whose subjects cannot be compared with those of the fit."""
+    said = (
+        "The training rows repeat subjects. If the tested rows are of the same subjects, the "
+        "scores are optimistic for new ones."
+    )
+    return [said] if repeats_subjects(model) else []
 
 
 def for_known_groups(model: Any) -> str | None:

@@ -5,13 +5,14 @@ import warnings
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
-from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.sampling import by_class, deal
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.typed import Typed
 
 Fold = tuple[Indices, Indices]  # the rows to learn from, and those to test
+
+# scikit-learn deals groups one at a time, so more than this are first put in random bundles.
+_MOST_BUNDLES = 2000
 
 
 def random_folds(labels: Indices, count: int) -> list[Fold]:
@@ -27,7 +28,7 @@ def group_folds(groups: Indices, labels: Indices, count: int) -> list[Fold]:
     stratified = labels.any() and np.bincount(labels).max() >= count
     splitter = StratifiedGroupKFold(count) if stratified else GroupKFold(count)
     # Groups of one size are taken in order, and their names may follow time or place.
-    shuffled = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
+    shuffled = np.random.default_rng(0).permutation(groups.max() + 1)[groups] % _MOST_BUNDLES
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a rare class
         return list(splitter.split(labels, labels, shuffled))
 
@@ -46,19 +47,6 @@ def time_folds(times: Vector, count: int) -> list[Fold]:
     starts = steps + np.maximum.accumulate(wanted - steps).clip(0, len(sizes) - count - 1)
     periods = np.searchsorted(starts, places, "right")
     return [(np.flatnonzero(periods < k), np.flatnonzero(periods == k)) for k in steps]
-
-
-def group_codes(column: Typed) -> Indices:
-    """0, 1, ... for a column's groups. Each empty cell is a group of its own."""
-    if column.kind == "category":
-        levels = Levels.fit(column.values)
-        values = levels.codes(column.values).astype(np.float64)
-        values[(values == 0) & (levels.names[0] == "")] = np.nan
-    else:
-        values = column.values
-    codes, empty = np.unique(values, return_inverse=True)[1], np.isnan(values)
-    codes[empty] += np.arange(empty.sum())
-    return codes
 
 
 def _check_enough(count: int, available: int, things: str) -> None:

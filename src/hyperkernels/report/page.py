@@ -60,11 +60,15 @@ def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, y: 
 
 
 def _sections(model: Any, X: Any, y: Any, supervised: bool) -> Iterator[str]:
-    if supervised:
-        tested = X is not None
-        found = (
-            examine(model, X, beside_constant(model, X, y)) if tested else Comparison.of_fit(model)
-        )
+    if X is None and facts.repeats_subjects(model):
+        yield quality.without_scores(facts.NO_ESTIMATE)
+        yield columns.of_columns(model, Comparison.of_fit(model).seeking_the_rarer().positive)
+    elif supervised:
+        if tested := X is not None:
+            found = examine(model, X, beside_constant(model, X, y))
+            found = found.doubting(facts.doubts_of_subjects(model))
+        else:
+            found = Comparison.of_fit(model)
         found = found.seeking_the_rarer()
         yield quality.of_scores(model, found, tested)
         yield columns.of_columns(model, found.positive)

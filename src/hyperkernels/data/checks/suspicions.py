@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hyperkernels.data.checks.leaks import filled_for_one_class, find_leaks, fixes_target
-from hyperkernels.data.checks.subjects import find_subjects
+from hyperkernels.data.checks.subjects import NEW_SUBJECTS, find_subjects
 from hyperkernels.data.columns.categories import level_name, likeness
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.runtime.arrays import Indices, Mask
@@ -38,8 +38,8 @@ _CODED_TARGETS = (
 )
 _LEAKS = "a column gives the target away: {}; drop it, unless it is known before the target is"
 _SUBJECTS = (
-    "rows seem to repeat a subject, told apart by {}, so scores and intervals flatter the model on "
-    "new subjects; pass a column that names the subject as group= or --group"
+    "rows seem to repeat a subject, told apart by {}, so the model is overconfident about "
+    f"{NEW_SUBJECTS}; pass a column that names the subject as group= or --group"
 )
 _LOOKALIKES = (
     "levels that differ only in case or by a full stop are kept apart: {}; "

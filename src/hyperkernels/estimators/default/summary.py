@@ -22,7 +22,9 @@ def summary_html(model: Any) -> str:
         f"<div><b>{escape(facts.title(model))}</b></div><code>{escape(repr(model))}</code>",
         _paragraph(facts.extent(model)),
     ]
-    if not is_outlier_detector(model):
+    if facts.repeats_subjects(model):
+        parts.append(_paragraph(facts.NO_ESTIMATE))
+    elif not is_outlier_detector(model):
         names = facts.target_names(model)
         each = Comparison.of_fit(model).seeking_the_rarer().by_target()
         for name, one in zip(names[:_LINES], each, strict=False):

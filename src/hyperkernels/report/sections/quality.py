@@ -47,6 +47,10 @@ def of_scores(model: Any, comparison: Comparison, tested: bool) -> str:
     return markup.section(_TITLE, both)
 
 
+def without_scores(reason: str) -> str:
+    return markup.section(_TITLE, markup.paragraph(reason, "caution"))
+
+
 def of_detector(model: Any, X: Any) -> str:
     rows = "The training rows' scores" if X is None else "The scores of the given rows"
     said = (
