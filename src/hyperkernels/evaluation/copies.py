@@ -39,13 +39,13 @@ def find_copies(features: Sequence[Values], targets: Sequence[Values], *, text: 
     """
     n_rows = len(targets[0])
     shared = [each for each in features if not _is_serial(each)]
-    by_shared = _equal_rows(shared, n_rows)
-    whole = _equal_rows([by_shared, *targets], n_rows)
+    by_shared = equal_rows(shared, n_rows)
+    whole = equal_rows([by_shared, *targets], n_rows)
     has_serials = len(shared) < len(features)
-    ties = [_equal_rows(features, n_rows) if has_serials else np.arange(n_rows)]
+    ties = [equal_rows(features, n_rows) if has_serials else np.arange(n_rows)]
     if not text and _is_lookup(shared, by_shared):
         # Only a finely measured target can tell a copy from a replicate.
-        n_targets = _count(_equal_rows(targets, n_rows))
+        n_targets = _count(equal_rows(targets, n_rows))
         if shared and n_targets > max(_count(by_shared), _NEARLY_ALL * _count(whole)):
             ties.append(whole)
     elif not has_serials:
@@ -58,7 +58,7 @@ def find_copies(features: Sequence[Values], targets: Sequence[Values], *, text: 
 def components(ties: Sequence[Indices]) -> Indices:
     """A code for each row, shared by all rows that a chain of equal codes in the `ties` joins."""
     rows = np.arange(len(ties[0]))
-    firsts = [_first_rows(codes)[codes] for codes in ties]
+    firsts = [first_rows(codes)[codes] for codes in ties]
     return _connected(np.tile(rows, len(ties)), np.concatenate(firsts), len(rows))
 
 
@@ -67,7 +67,8 @@ def _connected(left: Indices, right: Indices, n_rows: int) -> Indices:
     return np.asarray(connected_components(graph, directed=False)[1], np.intp)
 
 
-def _equal_rows(columns: Sequence[Values], n_rows: int) -> Indices:
+def equal_rows(columns: Sequence[Values], n_rows: int) -> Indices:
+    """0, 1, ... for the distinct rows."""
     codes = np.zeros(n_rows, np.intp)
     for column in columns:
         codes = pd.factorize(codes * n_rows + pd.factorize(column, use_na_sentinel=False)[0])[0]
@@ -78,7 +79,8 @@ def _count(codes: Indices) -> int:
     return int(codes.max()) + 1
 
 
-def _first_rows(codes: Indices) -> Indices:
+def first_rows(codes: Indices) -> Indices:
+    """The first row that has each code."""
     firsts = np.full(_count(codes), len(codes))
     np.minimum.at(firsts, codes, np.arange(len(codes)))
     return firsts
@@ -114,9 +116,9 @@ def _near_rows(columns: Sequence[Values]) -> Indices:
     if not numbers:
         return np.arange(n_rows)
     labels = [np.isnan(each) if _is_quantity(each) else each for each in columns]
-    rows = _equal_rows(columns, n_rows)
-    firsts = _first_rows(rows)
-    points = np.column_stack([_equal_rows(labels, n_rows), *map(_scaled, numbers)])[firsts]
+    rows = equal_rows(columns, n_rows)
+    firsts = first_rows(rows)
+    points = np.column_stack([equal_rows(labels, n_rows), *map(_scaled, numbers)])[firsts]
     return _connected(*_close_pairs(points), len(points))[rows]
 
 

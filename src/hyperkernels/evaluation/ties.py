@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from hyperkernels.data.checks.subjects import may_name_subjects, names_subjects, subject_columns
 from hyperkernels.data.columns.categories import Levels
-from hyperkernels.data.columns.encoder import Column
-from hyperkernels.evaluation.copies import components, find_copies
+from hyperkernels.data.columns.encoder import IDENTIFIED_SHARE, Column
+from hyperkernels.evaluation.copies import components, equal_rows, find_copies, first_rows
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.header import Name
@@ -81,12 +81,9 @@ def subject_codes(
 
 def copy_codes(columns: Sequence[Column], typed: Sequence[Typed], y: NDArray[Any]) -> Indices:
     """`find_copies`, on the columns that are used. `y` holds floats, or the codes of labels."""
-    pairs = [pair for pair in zip(columns, typed, strict=True) if not pair[0].left_out]
-    features = [values for _, each in pairs for values in np.atleast_2d(_values(each).T)]
-    text = any(
-        column.kind == "text" and len(each.values.texts) < len(y) / 1.5 for column, each in pairs
-    )
-    return find_copies(features, list(y.reshape(len(y), -1).T), text=text)
+    texts = (each.values for c, each in zip(columns, typed, strict=True) if c.kind == "text")
+    repeats_text = any(len(each.texts) < IDENTIFIED_SHARE * len(y) for each in texts)
+    return find_copies(_features(columns, typed), _split(y), text=repeats_text)
 
 
 def group_codes(column: Typed) -> Indices:
@@ -112,11 +109,21 @@ def _detected(columns: Sequence[Column], typed: Sequence[Typed], y: NDArray[Any]
     ]
     if named:
         return named
-    rows = np.random.default_rng(0).permutation(len(y))[:_SEARCHED_ROWS]
-    found = subject_columns(
-        columns, list(map(_values, typed)), rows, y.reshape(len(y), -1)[rows, 0]
-    )
+    # Copies of a row would look like a subject whose every column is a trait.
+    distinct = first_rows(equal_rows([*_features(columns, typed), *_split(y)], len(y)))
+    rows = np.random.default_rng(0).permutation(distinct)[:_SEARCHED_ROWS]
+    found = subject_columns(columns, list(map(_values, typed)), rows, _split(y)[0][rows])
     return [columns[k].name for k in found[:1]]
+
+
+def _features(columns: Sequence[Column], typed: Sequence[Typed]) -> list[NDArray[Any]]:
+    used = (each for column, each in zip(columns, typed, strict=True) if not column.left_out)
+    return [values for each in used for values in _split(_values(each))]
+
+
+def _split(values: NDArray[Any]) -> list[NDArray[Any]]:
+    """The columns of a matrix, or just this one."""
+    return list(values.reshape(len(values), -1).T)
 
 
 def _values(column: Typed) -> NDArray[Any]:
