@@ -31,3 +31,22 @@ def test_dask_reads_parts_in_order_with_their_keys_and_far_dates(tmp_path, key_i
         roles = Roles(["ends", "day"], ["y"], [], [], [], [])
         examples = _examples(tmp_path, source.schema, roles, "regression")
     assert examples.features.assign(y=examples.targets).compute().to_dict("records") == rows
+
+
+def test_dask_reads_every_file_whatever_its_types_or_a_stale_list_of_them(tmp_path):
+    parts = [
+        pa.table({"x": [1, 2], "c": [None, None], "y": [0.5, 1.5]}),
+        pa.table({"x": [2.5], "c": ["a"], "late": [7.0], "y": [2.5]}),
+    ]
+    listed = []
+    for key, part in zip(["01234", "1234"], parts, strict=True):
+        (tmp_path / f"zip={key}").mkdir()
+        pq.write_table(part, tmp_path / f"zip={key}/part", metadata_collector=listed)
+    listed[0].set_file_path("zip=01234/part")
+    pq.write_metadata(parts[0].schema, tmp_path / "_metadata", metadata_collector=listed[:1])
+    with open_table(tmp_path) as source:
+        roles = Roles(["x", "c", "late", "zip"], ["y"], [], [], [], [])
+        rows = _examples(tmp_path, source.schema, roles, "regression").features.compute()
+    assert rows["x"].tolist() == [1, 2, 2.5]
+    assert rows["zip"].tolist() == ["01234", "01234", "1234"]
+    assert rows[["c", "late"]].dropna().to_dict("records") == [{"c": "a", "late": 7}]

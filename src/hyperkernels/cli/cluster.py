@@ -73,13 +73,14 @@ def _examples(path: Path, schema: pa.Schema, roles: Roles, task: Task | None) ->
     frames = import_extra("dask.dataframe", extra="dask")
     path, used, names = path.resolve(), roles.used, roles.targets
     # Dask heeds the format, and the types of the folders' keys, only given a schema of keys.
-    keys = {"flavor": "hive", "schema": pa.schema(map(schema.field, folder_keys(path)))}
+    keys = {"flavor": "hive", "schema": pa.schema(map(schema.field, folder_keys(path).names))}
     whole = frames.read_parquet(
         path,
         columns=[*used, *names],
         index=False,
         parquet_file_extension=None,
-        dataset={"format": parquet_format(), "partitioning": keys},
+        ignore_metadata_file=True,  # which may list only the files of an earlier day
+        dataset={"format": parquet_format(), "partitioning": keys, "schema": schema},
     )
     known = whole.dropna(subset=names)
     with stage("Reading the targets"):

@@ -61,3 +61,21 @@ def test_a_table_with_a_log_is_refused_at_any_level(tmp_path, kind, mark, named)
     with pytest.raises(InputError, match=kind):
         read(tmp_path / named)
     assert read(part)["x"] == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("keys", [["01234", "1234"], ["-0", "0"], ["7", "12345678901"]])
+def test_keys_of_folders_keep_their_spelling(tmp_path, keys):
+    for k, key in enumerate(keys):
+        (tmp_path / f"zip={key}").mkdir()
+        pq.write_table(pa.table({"x": [k]}), tmp_path / f"zip={key}" / "part")
+    columns = read(tmp_path)
+    assert sorted(zip(columns["x"], columns["zip"], strict=True)) == [
+        ("0", keys[0]),
+        ("1", keys[1]),
+    ]
+
+
+def test_a_column_that_cannot_be_read_is_named(tmp_path):
+    pq.write_table(pa.table({"x": [1], "extra": [{"a": [1]}]}), tmp_path / "a")
+    with pytest.raises(InputError, match=r"^column 'extra' .*--drop"):
+        read(tmp_path / "a")

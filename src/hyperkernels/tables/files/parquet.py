@@ -1,6 +1,7 @@
 """Parquet: one file, or a folder of partitions. Its columns come typed."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.dataset
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.cells import from_arrow
+from hyperkernels.tables.cells import Cells, from_arrow
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import Source
 from hyperkernels.tables.header import Header, check_unique
@@ -20,6 +21,8 @@ from hyperkernels.tables.table import Table
 
 _CHUNK_CELLS = 2**21
 _UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+_PLAIN_INTEGER = re.compile(rf"0|-?[1-9][0-9]{{0,8}}|{_NO_KEY}")
 # These keep superseded files beside the current ones, and only their logs tell which is which.
 _VERSIONED_TABLES = {
     "a Delta": "_delta_log",
@@ -31,11 +34,12 @@ _VERSIONED_TABLES = {
 
 def _dataset(path: Path) -> pyarrow.dataset.Dataset:
     """With types that suit every file: one may have only missing values, or only whole numbers."""
+    keys = folder_keys(path)
     opened = partial(
         pyarrow.dataset.dataset,
         _files(path),
         format=parquet_format(),
-        partitioning="hive" if folder_keys(path) else None,
+        partitioning=pyarrow.dataset.HivePartitioning(keys) if keys else None,
         partition_base_dir=path.as_posix(),
     )
     first = opened()
@@ -100,15 +104,24 @@ def parquet_format() -> pyarrow.dataset.ParquetFileFormat:
     return pyarrow.dataset.ParquetFileFormat(read_options=options)
 
 
-def folder_keys(path: Path) -> list[str]:
+def folder_keys(path: Path) -> pa.Schema:
     """The columns to read from names such as year=2024.
 
-    Polars keeps them in the files too, where they have their true types; then there are none.
+    A key is an integer only if that loses nothing of its spelling: 01234 is not 1234.
+    Polars keeps the keys in the files too, with their true types; then there are none.
     """
     plain = pyarrow.dataset.dataset(path, format="parquet")
     folders = [folder for file in plain.files for folder in Path(file).relative_to(path).parts[:-1]]
-    keys = dict.fromkeys(unquote(folder.partition("=")[0]) for folder in folders if "=" in folder)
-    return [] if keys.keys() <= set(plain.schema.names) else list(keys)
+    keys = defaultdict(set)
+    for key, equals, value in (folder.partition("=") for folder in folders):
+        if equals:
+            keys[unquote(key)].add(value)
+    if keys.keys() <= set(plain.schema.names):
+        return pa.schema([])
+    return pa.schema(
+        (key, pa.int32() if all(map(_PLAIN_INTEGER.fullmatch, values)) else pa.string())
+        for key, values in keys.items()
+    )
 
 
 def _natural_order(file: str) -> list[str | int]:
@@ -141,11 +154,22 @@ def open_parquet(path: Path, request: Request) -> Source:
         chosen, first = [names[j] for j in positions], 1
         with _readable(request):
             for n_rows, batch in _batches(dataset, chosen):
-                columns = [from_arrow(batch[name], name) for name in chosen]
+                columns = [_cells(batch[name], name) for name in chosen]
                 yield Table(chosen, columns, range(first, first + n_rows))
                 first += n_rows
 
     return Source(request, Header(names), reader, n_rows, dataset.schema)
+
+
+def _cells(array: pa.Array, name: str) -> Cells:
+    """A column that cannot be read is no fault of the file, so the error names the column."""
+    cure = "do without the column (a fit can --drop it)"
+    try:
+        return from_arrow(array, name)
+    except InputError as error:
+        raise InputError(f"{error}; {cure}") from None
+    except pa.ArrowException as error:
+        raise InputError(f"column {name!r} cannot be read ({error}); {cure}") from None
 
 
 @contextmanager
@@ -156,8 +180,6 @@ def _readable(request: Request) -> Iterator[None]:
         raise InputError(
             f"the files of {request.label} differ ({error}); write them alike"
         ) from None
-    except TypeError as error:  # a column of lists or records
-        raise InputError(f"{error}; do without the column (a fit can --drop it)") from None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
         raise InputError(
             f"{request.label} is not readable Parquet ({error}); write or copy it again"
