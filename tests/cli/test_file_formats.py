@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 
 from hyperkernels import HyperkernelRegressor, load
 from hyperkernels.cli.formats import writing_rows
-from hyperkernels.tables.files import json_lines
+from hyperkernels.tables.files import json_text
 from hyperkernels.tables.table import Table
 
 ROWS = [{"area": 1.234, "side": "north"}, {"side": "south", "area": 7}, {"area": None}]
@@ -52,6 +52,7 @@ def parsed(text):
         lambda text: text.replace("\n", "\r\n\r\n").strip().encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
         lambda text: gzip.compress(text.encode()),
+        lambda text: json.dumps(parsed(text), indent=2).encode(),
     ],
 )
 def test_json_lines_from_standard_input_to_standard_output(
@@ -63,14 +64,14 @@ def test_json_lines_from_standard_input_to_standard_output(
 
 
 def test_a_typed_number_among_text_does_not_depend_on_the_decimal_mark(run, model, monkeypatch):
-    monkeypatch.setattr(json_lines, "CHUNK_CHARACTERS", 1)
+    monkeypatch.setattr(json_text, "CHUNK_CHARACTERS", 1)
     Path("new.jsonl").write_text(lines([ROWS[0], ROWS[0] | {"area": "1,234"}]))
     first, second = run("predict", model, "new.jsonl", "--decimal", ",").frame["prediction"]
     assert first == second == pytest.approx(load(model).predict(ROWS[0])[0])
 
 
 def test_ids_keep_their_values_from_chunk_to_chunk(run, model, expected, monkeypatch):
-    monkeypatch.setattr(json_lines, "CHUNK_CHARACTERS", 1)
+    monkeypatch.setattr(json_text, "CHUNK_CHARACTERS", 1)
     ids = {
         "long": [None, 2**60 + 1, 3],
         "small": [None, 1, 2],
@@ -156,9 +157,7 @@ def test_parquet_that_is_cut_short_by_an_error_does_not_pass_as_whole(capsysbina
     ("text", "flags", "message"),
     [
         (lines(ROWS) + '\n{"area": 1', [], "line 5 of new is not a JSON object"),
-        (json.dumps(ROWS), [], "jq -c '.[]'"),
-        (json.dumps(ROWS[0], indent=1), [], "line 1 of new"),
-        (lines([ROWS[0] | {"area": [1]}]), [], "'area' holds lists"),
+        (lines([ROWS[0] | {"area": ["a"]}]), [], "'area' holds objects, or lists"),
         (lines([ROWS[0] | {"side": "\ud83d"}]), [], "half of a character"),
         (lines([{"area": 1}]), [], "lacks 1 column"),
         (lines(ROWS), ["-o", "out.jsonl.gz"], "name it out.jsonl"),
@@ -172,6 +171,19 @@ def test_mistakes(run, model, text, flags, message):
     Path("new").write_text(text)
     said = run("predict", model, "new", *flags).mistake
     assert said.endswith(message) if "name it" in message else message in said
+
+
+def test_units_and_subtotals_are_neither_fitted_nor_predicted(run, houses):
+    table = houses[["district", "area", "price"]].sort_values("district")
+    rows = [["-", "m²", "[€]"]]
+    for district, block in table.groupby("district"):
+        rows += [*block.to_numpy(), [f"Total {district}", *block[["area", "price"]].sum()]]
+    report = pd.DataFrame(rows, columns=table.columns)
+    report.to_excel("report.xlsx", index=False)
+    assert "from 80 rows" in run("fit", "report.xlsx", "-t", "price").out
+    report.drop(columns="price").to_csv("new.csv", index=False)
+    predicted = run("predict", "model.npz", "new.csv").frame["prediction"]
+    assert_allclose(predicted, load("model.npz").predict(table[["district", "area"]]))
 
 
 def test_a_file_that_is_named_json_lines_is_held_to_that(run, model):

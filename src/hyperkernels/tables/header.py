@@ -16,7 +16,7 @@ Selection: TypeAlias = Name | Iterable[Name] | None
 
 HEADER_ROWS = 100  # the header is looked for among this many first rows
 _NAMES_SHOWN = 8
-_VALUE = re.compile(r"(?!\s*(19|20)\d\d\s*$)\W*+\d[\W\d]*+$")  # a number or date; a year is a name
+_VALUE = re.compile(r"(?!\s*(19|20)\d\d\s*$)\W*+\d[\W\d]*+$")
 
 
 class Header:
@@ -114,15 +114,20 @@ def _are_notes(above: Sequence[Sequence[str]], table: Sequence[Sequence[str]], n
     One sign is not enough: a header may lack a name, end in a colon, or have an empty row under it.
     """
     header = table[0]
-    if _is_key(header) or any(map(_VALUE.match, header)):
+    if _is_key(header) or any(map(is_value, header)):
         return False
     width = _n_filled(header[1:])  # an index has no name
     if not all(_is_key(row) or _n_filled(row[1:]) < max(width, 1) for row in above):
         return False
     keyed, narrower = _is_key(above[0]), _n_filled(above[0][1:]) < width
     set_apart = _n_filled(above[-1]) == 0
-    over_values = (named or keyed) and any(_VALUE.match(x) for row in table[1:2] for x in row)
+    over_values = (named or keyed) and any(is_value(x) for row in table[1:2] for x in row)
     return keyed + narrower + set_apart + over_values >= 2
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date, and so no name. A year may be a name."""
+    return _VALUE.match(cell) is not None
 
 
 def _is_key(row: Sequence[str]) -> bool:

@@ -6,6 +6,7 @@ from hyperkernels.runtime.memory import format_size
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 1_000_000_000
+MAX_ROW_BYTES = 2**22  # of a line of CSV, or a record of JSON
 MAX_CLASSES = 1_000
 MAX_LONE_CLASSES = 100  # where no two rows share a label
 

@@ -256,7 +256,7 @@ def test_a_first_fraction_on_row_thirty_thousand_is_not_rounded(read, monkeypatc
         (workbook(a=[]), "is empty"),
         (workbook(a=[["size"]]), "has a header but no rows"),
         (workbook(a=[[], ["size"], *[[1]] * 9, ["inf"]]), "row 12 of column 'size' holds inf"),
-        (pd.DataFrame({"size": [[1], [2]]}).to_parquet(), "'size' holds a list.*--drop"),
+        (pd.DataFrame({"size": [{"a": 1}]}).to_parquet(), "'size' holds a dict.*--drop"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 50 else "file",
 )

@@ -1,5 +1,6 @@
-"""CSV and its kin. CleverCSV names the separator, and Arrow splits cells."""
+"""CSV and its kin. CleverCSV names the separator and the quote, and Arrow splits cells."""
 
+import csv
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,17 +13,18 @@ from statistics import mode
 import clevercsv
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import TEXT, text_bytes
 from hyperkernels.tables.files import quotes
-from hyperkernels.tables.files.grid import grid_source, locate_header
+from hyperkernels.tables.files.dialects import Dialect, TextFile
+from hyperkernels.tables.files.grid import check_header, grid_source, locate_header
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import Source, counted
 from hyperkernels.tables.files.text import not_in
 from hyperkernels.tables.header import HEADER_ROWS
+from hyperkernels.tables.limits import MAX_ROW_BYTES
 from hyperkernels.tables.table import Table
 
 SEPARATORS = [",", ";", "\t", "|"]
@@ -30,51 +32,71 @@ _NO_SEPARATOR = "\x1f"  # for a file of one column
 _CODE_FENCE = "`"  # closes a table that was copied from Markdown
 _QUOTING = 'remove the quote, or write it twice in a quoted cell, as in "5"" pipe"'
 
-BLOCK_BYTES = 2**22  # a chunk of the file; the header, and any one row, must fit in it
+BLOCK_BYTES = MAX_ROW_BYTES  # a chunk of the file; the header, and any one row, must fit in it
 _COLUMNS_A_BLOCK, _MAX_BLOCKS = 1000, 8  # wide files take larger chunks, as each column costs time
 _SNIFFED_CHARACTERS = 2**14
 
 
 @contextmanager
-def open_delimited(
-    path: Path, compression: str | None, head: str, request: Request
-) -> Iterator[Source]:
-    """Open a file in UTF-8, which starts with `head`."""
-    sep = request.options.sep or _separator(head, request)
+def open_delimited(file: TextFile, head: str, scratch: Path, request: Request) -> Iterator[Source]:
+    """Open a file that starts with `head`. One of an unusual dialect is copied to `scratch`."""
+    guess = _guess_dialect(head, request)
+    sep, spaced = guess.sep, False
+    if (dialect := file.unusual_dialect(guess)) is not None:
+        spaced = 2 * head.count(sep + " ") > head.count(sep)
+        file, head = _in_usual_dialect(file, dialect, scratch / "csv", request)
     rows, lines = _first_rows(head, sep)
-    check_quotes = cache(partial(_check_quotes, path, compression, sep, request))
+    check_quotes = cache(partial(_check_quotes, file, Dialect(sep), request))
     if lines and lines[-1] > len(rows):
         check_quotes()
     place = locate_header(rows, request)
+    check_header(rows[place], rows[:place], request)
     labels = _as_wide_as_the_rows(rows[place], rows[place + 1 :])
     width = mode(len(row) for row in rows[place:] if row)
     for number, row in enumerate(rows[: place + 1], 1):
         if quotes.hides_rows(row, sep, width):
             raise _swallowed_rows(number, request)
-    with pa.input_stream(path, compression) as stream:
-        splitter = _Splitter(
-            request, sep, len(labels), lines[place], f'{sep} "' in head, check_quotes
-        )
+    with pa.input_stream(file.path, file.compression) as stream:
+        splitter = _Splitter(request, sep, len(labels), lines[place], spaced, check_quotes)
         source = grid_source(labels, splitter.chunks(stream), request)
-        n_blocks = 0 if compression else path.stat().st_size // BLOCK_BYTES
+        n_blocks = 0 if file.compression else file.path.stat().st_size // BLOCK_BYTES
         yield replace(source, likely_rows=n_blocks * head.count("\n"))
 
 
-def _separator(head: str, request: Request) -> str:
+def _guess_dialect(head: str, request: Request) -> Dialect:
     sample = "".join(islice(io.StringIO(head[:_SNIFFED_CHARACTERS], newline=None), HEADER_ROWS))
     sample = sample.replace("\0", "").strip("\n")  # CleverCSV raises an error at a NUL
     candidates = [each for each in SEPARATORS if each != request.options.decimal or '"' in sample]
-    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
-    if dialect is None and sample.strip():
+    given = request.options.sep
+    found = clevercsv.Detector().detect(sample, delimiters=[given] if given else candidates)
+    if found is None and sample.strip() and not given:
         raise InputError(f"cannot tell what separates the cells of {request.label}; pass --sep")
-    return (dialect and dialect.delimiter) or _NO_SEPARATOR
+    sep = given or (found and found.delimiter) or _NO_SEPARATOR
+    # Where a name or a level is known with its single quotes, they belong to the cells.
+    known = map(str, (*request.expected, *request.levels))
+    if found and found.quotechar == "'" and not any(each.startswith("'") for each in known):
+        return Dialect(sep, "'")
+    return Dialect(sep)
+
+
+def _in_usual_dialect(
+    file: TextFile, dialect: Dialect, copy: Path, request: Request
+) -> tuple[TextFile, str]:
+    """A copy of the file that Arrow can split, and its start."""
+    _check_quotes(file, dialect, request)
+    try:
+        file = file.rewritten(dialect, copy)
+    except csv.Error:
+        raise InputError(f"{request.label} has an overlong cell; shorten it") from None
+    with file.open() as text:
+        return file, text.read(BLOCK_BYTES)
 
 
 def _first_rows(head: str, sep: str) -> tuple[list[list[str]], list[int]]:
     """The rows among which the header is, and the line on which each ends."""
     rows, lines = [], []
     text = io.StringIO(head, newline=None)
-    with quotes.csv_reader(text, sep, len(head), strict=False) as reader:
+    with Dialect(sep).reader(text, strict=False) as reader:
         for row in islice(reader, HEADER_ROWS):
             rows.append(row)
             lines.append(reader.line_num)
@@ -90,10 +112,10 @@ def _as_wide_as_the_rows(labels: list[str], rows: list[list[str]]) -> list[str]:
     return labels[:width] + [""] * (width - shared)
 
 
-def _check_quotes(path: Path, compression: str | None, sep: str, request: Request) -> None:
+def _check_quotes(file: TextFile, dialect: Dialect, request: Request) -> None:
     """Arrow has no strict mode, so a file with cells of several lines is read once by Python's."""
-    with io.TextIOWrapper(pa.input_stream(path, compression), "utf-8-sig", "replace") as text:
-        row = quotes.first_unclosed(text, sep, 2 * BLOCK_BYTES * _MAX_BLOCKS)
+    with file.open() as text:
+        row = quotes.first_unclosed(text, dialect)
     if row is not None:
         raise InputError(
             f"row {row} of {request.label} opens a quote that never closes at the end of a cell; "
@@ -115,7 +137,7 @@ class _Splitter:
     sep: str
     width: int
     last_row: int  # at first, the line on which the header ends
-    spaced_quotes: bool
+    spaced: bool  # whether a space followed each separator
     check_quotes: Callable[[], None]
     blank_rows: list[int] = field(default_factory=list)
     ragged: InputError | None = None
@@ -127,11 +149,12 @@ class _Splitter:
                 for cells in batch.columns:  # quicker than Arrow's own check of each cell
                     if not text_bytes(cells).isascii():
                         cells.validate(full=True)
-                columns = [pa.chunked_array([self._unquoted(cells)]) for cells in batch.columns]
+                columns = [pa.chunked_array([cells]) for cells in batch.columns]
                 numbers = self._row_numbers(len(batch))
                 if any(map(quotes.has_line_ends, batch.columns)):
                     self.check_quotes()
-                    if (row := quotes.first_swallowing(batch.columns, self.sep)) is not None:
+                    row = quotes.first_swallowing(batch.columns, self.sep, self.spaced)
+                    if row is not None:
                         raise _swallowed_rows(numbers[row], self.request)
                 yield Table(names, columns, numbers, doubts_points=self.sep == ";")
         except pa.ArrowInvalid as error:
@@ -174,7 +197,7 @@ class _Splitter:
         )
 
     def _on_ragged_row(self, row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.replace(self.sep, "").strip().strip(_CODE_FENCE):
+        if not row.text.replace(self.sep, "").strip().strip(_CODE_FENCE).removeprefix('""'):
             self.blank_rows.append(row.number)
             return "skip"
         cure = f"mend the row {row.text[:60]!r}, or pass --sep"
@@ -191,9 +214,3 @@ class _Splitter:
         numbers = np.setdiff1d(candidates, self.blank_rows, assume_unique=True)[:count]
         self.last_row = int(numbers.max(initial=self.last_row))
         return numbers
-
-    def _unquoted(self, cells: pa.Array) -> pa.Array:
-        """Arrow keeps the quotes of a cell that follows a space."""
-        if not self.spaced_quotes:
-            return cells
-        return pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1")

@@ -1,7 +1,7 @@
 """Finding the table in a grid of cells, as text files and spreadsheets hold them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,19 +10,17 @@ import pyarrow.compute as pc
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import and_more
-from hyperkernels.tables.cells import Cells, as_mask, as_text, is_blank, text_at
+from hyperkernels.tables.cells import as_mask, as_text, is_blank, text_at
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import Source, counted
+from hyperkernels.tables.files.totals import without_totals
+from hyperkernels.tables.files.unit_rows import starts_with_units
 from hyperkernels.tables.header import Header, check_unique, count_matches, find_header
 from hyperkernels.tables.limits import check_shape
-from hyperkernels.tables.notation.numbers import read_numbers
 from hyperkernels.tables.table import Table
 
-_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
 _NUMBER = re.compile(r"-?(\d*+\.)?\d++([eE][-+]?\d+)?")
-_ROUNDED = 0.99  # a sum of rounded numbers comes this close to their total
-_LAST_ROWS = 20  # totals, and the notes under them, are looked for among these
 
 
 def locate_header(rows: Sequence[Sequence[str]], request: Request) -> int:
@@ -30,7 +28,12 @@ def locate_header(rows: Sequence[Sequence[str]], request: Request) -> int:
     place = find_header(rows, request.expected)
     if place is None:
         raise InputError(f"{request.label} is empty; give a file with a header and rows")
-    labels = [cell.strip() for cell in rows[place]]
+    return place
+
+
+def check_header(labels: Sequence[str], above: Sequence[Sequence[str]], request: Request) -> None:
+    """Refuse a header that is rather data, and tell of the rows `above` it."""
+    labels = [label.strip() for label in labels]
     check_shape(0, len(labels))
     positions = ([str(first + j) for j in range(len(labels))] for first in (0, 1))
     numbers = all(map(_NUMBER.fullmatch, labels)) and labels not in positions
@@ -44,9 +47,8 @@ def locate_header(rows: Sequence[Sequence[str]], request: Request) -> int:
             request.note(
                 f"Took the row with {fractions[0]} for the header; if it is data, add one."
             )
-    if above := sum(any(map(str.strip, row)) for row in rows[:place]):
-        request.note(f"Passed over {counted(above, 'row')} above the header.")
-    return place
+    if n_above := sum(any(map(str.strip, row)) for row in above):
+        request.note(f"Passed over {counted(n_above, 'row')} above the header.")
 
 
 def grid_source(labels: Sequence[str], chunks: Iterator[Table], request: Request) -> Source:
@@ -58,7 +60,7 @@ def grid_source(labels: Sequence[str], chunks: Iterator[Table], request: Request
 
     def reader(positions: Sequence[int]) -> Iterator[Table]:
         unnamed = {j for j, label in enumerate(labels) if not label}
-        for chunk in _data_rows(chunks, labels, request):
+        for chunk in without_totals(_filled_rows(chunks, labels, request), request):
             for j in sorted(j for j in unnamed if not is_blank(chunk.columns[j]).all()):
                 request.note(f"Passed over column {j + 1}, which has no name.")
                 unnamed.remove(j)
@@ -67,9 +69,11 @@ def grid_source(labels: Sequence[str], chunks: Iterator[Table], request: Request
     return Source(request, Header(names), reader)
 
 
-def _data_rows(chunks: Iterator[Table], labels: Sequence[str], request: Request) -> Iterator[Table]:
-    """The chunks without their empty rows, repeats of the header, or the totals that end them."""
-    held, n_rows = None, 0
+def _filled_rows(
+    chunks: Iterator[Table], labels: Sequence[str], request: Request
+) -> Iterator[Table]:
+    """The chunks without their empty rows, the row of units, or repeats of that or the header."""
+    headers, n_rows = [labels], 0
     first = last = 0
     named = [j for j, label in enumerate(labels) if label]
     for chunk in chunks:
@@ -78,26 +82,19 @@ def _data_rows(chunks: Iterator[Table], labels: Sequence[str], request: Request)
             row, others = chunk.row_numbers[strays[0]], and_more(len(strays) - 1)
             request.note(f"Passed over row {row}{others}, with cells only outside the table.")
         if len(chunk := _without(chunk, strays)):
-            if held is None:
-                first = chunk.row_numbers[0]
+            first = first or chunk.row_numbers[0]
             last, n_rows = chunk.row_numbers[-1], n_rows + len(chunk)
-            for row in (repeats := _repeats_of(labels, chunk)):
+            if chunk.row_numbers[0] == first and starts_with_units(chunk, request.levels):
+                request.note(f"Passed over row {first}, which holds units.")
+                headers.append([text_at(cells, 0) for cells in chunk.columns])
+                chunk = chunk.take(slice(1, None))
+            repeats = np.sort(np.concatenate([_repeats_of(each, chunk) for each in headers]))
+            for row in repeats:
                 request.note(f"Passed over row {chunk.row_numbers[row]}, which repeats the header.")
-            chunk = _without(chunk, repeats)
-            if held is not None and len(chunk) < _LAST_ROWS:
-                chunk = Table.concatenate([held, chunk])
-            elif held is not None:
-                yield held
-            held = chunk
-    if n_empty := 0 if held is None else last - first + 1 - n_rows:
+            if len(chunk := _without(chunk, repeats)):
+                yield chunk
+    if n_empty := n_rows and last - first + 1 - n_rows:
         request.note(f"Passed over {counted(n_empty, 'empty row')}.")
-    if held is not None:
-        if (row := _row_of_totals(held, request.levels)) is not None:
-            under = len(held) - row - 1
-            notes = f", and {counted(under, 'note')} under it" * (under > 0)
-            request.note(f"Passed over row {held.row_numbers[row]}, which holds totals{notes}.")
-            held = held.take(slice(row))
-        yield held
 
 
 def _without(chunk: Table, rows: Indices) -> Table:
@@ -123,38 +120,3 @@ def _repeats_of(labels: Sequence[str], chunk: Table) -> Indices:
             text = as_text(cells if len(rows) == len(chunk) else cells.take(rows))
             rows = rows[as_mask(pc.equal(pc.utf8_trim(text, " \ufeff"), label))]
     return rows
-
-
-def _row_of_totals(chunk: Table, levels: Collection[str]) -> int | None:
-    """The place of a row that is "Total" and then sums or nothing, with only notes under it.
-
-    Its word, like a note's, must be new to the column and to `levels`: one may be called "Total".
-    """
-    for row in range(len(chunk) - 1, max(1, len(chunk) - _LAST_ROWS - 1), -1):
-        texts = [text_at(cells, row) for cells in chunk.columns]
-        filled = [j for j, text in enumerate(texts) if text]
-        words = [j for j in filled if any(map(str.isalpha, texts[j]))]
-        if not words or words[0] != filled[0]:
-            return None
-        word, above = texts[words[0]], chunk.columns[words[0]][:row]
-        is_total = len(words) == 1 and _TOTAL.fullmatch(word) is not None
-        is_note = len(filled) == 1 < len(texts) or (len(filled) == 2 and word.endswith(":"))
-        if not (is_total or is_note) or as_mask(pc.equal(as_text(above), word)).any():
-            return None
-        if word in levels:
-            return None
-        if is_total:
-            sums = [_may_be_sum(chunk.columns[j][: row + 1]) for j in filled[1:]]
-            return row if any(sums) or not sums else None
-    return None
-
-
-def _may_be_sum(cells: Cells) -> bool:
-    """Whether the last cell is the others' sum; or larger still, as earlier rows add to it."""
-    texts = pc.utf8_trim_whitespace(as_text(cells).fill_null("")).combine_chunks()
-    for values in read_numbers(texts).values():
-        last, above = abs(values[-1]), np.nan_to_num(values[:-1])
-        total = abs(above.sum())
-        if _ROUNDED * total < last and (_ROUNDED * last < total or last > np.abs(above).max()):
-            return True
-    return False

@@ -1,5 +1,6 @@
 """Opening a file of any format."""
 
+import os
 import shutil
 import sys
 from collections.abc import Collection, Iterator
@@ -15,6 +16,7 @@ from hyperkernels.tables.header import Name
 
 _GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1"
+_PAGE_HEADER = b"\x15"  # the first byte of a Parquet page
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -27,7 +29,7 @@ def open_table(
     note: Note = lambda line: None,
     levels: Collection[str] = (),
 ) -> Iterator[Source]:
-    """Open CSV or JSON Lines, plain or gzipped, a spreadsheet or Parquet, whatever it is called.
+    """Open CSV or JSON, plain or gzipped, a spreadsheet or Parquet, whatever it is called.
 
     `expected` names mark the header row. `note` is told of whatever is guessed or passed over.
     Each format's libraries are imported only when it is met, which keeps commands quick to start.
@@ -37,17 +39,16 @@ def open_table(
     with TemporaryDirectory(prefix="hyperkernels-") as folder:
         if _is_pipe(path):
             path = _copy_of_pipe(path, Path(folder) / "input")
-        signature = _signature(path)
-        if signature == _PARQUET:
+        if is_parquet(path):
             from hyperkernels.tables.files.parquet import open_parquet
 
             yield open_parquet(path, request)
-        elif signature in _WORKBOOKS:
+        elif _start(path).startswith(_WORKBOOKS):
             from hyperkernels.tables.files.workbook import open_workbook
 
             yield open_workbook(path, request)
         else:
-            compression = "gzip" if signature.startswith(_GZIP) else None
+            compression = "gzip" if _start(path).startswith(_GZIP) else None
             try:
                 with _open_text(path, compression, Path(folder), request) as text:
                     yield text
@@ -63,18 +64,28 @@ def _open_text(
     path: Path, compression: str | None, scratch: Path, request: Request
 ) -> AbstractContextManager[Source]:
     from hyperkernels.tables.files.delimited import BLOCK_BYTES, open_delimited
-    from hyperkernels.tables.files.json_lines import is_json, open_json_lines
+    from hyperkernels.tables.files.dialects import TextFile
+    from hyperkernels.tables.files.json_records import is_json, open_json
     from hyperkernels.tables.files.text import as_utf8
 
     path, compression, head = as_utf8(path, compression, scratch, request, BLOCK_BYTES)
     if is_json(request.label, head):
-        return nullcontext(open_json_lines(path, compression, request))
-    return open_delimited(path, compression, head, request)
+        return nullcontext(open_json(path, compression, request))
+    return open_delimited(TextFile(path, compression), head, scratch, request)
 
 
 def is_parquet(path: Path) -> bool:
     """Whether `path` is a Parquet file or a folder. A pipe is not looked into."""
-    return not _is_pipe(path) and _signature(path) == _PARQUET
+    if _is_pipe(path):
+        return False
+    if path.is_dir():
+        return True
+    if not (start := _start(path)).startswith(_PARQUET):
+        return False
+    # A column may be named PAR1 too, but in text no control character stands beside the name.
+    with path.open("rb") as file:
+        file.seek(-len(start), os.SEEK_END)
+        return start == _PARQUET + _PAGE_HEADER or file.read() == b"\0" + _PARQUET
 
 
 def _is_pipe(path: Path) -> bool:
@@ -89,8 +100,6 @@ def _copy_of_pipe(path: Path, copy: Path) -> Path:
     return copy
 
 
-def _signature(path: Path) -> bytes:
-    if path.is_dir():
-        return _PARQUET
+def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(len(_PARQUET))
+        return file.read(len(_PARQUET + _PAGE_HEADER))

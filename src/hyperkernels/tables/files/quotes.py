@@ -2,10 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -13,25 +12,16 @@ import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask
 from hyperkernels.tables.cells import as_mask, text_bytes
+from hyperkernels.tables.files.dialects import Dialect
 
 _LINE_END = r"\r\n|\r|\n"
 _NUMERIC = re.compile(r"^\W*\d")  # dates and amounts too
 _MISSING = re.compile(r"\W*+(na|n/a|nan|null|none)?\s*", re.IGNORECASE)
 
 
-@contextmanager
-def csv_reader(lines: Iterable[str], sep: str, longest: int, *, strict: bool) -> Iterator[Any]:
-    """Python's reader, for cells of up to `longest` characters."""
-    usual = csv.field_size_limit(longest)
-    try:
-        yield csv.reader(lines, delimiter=sep, skipinitialspace=sep != " ", strict=strict)
-    finally:
-        csv.field_size_limit(usual)
-
-
-def first_unclosed(lines: Iterable[str], sep: str, longest: int) -> int | None:
+def first_unclosed(text: TextIO, dialect: Dialect) -> int | None:
     """The number of the first row whose quote runs past its line, and ends no cell."""
-    with csv_reader(lines, sep, longest, strict=True) as reader:
+    with dialect.reader(text, strict=True) as reader:
         row = 0
         while True:
             row, first_line = row + 1, reader.line_num + 1
@@ -56,11 +46,14 @@ def has_line_ends(cells: pa.Array) -> bool:
     return b"\n" in text or b"\r" in text
 
 
-def first_swallowing(columns: Sequence[pa.Array], sep: str) -> int | None:
-    """The place of the first row with a cell that holds lines shaped like the table's rows."""
+def first_swallowing(columns: Sequence[pa.Array], sep: str, spaced: bool) -> int | None:
+    """The place of the first row with a cell that holds lines shaped like the table's rows.
+
+    `spaced` says that the cells had a space before them, which is gone by now.
+    """
     table = [_Column(cells) for cells in columns]
     # A space after the separator marks prose, unless the table's own cells start with one.
-    spaced = any(as_mask(pc.starts_with(cells, " ")).mean() > 0.1 for cells in columns[1:])
+    spaced |= any(as_mask(pc.starts_with(cells, " ")).mean() > 0.1 for cells in columns[1:])
     found = [
         _first_in_column(table, j, sep, spaced)
         for j, cells in enumerate(columns)

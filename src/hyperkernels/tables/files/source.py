@@ -16,7 +16,7 @@ class Source:
     """Column names, and a way to read some of those columns once.
 
     `likely_rows` is how many rows there seem to be before any is read, or 0. Only Parquet and
-    JSON Lines have a `schema`.
+    JSON have a `schema`.
     """
 
     request: Request

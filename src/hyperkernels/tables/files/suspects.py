@@ -1,0 +1,230 @@
+"""Telling which of some consecutive rows are totals.
+
+A label only makes a row a suspect, since a firm may be called Total. The row's numbers decide.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
+from hyperkernels.tables.cells import TEXT, Cells, as_mask, as_text, is_blank, text_at
+from hyperkernels.tables.files.sums import Numbers, holds_numbers, numbers_in
+from hyperkernels.tables.table import Table
+
+_WORDS = (
+    r"(?:grand\W?|sub\W?|sous\W?)?tota(?:ls?|le|al|lt|ux)|sum|averages?|avg|mean|overall"
+    r"|(?:zwischen|gesamt)?(?:summe|ergebnis)|(?:ins)?gesamt|mittelwert|durchschnitt"
+    r"|somme|somma|soma|suma|summa|moyenne|promedio|итого?|всего|[合小总總][计計]|平均|[합소]계"
+)
+_HAS_TOTAL = rf"(?i)(?:^|\PL)(?:{_WORDS})(?:\PL|$)"
+IS_TOTAL = rf"(?i)^\W*(?:{_WORDS})\W*$"
+
+# A row is a total if the chance of its match is below one of these. Which one depends on what else
+# speaks for it: its label and its place or its fellows; its label alone; or nothing.
+_LIKELY, _VERY_LIKELY, _CERTAIN = 0.03, 3e-4, 1e-5
+_MANY_TOTALS = 3
+_MAX_COLUMNS = 20  # of numbers, and of labels, that are looked at
+_MAX_DEPTH = 4  # of subtotals within totals
+_FIRST_SUMS = 3  # so many rows are tried as the first total; the first may match by chance
+_LONGEST_LABEL = 200  # bytes
+
+
+@dataclass
+class Window:
+    """Consecutive rows of a file.
+
+    levels: a model's categories. A row that is labelled by one is data.
+    patterns: by column, the labels of this file's totals, if they are not the usual ones.
+    """
+
+    table: Table
+    levels: Collection[str]
+    patterns: dict[int, str] = field(default_factory=dict)
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The columns of numbers."""
+        return [j for j, cells in enumerate(self.table.columns) if holds_numbers(cells)]
+
+    @cached_property
+    def _labels(self) -> dict[int, pa.ChunkedArray]:
+        """The first column, whatever it holds, and the columns of text."""
+        others = sorted(set(range(self.table.shape[1])).difference(self.numeric))
+        chosen = sorted({0, *others[:_MAX_COLUMNS]})
+        return {j: _as_labels(self.table.columns[j]) for j in chosen}
+
+    @cached_property
+    def _values(self) -> Matrix:
+        """Of many columns of numbers, first those that the last row fills, as a total would."""
+        columns = [self.table.columns[j] for j in self.numeric]
+        if len(columns) > _MAX_COLUMNS:
+            columns = sorted(columns, key=lambda cells: not text_at(cells, len(cells) - 1))
+        values = [numbers_in(cells, self.table.doubts_points) for cells in columns[:_MAX_COLUMNS]]
+        return np.reshape(values, (len(values), len(self.table))).T
+
+    @cached_property
+    def _marks(self) -> dict[int, Mask]:
+        """By column, the rows that are labelled as totals are."""
+        return {j: self._labelled(j, self.patterns.get(j, _HAS_TOTAL)) for j in self._labels}
+
+    @cached_property
+    def suspects(self) -> Mask:
+        return np.any(list(self._marks.values()), axis=0)
+
+    def _labelled(self, column: int, pattern: str) -> Mask:
+        labels = self._labels[column]
+        marked = as_mask(pc.match_substring_regex(labels, pattern))
+        if marked.any():
+            marked = marked & ~as_mask(pc.is_in(labels, pa.array(list(self.levels), TEXT)))
+        return marked
+
+    def totals(self) -> Mask:
+        """The suspects whose numbers are sums or means, or that hold only their label."""
+        if not self.suspects.any():
+            return self.suspects
+        return (self._confirmed(self._marks) < 1) | self._hollow()
+
+    def totals_in_unknown_words(self) -> Mask:
+        """The first row that sums all those above it shows how this file labels its totals.
+
+        As no word vouches for them, they must sum most of the table, and match beyond all doubt.
+        """
+        nothing = np.zeros(len(self.table), bool)
+        numbers = Numbers(self._values, ~self.suspects)
+        for row in numbers.sums_of_all_above(~self.suspects)[:_FIRST_SUMS]:
+            if self.suspects[row]:
+                break
+            patterns = dict(self._own_labels(row))
+            marks = {j: self._labelled(j, each) for j, each in patterns.items()}
+            if not patterns:
+                marks = {0: np.arange(len(self.table)) == row}
+            if not any(marked[row] for marked in marks.values()):
+                continue
+            marked = np.any(list(marks.values()), axis=0)
+            chances = self._confirmed(self._marks | marks)
+            if chances[marked].prod() < _CERTAIN and (chances[len(chances) // 2 :] < 1).any():
+                self.patterns.update(patterns)
+                found = chances < 1
+                grand = numbers.sums_of_all_above(~found & ~self.suspects)
+                found[grand[2 * grand > len(found)]] = True
+                return found
+        return nothing
+
+    def _own_labels(self, row: int) -> Iterator[tuple[int, str]]:
+        """By column, a pattern for the words of a row that none above has, or for its gap."""
+        for j, labels in self._labels.items():
+            label, above = labels[row].as_py(), labels[:row]
+            words = [rf"(?:^|\PL){word}(?:\PL|$)" for word in re.findall(r"[^\W\d_]+", label)]
+            patterns = [each for each in (words if label else ["^$"]) if not _occurs(each, above)]
+            if patterns:
+                commonest = max(patterns, key=lambda each: self._labelled(j, each).sum())
+                yield j, f"{_HAS_TOTAL}|{commonest}"
+
+    def _confirmed(self, marks: dict[int, Mask]) -> Vector:
+        """The chance of each total's match, and 1 for other rows.
+
+        Where a suspect is data, the totals that include it are found in the later rounds.
+        """
+        suspects = np.any(list(marks.values()), axis=0)
+        numbers, chances = Numbers(self._values, ~suspects), np.ones(len(suspects))
+        for _ in range(_MAX_DEPTH):
+            found, new = chances < 1, chances.copy()
+            rows = np.flatnonzero(suspects & ~found)
+            new[rows] = self._best_matches(numbers, rows, suspects, found)
+            for marked in marks.values():
+                accepted = marked & (new < _thresholds(new, marked))
+                chances[accepted] = new[accepted]
+            if np.array_equal(chances < 1, found):
+                break
+        return chances
+
+    def _best_matches(self, numbers: Numbers, rows: Indices, suspects: Mask, found: Mask) -> Vector:
+        """The least chance of each row's match with a block above or below it, or its group."""
+        best = np.ones(len(rows))
+        if not (len(rows) and numbers.width):
+            return best
+        ordinary, with_suspects = numbers.running(~suspects), numbers.running(~found)
+        for start, stop in _blocks(rows, suspects):
+            sums, wider = (each[stop] - each[start] for each in (ordinary, with_suspects))
+            chances = np.minimum(numbers.chances(rows, sums), numbers.chances(rows, wider))
+            best = np.where(sums.counts.any(axis=1), np.minimum(best, chances), best)
+        for labels in self._labels.values():
+            groups = _groups(labels, rows, suspects)
+            sums = numbers.by_group(~suspects, groups)[groups[rows]]
+            best = np.minimum(best, numbers.chances(rows, sums))
+        return best
+
+    def _hollow(self) -> Mask:
+        """The rows that hold a word for a total and nothing else."""
+        rows = np.flatnonzero(self.suspects)
+        n_filled = np.sum([~is_blank(cells.take(rows)) for cells in self.table.columns], axis=0)
+        hollow = np.zeros(len(self.table), bool)
+        if self.table.shape[1] > 1:
+            hollow[rows[n_filled == 1]] = True
+        return hollow & np.any([self._labelled(j, IS_TOTAL) for j in self._labels], axis=0)
+
+    def exceed_all_above(self, rows: Indices, is_total: Mask) -> Mask:
+        """Whether each row is larger than all the data above it together."""
+        if not len(rows):
+            return np.zeros(0, bool)
+        return Numbers(self._values, ~self.suspects).exceed_all_above(rows, ~is_total)
+
+
+def _as_labels(cells: Cells) -> pa.ChunkedArray:
+    """Trimmed text, with "" for a missing cell, and null for prose."""
+    text = pc.utf8_trim_whitespace(as_text(cells).cast(TEXT).fill_null(""))
+    return pc.if_else(pc.less_equal(pc.binary_length(text), _LONGEST_LABEL), text, None)
+
+
+def _occurs(pattern: str, labels: pa.ChunkedArray) -> bool:
+    return bool(as_mask(pc.match_substring_regex(labels, pattern)).any())
+
+
+def _thresholds(chances: Vector, marked: Mask) -> Vector | float:
+    """The chance below which each of the rows that one column has `marked` is a total."""
+    n_likely, n_marked = int((chances[marked] < _LIKELY).sum()), int(marked.sum())
+    if 2 * n_likely < n_marked:  # the label is a category, such as a rating of Average
+        return _CERTAIN / n_marked
+    if n_likely >= _MANY_TOTALS:  # they vouch for one that sums few and small numbers
+        return 0.5
+    return np.append(np.full(len(chances) - 1, _VERY_LIKELY), _LIKELY)
+
+
+def _blocks(rows: Indices, suspects: Mask) -> Iterator[tuple[Indices, Indices]]:
+    """The starts and stops of the blocks, above and below, that each of `rows` may sum.
+
+    A block reaches to the next run of suspects; or to the one after, as a suspect may be data; or
+    to the next longer run, where totals of several levels meet; or to the table's end.
+    """
+    n_rows = len(suspects)
+    firsts, stops = np.flatnonzero(np.diff(suspects, prepend=False, append=False)).reshape(-1, 2).T
+    own = firsts[np.searchsorted(firsts, rows, "right") - 1]
+    yield np.zeros_like(rows), rows
+    yield rows + 1, np.full_like(rows, n_rows)
+    for length, n_skipped in [(1, 1), *((length, 0) for length in range(1, _MAX_DEPTH))]:
+        long = stops - firsts >= length
+        if long.sum() > n_skipped:
+            before = np.searchsorted(firsts[long], own) - n_skipped
+            after = np.searchsorted(firsts[long], own, "right") + n_skipped
+            yield np.append(0, firsts[long] + 1).take(before, mode="clip"), rows
+            yield rows + 1, np.append(stops[long] - 1, n_rows).take(after, mode="clip")
+
+
+def _groups(labels: pa.ChunkedArray, rows: Indices, suspects: Mask) -> Indices:
+    """A number for each label. Of `rows`, "Total north" takes that of "north", and "Total" that of
+    the last row of data above it.
+    """
+    coded = pc.utf8_lower(labels.fill_null("")).combine_chunks().dictionary_encode()
+    groups = coded.indices.to_numpy().astype(np.intp)
+    names = pc.replace_substring_regex(coded.dictionary.take(groups[rows]), _HAS_TOTAL, "")
+    names = pc.utf8_trim(names, " :-–()")
+    named = pc.index_in(names, coded.dictionary).fill_null(len(coded.dictionary)).to_numpy()
+    last_data = np.maximum.accumulate(np.where(suspects, 0, np.arange(len(groups))))
+    groups[rows] = np.where(as_mask(pc.equal(names, "")), groups[last_data[rows]], named)
+    return groups

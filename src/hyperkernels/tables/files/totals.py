@@ -1,0 +1,96 @@
+"""Leaving out the rows of a file that sum up others: subtotals, totals and averages."""
+
+import re
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from hyperkernels.runtime.arrays import Indices, Mask
+from hyperkernels.runtime.remarks import and_more
+from hyperkernels.tables.cells import Cells, as_mask, as_text, text_at
+from hyperkernels.tables.files.request import Request
+from hyperkernels.tables.files.source import counted
+from hyperkernels.tables.files.suspects import IS_TOTAL, Window
+from hyperkernels.tables.table import Table
+
+_STATISTIC = re.compile(r"(?i)\W*(min(imum)?|max(imum)?|median|count|sd|std?\W*(dev\w*)?)\W*")
+_FOOTER_ROWS = 20  # the last total, and the notes under it, are looked for among these
+
+
+def without_totals(chunks: Iterator[Table], request: Request) -> Iterator[Table]:
+    """The chunks without their totals, or the notes under the last one.
+
+    Each chunk is searched together with the one before it, where a block of rows may have begun.
+    """
+    if (held := next(chunks, None)) is None:
+        return
+    window = Window(held, request.levels)
+    is_total = window.totals() | window.totals_in_unknown_words()
+    passed: list[Indices] = []  # the numbers of the totals before the window
+    for chunk in chunks:
+        if n_done := len(is_total) - len(held):
+            done, marked = window.table.take(slice(n_done)), is_total[:n_done]
+            passed.append(np.asarray(done.row_numbers)[marked])
+            yield _without(done, marked)
+        window = Window(Table.concatenate([held, chunk]), request.levels, window.patterns)
+        is_total = np.pad(is_total[n_done:], (0, len(chunk))) | window.totals()
+        if passed:  # a total may sum rows that are no longer at hand
+            rows = len(held) + np.flatnonzero((window.suspects & ~is_total)[len(held) :])
+            is_total[rows] = window.exceed_all_above(rows, is_total)
+        held = chunk
+    top = _top_of_footer(window, is_total, is_whole=not passed)
+    is_total[top : top + 1] = True
+    if len(numbers := np.concatenate([*passed, np.asarray(window.table.row_numbers)[is_total]])):
+        request.note(_passed_over(numbers, n_notes=int((~is_total[top:]).sum())))
+    yield _without(window.table.take(slice(top)), is_total[:top])
+
+
+def _without(table: Table, marked: Mask) -> Table:
+    return table.take(np.flatnonzero(~marked)) if marked.any() else table
+
+
+def _passed_over(rows: Indices, n_notes: int) -> str:
+    others, verb = and_more(len(rows) - 1), "hold" if len(rows) > 1 else "holds"
+    notes = f", and {counted(n_notes, 'note')} at the end" if n_notes else ""
+    return f"Passed over row {rows[0]}{others}, which {verb} totals{notes}."
+
+
+def _top_of_footer(window: Window, is_total: Mask, *, is_whole: bool) -> int:
+    """The place of the total from which on there are only totals, statistics and notes.
+
+    Here a row that is called just Total need not add up, as rows may have been deleted since. Nor
+    need one without a label, unless the window `is_whole`, so that its sums could be checked.
+    """
+    table, n_statistics = window.table, 0
+    top = len(table)
+
+    def is_huge(row: int) -> bool:
+        return bool(window.exceed_all_above(np.array([row]), is_total)[0])
+
+    for row in range(len(table) - 1, max(1, len(table) - _FOOTER_ROWS - 1), -1):
+        texts = [text_at(cells, row) for cells in table.columns]
+        filled = [j for j, text in enumerate(texts) if text]
+        words = [j for j in filled if any(map(str.isalpha, texts[j]))]
+        if is_total[row] or (not (is_whole or words or texts[0]) and is_huge(row)):
+            top = row
+            continue
+        if not words or words[0] != filled[0]:
+            break
+        if not _is_new(table.columns[words[0]], row, window.levels):
+            break
+        word, is_alone = texts[words[0]], len(words) == 1
+        if is_alone and re.match(IS_TOTAL, word):
+            top = row if words[0] in window.numeric or is_huge(row) else top
+        elif is_alone and _STATISTIC.fullmatch(word):
+            n_statistics += 1
+            top = row if n_statistics > 1 else top  # one alone may be a person called Max
+        elif not (len(filled) == 1 < len(texts) or (len(filled) == 2 and word.endswith(":"))):
+            break
+    return top
+
+
+def _is_new(cells: Cells, row: int, levels: Collection[str]) -> bool:
+    """Whether a cell's text is neither a level, nor in any row above it."""
+    word = text_at(cells, row)
+    return word not in levels and not as_mask(pc.equal(as_text(cells[:row]), word)).any()
