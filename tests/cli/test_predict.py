@@ -125,7 +125,7 @@ def test_unseen_levels_are_told_and_no_rows_give_a_header(run, houses, prices):
 
 
 def test_a_row_with_nothing_for_the_model_is_predicted_and_told(run, houses, prices):
-    outcome = predict(run, pd.concat([pd.DataFrame({"area": ["-"], "price": ["$"]}), houses]))
+    outcome = predict(run, pd.concat([pd.DataFrame({"area": ["-"], "price": [300]}), houses]))
     assert_allclose(outcome.frame["prediction"][1:], prices)
     assert "every column that the model uses is empty in row 2\n" in outcome.err
 

@@ -43,7 +43,9 @@ def without_totals(chunks: Iterator[Table], request: Request) -> Iterator[Table]
     is_total[top : top + 1] = True
     if len(numbers := np.concatenate([*passed, np.asarray(window.table.row_numbers)[is_total]])):
         request.note(_passed_over(numbers, n_notes=int((~is_total[top:]).sum())))
-    yield _without(window.table.take(slice(top)), is_total[:top])
+    middle = min(top, len(is_total) - len(held))
+    for part in (slice(middle), slice(middle, top)):
+        yield _without(window.table.take(part), is_total[part])
 
 
 def _without(table: Table, marked: Mask) -> Table:
