@@ -21,6 +21,7 @@ from hyperkernels.families.default_prior import ExtendedPrior
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.learning.batches import descend_by_batches
 from hyperkernels.learning.objective import Objective
+from hyperkernels.linalg.selection import among_least
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
@@ -117,4 +118,4 @@ def _neighbourhoods(
     distances = parallel_map(
         lambda part: metric.against(pool.rows[part])(seeds), slices(len(pool), _SEARCHED_AT_ONCE)
     )
-    return list(np.argpartition(np.hstack(distances), size)[:, :size])
+    return [np.flatnonzero(among_least(each, size)) for each in np.hstack(distances)]

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from hyperkernels.linalg.selection import ascending
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.storage.registry import storable
 
@@ -28,7 +29,7 @@ class Rivals:
     def nearest(cls, distances: Matrix, count: int) -> Self:
         """The pairs of which each class is among the other's `count` nearest."""
         apart = np.where(np.eye(len(distances), dtype=bool), np.inf, distances)
-        near = np.argsort(np.argsort(apart, kind="stable")) < min(count, len(apart) - 1)
+        near = np.argsort(ascending(apart)) < min(count, len(apart) - 1)
         return cls.of(near & near.T)
 
     @classmethod

@@ -14,6 +14,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import bands
 from hyperkernels.kernels.expansions import prepared_bytes
 from hyperkernels.kernels.metric import Metric
+from hyperkernels.linalg.selection import among_least, ascending
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.keeping import keeping
 from hyperkernels.runtime.threads import FEW_ROWS, parallel_map
@@ -66,10 +67,9 @@ class Tree:
             tree.directions[node] = _principal_direction(distances)
             along = tree._along(node, rows, here)
             n_left = len(here) * leaves_below[2 * node + 1] // leaves_below[node]
-            order = np.argpartition(along, [n_left - 1, n_left])
-            tree.cuts[node] = along[order[n_left - 1 : n_left + 1]].mean() + _TIE
-            for child, side in enumerate(np.split(order, [n_left]), 2 * node + 1):
-                members[child] = here[np.sort(side)]
+            left = among_least(along, n_left)
+            tree.cuts[node] = (along[left].max() + along[~left].min()) / 2 + _TIE
+            members[2 * node + 1], members[2 * node + 2] = here[left], here[~left]
         return tree, list(members.values())
 
     def leaves(self, rows: Rows) -> Indices:
@@ -128,11 +128,11 @@ class Neighbourhoods:
         """The rows outside a core that lie nearest to it."""
         core, metric, rows = self.cores[leaf], self.tree.metric, self.tree.table
         apart = _least_distances(metric, self.representatives, rows[core[: 2 * _REPRESENTATIVES]])
-        by_distance = np.argsort(apart.reshape(len(self.cores), -1).mean(axis=1))
+        by_distance = ascending(apart.reshape(len(self.cores), -1).mean(axis=1))
         near = by_distance[by_distance != leaf][: _SEARCHED * (self.size - len(core)) // len(core)]
         candidates = np.concatenate([core[:0], *(self.cores[other] for other in near)])
         distances = _least_distances(metric, rows[candidates], rows[core[:_ANCHORS]])
-        return candidates[np.argsort(distances)[: self.size - len(core)]]
+        return candidates[ascending(distances)[: self.size - len(core)]]
 
 
 def _least_distances(metric: Metric, rows: Rows, anchors: Rows) -> Vector:
@@ -147,4 +147,5 @@ def _principal_direction(distances: Matrix) -> Vector:
     """The anchors' weights, of sum 0, along which the rows' distances to them vary most."""
     centred = distances - distances.mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
-    return np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    direction = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    return direction if direction[0] >= 0 else -direction  # LAPACK may give either sign

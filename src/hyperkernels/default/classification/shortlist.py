@@ -10,6 +10,7 @@ from hyperkernels.data.sampling import leading, subsample
 from hyperkernels.default.classification.candidates import Candidate, fit_candidates
 from hyperkernels.default.classification.weighing import Jury
 from hyperkernels.kernels.base import Kernel
+from hyperkernels.linalg.selection import ascending
 from hyperkernels.predictors.losses import SQUARES
 from hyperkernels.predictors.rivals import Rivals
 from hyperkernels.runtime.arrays import Matrix, Vector
@@ -88,7 +89,7 @@ def _trial_shares(
     shares = np.zeros(len(candidates))
     for part in parts:
         sizes = np.bincount(part.labels, minlength=len(distances))
-        near = np.argsort(np.where(sizes > 0, distances[sizes.argmax()], np.inf), kind="stable")
+        near = ascending(np.where(sizes > 0, distances[sizes.argmax()], np.inf))
         part = part[np.isin(part.labels, near[:_TRIAL_CLASSES])]
         part = part[np.sort(subsample(part.labels, int(_TRIAL_ROWS / np.sqrt(len(parts)))))]
         classes, labels = np.unique(part.labels, return_inverse=True)

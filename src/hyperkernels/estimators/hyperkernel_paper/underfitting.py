@@ -12,6 +12,7 @@ import numpy as np
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.families.expansion import WeightedTerms
+from hyperkernels.linalg.selection import ascending
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.remarks import warn
 
@@ -94,4 +95,4 @@ def _neighbours(kernel: WeightedTerms, rows: Rows) -> Indices:
     gram = replace(kernel, weights=1.0 * heaviest)(rows)
     distances = np.diag(gram) - 2 * gram  # up to a constant in each row
     np.fill_diagonal(distances, np.inf)
-    return np.argpartition(distances, _NEIGHBOURS - 1, axis=1)[:, :_NEIGHBOURS]
+    return ascending(distances)[:, :_NEIGHBOURS]
