@@ -12,20 +12,21 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from hyperkernels.runtime import simd
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
-from hyperkernels.runtime.compiled import compiled
+from hyperkernels.runtime.compiled import COMPILING, compiled
 
 # Nine vectors of sums hide a multiply-add's latency, and leave registers for their operands.
 _STRIP_ROWS, _STRIP_VECTORS = 3, 3
 SIDE = _STRIP_VECTORS * simd.LANES
+_BLOCK_BYTES = SIDE**2 * simd.DOUBLE_BYTES
 _CACHE_LINE = 64
 _DEPTH = 256 // SIDE  # so many blocks of a panel stay in the first cache
 
 BlockRange = tuple[int, int]
+Place = tuple[int, int]  # a panel, and a block in it
 
 
 @compiled
@@ -39,45 +40,68 @@ def allocate(n: int) -> Matrix:
 
 
 def _vectorised_product(
-    _: Any, blocks: Any, out: Any, left: Any, right: Any, count: Any, scale: Any, base: Any
+    _: Any, target: Any, lefts: Any, rights: Any, depth: Any, scale: Any, base: Any
 ) -> Any:
-    """out ← scale × Σ_k left_k' right_k, over `count` blocks down two panels, plus any `base`."""
+    """`_multiply` on the addresses of its blocks, over `depth` rows of the two panels."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array = context.make_array(blocks)(context, builder, arguments[0])
-        index = cgutils.intp_t
-
-        def start_of(place: Any) -> Any:
-            indices = [*cgutils.unpack_tuple(builder, place), index(0), index(0)]
-            return cgutils.get_item_pointer(context, builder, blocks, array, indices)
+        target, lefts, rights, depth, scale, before = arguments
 
         def at(start: Any, row: Any, column: Any) -> Any:
-            return builder.gep(start, [builder.add(builder.mul(row, index(SIDE)), column)])
+            row_bytes = SIDE * simd.DOUBLE_BYTES
+            return simd.advance(builder, start, (row, row_bytes), (column, simd.DOUBLE_BYTES))
 
-        target, lefts, rights = map(start_of, arguments[1:4])
-        depth, factor = builder.mul(arguments[4], index(SIDE)), arguments[5]
-        lanes = [index(k * simd.LANES) for k in range(_STRIP_VECTORS)]
-        with cgutils.for_range(builder, index(SIDE // _STRIP_ROWS)) as outer:
-            top = builder.mul(outer.index, index(_STRIP_ROWS))
-            lines = [builder.add(top, index(i)) for i in range(_STRIP_ROWS)]
+        lanes = [k * simd.LANES for k in range(_STRIP_VECTORS)]
+        with simd.loop(builder, 0, SIDE // _STRIP_ROWS) as strip:
+            lines = [
+                simd.advance(builder, simd.INDEX(i), (strip, _STRIP_ROWS))
+                for i in range(_STRIP_ROWS)
+            ]
             sums = {each: simd.new_sum(builder) for each in np.ndindex(len(lines), len(lanes))}
-            with cgutils.for_range(builder, depth) as inner:
-                row = [simd.load(builder, at(rights, inner.index, lane)) for lane in lanes]
-                column = [builder.load(at(lefts, inner.index, line)) for line in lines]
+            with simd.loop(builder, 0, depth) as r:
+                row = [simd.load(builder, at(rights, r, lane)) for lane in lanes]
+                column = [simd.load_spread(builder, at(lefts, r, line)) for line in lines]
                 for (i, k), total in sums.items():
-                    simd.add_product(builder, total, simd.spread(builder, column[i]), row[k])
+                    simd.add_product(builder, total, column[i], row[k])
             for (i, k), total in sums.items():
-                value = builder.fmul(simd.spread(builder, factor), builder.load(total))
+                value = builder.fmul(simd.spread(builder, scale), builder.load(total))
                 if base != types.none:
-                    before = at(start_of(arguments[6]), lines[i], lanes[k])
-                    value = builder.fadd(value, simd.load(builder, before))
+                    value = builder.fadd(value, simd.load(builder, at(before, lines[i], lanes[k])))
                 simd.store(builder, value, at(target, lines[i], lanes[k]))
 
-    pair = types.UniTuple(types.intp, 2)
-    return types.void(blocks, pair, pair, pair, types.intp, types.float64, base), generate
+    return types.void(*[types.int64] * 4, types.float64, base), generate
 
 
-_multiply: Any = intrinsic(_vectorised_product)
+_product: Any = intrinsic(_vectorised_product)
+
+
+@compiled
+def _address(blocks: Matrix, place: Place) -> int:
+    offset = (place[0] * blocks.shape[1] + place[1]) * _BLOCK_BYTES
+    return int(np.int64(blocks.ctypes.data)) + offset
+
+
+@compiled
+def _multiply(
+    blocks: Matrix,
+    out: Place,
+    left: Place,
+    right: Place,
+    count: int,
+    scale: float,
+    base: Place | None,
+) -> None:
+    """out ← scale × Σ_k left_k' right_k, over `count` blocks down two panels, plus any `base`."""
+    if COMPILING:
+        places = _address(blocks, out), _address(blocks, left), _address(blocks, right)
+        if base is None:
+            _product(*places, count * SIDE, scale, None)
+        else:
+            _product(*places, count * SIDE, scale, _address(blocks, base))
+    else:
+        lefts = blocks[left[0], left[1] : left[1] + count].reshape(-1, SIDE)
+        rights = blocks[right[0], right[1] : right[1] + count].reshape(-1, SIDE)
+        blocks[out] = scale * (lefts.T @ rights) + (0.0 if base is None else blocks[base])
 
 
 @compiled

@@ -10,13 +10,27 @@ from traceback import walk_tb
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import is_jitted, overload
+import numpy as np
+from numba.extending import overload
+
+from hyperkernels.runtime.compiler_signals import guarding_signals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# With NUMBA_DISABLE_JIT=1, as for a debugger, the loops run in Python.
+COMPILING = not getattr(numba.config, "DISABLE_JIT", False)
+
 # Enough freedom to vectorise sums, without giving up the meaning of NaN and infinity.
 _VECTORISING = {"reassoc", "contract", "nsz"}
-_OPTIONS: Any = {"nogil": True, "fastmath": _VECTORISING, "error_model": "numpy"}
+# Numba optimises a function once alone and again within each caller, and the copies may order
+# their sums differently. A call goes to whichever copy the process loaded first, which depends on
+# what the cache held. Inlining leaves no such call, so fresh and cached code round alike.
+_OPTIONS: Any = {
+    "nogil": True,
+    "fastmath": _VECTORISING,
+    "error_model": "numpy",
+    "forceinline": True,
+}
 
 
 def compiled(function: Function) -> Function:
@@ -26,17 +40,15 @@ def compiled(function: Function) -> Function:
     from which that file imports compiled functions by name, so constants must be in one of these,
     or in a module that is imported whole and lists its `sources`.
     """
+    if not COMPILING:
+        return np.errstate(all="ignore")(function)  # compiled code overflows in silence too
     jit: Any = partial(numba.njit, function, **_OPTIONS)
-    uncached = jit()
-    try:
+    current = uncached = jit()
+    with suppress(RuntimeError):  # a read-only installation has nowhere to keep the cache
         current = jit(cache=True)
-    except RuntimeError:  # a read-only installation has nowhere to keep the cache
-        return cast(Function, uncached)
-    if not is_jitted(current):  # NUMBA_DISABLE_JIT
-        return function
     # Numba checks no machine code that it loads, and damaged code would crash the process.
-    files = partial(_cached_code, Path(str(current.stats.cache_path)), function)
-    sources = {function.__code__.co_filename}.union(
+    files = partial(_cached_code, current.stats.cache_path, function)
+    sources = {__file__, function.__code__.co_filename}.union(
         *(
             vars(each).get("sources", ())
             for each in function.__globals__.values()
@@ -53,14 +65,16 @@ def compiled(function: Function) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         nonlocal current, n_signatures
         try:
-            result = current(*args, **kwargs)
+            with guarding_signals:
+                result = current(*args, **kwargs)
         except Exception as error:  # a damaged index fails in any of the ways that pickle can
             if not _arose_in_numba(error):
                 raise  # the function has run, and may have changed its arguments
             current = uncached
-            with suppress(OSError, RuntimeError):
-                jit(cache=True).recompile()  # empties the index, for the next process to fill
-            return uncached(*args, **kwargs)
+            with guarding_signals:
+                with suppress(OSError, RuntimeError):
+                    jit(cache=True).recompile()  # empties the index, for the next process to fill
+                return uncached(*args, **kwargs)
         if n_signatures != len(current.overloads):
             n_signatures = len(current.overloads)
             with suppress(OSError):
@@ -74,10 +88,9 @@ def compiled(function: Function) -> Function:
     return cast(Function, call)
 
 
-def _cached_code(folder: Path, function: Callable[..., Any]) -> list[Path]:
-    return list(
-        folder.glob(f"{Path(function.__code__.co_filename).stem}.{function.__name__}-*.nbc")
-    )
+def _cached_code(folder: str | None, function: Callable[..., Any]) -> list[Path]:
+    pattern = f"{Path(function.__code__.co_filename).stem}.{function.__name__}-*.nbc"
+    return list(Path(folder).glob(pattern)) if folder else []
 
 
 def _checksum_file(path: Path, sources: set[str]) -> Path:

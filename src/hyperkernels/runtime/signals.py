@@ -1,6 +1,7 @@
 """Cleaning up when the process is told to end."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,9 @@ def unwinding_on_termination() -> Iterator[None]:
     received: list[int] = []
 
     def unwind(number: int, frame: object) -> None:
-        if not received:  # a repeat must not cut the cleaning short
+        # A repeat must not cut the cleaning short. If no exception is being handled, the first
+        # was dropped, as happens in a finaliser.
+        if not received or sys.exception() is None:
             received.append(number)
             raise SystemExit(128 + number)
 
