@@ -3,6 +3,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -91,3 +92,18 @@ def test_demo_prints_measured_errors_and_times(run, monkeypatch):
     assert max(map(float, wine[:2])) < 10  # guessing the commonest class is wrong 60% of the time
     assert all(45 < float(rmse) < 70 for rmse in diabetes[:2])  # the target's deviation is 77
     assert float(wine[2]) > 0
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    "arguments",
+    ["--help", "--version", "evaluate few.csv -t price --json", "predict model.npz few.csv"],
+)
+def test_a_full_standard_output_is_one_line(run, houses, arguments):
+    houses[["area", "district", "price"]][:30].to_csv("few.csv", index=False)
+    run("fit", "few.csv", "-t", "price")
+    command = [sys.executable, "-m", "hyperkernels.cli", *arguments.split()]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    assert "No space left" in done.stderr

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from hyperkernels import __version__
-from hyperkernels.cli.console import note, show
+from hyperkernels.cli.console import drop_unwritable, note, show
 from hyperkernels.cli.demo import demo
 from hyperkernels.cli.detect import detect
 from hyperkernels.cli.evaluate import evaluate
@@ -70,6 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line, and status 2."""
     if arguments is None:
         _spare_the_collector()
+        atexit.register(drop_unwritable)
     try:
         with unwinding_on_termination(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")

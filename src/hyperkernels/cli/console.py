@@ -2,22 +2,38 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import TextIO
 
 from hyperkernels.runtime.remarks import and_more
+from hyperkernels.storage.atomic import naming_if_full
 
 NAMES_LISTED = 8
 
 
 def show(text: str) -> None:
     """Print a result."""
-    _write(text, sys.stdout)
+    with naming_if_full("standard output"):
+        _write(text, sys.stdout)
 
 
 def note(text: str) -> None:
-    """Print a remark or an error."""
-    _write(text, sys.stderr)
+    """Print a remark or an error. If that fails, there is nowhere left to say so."""
+    with suppress(OSError):
+        _write(text, sys.stderr)
+
+
+def drop_unwritable() -> None:
+    """Close a standard stream that cannot take what waits in its buffer.
+
+    Python would try it again at exit, print that error too, and change the status to 120.
+    """
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                stream.close()
 
 
 def _write(text: str, stream: TextIO) -> None:
