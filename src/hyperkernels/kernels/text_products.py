@@ -134,10 +134,12 @@ def _multiply(
             n_common += slot < 0
             listed = np.uint32(max(slot, 0))
             for at in range(starts[listed], starts[listed + np.uint32(1)]):
-                sums[holders[at]] += value * values[at]
+                sums[holders[at]] += np.int32(value) * values[at]
         factors[n_common : n_common + 4] = 0
         for f in range(0, n_common, 4):  # four at a time, to load and store the sums less often
-            x0, x1, x2, x3 = factors[f], factors[f + 1], factors[f + 2], factors[f + 3]
+            # Numba widens a product by itself, but NumPy, under NUMBA_DISABLE_JIT, does not.
+            x0, x1 = np.int32(factors[f]), np.int32(factors[f + 1])
+            x2, x3 = np.int32(factors[f + 2]), np.int32(factors[f + 3])
             s0, s1, s2, s3 = common[f], common[f + 1], common[f + 2], common[f + 3]
             for j in range(needed):
                 sums[j] += (
