@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputError, report
 
@@ -70,3 +73,16 @@ def test_mistakes(model, ax):
         report.plot_effect(model, "sise", ax=ax)
     with pytest.raises(InputError, match="among the 60 rows"):
         report.plot_reasons(model, X, row=60, ax=ax)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [pl.from_pandas, pa.table, sparse.coo_array, np.array, lambda x: x.to_dict("records")],
+    ids=["polars", "arrow", "sparse", "array", "dicts"],
+)
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_the_row_is_picked_from_any_kind_of_table(given, ax):
+    x = pd.DataFrame({"a": np.arange(20) ** 0.5, "b": np.arange(20) % 3.0})
+    model = HyperkernelRegressor().fit(x, x["a"] + x["b"])
+    labels = report.plot_reasons(model, given(x), row=-4, ax=ax).get_yticklabels()
+    assert {label.get_text() for label in labels} == {"a = 4", "b = 1"}

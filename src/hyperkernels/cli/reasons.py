@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hyperkernels.runtime.arrays import Indices
+from hyperkernels.tables.plain import plain_cells
 from hyperkernels.tables.table import Table
 
 _PARTS = ("", "_value", "_effect")
@@ -33,15 +34,15 @@ class Reasons:
         if classes is not None:
             effects = np.take_along_axis(effects, classes[:, None, None], 2)
         names = np.array(explanation.feature_names, object)[used]
-        cells, rows, columns = self._cells(explanation.data[:, used]), np.arange(len(table)), []
+        cells, rows, columns = self._cells(table.select(used)), np.arange(len(table)), []
         for of_output in np.moveaxis(effects, 2, 0):
             for places in np.argsort(-np.abs(of_output), axis=1, kind="stable").T[: self._count]:
                 columns += [names[places], cells[rows, places], of_output[rows, places]]
         return columns
 
-    def _cells(self, data: Any) -> Any:
+    def _cells(self, used: Table) -> Any:
         """As they were read: None if missing, 3 for 3.0, and a day without its midnight."""
-        cells = data.astype(object)
+        cells = plain_cells(used.columns).astype(object)
         cells[pd.isna(cells) | (cells == "")] = None
         origins = [notation.origin for notation in self._model.encoder_.notations]
         return np.frompyfunc(_tidy, 2, 1)(cells, np.array(origins, object))

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import ClassVar
 
@@ -18,6 +19,7 @@ from hyperkernels.storage.registry import storable
 # A band of the Gram matrix with this many entries stays in a core's cache.
 BAND_ENTRIES = 2**17
 _MIN_BAND_ROWS = 32
+_MAX_BAND_COLUMNS = 2**14  # which bounds what a thread holds, and what a kernel prepares
 
 
 class Kernel(ABC):
@@ -92,12 +94,14 @@ class Kernel(ABC):
                 f"and {sum(others.widths)} columns"
             )
         gram = np.empty((len(rows), len(others)))
-        against = self.against(others)
 
-        def fill(band: slice) -> None:
-            gram[band] = against(rows[band])
+        def fill(against: Callable[[Rows], Matrix], columns: Matrix, band: slice) -> None:
+            columns[band] = against(rows[band])
 
-        parallel_map(fill, bands(len(rows), len(others)))
+        for part in slices(len(others), _MAX_BAND_COLUMNS):
+            some = others if len(others) <= _MAX_BAND_COLUMNS else others[part]
+            fill_part = partial(fill, self.against(some), gram[:, part])
+            parallel_map(fill_part, bands(len(rows), len(some)))
         return gram
 
     def diag(self, x: Rows | ArrayLike) -> Vector:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing
+from scipy import sparse
 
 from hyperkernels.evaluation.facts import target_names
 from hyperkernels.evaluation.wording import amount, like, size
@@ -64,7 +64,7 @@ def plot_reasons(model: Any, X: Any, *, row: int = 0, output: Any = None, ax: An
     if not isinstance(row, Integral) or not -n_rows <= row < n_rows:
         raise InputError(f"row is a position among the {n_rows:,} rows of X, not {row!r}")
     chosen = _place_of(output, model)
-    found = model.explain(_safe_indexing(X, [int(row) % n_rows]))
+    found = model.explain(_one_row(X, int(row) % n_rows))
     values, bases = found.values[0].reshape(len(found.feature_names), -1), found.base_values.ravel()
     if chosen is None:
         chosen = int(np.argmax(bases + values.sum(axis=0))) if classifies else 0
@@ -72,7 +72,8 @@ def plot_reasons(model: Any, X: Any, *, row: int = 0, output: Any = None, ax: An
     used = np.array(model.encoder_.used, np.intp)
     order = used[np.argsort(-np.abs(values[used]), kind="stable")]
     named = order if len(order) <= _REASONS + 1 else order[:_REASONS]
-    labels = [f"{short(found.feature_names[j], 24)} = {_cell(found.data[0, j])}" for j in named]
+    cells = found.display_data[0]
+    labels = [f"{short(found.feature_names[j], 24)} = {_cell(cells[j])}" for j in named]
     steps = values[named]
     if others := len(order) - len(named):
         labels.append(f"{others} other columns")
@@ -194,6 +195,13 @@ def answer_name(model: Any, output: int) -> str:
 
 def worded(model: Any, answer: float) -> str:
     return f"{answer:z.1%}" if task_of(model) == "classification" else amount(answer)
+
+
+def _one_row(X: Any, row: int) -> Any:
+    """A table of just that row, of the kind that `X` is."""
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[row : row + 1]
+    return (X.tocsr() if sparse.issparse(X) else X)[row : row + 1]
 
 
 def _place_of(output: Any, model: Any) -> int | None:

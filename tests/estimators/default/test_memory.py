@@ -5,10 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
+from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputError
 from hyperkernels.default import kernel
 from hyperkernels.default.classification import kernels, shortlist
-from hyperkernels.default.regression import uncertainty
+from hyperkernels.default.reasons import hybrids
+from hyperkernels.default.regression import posterior, uncertainty
 from hyperkernels.estimators.default import fitted as chunking
 
 RANDOM = np.random.default_rng(0)
@@ -57,3 +58,50 @@ def test_labels_are_predicted_without_holding_every_rows_probabilities(monkeypat
     model, new = HyperkernelClassifier(n_jobs=2).fit(X[:600], LABELS[:600]), np.tile(X, (5, 1))
     assert peak_of(lambda: model.predict(new)) < 8 * 300 * len(new) / 2
     assert np.array_equal(model.predict(new)[-2400:], model.predict_proba(X).argmax(axis=1))
+
+
+@pytest.fixture(scope="module")
+def small():
+    model = HyperkernelRegressor(memory_limit=LIMIT, n_jobs=2).fit(X[:60], np.sin(X[:60, 0]))
+    model.sample_y(X[:20], 2), model.explain(X[:1])  # compiling is not counted
+    return model
+
+
+@pytest.mark.parametrize(
+    ("ask", "n_values"),
+    [
+        (lambda model: model.sample_y(X[:200], 30_000), 200 * 30_000),
+        (lambda model: model.predict(X, return_cov=True), 2400**2),
+        (lambda model: model.predict_quantiles(X, np.linspace(0.01, 0.99, 2500)), 2400 * 2500),
+        (lambda model: model.kernel_(X[:50], np.tile(X, (50, 1))), 50 * 50 * 2400),
+    ],
+    ids=["draws", "covariance", "quantiles", "kernel"],
+)
+def test_a_large_answer_takes_little_beside_itself(small, ask, n_values):
+    assert peak_of(lambda: ask(small)) < 8 * n_values + 30e6
+
+
+def test_draws_are_refused_only_where_they_would_pass_the_limit(small):
+    assert peak_of(lambda: small.sample_y(X[:300], 22_000)) < LIMIT
+    with pytest.raises(InputError, match="fewer rows or draws"):
+        small.sample_y(X[:300], 24_000)
+
+
+def test_chunks_change_no_answer(small, monkeypatch):
+    def answers():
+        quantiles, reasons = small.predict_quantiles(X[:9], [0.1, 0.5]), small.explain(X[:3])
+        return small.sample_y(X[:9], 7), quantiles, reasons.values, small.kernel_(X[:3], X[:9])
+
+    whole = answers()
+    monkeypatch.setattr(posterior, "_DRAWS_AT_ONCE", 3)
+    monkeypatch.setattr(chunking, "_CHUNK_ANSWERS", 5)
+    monkeypatch.setattr(hybrids, "_VALUES_AT_ONCE", 500)
+    monkeypatch.setattr("hyperkernels.kernels.base._MAX_BAND_COLUMNS", 4)
+    for chunked, expected in zip(answers(), whole, strict=True):
+        np.testing.assert_allclose(chunked, expected, atol=1e-7)
+
+
+def test_a_wide_row_is_explained_within_the_limit():
+    x = np.random.default_rng(0).normal(size=(30, 300))
+    model = HyperkernelRegressor(memory_limit=LIMIT, n_jobs=2).fit(x, x[:, 0] + x[:, 1])
+    assert peak_of(lambda: model.explain(x[:2])) < LIMIT

@@ -1,6 +1,7 @@
 """Shapley values against their definition, and importances against known effects."""
 
 import itertools
+import json
 import math
 import warnings
 
@@ -60,7 +61,7 @@ def test_a_regressor_in_the_targets_own_units(regressor):
     found = check(regressor, regressor.predict, WEIGHTS)
     assert (found.values.shape, found.base_values.shape) == ((2, 5), (2,))
     assert found.feature_names == list(TABLE.columns)
-    assert found.data[0].tolist() == NEW.iloc[0].tolist()
+    assert found.display_data[0].tolist() == NEW.iloc[0].tolist()
     assert not found.values[:, -1].any()  # it was left out
 
 
@@ -154,3 +155,24 @@ def test_a_background_has_each_row_about_as_often_as_it_is_due():
         ._background.rows
     )
     assert np.unique(rows.numbers[:500], return_counts=True)[1] == pytest.approx([10] * 50, abs=2)
+
+
+def test_the_cells_come_as_numbers_to_plot_and_as_text_to_label():
+    table = pd.DataFrame(
+        {
+            "side": ["south", None, "north"] * 10,
+            "day": pd.to_datetime(["1970-01-02", "1970-01-03", None] * 10),
+            "cost": [f"${k % 7}.50" for k in range(30)],
+            "size": [1.5, np.nan, 3.0, 4.0, 5.0] * 6,
+        }
+    )
+    found = HyperkernelRegressor().fit(table, Y[:30]).explain(table[:3])
+    expected = [[1, 86_400, 0.5, 1.5], [np.nan, 172_800, 1.5, np.nan], [0, np.nan, 2.5, 3]]
+    np.testing.assert_array_equal(found.data, np.array(expected), strict=True)
+    assert json.dumps(found.display_data.tolist()) == json.dumps(
+        [
+            ["south", "1970-01-02", "$0.50", 1.5],
+            ["", "1970-01-03", "$1.50", np.nan],
+            ["north", "", "$2.50", 3.0],
+        ]
+    )

@@ -8,6 +8,7 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.default.reasons.hybrids import Answer
 from hyperkernels.kernels.base import Kernel
+from hyperkernels.linalg import lapack
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
@@ -40,9 +41,9 @@ class Background:
         base, offered = shares @ answers, rows[:_OFFERED_ROWS]
         gram, means = kernel(offered), kernel.expand(offered, rows, shares)
         spread = max(gram.diagonal().mean() - gram.mean(), 1e-12)
-        centred = answers[:_OFFERED_ROWS] - base
+        centred = np.ascontiguousarray(answers[:_OFFERED_ROWS] - base)
         centred *= np.sqrt(spread) / (np.linalg.norm(centred) / np.sqrt(len(centred)) or 1.0)
-        gram += centred @ centred.T
+        lapack.gemm_nt(centred, centred, gram)  # in place, which spares a second such matrix
         # A smooth kernel overlooks fine detail, so each row should also come as often as it is due.
         gram.flat[:: len(gram) + 1] += spread
         means += spread * shares[:_OFFERED_ROWS] / shares[:_OFFERED_ROWS].sum()

@@ -13,7 +13,9 @@ from hyperkernels.runtime.threads import slices
 Answer = Callable[[Rows], Matrix]
 """From m rows to what a model says of them, shape (m, q)."""
 
-_VALUES_AT_ONCE = 2**20
+_VALUES_AT_ONCE = 2**19
+# About what a thread holds while it makes a chunk of hybrids and has it answered.
+CHUNK_BYTES = 8 * 8 * _VALUES_AT_ONCE
 
 
 def hybrids(rows: Rows, layout: Layout, first: Indices, second: Indices, taken: Mask) -> Rows:
@@ -31,6 +33,11 @@ def hybrids(rows: Rows, layout: Layout, first: Indices, second: Indices, taken: 
         view(rows.codes, layout.codes),
         tuple(text[sources[:, k]] for text, k in of_texts),
     )
+
+
+def hybrid_width(rows: Rows, n_outputs: int) -> int:
+    """How many values a hybrid of such rows takes with its answer. A text takes many."""
+    return int(rows.row_bytes / 8) + n_outputs
 
 
 def chunks(count: int, width: int) -> Iterator[Indices]:

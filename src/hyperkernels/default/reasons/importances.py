@@ -5,7 +5,7 @@ import numpy as np
 from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import subsample
-from hyperkernels.default.reasons.hybrids import Answer, chunks, hybrids
+from hyperkernels.default.reasons.hybrids import Answer, chunks, hybrid_width, hybrids
 from hyperkernels.runtime.arrays import Vector
 
 # A fit spends about this many predictions on them, and at most so many on a column.
@@ -31,7 +31,7 @@ def swap_importances(answer: Answer, sample: Sample, layout: Layout, guessed: Ve
     # A short table is gone through several times, with other partners.
     turns = np.arange(count)
     own, partners = turns % n, (turns + 1 + (turns // n + n // 2) % max(n - 1, 1)) % n
-    for chunk in chunks(len(changes) * count, sum(rows.widths) + before.shape[1]):
+    for chunk in chunks(len(changes) * count, hybrid_width(rows, before.shape[1])):
         swap, which = np.divmod(chunk, len(changes))
         after = answer(hybrids(rows, layout, partners[swap], own[swap], which[:, None] == sets))
         np.add.at(changes, which, (((after - before[own[swap]]) / unit) ** 2).sum(axis=1))

@@ -12,7 +12,7 @@ from scipy.special import comb
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.default.reasons.background import Background
-from hyperkernels.default.reasons.hybrids import Answer, chunks, hybrids
+from hyperkernels.default.reasons.hybrids import CHUNK_BYTES, Answer, chunks, hybrid_width, hybrids
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
 
@@ -22,9 +22,12 @@ _ROUND_ROWS, _FEWEST_ROUNDS = 32, 4
 _TOLERANCE = 0.022
 _ANSWERS = np.array([4000, 20_000])
 BACKGROUND_ROWS = 4096
+_SHARE_OF_MEMORY = 0.5  # for the rows that are explained side by side
 
 
-def shapley_values(answer: Answer, rows: Rows, background: Background, layout: Layout) -> Matrix:
+def shapley_values(
+    answer: Answer, rows: Rows, background: Background, layout: Layout, memory_limit: int
+) -> Matrix:
     """Shape (m, input columns, q). With the background's `base` they sum to the answers."""
     used, ends = np.unique(layout.owners), answer(rows)
     values, d = np.zeros((len(rows), layout.n_columns, ends.shape[1])), len(used)
@@ -33,9 +36,13 @@ def shapley_values(answer: Answer, rows: Rows, background: Background, layout: L
         return values
     few = 2**d * len(background.everyone) <= _ANSWERS[1]
     explain = partial(_enumerated if few else _sampled, answer, background, layout, d)
-    values[:, used] = parallel_map(
-        lambda i: explain(rows[np.array([i])], ends[i]), range(len(rows))
-    )
+    at_once = min(max(int(_SHARE_OF_MEMORY * memory_limit / CHUNK_BYTES), 1), len(rows))
+
+    def fill(first: int) -> None:
+        for i in range(first, len(rows), at_once):
+            values[i, used] = explain(rows[np.array([i])], ends[i])
+
+    parallel_map(fill, range(at_once))
     return values
 
 
@@ -46,7 +53,7 @@ def _enumerated(
     both, n = Rows.concatenate([background.everyone, row]), len(background.everyone)
     sets = (np.arange(2**d)[:, None] >> np.arange(d)) % 2 == 1
     worth = np.zeros((2**d, len(end)))
-    for chunk in chunks(2**d * n, sum(row.widths) + len(end)):
+    for chunk in chunks(2**d * n, hybrid_width(both, len(end))):
         which, start = np.divmod(chunk, n)
         found = answer(hybrids(both, layout, np.full(len(chunk), n), start, sets[which]))
         np.add.at(worth, which, background.shares[start, None] * (found - background.base))
@@ -86,16 +93,16 @@ def _walk(
     `turns`, shape (n, d), says when each column is taken. The result has shape (n − first, d, q).
     """
     d, q, gains = turns.shape[1], answers.shape[1], []
-    for chunk in chunks(len(turns) - first, 2 * d * (sum(rows.widths) + q)):
+    for chunk in chunks(len(turns) - first, 2 * (d + 1) * q):
         starts = np.repeat(first + chunk, 2)
         own = turns[starts]
         own[1::2] = d - 1 - own[1::2]
-        taken = (own[:, None] <= np.arange(d - 1)[:, None]).reshape(-1, d)
-        last = np.full(len(taken), len(rows) - 1)
-        between = answer(hybrids(rows, layout, last, np.repeat(starts, d - 1), taken))
         path = np.empty((len(starts), d + 1, q))
         path[:, 0], path[:, -1] = answers[starts], answers[-1]
-        path[:, 1:-1] = between.reshape(len(starts), d - 1, q)
+        for stops in chunks(len(starts) * (d - 1), hybrid_width(rows, q)):
+            walk, turn = np.divmod(stops, d - 1)
+            last, taken = np.full(len(stops), len(rows) - 1), own[walk] <= turn[:, None]
+            path[walk, turn + 1] = answer(hybrids(rows, layout, last, starts[walk], taken))
         steps = np.take_along_axis(np.diff(path, axis=1), own[..., None], 1)
         gains.append(steps[::2] / 2 + steps[1::2] / 2)
     return np.concatenate(gains)

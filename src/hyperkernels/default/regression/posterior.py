@@ -6,6 +6,7 @@ same rows set `apart`: with a code of its own for each new level.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf
@@ -27,7 +28,8 @@ _MASSES = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 _MOST_SHIFT, _MOST_LOG_STRETCH = 0.65, 0.3
 _FADE = 0.35  # where the shift would have to be this much larger, nothing is matched
 _SHIFT_HALVINGS, _STRETCH_HALVINGS = 14, 12  # which match to about 0.1%
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = _DRAWS_AT_ONCE = 256
+_COPIES_OF_DRAWS = 8  # that passing a chunk of them through the quantiles takes
 _LEAST_VARIANCE = 1e-12  # rounding leaves about this of a variance that is 0
 
 
@@ -76,17 +78,45 @@ def draws(
     shares = np.ones(len(rows)) if noise else _function_shares(model, rows)
     # Without noise the matrix is often singular, which a pivoted factorisation does not mind.
     lower, pivots, rank, _ = dpstrf(_correlation(model, apart, noise).T, lower=1, overwrite_a=1)
+    for k in range(1, rank):
+        lower[:k, k] = 0.0  # LAPACK leaves the other triangle as it was
+    order, parts = pivots - 1, slices(len(rows), _ROWS_AT_ONCE)
     found = np.empty((len(rows), len(model.transforms), count))
+
+    def draw_target(j: int) -> None:
+        bounds = model.transforms[j].low, model.transforms[j].high
+        matched = parallel_map(
+            lambda at: _matched(quantiles[at, j], both[at, j], shares[at], bounds),
+            [order[band] for band in parts],
+        )
+
+        def fill(chunk: slice, scores: Matrix, k: int) -> None:
+            found[order[parts[k]], j, chunk] = matched[k](lower[parts[k], :rank] @ scores)
+
+        for chunk in slices(count, _DRAWS_AT_ONCE):
+            scores = random.standard_normal((chunk.stop - chunk.start, rank)).T
+            parallel_map(partial(fill, chunk, scores), range(len(parts)))
+
     for j in range(len(model.transforms)):
-        scores = random.standard_normal((count, rank)).T
-
-        def fill(band: slice, j: int = j, scores: Matrix = scores) -> None:
-            at, bounds = pivots[band] - 1, (model.transforms[j].low, model.transforms[j].high)
-            correlated = np.tril(lower[band, :rank], band.start) @ scores
-            found[at, j] = _matched(correlated, quantiles[at, j], both[at, j], shares[at], bounds)
-
-        parallel_map(fill, slices(len(rows), _ROWS_AT_ONCE))
+        draw_target(j)
     return found
+
+
+def covariance_size(model: Regression, n_rows: int) -> int:
+    """The most values that `covariance` holds at once."""
+    q = len(model.transforms)
+    return _joint_size(model, n_rows, q * (n_rows * (q > 1) + min(n_rows, _ROWS_AT_ONCE)))
+
+
+def draws_size(model: Regression, n_rows: int, count: int) -> int:
+    """The most values that `draws` holds at once."""
+    chunk = _COPIES_OF_DRAWS * min(count, _DRAWS_AT_ONCE)
+    return _joint_size(model, n_rows, len(model.transforms) * (count + len(_SCORES)) + chunk)
+
+
+def _joint_size(model: Regression, n_rows: int, values_per_row: int) -> int:
+    """The correlations, beside first the whitened rows, and then so many values for each row."""
+    return n_rows * (n_rows + max(len(model.uncertainty.variance.rows), values_per_row))
 
 
 def _correlation(model: Regression, rows: Rows, noise: bool) -> Matrix:
@@ -102,13 +132,9 @@ def _correlation(model: Regression, rows: Rows, noise: bool) -> Matrix:
 
 
 def _matched(
-    scores: Matrix,
-    quantiles: Matrix,
-    both: Matrix,
-    shares: Vector,
-    bounds: tuple[float, float],
-) -> Matrix:
-    """Each row's quantiles at its `scores`, once these are shifted and stretched to its moments.
+    quantiles: Matrix, both: Matrix, shares: Vector, bounds: tuple[float, float]
+) -> Callable[[Matrix], Matrix]:
+    """scores ↦ each row's quantiles at them, once they are shifted and stretched to its moments.
 
     `both` has the means and the deviations, and `shares` of the variance are to be drawn.
     The mean is calibrated apart from the quantiles, so it is not quite theirs. Moving the scores,
@@ -143,7 +169,8 @@ def _matched(
     stretch = np.exp(_bisect(excess_variance, least_stretch, _MOST_LOG_STRETCH, _STRETCH_HALVINGS))
     shift = shift_for(stretch)
     trust = np.minimum((reach - np.abs(shift)) / _FADE, 1.0)
-    return values(scores, trust * shift, trust * stretch + (1 - trust) * np.sqrt(shares))
+    stretch = trust * stretch + (1 - trust) * np.sqrt(shares)
+    return partial(values, shift=trust * shift, stretch=stretch)
 
 
 def _bisect(

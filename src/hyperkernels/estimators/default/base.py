@@ -94,13 +94,16 @@ class DefaultEstimator(TabularEstimator):
         self._outliers = sample.positions[left_out]
         return partitions.represented_by(training, sample, self._outliers)
 
-    def _answer(self, X: Any, answer: Callable[[Rows], NDArray[Any]]) -> Any:
-        """`answer` for every row of `X`, a chunk at a time; for a Dask frame, a lazy Dask array."""
+    def _answer(self, X: Any, answer: Callable[[Rows], NDArray[Any]], *, width: int = 1) -> Any:
+        """`answer` for every row of `X`, a chunk at a time; for a Dask frame, a lazy Dask array.
+
+        An answer that has more values for a row than the model has outputs gives that `width`.
+        """
         if not hasattr(self, "encoder_"):  # scikit-learn's check takes a tenth of a row's time
             check_is_fitted(self)
         if not is_partitioned(X):
             with gathering_remarks():
-                return self._answer_table(self._table(X, reset=False), answer)
+                return self._answer_table(self._table(X, reset=False), answer, width=width)
         if (j := self.encoder_.lacking_group(names := list(X.columns))) is not None:
             group = self.encoder_.columns[j].name
             X = X.assign(**{str(group): ""})[[*names[:j], group, *names[j:]]]
@@ -108,7 +111,7 @@ class DefaultEstimator(TabularEstimator):
         with using_threads(self.n_jobs):
             example = answer(_zero_row(self.encoder_.layout))
         check_notation(self.encoder_, X)
-        return map_partitions(X, lambda part: self._answer(part, answer), example[:0])
+        return map_partitions(X, lambda part: self._answer(part, answer, width=width), example[:0])
 
 
 def _screened(training: Training, whole_rows: int | None = None) -> tuple[Training, Indices]:

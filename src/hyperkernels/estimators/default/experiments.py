@@ -71,7 +71,11 @@ class ExperimentingEstimator(RefittedEstimator):
         is_generator = isinstance(random_state, np.random.Generator)
         random = random_state if is_generator else check_random_state(random_state)
         table = self._whole_table(X, "sample_y")
-        self._check_joint_size(table, len(table) + (1 + self._n_outputs) * int(n_samples))
+        self._check_size(
+            posterior.draws_size(self._model, len(table), int(n_samples)),
+            f"drawing {len(table):,} rows {n_samples:,} time(s)",
+            "ask for fewer rows or draws at once",
+        )
         with gathering_remarks(), using_threads(self.n_jobs):
             rows, apart = self._rows_and_apart(table)
             draws = posterior.draws(self._model, rows, apart, n_samples, random, noise=noise)
@@ -180,7 +184,11 @@ class ExperimentingEstimator(RefittedEstimator):
 
     def _means_and_covariance(self, X: Any, noise: bool) -> tuple[Matrix, Matrix]:
         table, q = self._whole_table(X, "return_cov"), self._n_outputs
-        self._check_joint_size(table, len(table) * (q + (q > 1)))
+        self._check_size(
+            posterior.covariance_size(self._model, len(table)),
+            f"the joint distribution of {len(table):,} rows",
+            "ask about fewer at once, use return_std",
+        )
         with gathering_remarks(), using_threads(self.n_jobs):
             means, found = posterior.covariance(
                 self._model, *self._rows_and_apart(table), noise=noise
@@ -202,13 +210,6 @@ class ExperimentingEstimator(RefittedEstimator):
         typed = encoder.typed(table.select(encoder.used))
         wider = with_new_levels(encoder, typed, groups=False)
         return rows, wider.assemble(wider.values(typed), every)
-
-    def _check_joint_size(self, table: Table, values_per_row: int) -> None:
-        self._check_size(
-            len(table) * (values_per_row + len(self._model.uncertainty.variance.rows)),
-            f"the joint distribution of {len(table):,} rows",
-            "ask about fewer at once, use return_std",
-        )
 
     def _check_size(self, n_values: int, task: str, cure: str) -> None:
         if 8 * n_values > (limit := parse_size(self.memory_limit)):

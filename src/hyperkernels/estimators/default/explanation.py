@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.kept_encoder import read_with
 from hyperkernels.data.partitions import is_partitioned
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
@@ -24,8 +25,10 @@ from hyperkernels.predictors.neighbours import Neighbours
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import parse_size
+from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.runtime.threads import using_threads
-from hyperkernels.tables.typed import plain_cells
+from hyperkernels.tables.plain import numeric_cells, shown_cells
+from hyperkernels.tables.typed import TypedTable
 
 # Enough rows, of a table in random order, to measure mean distances on.
 _IMPORTANCE_ROWS = 5000
@@ -42,7 +45,10 @@ class Explanation:
     base_values : ndarray of shape (m,) or (m, n_outputs)
         The mean answer for the training rows.
     data : ndarray of shape (m, n_features)
-        The cells of the rows.
+        The cells of the rows as numbers, with NaN where one is missing. A date is in seconds since
+        1970. A level or a text is its place among those of the m rows, in sorted order.
+    display_data : ndarray of shape (m, n_features)
+        The cells as they were given: numbers, and anything else as text.
     feature_names : list of str
         The names of the columns.
     """
@@ -50,6 +56,7 @@ class Explanation:
     values: Matrix
     base_values: Matrix
     data: NDArray[Any]
+    display_data: NDArray[Any]
     feature_names: list[str]
 
 
@@ -113,21 +120,34 @@ class ExplainedEstimator(DefaultEstimator):
         explanation : Explanation
             Its `values` have shape (n_samples, n_features), and a last axis for classes or for
             several targets. Summed over the columns, and with `base_values`, they give the answer.
-            `data` has the rows' cells, and `feature_names` the columns' names.
+            `display_data` has the rows' cells, `data` the same as numbers, and `feature_names`
+            the columns' names.
         """
         check_is_fitted(self)
         if is_partitioned(X):
             raise InputError("explain takes rows in memory; give it some, such as frame.head(100)")
-        table, layout = self._table(X, reset=False), self.encoder_.layout
-        with using_threads(self.n_jobs):
-            background = self._background
-            values = self._answer(
-                X, lambda rows: shapley_values(self._explained, rows, background, layout)
+        table, encoder = self._table(X, reset=False), self.encoder_
+        with gathering_remarks(), using_threads(self.n_jobs):
+            background, (_, typed) = self._background, read_with(encoder, table)
+            limit = parse_size(self.memory_limit)
+            values = self._answer_table(
+                TypedTable(table.names, typed, table.row_numbers, checked=table.checked),
+                lambda rows: shapley_values(
+                    self._explained, rows, background, encoder.layout, limit
+                ),
+                width=len(typed) * len(background.base),
             )
+        # Numbers and dates that were given as text are taken as the model read them.
+        given, used = list(table.columns), set(encoder.used)
+        read = [
+            typed[j] if j in used and not isinstance(cells, np.ndarray) else cells
+            for j, cells in enumerate(given)
+        ]
         return Explanation(
             np.moveaxis(self._shaped(np.moveaxis(values, 2, 1)), -1, 1),
             self._shaped(np.tile(background.base, (len(values), 1))),
-            plain_cells(table.columns),
+            numeric_cells(read),
+            shown_cells(given),
             [str(column.name) for column in self.columns_],
         )
 
@@ -162,5 +182,5 @@ class ExplainedEstimator(DefaultEstimator):
         def search(rows: Rows) -> Matrix:
             return np.hstack(neighbours.nearest(kernel, rows, count))
 
-        found = self._answer(X, search)
+        found = self._answer(X, search, width=2 * count)
         return found[:, :count].astype(np.intp), found[:, count:]

@@ -32,6 +32,8 @@ from hyperkernels.tables.table import Table
 _CHUNK_CELLS = 2**21
 _MIN_CHUNK_ROWS = 256
 _COPIES_OF_OUTPUTS = 2
+# A chunk's answers, which are copied a few times on their way, have at most this many values.
+_CHUNK_ANSWERS = 2**20
 
 
 class FittedModel:
@@ -64,21 +66,24 @@ class FittedModel:
                 unexpected.count(table, typed, values, empty)
         return values
 
-    def _answer_table(self, table: Table, answer: Callable[[Rows], NDArray[Any]]) -> NDArray[Any]:
-        """`answer` for every row of a table that has the columns of the fit."""
+    def _answer_table(
+        self, table: Table, answer: Callable[[Rows], NDArray[Any]], *, width: int = 1
+    ) -> NDArray[Any]:
+        """`answer`, of `width` values a row, for a table that has the columns of the fit."""
         with threads_for(len(table), self.n_jobs):
-            return self._answer_in_chunks(table, answer)
+            return self._answer_in_chunks(table, answer, max(_CHUNK_ANSWERS // width, 1))
 
     def _answer_in_chunks(
-        self, table: Table, answer: Callable[[Rows], NDArray[Any]]
+        self, table: Table, answer: Callable[[Rows], NDArray[Any]], most_rows: int
     ) -> NDArray[Any]:
         values, answers = self._read(table), None
-        if len(table) <= _MIN_CHUNK_ROWS:
+        if len(table) <= min(_MIN_CHUNK_ROWS, most_rows):
             return answer(self.encoder_.assemble(values, range(len(table))))
         width = max(
             len(table.names) + _values_of_text(values), _COPIES_OF_OUTPUTS * self._n_outputs
         )
-        for chunk in slices(len(table), max(_MIN_CHUNK_ROWS, _CHUNK_CELLS // width)):
+        size = min(max(_MIN_CHUNK_ROWS, _CHUNK_CELLS // width), most_rows)
+        for chunk in slices(len(table), size):
             found = answer(self.encoder_.assemble(values, range(len(table))[chunk]))
             if len(found) == len(table):
                 return found

@@ -276,7 +276,9 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
                 f"quantiles are shares between 0 and 1, such as [0.1, 0.5, 0.9], not {quantiles!r}"
             )
         levels = given.astype(float).ravel()
-        values = self._shaped(self._answer(X, lambda rows: self._model.quantiles(rows, levels)))
+        width = self._n_outputs * len(levels)
+        found = self._answer(X, lambda rows: self._model.quantiles(rows, levels), width=width)
+        values = self._shaped(found)
         return values if given.ndim else values[..., 0]
 
     def _shaped(self, by_output: Matrix) -> Matrix:
