@@ -10,8 +10,8 @@ HEADER = ["shop", "units", "sales"]
 def sales(sizes=(12, 9, 1, 12, 7), seed=0):
     random = np.random.default_rng(seed)
     return {
-        f"Shop {chr(65 + k)}": [
-            [f"Shop {chr(65 + k)}", int(units), round(units * random.uniform(8, 12), 2)]
+        f"Shop {k}": [
+            [f"Shop {k}", int(units), round(units * random.uniform(8, 12), 2)]
             for units in random.integers(1, 30, size)
         ]
         for k, size in enumerate(sizes)
@@ -144,11 +144,11 @@ def test_a_known_level_is_data_whatever_its_numbers(cells_of):
     assert cells_of(text, levels=["Total"])["shop"][-1] == "Total"
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_a_rating_of_average_is_data(cells_of, seed):
-    random = np.random.default_rng(seed)
-    ratings = random.choice(["Poor", "Average", "Good"], 300)
-    rows = np.column_stack([ratings, random.integers(1, [6, 4], (300, 2))])
+@pytest.mark.parametrize("n_rows", [20, 50, 100, 300, 6000])
+def test_a_rating_of_average_is_data(cells_of, n_rows):
+    random = np.random.default_rng(n_rows)
+    ratings = random.choice(["Poor", "Average", "Good"], n_rows)
+    rows = np.column_stack([ratings, random.integers(1, [6, 4], (n_rows, 2))])
     assert cells_of(as_csv(rows))["shop"] == ratings.tolist()
 
 
@@ -171,6 +171,13 @@ def test_small_numbers_suffice_for_a_total_only_in_the_last_row(cells_of):
     rows = "shop,sales\na,1\nb,2\nc,3\nTotal,6\n"
     assert last_numbers(cells_of(rows)) == [1, 2, 3]
     assert last_numbers(cells_of(rows + "d,4\ne,2\n")) == [1, 2, 3, 6, 4, 2]
+
+
+def test_totals_of_a_wide_table_and_of_very_many_blocks(cells_of):
+    rows = [[shop, *[x] * 90] for shop, _, x in report(BLOCKS, "Sum", "Total")]
+    assert last_numbers(cells_of(as_csv(rows, [f"c{j}" for j in range(91)]))) == SALES
+    blocks = sales([5] * 1000)
+    assert len(cells_of(as_csv(report(blocks, "Sum", "Total")))["shop"]) == 5000
 
 
 def test_a_last_person_called_max_is_data(cells_of):

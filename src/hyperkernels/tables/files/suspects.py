@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
-from hyperkernels.tables.cells import TEXT, Cells, as_mask, as_text, is_blank, text_at
+from hyperkernels.tables.cells import TEXT, Cells, as_mask, as_text, is_blank
 from hyperkernels.tables.files.sums import Numbers, holds_numbers, numbers_in
 from hyperkernels.tables.table import Table
 
@@ -29,7 +29,8 @@ IS_TOTAL = rf"(?i)^\W*(?:{_WORDS})\W*$"
 # speaks for it: its label and its place or its fellows; its label alone; or nothing.
 _LIKELY, _VERY_LIKELY, _CERTAIN = 0.03, 3e-4, 1e-5
 _MANY_TOTALS = 3
-_MAX_COLUMNS = 20  # of numbers, and of labels, that are looked at
+_END_COLUMNS = 20
+_COMMON = 100  # a label that so many rows of data bear is a level
 _MAX_DEPTH = 4  # of subtotals within totals
 _FIRST_SUMS = 3  # so many rows are tried as the first total; the first may match by chance
 _LONGEST_LABEL = 200  # bytes
@@ -48,24 +49,25 @@ class Window:
     patterns: dict[int, str] = field(default_factory=dict)
 
     @cached_property
+    def _searched(self) -> list[int]:
+        """Of a wide table, the columns at either end, where labels and totals are."""
+        columns = range(self.table.shape[1])
+        return sorted({*columns[:_END_COLUMNS], *columns[-_END_COLUMNS:]})
+
+    @cached_property
     def numeric(self) -> list[int]:
         """The columns of numbers."""
-        return [j for j, cells in enumerate(self.table.columns) if holds_numbers(cells)]
+        return [j for j in self._searched if holds_numbers(self.table.columns[j])]
 
     @cached_property
     def _labels(self) -> dict[int, pa.ChunkedArray]:
         """The first column, whatever it holds, and the columns of text."""
-        others = sorted(set(range(self.table.shape[1])).difference(self.numeric))
-        chosen = sorted({0, *others[:_MAX_COLUMNS]})
+        chosen = [j for j in self._searched if j == 0 or j not in self.numeric]
         return {j: _as_labels(self.table.columns[j]) for j in chosen}
 
     @cached_property
     def _values(self) -> Matrix:
-        """Of many columns of numbers, first those that the last row fills, as a total would."""
-        columns = [self.table.columns[j] for j in self.numeric]
-        if len(columns) > _MAX_COLUMNS:
-            columns = sorted(columns, key=lambda cells: not text_at(cells, len(cells) - 1))
-        values = [numbers_in(cells, self.table.doubts_points) for cells in columns[:_MAX_COLUMNS]]
+        values = [numbers_in(self.table.columns[j], self.table.doubts_points) for j in self.numeric]
         return np.reshape(values, (len(values), len(self.table))).T
 
     @cached_property
@@ -78,11 +80,13 @@ class Window:
         return np.any(list(self._marks.values()), axis=0)
 
     def _labelled(self, column: int, pattern: str) -> Mask:
+        """The rows whose label matches, and is no level."""
         labels = self._labels[column]
-        marked = as_mask(pc.match_substring_regex(labels, pattern))
-        if marked.any():
-            marked = marked & ~as_mask(pc.is_in(labels, pa.array(list(self.levels), TEXT)))
-        return marked
+        distinct = labels.unique()
+        matching = distinct.filter(pc.match_substring_regex(distinct, pattern)).to_pylist()
+        if not (wanted := set(matching).difference(self.levels)):
+            return np.zeros(len(labels), bool)
+        return as_mask(pc.is_in(labels, pa.array(wanted, TEXT)))
 
     def totals(self) -> Mask:
         """The suspects whose numbers are sums or means, or that hold only their label."""
@@ -159,6 +163,15 @@ class Window:
             sums = numbers.by_group(~suspects, groups)[groups[rows]]
             best = np.minimum(best, numbers.chances(rows, sums))
         return best
+
+    def common_labels(self, is_total: Mask) -> set[str]:
+        """The labels of many suspects that are data. Knowing them spares the search of the rest."""
+        common = set()
+        for j, marked in self._marks.items():
+            counts = self._labels[j].filter(marked & ~is_total).value_counts()
+            frequent = pc.greater_equal(counts.field("counts"), _COMMON)
+            common.update(counts.field("values").filter(frequent).to_pylist())
+        return common
 
     def _hollow(self) -> Mask:
         """The rows that hold a word for a total and nothing else."""

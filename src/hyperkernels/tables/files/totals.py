@@ -15,6 +15,7 @@ from hyperkernels.tables.files.suspects import IS_TOTAL, Window
 from hyperkernels.tables.table import Table
 
 _STATISTIC = re.compile(r"(?i)\W*(min(imum)?|max(imum)?|median|count|sd|std?\W*(dev\w*)?)\W*")
+_FIRST_ROWS = 5000  # these show cheaply whether a label such as Average is a level
 _FOOTER_ROWS = 20  # the last total, and the notes under it, are looked for among these
 
 
@@ -25,7 +26,11 @@ def without_totals(chunks: Iterator[Table], request: Request) -> Iterator[Table]
     """
     if (held := next(chunks, None)) is None:
         return
-    window = Window(held, request.levels)
+    levels = set(request.levels)
+    if len(held) > _FIRST_ROWS:
+        first = Window(held.take(slice(_FIRST_ROWS)), levels)
+        levels |= first.common_labels(first.totals())
+    window = Window(held, levels)
     is_total = window.totals() | window.totals_in_unknown_words()
     passed: list[Indices] = []  # the numbers of the totals before the window
     for chunk in chunks:
@@ -33,7 +38,8 @@ def without_totals(chunks: Iterator[Table], request: Request) -> Iterator[Table]
             done, marked = window.table.take(slice(n_done)), is_total[:n_done]
             passed.append(np.asarray(done.row_numbers)[marked])
             yield _without(done, marked)
-        window = Window(Table.concatenate([held, chunk]), request.levels, window.patterns)
+        levels |= window.common_labels(is_total)
+        window = Window(Table.concatenate([held, chunk]), levels, window.patterns)
         is_total = np.pad(is_total[n_done:], (0, len(chunk))) | window.totals()
         if passed:  # a total may sum rows that are no longer at hand
             rows = len(held) + np.flatnonzero((window.suspects & ~is_total)[len(held) :])
