@@ -186,6 +186,7 @@ def test_units_and_subtotals_are_neither_fitted_nor_predicted(run, houses):
     assert_allclose(predicted, load("model.npz").predict(table[["district", "area"]]))
 
 
-def test_a_file_that_is_named_json_lines_is_held_to_that(run, model):
-    Path("new.JSONL").write_text("// exported\n" + lines(ROWS))
-    assert "line 1 of new.JSONL is not a JSON" in run("predict", model, "new.JSONL").mistake
+@pytest.mark.parametrize("name", ["new.JSONL", "new.json"])
+def test_a_file_that_is_named_json_is_held_to_that(run, model, name):
+    Path(name).write_text("// exported\n" + lines(ROWS))
+    assert f"line 1 of {name} is not a JSON" in run("predict", model, name).mistake

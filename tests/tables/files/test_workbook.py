@@ -55,6 +55,21 @@ def test_merged_headers(cells_of, header, merges, names, n_expected):
     assert columns == dict(zip(names, COLUMNS, strict=True))
 
 
+def test_a_report_with_merged_groups_and_merged_totals(cells_of):
+    rows = [
+        ["Sales"],
+        [],
+        ["region", "shop", "sold"],
+        *(["north", "a", 131], [None, "b", 212], [None, "c", 187], [None, "Subtotal", 530]),
+        *(["south", "a", 305], [None, "b", 278], [None, "c", 144], [None, "Subtotal", 727]),
+        ["Total", None, 1257],
+        ["Source: the tills"],
+    ]
+    columns = cells_of(rows, ["A1:C2", "A4:A7", "A8:A11", "A12:B12", "A13:C13"])
+    assert columns["region"] == ["north"] * 3 + ["south"] * 3
+    assert columns["sold"] == ["131", "212", "187", "305", "278", "144"]
+
+
 def test_a_column_takes_the_name_that_is_expected_of_it(cells_of):
     rows = [["site", "size", None, "y"], [None, "w", "h"], *ROWS]
     assert list(cells_of(rows, ["B1:C1"], expected=["size_w"])) == ["site", "size_w", "h", "y"]

@@ -40,8 +40,8 @@ _IN_A_VECTOR = {int, float, type(None)}
 
 
 def is_json(name: str, head: str) -> bool:
-    """Whether a text is named as JSON Lines, or opens with an object or a list of them."""
-    named = name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    """Whether a text is named as JSON, or opens with an object or a list of them."""
+    named = name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
     return named or _OPENING.match(head) is not None
 
 
