@@ -180,6 +180,12 @@ def test_totals_of_a_wide_table_and_of_very_many_blocks(cells_of):
     assert len(cells_of(as_csv(report(blocks, "Sum", "Total")))["shop"]) == 5000
 
 
+def test_totals_without_numbers(cells_of):
+    text = "shop,kind\nx,a\nx,b\nx Total,\nTotal Wine,\ny,a\nTotal y,\nGrand Total,\n"
+    assert cells_of(text)["shop"] == ["x", "x", "Total Wine", "y"]
+    assert cells_of("day,open\n" + "2024-01-31,yes\n" * 3 + "Total,3\n")["open"] == ["yes"] * 3
+
+
 def test_a_last_person_called_max_is_data(cells_of):
     rows = [*DATA, ["Max", 3, 31.5]]
     assert last_numbers(cells_of(as_csv([*rows, summary("Total", rows)]))) == [*SALES, 31.5]

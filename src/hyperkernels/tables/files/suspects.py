@@ -174,13 +174,15 @@ class Window:
         return common
 
     def _hollow(self) -> Mask:
-        """The rows that hold a word for a total and nothing else."""
-        rows = np.flatnonzero(self.suspects)
+        """The rows that hold nothing but "Total", or "Total north" in a column with "north"."""
+        rows, hollow = np.flatnonzero(self.suspects), np.zeros(len(self.table), bool)
         n_filled = np.sum([~is_blank(cells.take(rows)) for cells in self.table.columns], axis=0)
-        hollow = np.zeros(len(self.table), bool)
-        if self.table.shape[1] > 1:
-            hollow[rows[n_filled == 1]] = True
-        return hollow & np.any([self._labelled(j, IS_TOTAL) for j in self._labels], axis=0)
+        if self.table.shape[1] > 1 and len(rows := rows[n_filled == 1]):
+            for j, labels in self._labels.items():
+                groups = _groups(labels, rows, self.suspects)
+                is_named = np.isin(groups[rows], groups[~self.suspects])
+                hollow[rows] |= is_named & self._labelled(j, _HAS_TOTAL)[rows]
+        return hollow
 
     def exceed_all_above(self, rows: Indices, is_total: Mask) -> Mask:
         """Whether each row is larger than all the data above it together."""
@@ -206,7 +208,8 @@ def _thresholds(chances: Vector, marked: Mask) -> Vector | float:
         return _CERTAIN / n_marked
     if n_likely >= _MANY_TOTALS:  # they vouch for one that sums few and small numbers
         return 0.5
-    return np.append(np.full(len(chances) - 1, _VERY_LIKELY), _LIKELY)
+    is_last = np.arange(len(chances)) == len(chances) - 1
+    return np.where(is_last | (n_likely > 1), _LIKELY, _VERY_LIKELY)
 
 
 def _blocks(rows: Indices, suspects: Mask) -> Iterator[tuple[Indices, Indices]]:

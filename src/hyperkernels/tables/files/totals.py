@@ -12,6 +12,7 @@ from hyperkernels.tables.cells import Cells, as_mask, as_text, text_at
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import counted
 from hyperkernels.tables.files.suspects import IS_TOTAL, Window
+from hyperkernels.tables.header import is_value
 from hyperkernels.tables.table import Table
 
 _STATISTIC = re.compile(r"(?i)\W*(min(imum)?|max(imum)?|median|count|sd|std?\W*(dev\w*)?)\W*")
@@ -85,11 +86,12 @@ def _top_of_footer(window: Window, is_total: Mask, *, is_whole: bool) -> int:
             continue
         if not words or words[0] != filled[0]:
             break
-        if not _is_new(table.columns[words[0]], row, window.levels):
+        if not _is_new(cells := table.columns[words[0]], row, window.levels):
             break
         word, is_alone = texts[words[0]], len(words) == 1
         if is_alone and re.match(IS_TOTAL, word):
-            top = row if words[0] in window.numeric or is_huge(row) else top
+            among_values = words[0] in window.numeric or is_value(text_at(cells, 0))
+            top = row if among_values or is_huge(row) else top
         elif is_alone and _STATISTIC.fullmatch(word):
             n_statistics += 1
             top = row if n_statistics > 1 else top  # one alone may be a person called Max
