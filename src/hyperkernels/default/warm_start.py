@@ -1,7 +1,8 @@
 """Going on from the kernel of an earlier fit.
 
-The new rows get an encoder of their own, since they may bring new levels, or vary a column that
-was constant. Features are standardised, so a weight is still a good start for the same feature.
+The new rows get an encoder of their own. Features are standardised, so a weight is still a good
+start for the same feature. But the old kernel has explained the effect of a new column or level as
+noise, and a descent from there stays in that local optimum. Such a table is learned afresh.
 """
 
 from collections import Counter
@@ -10,14 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.default.settings import MAX_ROWS_SEEN_WHOLE
 from hyperkernels.kernels.learned import LearnedKernel, Series
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.runtime.arrays import Indices, Vector
+from hyperkernels.runtime.arrays import Indices
 
 # A long table takes this share of the steps at least, and all once half of its rows are new.
 _LEAST_EFFORT = 1 / 3
+# A column of many levels gains a few with any new rows, which hardly change its weight.
+_MOST_NEW_LEVELS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,7 @@ class NoisyKernel:
 
 @dataclass(frozen=True, eq=False)
 class Start(NoisyKernel):
-    """A kernel on the present features, with a weight of 0 for those that it knows nothing of.
+    """An earlier kernel on the present features.
 
     `effort` is the share of a fresh fit's steps to take on a long table.
     """
@@ -48,10 +52,10 @@ class Earlier:
     fixed: bool
 
     def start(self, learned: NoisyKernel, encoder: Encoder, n_rows: int) -> Start | None:
-        """One of the model's kernels, for the rows of another encoder; None if no column stayed."""
+        """One of the model's kernels, for the rows of another encoder; None to learn afresh."""
         before = {key: place for place, key in enumerate(_features(self.encoder))}
         places = np.array([before.get(key, -1) for key in _features(encoder)], np.intp)
-        if not (places >= 0).any():
+        if not len(places) or (places < 0).any() or _gains_levels(self.encoder, encoder):
             return None
         effort = np.clip(2 * abs(n_rows - self.n_rows) / n_rows, _LEAST_EFFORT, 1)
         kernel = _carried(learned.kernel, places, len(encoder.layout.numbers))
@@ -70,23 +74,32 @@ def _features(encoder: Encoder) -> list[tuple[Any, ...]]:
     return names
 
 
+def _gains_levels(old: Encoder, new: Encoder) -> bool:
+    """Whether many levels of some category are new. New groups are expected, and do not count."""
+    before, after = (
+        {
+            column.name: set(feature.names)
+            for j, feature in zip(encoder.used, encoder.features, strict=True)
+            if (column := encoder.columns[j]).kind == "category" and isinstance(feature, Levels)
+        }
+        for encoder in (old, new)
+    )
+    return any(
+        len(levels - before[name]) > _MOST_NEW_LEVELS * len(levels)
+        for name, levels in after.items()
+    )
+
+
 def _carried(kernel: LearnedKernel, places: Indices, n_numbers: int) -> LearnedKernel:
-    """`places` has each feature's place in `kernel`, or −1."""
-
-    def moved(weights: Vector) -> Vector:
-        return np.append(weights, 0.0)[places]
-
-    mixing = kernel.metric.mixing
+    """`places` has each feature's place in `kernel`."""
+    mixing, numbers = kernel.metric.mixing, places[:n_numbers]
     if mixing is not None:
-        numbers = places[:n_numbers]
-        old, new = numbers[numbers >= 0], np.flatnonzero(numbers >= 0)
-        mixing, before = np.eye(n_numbers), mixing
-        mixing[np.ix_(new, new)] = before[np.ix_(old, old)]
+        mixing = mixing[np.ix_(numbers, numbers)]
     return replace(
         kernel,
-        metric=Metric(moved(kernel.metric.weights), mixing),
-        additive=moved(kernel.additive),
+        metric=Metric(kernel.metric.weights[places], mixing),
+        additive=kernel.additive[places],
         more=tuple(
-            Series(Metric(moved(each.metric.weights)), each.weights) for each in kernel.more
+            Series(Metric(each.metric.weights[places]), each.weights) for each in kernel.more
         ),
     )

@@ -76,6 +76,32 @@ def test_a_warm_start_takes_up_a_column_that_was_constant():
     assert model.fit(TABLE[:40].to_numpy()[:, :1], Y[:40]).n_features_in_ == 1
 
 
+@pytest.mark.parametrize("kind", [HyperkernelRegressor, HyperkernelClassifier])
+@pytest.mark.parametrize(
+    "before",
+    [
+        TABLE.drop(columns="dose"),
+        TABLE.assign(dose=1.0),
+        TABLE.assign(dose=np.nan),
+        TABLE.assign(base=TABLE["base"].replace("m", "n")),
+    ],
+    ids=["absent", "constant", "empty", "other levels"],
+)
+def test_a_warm_start_learns_what_is_new_as_a_fresh_fit_does(kind, before):
+    y = Y + np.sin(2 * TABLE["heat"] * TABLE["dose"]) > 0.5
+    warm = kind(warm_start=True).fit(before[:60], y[:60]).fit(TABLE[:60], y[:60])
+    assert_allclose(warm.kernel_(TABLE), kind().fit(TABLE[:60], y[:60]).kernel_(TABLE))
+
+
+@pytest.mark.parametrize(("n_new", "goes_on"), [(1, True), (3, False)])
+def test_a_few_new_levels_among_many_do_not_end_a_warm_start(n_new, goes_on):
+    old, new = (
+        prepare(pd.DataFrame({"a": 2 * list("abcdefghijklmnopqrstuvw"[:n])})).encoder
+        for n in (20, 20 + n_new)
+    )
+    assert warm_start._gains_levels(old, new) != goes_on
+
+
 def test_a_warm_start_recovers_from_rows_that_showed_no_noise(fitted):
     model = HyperkernelRegressor(warm_start=True).fit(TABLE[:30], np.zeros(30))
     assert_allclose(model.fit(TABLE[:60], Y[:60]).predict(TABLE), fitted.predict(TABLE), atol=0.05)
