@@ -118,3 +118,37 @@ def test_scores_ignore_units_and_the_order_of_columns_even_among_ties():
         HyperkernelDetector().fit(x[:200]).score_samples(x) for x in (rows, 7 * rows[:, ::-1] + 3)
     ]
     assert_allclose(*scores, atol=1e-6)
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(2, 3), (3, 2), (5, 12), (8, 3), (30, 3)])
+def test_a_small_detector_keeps_its_rate_of_false_alarms(n_rows, n_columns):
+    shares, rates = np.array([0.01, 0.05, 0.3]), []
+    for seed in range(20):
+        rows = np.random.default_rng(seed).normal(size=(n_rows + 200, n_columns))
+        models = (HyperkernelDetector(contamination=each).fit(rows[:n_rows]) for each in shares)
+        rates.append([np.mean(model.predict(rows[n_rows:]) == -1) for model in models])
+    assert (np.mean(rates, axis=0) < 1.4 * shares).all()
+    assert n_rows < 8 or np.mean(rates, axis=0)[-1] > 0.2
+
+
+@pytest.mark.parametrize("n_rows", [2, 4, 8, 20, 99, 100])
+@pytest.mark.parametrize("share", [0.01, 0.05])
+def test_a_small_detector_flags_a_gross_outlier(n_rows, share):
+    model = HyperkernelDetector(contamination=share).fit(NORMAL[:n_rows])
+    rows = pd.DataFrame([TYPICAL | {"pulse": pulse} for pulse in (7e3, 7e4, 1e99)])
+    assert (model.predict(rows) == -1).all()
+    assert (np.diff(model.score_samples(rows)) < 0).all()
+
+
+@pytest.mark.parametrize(
+    "change", [{"state": "off"}, {"town": "Cork"}, {"height": 185.0, "weight": 55.0}], ids=str
+)
+def test_a_small_detector_flags_a_new_level_and_a_broken_relation(change, tmp_path):
+    HyperkernelDetector().fit(NORMAL[:16].assign(state="on")).save(tmp_path / "model.npz")
+    usual = TYPICAL | {"state": "on"}
+    assert load(tmp_path / "model.npz").predict([usual, usual | change]).tolist() == [1, -1]
+
+
+def test_a_small_table_shows_its_own_gross_outlier():
+    rows = pd.concat([NORMAL[:9], pd.DataFrame([TYPICAL | {"pulse": 700.0}])])
+    assert HyperkernelDetector().fit_predict(rows.drop(columns="town")).tolist() == [1] * 9 + [-1]

@@ -11,6 +11,7 @@ import numpy as np
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.training import Training
 from hyperkernels.data.weights import weighted_quantile
+from hyperkernels.default.novelty.few_rows import FewRows
 from hyperkernels.default.novelty.reference import Reference, fit_reference
 from hyperkernels.default.novelty.scale import NoveltyScale
 from hyperkernels.default.settings import Settings
@@ -24,18 +25,22 @@ _TINY = 1e-9
 @storable("Novelty")
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    """`known_scores` are the scores of the reference's `known` rows."""
+    """`known_scores` are the scores of the reference's `known` rows, before any `few_rows`."""
 
     reference: Reference
     scale: NoveltyScale
     known_scores: Vector
+    few_rows: FewRows | None = None
 
     def scores(self, rows: Rows) -> Vector:
         """0 for a typical row, and lower for a novel one; shape (m,)."""
-        return self.scale.scores(*self.reference.measure(rows))
+        scores = self.scale.scores(*self.reference.measure(rows))
+        return scores if self.few_rows is None else self.few_rows.extended(rows, scores)
 
     def threshold(self, share: float) -> float:
-        """The score below which this share of the training rows lies."""
+        """The score below which this share of normal rows lies."""
+        if self.few_rows is not None:
+            return self.few_rows.threshold(self.known_scores, share) - _TINY
         quantile = weighted_quantile(self.known_scores, self.reference.known.weights, share)
         return float(quantile) - _TINY  # rounding must not decide for a row at the quantile
 
@@ -60,4 +65,5 @@ def fit_novelty(training: Training, settings: Settings) -> Novelty:
         reference = fit_reference(training, settings)
         measures = reference.measure(reference.known.rows, keep=False)
     scale = NoveltyScale.fit(*measures)
-    return Novelty(reference, scale, scale.scores(*measures))
+    scores = scale.scores(*measures)
+    return Novelty(reference, scale, scores, FewRows.of(reference, scores))

@@ -33,7 +33,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
     ----------
     contamination : float, default=0.05
         The share of rows like the training rows that `predict` flags, above 0 and up to 0.5.
-        It sets `offset_`, and does not change the scores.
+        It sets `offset_`, and does not change the scores. With few rows, it may flag fewer.
     categorical : list of str or int, default=None
         Names or positions of columns to treat as categorical although they hold numbers.
     text : list of str or int, default=None

@@ -4,6 +4,7 @@ from hyperkernels.storage.legacy.migration import Migration
 
 MIGRATION = Migration(
     added_fields={
+        "Novelty": {"few_rows": None},
         "Reference": {"least_distance": 1e-3, "bisections": 12},
     },
     functions={},
