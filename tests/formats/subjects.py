@@ -157,6 +157,10 @@ def default_models():
         "regressor-several": (Regressor(), "table", several, 30),
         "regressor-constant": (Regressor(), "numbers", np.full(1100, 4.0), 12),
         "regressor-raw": (Regressor(categorical=["zone"]), "raw", SMOOTH, 60),
+        "regressor-extremes-raw": (
+            Regressor(),
+            *("constant", np.select([k == 3, k == 8], [-999, 450], SMOOTH + NOISE), 110),
+        ),
         "regressor-text": (
             Regressor(text=["note", "gene"]),
             "text",

@@ -83,6 +83,7 @@ def evaluate(
                 task,
                 group=learning.group,
                 time=time,
+                keep_codes=learning.keep_outliers,
                 with_dropped=True,
             )
             scoring.place_of(positive, sorted(examples.sizes))  # a mistake shows before the work

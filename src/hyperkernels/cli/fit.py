@@ -45,7 +45,15 @@ def fit(
     check_output(output, file)
     with progress_bars(), ExitStack() as connection:
         if scheduler is None:
-            examples = read_examples(file, reading, columns, target, task, group=learning.group)
+            examples = read_examples(
+                file,
+                reading,
+                columns,
+                target,
+                task,
+                group=learning.group,
+                keep_codes=learning.keep_outliers,
+            )
         elif reading != options.FileFlags():
             raise InputError(
                 "--scheduler takes no options for text; store numbers and dates in their own types"
@@ -61,6 +69,8 @@ def fit(
         with gathering_remarks():  # so that the model records this remark with its own
             remark_on_repeated_ids(examples)
             model.fit(examples.features, examples.targets)
+            if examples.task == "regression" and examples.unfinished:
+                model._remember_unfinished(*examples.unfinished)
     seconds = time.perf_counter() - started
     model._target_names, model._id_names = examples.roles.targets, examples.roles.ids
     model.save(output)

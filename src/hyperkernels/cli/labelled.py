@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hyperkernels.cli.console import note
 from hyperkernels.cli.reading import Names, reading_for
 from hyperkernels.data.columns.categories import Levels, level_name
-from hyperkernels.data.targets import Task, targets_in_file
+from hyperkernels.data.targets import Task, targets_in_file, without_codes
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.request import FileOptions
@@ -42,7 +42,10 @@ def read_labelled(
     opened = reading_for(model.encoder_, path, options, targets, keys, labelled=True)
     with stage("Reading"), opened as (names, chunks):
         ((table, cells),) = chunks
-        _, values, labelled = targets_in_file(cells.select(range(len(targets))), task)
+        of_targets = cells.select(range(len(targets)))
+        _, values, labelled = targets_in_file(of_targets, task)
+        if not getattr(model, "keep_outliers", False):
+            values, labelled = without_codes(of_targets, task, values, labelled)
     if n_unknown := int((~labelled).sum()):
         note(f"Left out {counted(n_unknown, 'row')} of {path} without a target.")
     rows, found = np.flatnonzero(labelled), cells.select(range(len(targets), len(names)))

@@ -17,8 +17,8 @@ from hyperkernels.data.checks.subjects import may_name_subjects
 from hyperkernels.data.columns.categories import Levels
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.columns.text import Text
-from hyperkernels.data.targets import Task, targets_in_file
-from hyperkernels.runtime.arrays import Vector
+from hyperkernels.data.targets import Task, have_started, targets_in_file, without_codes
+from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.remarks import gathering_remarks, warn
@@ -77,6 +77,7 @@ class Examples:
 
     `sizes` counts the rows of each label, or all rows under None. `times` put the rows in order.
     `dropped` has the columns of --drop that may name subjects, if they were asked for.
+    `unfinished` has the untyped rows without a target, and which of them `have_started`.
     """
 
     roles: Roles
@@ -87,6 +88,7 @@ class Examples:
     ids: Any = None
     times: Any = None
     dropped: Any = None
+    unfinished: tuple[Table, Mask] | None = None
 
 
 @gathering_remarks()
@@ -101,10 +103,12 @@ def read_examples(
     time: str | None = None,
     *,
     with_dropped: bool = False,
+    keep_codes: bool = False,
 ) -> Examples:
     """Read and type a whole file. Given `targets`, rows without one are left out.
 
-    So are those without a `time`, if that names a column.
+    So are those without a `time`, if that names a column. A code such as −999 is no target,
+    unless `keep_codes`.
     """
     expected = [name for names in (targets, *astuple(flags)) for name in names or ()]
     with stage("Reading"), open_table(path, options, expected=expected, note=note) as source:
@@ -120,10 +124,16 @@ def read_examples(
     levels = set(table.select(range(n_used)).positions([*roles.categorical, *roles.text]))
     table, values = with_conventions(table, {*levels, *range(n_used, n_others)}), np.empty(0)
     table, times = (table, None) if time is None else _timed(table)
+    unfinished = None
     if roles.targets:
-        task, values, known = targets_in_file(table.select(range(n_others, table.shape[1])), task)
+        of_targets = range(n_others, table.shape[1])
+        task, values, known = targets_in_file(table.select(of_targets), task)
+        if task == "classification" or not keep_codes:
+            values, known = without_codes(table.select(of_targets), task, values, known)
         if n_unknown := int((~known).sum()):
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
+            rest = table.take(np.flatnonzero(~known))
+            unfinished = rest.select(range(n_used)), have_started(rest.select(of_targets))
             table = table.take(np.flatnonzero(known))
             times = None if times is None else times[known]
     cuts = [0, n_used, n_used + len(roles.ids), n_others]
@@ -134,7 +144,7 @@ def read_examples(
     pa.default_memory_pool().release_unused()  # the text, which the fit needs the room of
     sizes = Counter(values.tolist() if task == "classification" else {None: len(features)})
     features = replace(features, target_names=roles.targets)
-    return Examples(roles, features, values, task, sizes, ids, times, dropped)
+    return Examples(roles, features, values, task, sizes, ids, times, dropped, unfinished)
 
 
 def _dropped_keys(source: Source, roles: Roles) -> list[Name]:

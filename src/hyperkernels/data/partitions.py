@@ -23,7 +23,7 @@ from hyperkernels.data.columns.text import BYTES_PER_CHARACTER, MAX_CHARACTERS
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import RARE_ROWS
 from hyperkernels.data.tails import far_out
-from hyperkernels.data.targets import Task, class_targets, numeric_targets
+from hyperkernels.data.targets import Task, class_targets, coded_cells, numeric_targets
 from hyperkernels.data.training import Summand, Training
 from hyperkernels.data.weights import check_weights
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
@@ -166,19 +166,27 @@ class Partitions:
             drawn = dask.compute(*map(draw, self.parts, firsts))
         return Part.concatenate([part for part in drawn if len(part.frame)])
 
+    def coded_rows(self, codes: Sequence[Sequence[float]]) -> Indices:
+        """The positions of the rows whose target is one of its `codes` for missing."""
+        found = _dask().compute(*_on_each(partial(_coded_rows, self.task, codes), self.parts))
+        return np.concatenate(list(map(add, found, np.cumsum([0, *self.lengths[:-1]]))))
+
     def represented_by(self, training: Training, sample: Part, left_out: Indices) -> Training:
         """`training`, which was prepared from `sample`, in the terms of the whole table.
 
-        `left_out` are positions in the table.
+        `left_out` are positions in the table, ascending.
         """
         training = training.without(np.setdiff1d(training.merged_into[sample.suspect], [-1]))
         training = replace(training, origin=sample.positions[training.origin])
         if np.sum(~sample.suspect) == self.counts.total():
-            return training
+            return replace(training, extremes=sample.positions[training.extremes])
+        # Among so many rows a few extremes bend no fit, and the partitions' sums count them.
+        training = replace(training, extremes=training.extremes[:0])
         check_notation(training.encoder, self.frame)
         firsts, parts = np.cumsum([0, *self.lengths]), list(self.parts)
-        for k in np.unique(np.searchsorted(firsts, left_out, "right") - 1):
-            parts[k] = _dask().delayed(Part.without)(parts[k], left_out - firsts[k])
+        for k, own in enumerate(np.split(left_out, np.searchsorted(left_out, firsts[1:-1]))):
+            if len(own):
+                parts[k] = _dask().delayed(Part.without)(parts[k], own - firsts[k])
         return PartitionedTraining(
             **without_caches(Training, vars(training)), partitions=replace(self, parts=parts)
         )
@@ -323,6 +331,14 @@ def _draw(task: Task | None, rates: dict[Any, float], seed: int, part: Part, fir
         far = far_out(numeric_targets(np.asarray(part.y))) & (part.weights > 0)
         suspect = far & ~drawn & (far.sum() <= _MOST_SUSPECTS)
     return replace(part, positions=first + part.positions, suspect=suspect)[drawn | suspect]
+
+
+def _coded_rows(task: Task | None, codes: Sequence[Sequence[float]], part: Part) -> Indices:
+    if not len(part.frame):
+        return np.empty(0, np.intp)
+    y = np.asarray(part.y)
+    values = numeric_targets(y) if task == "regression" else y
+    return np.flatnonzero(coded_cells(values, codes).any(axis=1) & (part.weights > 0))
 
 
 def _read(

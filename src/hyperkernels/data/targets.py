@@ -2,19 +2,24 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hyperkernels.data.columns.categories import level_name
-from hyperkernels.runtime.arrays import Indices, Mask, Matrix
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.cells import Distinct, from_numpy, is_missing
+from hyperkernels.runtime.remarks import remark
+from hyperkernels.tables.cells import Distinct, as_mask, as_numpy, as_text, from_numpy, is_missing
 from hyperkernels.tables.limits import check_classes
+from hyperkernels.tables.missing_codes import unmistakable_codes
 from hyperkernels.tables.notation.numbers import is_filled
 from hyperkernels.tables.parsing import read_targets
 from hyperkernels.tables.readings import read_cells
@@ -26,17 +31,32 @@ Task: TypeAlias = Literal["regression", "classification"]
 MAX_NUMBERED_CLASSES = 12
 _LARGEST_TARGET = 1e305
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+# What a sheet of runs has in the place of a result, before the run starts and after.
+_PLANNED = r"(?i)^\W*(to.?do|planned|tb[acd]|not (yet|run|done|started))\b"
+_STARTED = (
+    r"(?i)^\W*(fail(ed|ure)?|error|crash(ed)?|abort(ed)?|cancell?ed|timed?.?out|lost|invalid"
+    r"|no result|pending|running|queued|started|submitted|waiting|ongoing|in.progress|under.?way)\b"
+)
+
+_CODED_NUMBERS = (
+    "left out the rows whose target is a code for missing: {}; "
+    "if it is a true value, pass keep_outliers=True or --keep-outliers"
+)
+_CODED_LABELS = (
+    "left out the rows whose label is a code for missing: {}; if it is a class, give it a name"
+)
 
 
-def numeric_targets(y: NDArray[Any]) -> Matrix:
-    """Targets of shape (n,) or (n, q) as finite floats of shape (n, q)."""
+def numeric_targets(y: NDArray[Any], weights: Vector | None = None) -> Matrix:
+    """Targets of shape (n,) or (n, q) as floats of shape (n, q); NaN only where a weight is 0."""
     if y.ndim not in (1, 2) or y.size == 0:
         raise InputError(f"y has shape {y.shape}; give one target a row, or a column for each")
     columns = [from_numpy(column, "y") for column in y.reshape(len(y), -1).T]
     targets = read_targets(Table(["y"] * len(columns), columns, range(len(y))), strict=True)
-    if (missing := np.isnan(targets).any(axis=1)).any():
-        raise _no_target(int(np.argmax(missing)))
-    if max(targets.max(), -targets.min()) > _LARGEST_TARGET:
+    missing = np.isnan(targets).any(axis=1) & (True if weights is None else weights > 0)
+    if missing.any():
+        raise _no_target(int(np.argmax(missing)), ", or give them a sample_weight of 0")
+    if max(np.nanmax(targets), -np.nanmin(targets)) > _LARGEST_TARGET:
         raise InputError(
             f"the target y goes past ±{_LARGEST_TARGET:g}, where predictions overflow; "
             "give it in larger units"
@@ -80,6 +100,51 @@ def _classes_of_objects(labels: list[Any]) -> tuple[NDArray[Any], Indices]:
     return np.fromiter(ordered, object, len(ordered)), codes
 
 
+def missing_codes(y: NDArray[Any]) -> list[list[float]]:
+    """For each target in `y`, the numbers such as −999 that can only mean "missing"."""
+    columns = y.reshape(len(y), -1).T
+    return [unmistakable_codes(each) if y.dtype.kind in "if" else [] for each in columns]
+
+
+def coded_cells(y: NDArray[Any], codes: Sequence[Sequence[float]]) -> Mask:
+    """Which cells of `y` hold a code of their target; shape (n, q)."""
+    return np.column_stack(list(map(np.isin, y.reshape(len(y), len(codes)).T, codes)))
+
+
+def remark_on_codes(
+    y: NDArray[Any], coded: Mask, task: Task, names: Sequence[Any], row_numbers: Any
+) -> None:
+    """Say that the rows with `coded` cells are left out."""
+    concern = _CODED_NUMBERS if task == "regression" else _CODED_LABELS
+    for name, values, cells in zip(names, y.reshape(coded.shape).T, coded.T, strict=True):
+        if len(rows := np.flatnonzero(cells)):
+            value = float(f"{values[rows[0]]:.7g}")
+            shown = int(value) if value.is_integer() and abs(value) < 2**53 else value
+            remark(concern, name, row=row_numbers[rows[0]], value=shown, count=len(rows))
+
+
+def without_codes(
+    table: Table, task: Task, targets: NDArray[Any], known: Mask
+) -> tuple[NDArray[Any], Mask]:
+    """The last two results of `targets_in_file`, with the codes for missing taken as missing."""
+    coded, rows = coded_cells(targets, missing_codes(targets)), np.flatnonzero(known)
+    if not coded.any():
+        return targets, known
+    remark_on_codes(targets, coded, task, table.names, np.asarray(table.row_numbers)[rows])
+    kept, known = ~coded.any(axis=1), known.copy()
+    known[rows] = kept
+    return targets[kept], known
+
+
+def have_started(table: Table) -> Mask:
+    """Which rows of a file's targets hold anything but gaps, or words for a run yet to start."""
+    started = np.zeros(len(table), bool)
+    for cells in map(Distinct.of, table.columns):
+        planned = as_mask(pc.match_substring_regex(cells.texts, _PLANNED))
+        started |= (is_filled(cells.texts) & ~planned)[cells.codes]
+    return started
+
+
 def targets_in_file(table: Table, task: Task | None) -> tuple[Task, NDArray[Any], Mask]:
     """The task, the targets of the rows that have all of theirs, and which rows those are.
 
@@ -89,8 +154,11 @@ def targets_in_file(table: Table, task: Task | None) -> tuple[Task, NDArray[Any]
     several, numbers = len(table.names) > 1, None
     if several and task == "classification":
         raise InputError("classification takes one target; pass one --target")
+    results = table if task == "classification" else _without_statuses(table)
     if not several and task is None:
-        task, numbers = _likely_task(table)
+        task, numbers = _likely_task(results)
+        if task == "classification" and results is not table:  # then "failed" may be a label too
+            task, numbers = _likely_task(table)
     if task == "classification":
         known = np.ones(len(table), bool) if numbers is None else ~np.isnan(numbers[:, 0])
         readable = np.flatnonzero(known)
@@ -99,13 +167,25 @@ def targets_in_file(table: Table, task: Task | None) -> tuple[Task, NDArray[Any]
             targets = targets == "True"
     else:
         task = "regression"
-        targets = read_targets(table, strict=False) if numbers is None else numbers
+        targets = read_targets(results, strict=False) if numbers is None else numbers
         known = np.isnan(targets).sum(axis=1) == 0
         targets = targets[known] if several else targets[known, 0]
     if not known.any():
         names = " and ".join(map(repr, table.names))
         raise InputError(f"no row has a value for {names}; fill some in")
     return task, targets, known
+
+
+def _without_statuses(table: Table) -> Table:
+    """The targets with words such as "failed" emptied; `table` itself if it has none."""
+    columns, found = list(table.columns), False
+    for j, cells in enumerate(columns):
+        if as_numpy(cells) is None:
+            text = as_text(cells)
+            is_status = pc.match_substring_regex(text, f"{_PLANNED}|{_STARTED}")
+            if pc.any(is_status).as_py():
+                columns[j], found = pc.if_else(is_status, None, text), True
+    return replace(table, columns=columns) if found else table
 
 
 def _likely_task(table: Table) -> tuple[Task, Matrix | None]:
@@ -156,5 +236,7 @@ def _labels(distinct: Distinct) -> tuple[NDArray[Any], Mask]:
     return labels[distinct.codes[known]], known
 
 
-def _no_target(row: int) -> InputError:
-    return InputError(f"the target y is missing (NaN) in row {row}; leave out the rows without one")
+def _no_target(row: int, other_cure: str = "") -> InputError:
+    return InputError(
+        f"the target y is missing (NaN) in row {row}; leave out the rows without one{other_cure}"
+    )

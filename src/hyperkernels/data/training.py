@@ -1,7 +1,7 @@
 """From a caller's table, targets and weights to what a recipe learns from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -24,7 +24,15 @@ from hyperkernels.data.duplicates import Source, find_duplicates
 from hyperkernels.data.kept_encoder import check_kinds, read_with
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.targets import Task, class_targets, numeric_targets
+from hyperkernels.data.targets import (
+    Task,
+    class_targets,
+    coded_cells,
+    missing_codes,
+    numeric_targets,
+    remark_on_codes,
+)
+from hyperkernels.data.untried import Constants, find_constants
 from hyperkernels.data.vectors import Vectors
 from hyperkernels.data.weights import check_weights
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
@@ -63,6 +71,11 @@ class Training:
     flat_target: whether the caller's targets had shape (rows,).
     expectations: what new rows should be like.
     by_group: whether rows are held out with their whole group, if the table has groups.
+    codes: for each target, the numbers that stood for a missing value.
+    coded: the caller's rows that had one, and weigh nothing.
+    extremes: the `origin` of the rows whose targets a regression models apart from the others.
+    constants: in a regression, the settings of the columns that never varied.
+    unfinished: in a regression, the caller's rows whose target is missing or a code.
     """
 
     encoder: Encoder
@@ -77,6 +90,11 @@ class Training:
     flat_target: bool = True
     expectations: Expectations | None = None
     by_group: bool = True
+    codes: Sequence[Sequence[float]] = ()
+    coded: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    extremes: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    constants: Constants = field(default_factory=dict)
+    unfinished: Table | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -190,19 +208,32 @@ def prepare(
     novelty: bool = False,
     whole_rows: int | None = None,
     encoder: Encoder | None = None,
+    keep_codes: bool = True,
 ) -> Training:
     """Type and encode a table, drop rows of weight 0, merge duplicates and sort.
 
     A weight is a count: the result for a weight of 2 is that for a repeated row. Without a
     `task`, `y` is ignored. `novelty` and `whole_rows` are as for `Encoder.fit`. What is
     suspicious draws a warning. A given `encoder` is kept, and only gains new levels.
+    Without `keep_codes`, a row whose target is a code for missing, such as −999, weighs nothing.
     """
     table = Table.of(x)
     check_shape(*table.shape)
     n_given, row_numbers = len(table), table.row_numbers
     weights = check_weights(sample_weight, n_given)
     given = as_array(y if task else None)
-    classes, targets = _targets(given, task, n_given)
+    classes, targets = _targets(given, task, n_given, weights)
+    codes: list[list[float]] = []
+    coded, unfinished = np.zeros(n_given, bool), None
+    if task is not None and targets is not None and not keep_codes:
+        codes, coded = _find_codes(table, y, task, classes, targets, weights)
+    if coded.any():
+        weights = np.where(coded, 0.0, 1.0 if weights is None else weights)
+        if classes is not None and targets is not None:
+            real = np.setdiff1d(np.arange(len(classes)), targets[coded])
+            classes, targets = classes[real], np.searchsorted(real, targets)
+    if task == "regression" and targets is not None:
+        unfinished = table.take(np.flatnonzero(coded | np.isnan(targets).any(axis=1)))
     counted = np.arange(n_given) if weights is None else np.flatnonzero(weights)
     if weights is not None and len(counted) < n_given:
         table, weights = table.take(counted), weights[counted]
@@ -270,6 +301,10 @@ def prepare(
         classes=classes,
         flat_target=task != "regression" or given.ndim == 1,
         expectations=expectations,
+        codes=codes,
+        coded=np.flatnonzero(coded),
+        constants=find_constants(encoder, table) if task == "regression" else {},
+        unfinished=unfinished,
     )
 
 
@@ -293,7 +328,7 @@ def _group_position(table: Table, group: Name | None) -> int | None:
 
 
 def _targets(
-    given: NDArray[Any], task: Task | None, n_rows: int
+    given: NDArray[Any], task: Task | None, n_rows: int, weights: Vector | None
 ) -> tuple[NDArray[Any] | None, NDArray[Any] | None]:
     if task is None:
         return None, None
@@ -302,7 +337,23 @@ def _targets(
             f"inconsistent numbers of samples: the table has {n_rows} rows and y has shape "
             f"{given.shape}; give one target for each row"
         )
-    return class_targets(given) if task == "classification" else (None, numeric_targets(given))
+    if task == "classification":
+        return class_targets(given)
+    return None, numeric_targets(given, weights)
+
+
+def _find_codes(
+    table: Table, y: Any, task: Task, classes: Any, targets: NDArray[Any], weights: Vector | None
+) -> tuple[list[list[float]], Mask]:
+    """Each target's codes for missing, and which rows of positive weight have one."""
+    values = targets if classes is None else classes[targets]
+    counted = np.ones(len(values), bool) if weights is None else weights > 0
+    codes = missing_codes(values[counted])
+    cells = coded_cells(values, codes) & counted[:, None]
+    if not table.checked:
+        names = table.target_names or target_names(y, len(codes))
+        remark_on_codes(values, cells, task, names, table.row_numbers)
+    return codes, cells.sum(axis=1) > 0
 
 
 def _sources(targets: NDArray[Any] | None, weights: Vector | None) -> list[Source]:

@@ -2,22 +2,23 @@
 
 It all happens on the Gaussian process's own scale, which has no bounds: a ceiling that a few runs
 seem to show must not end a search. A batch is chosen a row at a time, each as if those before it
-had been run and had come out as predicted, which takes the worth out of their neighbours.
+had been run and had come out as predicted, which takes the worth out of their neighbours (the
+kriging believer). Runs that failed or are under way count as rows that were chosen before.
 """
 
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 from scipy.special import erfcx, ndtr
 
-from hyperkernels.data.columns.encoder import Encoder
-from hyperkernels.data.recognition import row_hashes
 from hyperkernels.data.rows import Rows
+from hyperkernels.default.candidates import Candidates
 from hyperkernels.default.regression.model import Regression
 from hyperkernels.default.regression.posterior import whitened
+from hyperkernels.default.runs import Hits
+from hyperkernels.kernels.metric import Metric, mean_differences
 from hyperkernels.linalg.cholesky import solve
-from hyperkernels.predictors.ridge import NOISE_FLOOR
+from hyperkernels.predictors.ridge import NOISE_FLOOR, Variance
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 
 # The best so far is sought among this many training rows, which are in random order.
@@ -28,28 +29,45 @@ _BOLDNESS = 2.0
 _LEAST_GAP = 0.5
 # To learn the most, one of so many candidates is chosen, for what it tells of so many others.
 _OFFERED_ROWS, _REFERENCE_ROWS = 4000, 500
+# What the fit misses of a hit fades over the distance to its nearest runs, which did not show it.
+_RUNS_ROUND_A_HIT = 3
 _LEAST_VARIANCE = 1e-12
 _FAR_BELOW = -1e4  # deviations; further down, 1 + z Φ(z) / φ(z) is lost in rounding
 
 
-def best_batch(
-    model: Regression, pool: Rows, run: Rows, repeats: Vector, count: int, target: int, sign: float
-) -> Indices:
-    """In turn a gamble, and the row with the best mean of `sign` × the function.
+def hopes(model: Regression, pool: Rows, run: Rows, hits: Hits | None, target: int) -> Vector:
+    """The function's mean at each row of the `pool`, moved towards the targets of nearby hits.
 
-    A gamble has the greatest expected improvement on the best mean among the rows `run`: their
-    best target has luck in it. Gambles alone would chase whatever is odd in a pool.
+    A fit may well take the one hit of a screen for noise, and then learns nothing of which columns
+    matter. So nearness is measured with the same weight on every feature.
     """
-    compared, kernel = run[:_COMPARED_ROWS], model.kernel
-    means = sign * model.latent(pool)[:, target]
-    best = np.max(sign * model.latent(compared)[:, target])
-    belief = _Belief(model, pool, count, NOISE_FLOOR)
+    means = model.latent(pool)[:, target]
+    if hits is None:
+        return means
+    compared = run[:_COMPARED_ROWS]
+    differences = mean_differences(compared)
+    weights = np.divide(1, differences, out=np.zeros_like(differences), where=differences > 0)
+    distances_to = Metric(weights).against(hits.rows)
+    reach = np.sort(distances_to(compared), axis=0)[_RUNS_ROUND_A_HIT] + _LEAST_VARIANCE
+    misses = model.transforms[target](hits.targets[:, target]) - model.latent(hits.rows)[:, target]
+    return means + np.exp(-distances_to(pool) / reach) @ misses
+
+
+def best_batch(candidates: Candidates, means: Vector, best: float, count: int) -> Indices:
+    """In turn a gamble, and the candidate with the greatest of the `means`.
+
+    A gamble has the greatest expected improvement on the `best` so far. Gambles alone would chase
+    whatever is odd in a pool.
+    """
+    pool, compared = candidates.rows, candidates.run[:_COMPARED_ROWS]
+    kernel = candidates.variance.kernel
+    belief = _Belief(_after_unfinished(candidates, NOISE_FLOOR), pool, count, NOISE_FLOOR)
     own, own_compared = kernel.diag(pool), kernel.diag(compared)
 
-    def crowded(row: int) -> Mask:
-        chosen = pool[np.array([row])]
-        nearest = np.min(own_compared - 2 * kernel(compared, chosen)[:, 0]) + own[row]
-        return own - 2 * kernel(pool, chosen)[:, 0] + own[row] < _LEAST_GAP * nearest
+    def crowded(chosen: Rows) -> Mask:
+        """Which candidates lie too near to one row."""
+        nearest = np.min(own_compared - 2 * kernel(compared, chosen)[:, 0]) + kernel.diag(chosen)
+        return own - 2 * kernel(pool, chosen)[:, 0] + kernel.diag(chosen) < _LEAST_GAP * nearest
 
     def worth() -> Vector:
         if len(belief.chosen) % 2:
@@ -58,21 +76,30 @@ def best_batch(
         ahead = means - means[belief.chosen].max(initial=best)
         return np.log(deviations) + log_improvement(ahead / deviations)
 
-    return belief.choose(worth, repeats, crowded)
+    near = np.zeros(len(pool), bool)
+    for row in range(len(candidates.unfinished)):
+        near |= crowded(candidates.unfinished[np.array([row])])
+    return belief.choose(worth, candidates.repeats + near / 2, crowded)
 
 
-def most_telling_batch(model: Regression, pool: Rows, repeats: Vector, count: int) -> Indices:
+def best_so_far(model: Regression, run: Rows, target: int, sign: float) -> float:
+    """The best mean of `sign` × the function among the runs, whose best target has luck in it."""
+    return float(np.max(sign * model.latent(run[:_COMPARED_ROWS])[:, target]))
+
+
+def most_telling_batch(candidates: Candidates, noise: float, count: int) -> Indices:
     """The rows that most lower the function's variance, summed over the pool.
 
     The most uncertain rows would be the pool's oddities, which tell little of the rest.
     """
-    variance = model.uncertainty.variance
+    pool, repeats = candidates.rows, candidates.repeats
+    variance = _after_unfinished(candidates, noise)
     order = np.random.default_rng(0).permutation(len(pool))
     offered = np.sort(order[np.argsort(repeats[order], kind="stable")][: max(_OFFERED_ROWS, count)])
     rows, reference = pool[offered], pool[order[:_REFERENCE_ROWS]]
-    belief = _Belief(model, Rows.concatenate([reference, rows]), count, model.uncertainty.noise)
+    belief = _Belief(variance, Rows.concatenate([reference, rows]), count, noise)
     first = len(reference)
-    covariances = model.kernel(belief.rows, reference)
+    covariances = variance.kernel(belief.rows, reference)
     covariances -= whitened(variance, belief.rows) @ whitened(variance, reference).T
 
     def worth() -> Vector:
@@ -83,6 +110,14 @@ def most_telling_batch(model: Regression, pool: Rows, repeats: Vector, count: in
 
     never = np.full(first, np.inf)
     return offered[belief.choose(worth, np.append(never, repeats[offered])) - first]
+
+
+def _after_unfinished(candidates: Candidates, noise: float) -> Variance:
+    """The function's variance, as if the unfinished runs had been seen with this `noise`."""
+    variance, unfinished = candidates.variance, candidates.unfinished
+    rows = Rows.concatenate([variance.rows, unfinished])
+    ridges = np.append(variance.ridges, np.full(len(unfinished), noise))
+    return Variance(variance.kernel, rows, ridges)
 
 
 def log_improvement(z: Vector) -> Vector:
@@ -100,8 +135,8 @@ class _Belief:
     Their covariance has by then fallen by F'F, where F are the `factors` of the chosen.
     """
 
-    def __init__(self, model: Regression, rows: Rows, count: int, noise: float) -> None:
-        self._variance, self.rows, self.noise = model.uncertainty.variance, rows, noise
+    def __init__(self, variance: Variance, rows: Rows, count: int, noise: float) -> None:
+        self._variance, self.rows, self.noise = variance, rows, noise
         self.variances = np.maximum(self._variance(rows), _LEAST_VARIANCE)
         self.factors: Matrix = np.empty((count - 1, len(rows)))
         self.chosen: list[int] = []
@@ -110,7 +145,7 @@ class _Belief:
         self,
         worth: Callable[[], Vector],
         repeats: Vector,
-        crowded: Callable[[int], Mask] | None = None,
+        crowded: Callable[[Rows], Mask] | None = None,
     ) -> Indices:
         """The rows of the greatest `worth`, in turn, among those with the fewest `repeats`.
 
@@ -124,7 +159,7 @@ class _Belief:
                 return np.array(self.chosen, np.intp)
             repeats[row] = np.inf
             if crowded is not None:
-                near = crowded(row)
+                near = crowded(self.rows[np.array([row])])
                 repeats[near] = np.floor(repeats[near]) + 0.5
             self._see(row, len(self.chosen) - 1)
 
@@ -135,13 +170,3 @@ class _Belief:
         covariances -= self.factors[:turn, row] @ self.factors[:turn]
         self.factors[turn] = covariances / np.sqrt(self.variances[row] + self.noise)
         self.variances = np.maximum(self.variances - self.factors[turn] ** 2, _LEAST_VARIANCE)
-
-
-def count_repeats(encoder: Encoder, pool: Rows, run: Rows, empty: Mask) -> Vector:
-    """For each row of the pool, how many like it were run or come before it.
-
-    An `empty` row says nothing of what to do, so it counts for more than any other.
-    """
-    hashes = pd.Series(row_hashes(encoder, pool))
-    earlier = hashes.groupby([hashes, empty]).cumcount() + hashes.isin(row_hashes(encoder, run))
-    return earlier.to_numpy(np.float64) + (len(pool) + 1) * empty

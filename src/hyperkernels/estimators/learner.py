@@ -14,6 +14,7 @@ from hyperkernels.data.targets import Task, likely_task
 from hyperkernels.data.training import Training
 from hyperkernels.default.classification.kernels import learn_least_squares_kernel
 from hyperkernels.default.kernel import Learned
+from hyperkernels.default.regression.extremes import ordinary_rows
 from hyperkernels.default.regression.model import learn_regression_kernel
 from hyperkernels.default.settings import Settings
 from hyperkernels.estimators.convergence import warn_if_unfinished
@@ -277,7 +278,7 @@ class KernelLearner(
 
 def _default_kernel(training: Training, settings: Settings) -> Outcome:
     if training.classes is None:
-        learned = cast(Learned, learn_regression_kernel(training, settings).learned)
+        learned = cast(Learned, learn_regression_kernel(ordinary_rows(training), settings).learned)
     else:
         learned = learn_least_squares_kernel(
             training.as_sample(), training.encoder.layout, settings

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from hyperkernels import HyperkernelRegressor, InputWarning, KernelLearner
+from hyperkernels import HyperkernelRegressor, InputWarning, KernelLearner, load
 from hyperkernels.cli import main
 from hyperkernels.data.tails import far_out
 
@@ -96,8 +96,75 @@ def test_a_surge_at_the_end_of_a_range_is_kept():
         assert HyperkernelRegressor().fit(x, y).predict(x[-1:])[0] > 10
 
 
-@pytest.mark.parametrize(("n_rows", "verdict"), [(24, "kept 1 row"), (100, "left out 1 row")])
-def test_a_few_runs_cannot_rule_out_a_discovery(n_rows, verdict):
+@pytest.mark.parametrize("n_rows", [24, 100])
+@pytest.mark.parametrize(("factor", "verdict"), [(20, "kept"), (10, "left out"), (100, "left out")])
+def test_only_a_power_of_ten_shows_a_row_to_be_mistyped(n_rows, factor, verdict):
     table, y = runs(n_rows)
-    with pytest.warns(InputWarning, match=verdict):
-        HyperkernelRegressor().fit(table, mistyped(y, [11], 20))
+    with pytest.warns(InputWarning, match=f"{verdict} 1 row"):
+        HyperkernelRegressor().fit(table, mistyped(y, [11], factor))
+
+
+@pytest.mark.parametrize(("noise", "left_out"), [(0.01, [7]), (0.1, [])])
+def test_a_power_of_ten_tells_nothing_where_the_others_are_not_predicted_closely(noise, left_out):
+    table, _ = runs(100)
+    y = np.random.default_rng(0).normal(37, 37 * noise, 100)
+    y[7] = 370
+    with pytest.warns(InputWarning, match="370 in row 7"):
+        assert HyperkernelRegressor().fit(table, y).outlier_indices_.tolist() == left_out
+
+
+def test_a_mistyped_row_is_left_out_beside_a_true_extreme():
+    table, y = runs(200)
+    with pytest.warns(InputWarning):
+        model = HyperkernelRegressor().fit(table, mistyped(mistyped(y, [30]), [90], 400))
+    assert model.outlier_indices_.tolist() == [30]
+
+
+def claims(large, seed=4):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(400, 3))
+    y = random.gamma(4, 250, 400) * np.exp(x[:, 0] / 2)
+    y[[5, 50, 55]] = large
+    return x, y
+
+
+@pytest.mark.filterwarnings("ignore:kept 3 rows")
+@pytest.mark.parametrize("transform", ["auto", "none", "sqrt", "log"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_large_claims_count_in_the_mean_and_bend_no_other_prediction(transform, sign):
+    x, y = claims(sign * np.array([2.1e5, 1.5e5, 2.9e5]))
+    model = HyperkernelRegressor(target_transform=transform).fit(x, y)
+    assert model.outlier_indices_.size == 0
+    assert model.predict(x).sum() == pytest.approx(y.sum(), rel=0.03)
+    new = np.random.default_rng(0).uniform(-2, 2, (500, 3))
+    expected = 1000 * np.exp(new[:, 0] / 2) + sign * 6.5e5 / 400
+    assert np.abs(model.predict(new) - expected).mean() < 200
+
+
+def test_large_claims_are_the_tail_of_the_predicted_distribution(tmp_path):
+    x, y = claims([2e5, -1.5e5, 3e5])
+    with pytest.warns(InputWarning, match="kept 3 rows"):
+        HyperkernelRegressor().fit(x, y).save(tmp_path / "model.npz")
+    model = load(tmp_path / "model.npz")
+    (quantiles,) = model.predict_quantiles(np.zeros((1, 3)), [0.001, 0.05, 0.95, 0.996, 0.999])
+    assert quantiles[[0, 3, 4]].tolist() == [-1.5e5, 2e5, 3e5]
+    assert 0 < quantiles[1] < quantiles[2] < 3000
+    assert model.predict(x[:1], return_std=True)[1] == pytest.approx(y.std(), rel=0.2)
+    assert model.predict_leave_one_out(x, y).sum() == pytest.approx(y.sum(), rel=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:kept 3 rows")
+def test_the_large_claims_of_one_target_do_not_move_another():
+    x, y = claims([2e5, 1.5e5, 3e5])
+    both = np.column_stack([y, 5 + x[:, 0] + x[:, 1]])
+    predicted = HyperkernelRegressor().fit(x, both).predict(x)
+    assert_allclose(predicted.sum(axis=0), both.sum(axis=0), rtol=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:kept 3 rows")
+def test_large_claims_count_in_the_mean_of_partitions():
+    x, y = claims([2e5, 1.5e5, 3e5])
+    table = pd.DataFrame(x, columns=list("abc"))
+    frame = dd.from_pandas(table.assign(y=y), npartitions=3)
+    model = HyperkernelRegressor().fit(frame[list("abc")], frame["y"])
+    assert_allclose(model.predict(table), HyperkernelRegressor().fit(table, y).predict(table))

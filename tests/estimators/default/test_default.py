@@ -145,8 +145,8 @@ def test_a_rare_group_with_huge_targets_is_learned_and_not_taken_for_typing_erro
     assert model.predict(table[:1].assign(other=0.0))[0] == pytest.approx(100, abs=10)
 
 
-def test_scattered_typing_errors_are_left_out_together():
+def test_scattered_codes_for_missing_are_left_out_together():
     x, y = uneven_noise(900, 0)
-    with pytest.warns(UserWarning, match="left out 6 row"):
+    with pytest.warns(UserWarning, match="code for missing.*99999 in row 0 and 5 more"):
         model = HyperkernelRegressor().fit(x, np.where(np.arange(900) < 6, 99999, y))
     assert model.score(x, y) > 0.8

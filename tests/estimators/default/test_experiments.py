@@ -261,7 +261,7 @@ def test_a_text_is_not_called_idle_on_a_few_runs(n_rows, kept):
 
 
 @pytest.mark.filterwarnings("ignore:levels that the model never saw")
-def test_two_new_levels_are_two_candidates_and_an_unused_column_is_named():
+def test_two_new_levels_are_two_candidates():
     table = pd.DataFrame({"heat": X[:, 0], "base": ["a", "b"] * 20, "time": 1.0})
     model = HyperkernelRegressor().fit(table, X[:, 0] + np.tile([0, 2], 20))
     pool = pd.DataFrame({"heat": 2.0, "base": list("ccd"), "time": 1.0})
@@ -269,8 +269,6 @@ def test_two_new_levels_are_two_candidates_and_an_unused_column_is_named():
     assert sorted(model.suggest(pool.to_dict("records"), 2)) == [0, 2]
     together = correlation(model.predict(pool, return_cov=True, noise=False)[1])
     assert together[0, 2] < 0.9 < together[0, 1]
-    with pytest.warns(InputWarning, match="kernel ignores it: 'time'"):
-        model.suggest(pool.assign(time=[1.0, 2.0, 3.0]))
 
 
 def test_leave_one_out_is_a_fit_without_the_row(model):

@@ -13,7 +13,7 @@ from hyperkernels.runtime.arrays import Matrix
 def leave_one_out_means(
     model: Regression, training: Training, unused: Rows | None, settings: Settings
 ) -> Matrix:
-    """For each of the caller's rows; shape (n, q). Those that weigh nothing are the `unused`."""
+    """For each of the caller's rows; shape (n, q). Those not in `training` are the `unused`."""
     model = model.known.model if model.known else model
     kernel = RegressionKernel(model.transforms, NoisyKernel(model.kernel, model.noise))
     order = np.arange(len(training.rows))

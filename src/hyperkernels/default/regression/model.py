@@ -17,6 +17,7 @@ from hyperkernels.default.kernel import MAX_STEPS, PILOT_STEPS, learn_kernel, re
 from hyperkernels.default.large.fit import Fit, LeastSquares, fit_large
 from hyperkernels.default.long_kernel import learn_from_all_rows
 from hyperkernels.default.regression.bounds import Bounds, check_within, find_bounds
+from hyperkernels.default.regression.extremes import Extremes, are_extreme, ordinary_rows
 from hyperkernels.default.regression.mean_curve import MeanCurve
 from hyperkernels.default.regression.summary import TargetSummary
 from hyperkernels.default.regression.transform import TargetTransform
@@ -46,7 +47,8 @@ _MATRICES = 1.2
 class Regression:
     """`latent` predicts the q transformed targets, and misses them by `residual_sizes` on average.
 
-    `curves` correct the means; a model of format 1 has none.
+    `curves` correct the means; a model of format 1 has none. They include the `extremes` of each
+    target, if the table had any.
     Every method returns one row for each of `rows`, and one column for each target.
     """
 
@@ -58,6 +60,7 @@ class Regression:
     leave_one_out: HeldOut
     curves: tuple[MeanCurve, ...] = ()
     known: KnownGroups | None = None
+    extremes: tuple[Extremes, ...] = ()
 
     @property
     def noise(self) -> float:
@@ -88,8 +91,12 @@ class Regression:
     def _quantiles(self, rows: Rows, latent: Matrix, levels: Vector) -> Iterator[Matrix]:
         latent = _confined(latent, self.transforms)
         for offsets in self.uncertainty.offsets(rows, latent, levels):
+            own, levels = levels[: len(offsets)], levels[len(offsets) :]
             parts = zip(self.transforms, latent.T, offsets.transpose(2, 0, 1), strict=True)
-            yield np.stack([transform.shifted(t, offset) for transform, t, offset in parts], -1)
+            found = [transform.shifted(t, offset) for transform, t, offset in parts]
+            for j, extremes in enumerate(self.extremes):
+                found[j] = found[j].T.clip(*extremes.limits(own)).T
+            yield np.stack(found, -1)
 
     def _deviations(self, rows: Rows, latent: Matrix, means: Matrix) -> Matrix:
         """The root mean square distance of the quantiles from the means."""
@@ -128,6 +135,9 @@ def fit_regression(
     summary = training.sum(TargetSummary.of)
     if bounds is not None:
         check_within(bounds, np.stack([summary.least, summary.most]))
+    whole, training = training, ordinary_rows(training)
+    if training is not whole:
+        summary = replace(summary, mean=training.sum(TargetSummary.of).mean)
     kept: Regression | None = earlier.model if earlier and earlier.fixed else None
     if kept is None:
         kernel = learn_regression_kernel(training, settings, power, earlier)
@@ -140,9 +150,10 @@ def fit_regression(
     def fitted(training: Training, bounds: Sequence[Bounds | None]) -> Regression:
         fit, n_scored = fit_predictor(training, kernel, settings)
         head = kept.known.model if kept and kept.known and training.group is None else kept
-        return calibrate(
+        model = calibrate(
             fit, n_scored, kernel, training, summary, bounds, head.uncertainty if head else None
         )
+        return _with_extremes(model, whole) if len(whole.extremes) else model
 
     by_rows = fitted(training.ungrouped(), [bounds] * training.n_outputs)
     if training.group is None:
@@ -268,6 +279,26 @@ def calibrate(
         leave_one_out=HeldOut.of_numbers(truth, means, checked.weights),
         curves=tuple(curves),
     )
+
+
+def _with_extremes(model: Regression, training: Training) -> Regression:
+    """From a `model` of the ordinary rows of `training` to one of all."""
+    aside = are_extreme(training)
+    extremes = tuple(Extremes.of(y, training.weights, aside) for y in training.targets.T)
+    curves = tuple(map(Extremes.added_to, extremes, model.curves, model.transforms))
+    model, held = replace(model, curves=curves, extremes=extremes), model.leave_one_out
+    # The report scores these rows too, and each with its share of the table's weight.
+    unit = held.weights.sum() / training.weights[~aside].sum()
+    shifts = [
+        each.shares @ each.values - each.shares.sum() * means
+        for each, means in zip(extremes, held.predicted.T, strict=True)
+    ]
+    held = HeldOut(
+        np.vstack([held.truth, training.targets[aside]]),
+        np.vstack([held.predicted + np.column_stack(shifts), model.means(training.rows[aside])]),
+        np.append(held.weights, unit * training.weights[aside]),
+    )
+    return replace(model, leave_one_out=held)
 
 
 def _guessed(latent: Matrix, transforms: Sequence[TargetTransform], sizes: Vector) -> Matrix:

@@ -1,11 +1,11 @@
 """Telling a mistyped target from a true extreme.
 
-A target is left out only if everything speaks against it: the tail of the others does not lead up
-to it, few rows share its fate, its columns do not account for it, and a fit to the rest rules it
-out. Leaving out a true extreme loses the most telling row; keeping a false one is warned of.
+A large claim or the one hit of a screen is the most important row of its table, so distance from
+the others is no reason to leave a row out. That takes evidence of a misplaced decimal point: the
+other rows are predicted closely, and a power of ten puts this one on the same fit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -16,35 +16,57 @@ from hyperkernels.data.tails import far_out
 from hyperkernels.data.training import Training
 from hyperkernels.default.blocks import MAX_SINGLE_BLOCK, halved
 from hyperkernels.default.kernel import PILOT_STEPS, learn_kernel
-from hyperkernels.default.regression import transform_choice
-from hyperkernels.predictors.ridge import Variance, fit_ridge, row_noise
+from hyperkernels.default.regression.transform import TargetTransform
+from hyperkernels.default.regression.transform_choice import (
+    choose_powers,
+    fit_transforms,
+    guess_powers,
+    transformed,
+)
+from hyperkernels.predictors.ridge import fit_ridge
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import warn
 
-# More rows than both of these are a population, and not slips of the hand.
+# More rows than both of these are a population, and not typing errors.
 _MOST_SHARE, _MOST_ROWS = 0.01, 3
 # Far rows are a real group if chance would set them so far apart in a feature this seldom.
 _GROUP_BY_CHANCE = 1e-3
 _COMPARED_ROWS = 2000
-# The target rises towards a far row if at most this share of the others, divided among the far
-# rows, are predicted further its way. At the end of a column, further by a typical residual.
-_FURTHER_SHARE = 0.01
 # A level of its own says nothing of a row if more than this share of all rows have one.
 _ALONE_SHARE = 0.1
-# A target is ruled out if its residual is this many times the largest of the others.
-_IMPLAUSIBLE = 4.0
-# A few runs show little of what a target can do, and the one that stands out may be the discovery.
-# Below this many rows the factor grows as a cube, to 500 at 20 rows; a lesser miss is only named.
+# A target is off the fit if its residual is this many times the largest of the others.
+_IMPLAUSIBLE = 2.0
+# The target rises towards a far row if at most this share of the others are predicted further.
+# It takes less for a row at the end of a column, where a surge may only have begun.
+_FURTHER_SHARE, _FURTHER_SHARE_AT_AN_END = 0.01, 0.1
+# Fewer rows cannot show that a far target is chance, and not a narrow peak.
 _TELLING_ROWS = 100
+# Targets are predicted closely if the median miss is at most this share of their median absolute
+# deviation (an R² of about 0.8), or this share of their median size.
+_CLOSE_TO_SPREAD, _CLOSE_TO_SIZE = 0.45, 0.02
+# A value is on the fit within so many root mean square residuals, plus a share of the prediction.
+# The share is for tables without noise, where a few residuals are far larger than the rest.
+_DEVIATIONS, _SLACK = 3.0, 0.02
+# If that allows more than this share of the prediction, most numbers have a power of ten that puts
+# them on the fit. Then only a shift by at least so many digits counts.
+_TELLING_TOLERANCE, _MANY_DIGITS = 0.5, 3
 _ROWS_NAMED, _DOUBTFUL_NAMED = 200, 10
 
 
 @dataclass(frozen=True, eq=False)
 class Outliers:
-    """Rows whose targets lie far from all others: the `false` ones, and the `doubtful`."""
+    """Rows whose targets lie far from all others: the `false` ones, and the `doubtful`.
+
+    The doubtful rows count as true. Those that no column accounts for are the `extremes`.
+    """
 
     false: Indices
     doubtful: Indices
+    extremes: Indices
+
+    def applied_to(self, training: Training) -> Training:
+        """Without the false rows, and with the extremes marked."""
+        return replace(training, extremes=training.origin[self.extremes]).without(self.false)
 
 
 def find_outliers(training: Training, whole_rows: int | None = None) -> Outliers:
@@ -53,19 +75,21 @@ def find_outliers(training: Training, whole_rows: int | None = None) -> Outliers
     far = far_out(sample.targets)
     rows, none = np.flatnonzero(far), np.empty(0, np.intp)
     if len(rows) == 0:
-        return Outliers(none, none)
+        return Outliers(none, none, none)
     others = sample[np.flatnonzero(~far)[:_COMPARED_ROWS]]
     if _set_apart(sample.rows[rows], others.rows):
-        return Outliers(none, none)
+        return Outliers(none, none, none)
     if len(rows) > max(_MOST_SHARE * (whole_rows or len(sample)), _MOST_ROWS):
         one_value = np.ptp(sample.targets[rows], axis=0).min() == 0  # a cap, or a code for missing
-        return Outliers(none, none if one_value else rows)
-    at_an_end = _at_an_end(sample.rows, far)
-    excess, accounted_for = _judge(sample[rows], at_an_end, others[:MAX_SINGLE_BLOCK], layout)
-    accounted_for |= _in_own_level(sample.rows, far) | _led_up_to(sample, far)
-    demanded = max(_TELLING_ROWS / len(sample), 1.0) ** 3
-    false = (excess > demanded) & ~accounted_for
-    return Outliers(rows[false], rows[(excess > 1) & ~false])
+        return Outliers(none, none if one_value else rows, none)
+    off, mistyped, further = _judge(sample[rows], others[:MAX_SINGLE_BLOCK], layout)
+    rising = further <= np.where(
+        _at_an_end(sample.rows, far), _FURTHER_SHARE_AT_AN_END, _FURTHER_SHARE
+    )
+    unexplained = off & ~rising & ~_in_own_level(sample.rows, far)
+    false = unexplained & mistyped
+    extreme = unexplained & ~mistyped & (len(sample) >= _TELLING_ROWS)
+    return Outliers(rows[false], rows[off & ~false], rows[extreme])
 
 
 def warn_of(outliers: Outliers, training: Training) -> None:
@@ -86,7 +110,7 @@ def warn_of(outliers: Outliers, training: Training) -> None:
     if len(outliers.false):
         count, cells = named(outliers.false, _ROWS_NAMED)
         warn(
-            f"left out {count} whose target lies too far from all others to be right: {cells}; "
+            f"left out {count} whose target would fit the others but for a power of ten: {cells}; "
             "to leave out none, pass keep_outliers=True or --keep-outliers"
         )
     if len(outliers.doubtful):
@@ -117,40 +141,51 @@ def _largest_lead(first: Vector, second: Vector) -> float:
     return float(np.abs(shares[0] - shares[1]).max())
 
 
-def _judge(far: Sample, at_an_end: Mask, others: Sample, layout: Layout) -> tuple[Vector, Mask]:
-    """Each far row's residual over the most that is plausible, and if a fit sees a reason for it.
+def _judge(far: Sample, others: Sample, layout: Layout) -> tuple[Mask, Mask, Vector]:
+    """Which far rows are off a fit to the others, and which only by powers of ten.
 
-    It does if the target rises towards the row, or if the row is less like the others than any of
-    them is.
+    Also the share of the others that are predicted further in each one's direction.
     """
-    pilot_transforms = transform_choice.fit_transforms(
-        others, transform_choice.guess_powers(others)
-    )
-    pilot = learn_kernel(
-        halved([transform_choice.transformed(others, pilot_transforms)]),
-        layout,
-        max_steps=PILOT_STEPS,
-    )
-    transforms = transform_choice.fit_transforms(
-        others, transform_choice.choose_powers([others], pilot)
-    )
-    known = transform_choice.transformed(others, transforms)
+    guessed = fit_transforms(others, guess_powers(others))
+    pilot = learn_kernel(halved([transformed(others, guessed)]), layout, max_steps=PILOT_STEPS)
+    transforms = fit_transforms(others, choose_powers([others], pilot))
+    known = transformed(others, transforms)
     expansion, leave_one_out = fit_ridge(pilot.kernel, known, pilot.noise)
     predicted = expansion(far.rows)
-    pairs = zip(transforms, far.targets.T, strict=True)
-    residuals = np.column_stack([transform(y) for transform, y in pairs]) - predicted
-    plausible = _IMPLAUSIBLE * np.abs(known.targets - leave_one_out).max(axis=0)
-    excess = np.abs(residuals) / np.maximum(plausible, 1e-150)
+    off, mistyped, further = np.zeros(len(far), bool), np.ones(len(far), bool), np.ones(len(far))
+    for j, transform in enumerate(transforms):
+        y, latent, held_out = far.targets[:, j], predicted[:, j], leave_one_out[:, j]
+        residuals = known.targets[:, j] - held_out
+        reach = _IMPLAUSIBLE * np.abs(residuals).max()
+        above, below = y > transform.inverse(latent + reach), y < transform.inverse(latent - reach)
+        wrong = above | below
+        close = _predicted_closely(others.targets[:, j], transform.inverse(held_out))
+        shifted = _fits_shifted(y, transform, latent, float(np.sqrt(np.mean(residuals**2))))
+        beyond = np.where(above, held_out[:, None] >= latent, held_out[:, None] <= latent)
+        off |= wrong
+        mistyped &= ~wrong | (close & shifted)
+        further[wrong] = np.minimum(further, beyond.mean(axis=0))[wrong]
+    return off, mistyped, further
 
-    worst = np.abs(residuals).argmax(axis=1)
-    own, signs = (each[np.arange(len(far)), worst] for each in (predicted, np.sign(residuals)))
-    leeway = (
-        at_an_end * transform_choice.root_mean_square(known.targets - leave_one_out, known)[worst]
-    )
-    further = np.mean(signs * (leave_one_out[:, worst] - own) > leeway, axis=0)
-    variance = Variance(pilot.kernel, known.rows, row_noise(pilot.noise, known.weights))
-    unfamiliar = variance(far.rows) > variance.leave_one_out(known.copies).max()
-    return excess.max(axis=1), unfamiliar | (further <= _FURTHER_SHARE / len(far))
+
+def _predicted_closely(y: Vector, predicted: Vector) -> bool:
+    miss, spread, size = np.median(np.abs([y - predicted, y - np.median(y), y]), axis=1)
+    return bool(miss < max(_CLOSE_TO_SPREAD * spread, _CLOSE_TO_SIZE * size))
+
+
+def _fits_shifted(y: Vector, transform: TargetTransform, latent: Vector, deviation: float) -> Mask:
+    """Which targets lie on the fit once their decimal point is moved, whatever their sign.
+
+    The predictions `latent` and the residuals' `deviation` are on the transformed scale.
+    """
+    low, middle, high = (transform.inverse(latent + k * deviation) for k in (-1, 0, 1))
+    noise, size = (high - low) / 2, np.abs(middle)
+    tolerance = _DEVIATIONS * noise + _SLACK * size
+    with np.errstate(all="ignore"):  # a target of 0 gives NaN, which is on no fit
+        digits = np.round(np.log10(np.abs(y) / np.maximum(size, noise)))
+        on_the_fit = np.abs(np.abs(y) / 10**digits - size) <= tolerance
+    telling = (tolerance <= _TELLING_TOLERANCE * size) | (digits >= _MANY_DIGITS)
+    return on_the_fit & telling & (digits != 0)
 
 
 def _at_an_end(rows: Rows, far: Mask) -> Mask:
@@ -159,21 +194,6 @@ def _at_an_end(rows: Rows, far: Mask) -> Mask:
     for values in rows.numbers.T:
         beyond |= (values[far] < values[~far].min()) | (values[far] > values[~far].max())
     return beyond
-
-
-def _led_up_to(sample: Sample, far: Mask) -> Mask:
-    """Which far rows lie just past the end of a column at which the others' targets peak."""
-    usual, own = sample[~far], sample[far]
-    least, most = usual.rows.numbers.min(axis=0), usual.rows.numbers.max(axis=0)
-    led = np.zeros(len(own), bool)
-    for targets, extremes in zip(usual.targets.T, own.targets.T, strict=True):
-        for sign in (1, -1):
-            peak = np.argmax(sign * targets)
-            there = usual.rows.numbers[peak]
-            past = (own.rows.numbers > there) & (there == most)
-            past |= (own.rows.numbers < there) & (there == least)
-            led |= past.any(axis=1) & (sign * extremes > sign * targets[peak])
-    return led
 
 
 def _in_own_level(rows: Rows, far: Mask) -> Mask:

@@ -71,11 +71,12 @@ class DefaultEstimator(TabularEstimator):
     ) -> Training:
         """What to learn from. Of a Dask frame, only a sample comes here.
 
-        With `screen`, mistyped targets are left out.
+        With `screen`, mistyped targets are left out, and extreme ones are marked.
         """
         if not is_partitioned(X) or (task is not None and y is None):
             training = self._prepare(X, y, sample_weight, task=task)
-            training, self._outliers = _screened(training) if screen else (training, _NO_ROWS)
+            training, mistyped = _screened(training) if screen else (training, _NO_ROWS)
+            self._outliers = np.union1d(mistyped, training.coded)
             return training
         partitions = Partitions.of(X, y if task else None, sample_weight, task)
         settings, n_rows = self._settings(), partitions.counts.total()
@@ -90,8 +91,9 @@ class DefaultEstimator(TabularEstimator):
                 whole_rows=n_rows,
                 row_numbers=sample.positions,
             )
-        training, left_out = _screened(training, n_rows) if screen else (training, _NO_ROWS)
-        self._outliers = sample.positions[left_out]
+        training, mistyped = _screened(training, n_rows) if screen else (training, _NO_ROWS)
+        coded = partitions.coded_rows(training.codes) if len(training.coded) else _NO_ROWS
+        self._outliers = np.union1d(sample.positions[mistyped], coded)
         return partitions.represented_by(training, sample, self._outliers)
 
     def _answer(self, X: Any, answer: Callable[[Rows], NDArray[Any]], *, width: int = 1) -> Any:
@@ -118,7 +120,7 @@ def _screened(training: Training, whole_rows: int | None = None) -> tuple[Traini
     """The rows without those whose targets are mistyped, and the caller's positions of these."""
     outliers = find_outliers(training.ungrouped(), whole_rows)
     warn_of(outliers, training)
-    return training.without(outliers.false), training.given_rows(outliers.false)
+    return outliers.applied_to(training), training.given_rows(outliers.false)
 
 
 def _zero_row(layout: Layout) -> Rows:

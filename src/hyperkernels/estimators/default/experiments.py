@@ -11,20 +11,25 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.checks.suspicions import missing_cells
-from hyperkernels.data.kept_encoder import read_with, remark_on_unused, with_new_levels
+from hyperkernels.data.kept_encoder import read_with, with_new_levels
 from hyperkernels.data.partitions import is_partitioned
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
 from hyperkernels.data.targets import numeric_targets
 from hyperkernels.data.training import Training
-from hyperkernels.default.experiments import best_batch, count_repeats, most_telling_batch
+from hyperkernels.data.untried import Constants, read_settings
+from hyperkernels.data.weights import check_weights
+from hyperkernels.default.candidates import Candidates
+from hyperkernels.default.experiments import best_batch, best_so_far, hopes, most_telling_batch
 from hyperkernels.default.regression import posterior
+from hyperkernels.default.regression.extremes import ordinary_rows
 from hyperkernels.default.regression.leave_one_out import leave_one_out_means
 from hyperkernels.default.regression.model import Regression
 from hyperkernels.default.regression.outliers import find_outliers
 from hyperkernels.default.regression.same_rows import difference
+from hyperkernels.default.runs import Hits, Unfinished
 from hyperkernels.estimators.default.refitting import RefittedEstimator
 from hyperkernels.estimators.default.tabular import given_names
-from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import format_size, parse_size
 from hyperkernels.runtime.options import check_choice, check_count
@@ -42,6 +47,9 @@ class ExperimentingEstimator(RefittedEstimator):
 
     keep_outliers: bool
     _model: Regression
+    _constants: Constants
+    _hits: Hits | None
+    _unfinished: Unfinished | None
 
     def sample_y(
         self, X: Any, n_samples: int = 1, random_state: Any = 0, *, noise: bool = True
@@ -86,8 +94,9 @@ class ExperimentingEstimator(RefittedEstimator):
     ) -> Indices:
         """Choose the candidates that are most worth trying next, as one varied batch.
 
-        A candidate that repeats another, or a training row, is chosen only once no other is left.
-        An empty one comes last of all.
+        A candidate that repeats another, a training row or a run without a result is chosen only
+        once no other is left. An empty one comes last of all. To tell `fit` of a run that failed
+        or is under way, give it a target of NaN and a `sample_weight` of 0.
 
         Parameters
         ----------
@@ -117,21 +126,53 @@ class ExperimentingEstimator(RefittedEstimator):
         )
         if goal != "learn" and len(self._outliers):
             warn(
-                f"the fit left out {len(self._outliers):,} row(s) as mistyped, and so does the "
-                "search; if such a run is true, fit with keep_outliers=True or --keep-outliers"
+                f"the fit left out {len(self._outliers):,} row(s) for their targets, and so does "
+                "the search; if such a run is true, fit with keep_outliers=True or --keep-outliers"
             )
         with gathering_remarks(), using_threads(self.n_jobs):
-            remark_on_unused(self.encoder_, table)
-            encoder, (_, typed) = self.encoder_, read_with(self.encoder_, table)
-            table = TypedTable(table.names, typed, table.row_numbers, checked=table.checked)
-            (_, pool), run = self._rows_and_apart(table), self._neighbours.rows
-            empty = np.ones(len(pool), bool)
-            for j in encoder.used:
-                empty &= missing_cells(typed[j].values)
-            repeats = count_repeats(encoder, pool, run, empty)
+            model, run = self._model, self._neighbours.rows
+            pool, offered = self._candidates(table)
             if goal == "learn":
-                return most_telling_batch(self._model, pool, repeats, count)
-            return best_batch(self._model, pool, run, repeats, count, place, _SIGNS[goal])
+                return most_telling_batch(offered, model.uncertainty.noise, count)
+            means = _SIGNS[goal] * hopes(model, pool, run, self._hits, place)
+            return best_batch(offered, means, best_so_far(model, run, place, _SIGNS[goal]), count)
+
+    def _candidates(self, table: Table) -> tuple[Rows, Candidates]:
+        """As the model sees them, with a code for each new level; and as the search does."""
+        known = self.encoder_ if self._unfinished is None else self._unfinished.encoder
+        _, typed = read_with(known, table)
+        self._read(TypedTable(table.names, typed, table.row_numbers, checked=table.checked))
+        used = [typed[j] for j in known.used]
+        encoder = with_new_levels(known, used, groups=False)
+        pool = encoder.assemble(encoder.values(used), range(len(table)))
+        settings = read_settings(table, self._constants)
+        empty = np.isfinite(settings).sum(axis=1) == 0
+        for column in used:
+            empty &= missing_cells(column.values)
+        return pool, Candidates.of(
+            encoder,
+            pool,
+            settings,
+            empty,
+            run=self._neighbours.rows,
+            unfinished=self._unfinished,
+            constants=self._constants,
+            variance=self._model.uncertainty.variance,
+        )
+
+    def _remember_runs(self, training: Training) -> None:
+        """Keep what `suggest` needs of the table that the model has just been fitted to."""
+        self._constants, self._unfinished = training.constants, None
+        self._hits = Hits.of(training.keeping_texts(self._model.kernel.uses_texts(training.rows)))
+        if (table := training.unfinished) is not None:
+            self._remember_unfinished(table, np.zeros(len(table), bool))
+
+    def _remember_unfinished(self, table: Table, started: Mask) -> None:
+        """These rows are not learned from, so cells that cannot be read do not fail the fit."""
+        try:
+            self._unfinished = Unfinished.of(self.encoder_, self._constants, table, started)
+        except InputError as error:
+            warn(f"suggest may repeat the runs without a target, as {error}")
 
     def predict_leave_one_out(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None
@@ -140,7 +181,7 @@ class ExperimentingEstimator(RefittedEstimator):
 
         A row that is far from its prediction may be a run that went wrong. Rows that are equal in
         every column and the target are left out together. A row that the fit does not use, as it
-        weighs nothing or looks mistyped, gets the ordinary prediction.
+        weighs nothing or lies far from all others, gets the ordinary prediction.
 
         Parameters
         ----------
@@ -159,15 +200,18 @@ class ExperimentingEstimator(RefittedEstimator):
         table = replace(self._whole_table(X, "predict_leave_one_out"), checked=True)
         with gathering_remarks(), using_threads(self.n_jobs):
             names, order = given_names(y), np.arange(self._n_outputs)
-            targets = numeric_targets(as_array(y.toarray() if sparse.issparse(y) else y))
+            given = as_array(y.toarray() if sparse.issparse(y) else y)
+            weights = check_weights(sample_weight, len(table))
+            targets = numeric_targets(given, weights if len(given) == len(table) else None)
             if len(names) > 1 and set(names) == set(self._target_names):
                 order = np.array(list(map(names.index, self._target_names)))
                 y = targets = targets[:, order]
             training = self._prepare_table(table, y, sample_weight, "regression", self.encoder_)
             rows = training.encoder.encode(table)
-            self._check_same_rows(training, rows, targets)
+            labelled = np.flatnonzero(~np.isnan(targets).any(axis=1))
+            self._check_same_rows(training, rows[labelled], targets[labelled])
             if not self.keep_outliers:
-                training = training.without(find_outliers(training.ungrouped()).false)
+                training = ordinary_rows(find_outliers(training.ungrouped()).applied_to(training))
             left_out = np.flatnonzero(training.merged_into < 0)
             unused = rows[left_out] if len(left_out) else None
             settings = self._settings().for_table(training)

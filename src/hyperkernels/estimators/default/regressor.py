@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.partitions import is_partitioned
 from hyperkernels.data.targets import numeric_targets
+from hyperkernels.data.weights import check_weights
 from hyperkernels.default.regression.bounds import check_within, given_bounds
 from hyperkernels.default.regression.model import fit_regression
 from hyperkernels.default.regression.posterior import moments
@@ -43,8 +44,9 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
         group gains from its own rows. A new group, or a row that names none, is answered with the
         uncertainty that held-out groups showed.
     keep_outliers : bool, default=False
-        Whether to learn from every row. Otherwise a target that lies far from all others, and
-        that its columns do not account for, is left out as mistyped, with a warning.
+        Whether to fit every row as it stands. Otherwise a row is left out, with a warning, if its
+        target is a code for missing such as −999, or if the others are predicted closely and it
+        would fit them but for a power of ten.
     target_transform : {"auto", "none", "sqrt", "log"} or None, default="auto"
         The scale on which the kernel models each target. A root or logarithm starts a little
         below the least target, so it takes any numbers. `predict` gives the mean under each.
@@ -78,7 +80,7 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
     columns_ : tuple
         Each column's `name`, its `kind`, and why it was `left_out`, if it was.
     outlier_indices_ : ndarray of shape (n_outliers,)
-        The positions of the rows that were left out as mistyped.
+        The positions of the rows whose targets were left out as mistyped or as codes.
     target_transform_ : str, or list of n_targets str
         The scale that was used: "none", "sqrt" or "log".
     bounds_ : ndarray of shape (2,) or (n_targets, 2)
@@ -150,7 +152,8 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
             Numbers, categorical columns, dates and missing values, as they come. A Dask data
             frame is read by partitions.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets. Several share one kernel.
+            The targets. Several share one kernel. A row of weight 0 may have NaN, which tells
+            `suggest` that this run failed or is under way.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight is a count: a weight of 2 gives the result of a repeated row.
 
@@ -168,17 +171,20 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
                 X, y, sample_weight, task="regression", screen=not self.keep_outliers
             )
             if bounds is not None and len(self._outliers) and not is_partitioned(X):
-                check_within(bounds, numeric_targets(as_array(y))[self._outliers])
+                mistyped = np.setdiff1d(self._outliers, training.coded)
+                weights = check_weights(sample_weight, len(training.merged_into))
+                check_within(bounds, numeric_targets(as_array(y), weights)[mistyped])
             self._model = fit_regression(
                 training, settings.for_table(training), power, bounds, earlier
             )
             self._flat_target = training.flat_target
             self._adopt(self._model.kernel, training)
+            self._remember_runs(training)
         return self
 
     @property
     def outlier_indices_(self) -> Indices:
-        """The positions of the training rows that were left out as mistyped."""
+        """The positions of the training rows that were left out for their targets."""
         check_is_fitted(self)
         return np.array(self._outliers, np.intp)
 

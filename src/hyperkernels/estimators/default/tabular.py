@@ -118,6 +118,7 @@ class TabularEstimator(FittedModel, SaveMixin, BaseEstimator):
             novelty=self._seeks_novelty,
             whole_rows=whole_rows,
             encoder=kept,
+            keep_codes=getattr(self, "keep_outliers", False),
         )
         if kept is not None and task == "regression" and training.n_outputs != self._n_outputs:
             raise InputError(

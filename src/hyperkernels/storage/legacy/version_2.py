@@ -4,7 +4,9 @@ from hyperkernels.storage.legacy.migration import Migration
 
 MIGRATION = Migration(
     added_fields={
+        "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None},
         "Novelty": {"few_rows": None},
+        "Regression": {"extremes": ()},
         "Reference": {"least_distance": 1e-3, "bisections": 12},
     },
     functions={},

@@ -1,0 +1,73 @@
+"""A target such as −999 is a missing value."""
+
+import json
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputWarning, load
+from hyperkernels.cli import main
+
+RANDOM = np.random.default_rng(0)
+TABLE = pd.DataFrame(RANDOM.normal(size=(3000, 2)), columns=["a", "b"])
+WET = (60 + 5 * TABLE["a"] + RANDOM.normal(size=3000)).rename("y")
+X, Y = TABLE[:100], WET[:100]
+
+
+@pytest.mark.parametrize(("code", "count"), [(-999, 1), (-999, 30), (9999, 5), (-9999.9, 2)])
+def test_the_fit_is_that_without_the_rows(code, count):
+    with pytest.warns(InputWarning, match=f"left out .* code for missing: 'y' .{code} in row 0"):
+        model = HyperkernelRegressor(bounds=(0, 100)).fit(X, Y.mask(Y.index < count, code))
+    assert model.outlier_indices_.tolist() == list(range(count))
+    without = HyperkernelRegressor(bounds=(0, 100)).fit(X[count:], Y[count:])
+    assert_allclose(model.predict(X), without.predict(X))
+    means = model.predict_leave_one_out(X, Y.mask(Y.index < count, code))
+    assert_allclose(means[count:], without.predict_leave_one_out(X[count:], Y[count:]))
+
+
+@pytest.mark.parametrize(("code", "keep"), [(-1, False), (-99, False), (-999, True)])
+def test_a_doubtful_code_or_the_option_keeps_the_rows_with_a_warning(code, keep):
+    with pytest.warns(InputWarning, match="looks like a code for missing"):
+        model = HyperkernelRegressor(keep_outliers=keep).fit(X, Y.mask(Y.index < 10, code))
+    assert model.outlier_indices_.size == 0
+
+
+def test_a_code_is_no_class_unless_it_is_text():
+    labels = np.where(X.index < 10, -999, X["a"] > 0)
+    with pytest.warns(InputWarning, match="label is a code for missing"):
+        model = HyperkernelClassifier().fit(X, labels)
+    assert model.classes_.tolist() == [0, 1]
+    assert model.score(X[10:], labels[10:]) > 0.95
+    assert len(HyperkernelClassifier().fit(X, labels.astype(str)).classes_) == 3
+
+
+@pytest.mark.parametrize("rows", [[2500], list(range(0, 3000, 7))], ids=len)
+def test_partitions_lose_the_coded_rows_outside_the_sample_too(rows):
+    coded = TABLE.index.isin(rows)
+    whole = TABLE.assign(y=WET.mask(coded, -999), label=np.where(coded, -999, TABLE["a"] > 0))
+    frame = dd.from_pandas(whole, npartitions=3)
+    with pytest.warns(InputWarning, match="code for missing"):
+        model = HyperkernelRegressor(memory_limit="50kB").fit(frame[["a", "b"]], frame["y"])
+    assert model.outlier_indices_.tolist() == rows
+    assert model.score(TABLE, WET) > 0.95
+    with pytest.warns(InputWarning, match="code for missing"):
+        model = HyperkernelClassifier(memory_limit="50kB").fit(frame[["a", "b"]], frame["label"])
+    assert model.classes_.tolist() == [0, 1]
+    assert model.score(TABLE, TABLE["a"] > 0) > 0.95
+
+
+def test_the_commands_neither_learn_nor_score_a_code(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X.assign(y=Y.mask(Y.index < 10, -999)).to_csv("a.csv", index=False)
+    assert main(["fit", "a.csv", "-t", "y"]) == 0
+    said = capsys.readouterr()
+    assert "from 90 rows" in said.out
+    assert "'y' (-999 in row 2 and 9 more)" in said.err
+    for line in (["model.npz", "a.csv"], ["a.csv", "-t", "y", "--folds", "2"]):
+        assert main(["evaluate", *line, "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["model"]["mae"] < 1.5
+    assert main(["fit", "a.csv", "-t", "y", "--keep-outliers"]) == 0
+    assert load("model.npz").predict(X).min() < 0
