@@ -32,6 +32,7 @@ from hyperkernels.data.targets import (
     numeric_targets,
     remark_on_codes,
 )
+from hyperkernels.data.text_budget import affordable_texts, keeping_telling_texts
 from hyperkernels.data.untried import Constants, find_constants
 from hyperkernels.data.vectors import Vectors
 from hyperkernels.data.weights import check_weights
@@ -172,13 +173,21 @@ class Training:
         return np.flatnonzero(np.isin(self.merged_into, rows))
 
     def keeping_texts(self, used: Mask) -> Self:
-        """With the vectors of all other texts blank, here and in all rows that are encoded."""
-        if used.all():
+        """With texts blank in every view that is not among the `used` features.
+
+        They are so here and in all rows that are encoded, so that a model holds nothing of them.
+        """
+        rows, layout = self.rows, self.encoder.layout
+        _, steps, vectors = rows.by_view(used)
+        coded = np.unique(layout.codes[steps[len(layout.ranks) :]])
+        blank = np.isin(layout.codes, np.setdiff1d(layout.texts, coded))
+        if vectors.all() and not blank.any():
             return self
-        pairs = zip(self.rows.texts, used, strict=True)
+        pairs = zip(rows.texts, vectors, strict=True)
         texts = tuple(text if kept else Vectors.zeros(len(text)) for text, kept in pairs)
-        encoder = self.encoder.with_blank_texts(self.encoder.layout.texts[~used].tolist())
-        return replace(self, encoder=encoder, rows=replace(self.rows, texts=texts))
+        rows = replace(rows, codes=rows.codes * ~blank if blank.any() else rows.codes, texts=texts)
+        encoder = self.encoder.keeping_texts(vectors, coded.tolist())
+        return replace(self, encoder=encoder, rows=rows)
 
     def without(self, rows: Indices) -> Self:
         """As if these rows weighed nothing, but for the encoder."""
@@ -248,6 +257,7 @@ def prepare(
             f"the column {table.names[both[0]]!r} is named as text and as categorical; choose one"
         )
     declared = levels | texts
+    most_texts = affordable_texts(len(table), memory_limit) if task and encoder is None else np.inf
     if encoder is not None:
         check_kinds(encoder, levels, texts, grouped_by)
         encoder, typed = read_with(encoder, table)
@@ -262,6 +272,7 @@ def prepare(
             text=texts,
             group=grouped_by,
             text_bytes=_TEXT_SHARE * memory_limit,
+            most_texts=most_texts,
             task=task,
             novelty=novelty,
             whole_rows=whole_rows,
@@ -286,6 +297,8 @@ def prepare(
             check_leaks(table, typed, encoder, comparable, targets, sample)
             if group is None:
                 check_subjects(table, encoder, comparable, targets, leaders[:_SUBJECT_ROWS])
+    if targets is not None:
+        encoder = keeping_telling_texts(encoder, values, targets, leaders, most_texts)
     expectations = Expectations.fit([typed[j] for j in encoder.used])
     merged_into = np.full(n_given, -1)
     merged_into[counted] = places

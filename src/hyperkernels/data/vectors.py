@@ -52,6 +52,11 @@ class Vectors:
         )
 
     @property
+    def is_blank(self) -> bool:
+        """Whether these are `zeros`. Any text that is read has an entry, even an empty one."""
+        return not len(self.entries)
+
+    @property
     def norms(self) -> Vector:
         """Each row's squared length."""
         return self.squares[self.codes]

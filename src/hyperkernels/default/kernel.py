@@ -158,7 +158,7 @@ def _screened(
     """Without the texts that a few steps show to be idle, before they take the noise's place."""
     objective = _objective(blocks, prior, quality)
     best = minimise(objective, tolerance=_TOLERANCE, max_steps=_SCREENING_STEPS).best
-    return prior.without(idle_texts(objective, best))
+    return prior.without(idle_texts(objective, best, prior.layout))
 
 
 def _objective(
@@ -182,7 +182,12 @@ def _descend(
         objective, tolerance=tolerance, max_steps=max_steps, start=start, curvature=curvature
     )
     best, screens = result.best, n_rows >= _LEAST_SCREENED_ROWS
-    if screens and isinstance(prior, DefaultPrior) and (idle := idle_texts(objective, best)):
+    if (
+        screens
+        and isinstance(prior, DefaultPrior)
+        and (idle := idle_texts(objective, best, prior.layout))
+    ):
+        del objective  # its inner products make room for the next one's
         return _descend(blocks, prior.without(idle), quality, max_steps, per_row, best.params)
     learned = Learned.at(best.params, best.value, objective, prior, quality)
     return replace(learned, curvature=result.curvature)

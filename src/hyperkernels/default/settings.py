@@ -26,6 +26,8 @@ _CHECKED_VALUES = (100_000, 500_000)
 _MIN_CHECKED_ROWS = 100
 # Kept rows stay in the model, which the fit and a later `save` may each hold twice.
 _KEPT_SHARE = 0.25
+# A text's vectors are held again in samples and indexes, and each index has a table of all buckets.
+_COPIES_OF_TEXTS, _BYTES_PER_TEXT = 4, 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,11 @@ class Settings:
     most_expert_rows: int = _MAX_EXPERT_ROWS
 
     def for_table(self, training: Training) -> "Settings":
-        return replace(self, n_outputs=training.n_outputs)
+        """The table's texts and their indexes take their part of the memory, up to a half."""
+        texts = (text for text in training.rows.texts if not text.is_blank)
+        taken = sum(_COPIES_OF_TEXTS * text.entries.nbytes + _BYTES_PER_TEXT for text in texts)
+        left = max(self.memory_limit - taken, self.memory_limit // 2)
+        return replace(self, memory_limit=left, n_outputs=training.n_outputs)
 
     def fits_exactly(self, n_rows: int, matrices: float) -> bool:
         """Whether an exact fit that holds this many n × n matrices at once is allowed."""

@@ -24,6 +24,7 @@ from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import takes_objects, validate_numbers
 from hyperkernels.families.base import Hyperkernel
 from hyperkernels.families.explicit import Explicit
+from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.learning import named_qualities
 from hyperkernels.learning.coded_targets import sample_of_numbers
 from hyperkernels.learning.pairing import Outcome, Pairing
@@ -201,6 +202,9 @@ class KernelLearner(
                     if pairing.is_default
                     else pairing.on_table(training, task, settings.random)
                 )
+                if isinstance(outcome.kernel, LearnedKernel):
+                    training = training.keeping_texts(outcome.kernel.used_features)
+                    self.encoder_ = training.encoder
                 self.kernel_: Any = TableKernel(self.encoder_, outcome.kernel, self._named)
                 # These are in random order already.
                 landmarks = training.rows[np.arange(min(len(training.rows), self.n_components))]

@@ -1,9 +1,9 @@
 """The span of the default kernel: its Gram matrix, and the gradient back through it."""
 
-from copy import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
-from typing import Self
 
 import numpy as np
 
@@ -41,15 +41,27 @@ class DefaultSpan:
         self._texts = np.empty((len(self._used), self._size))
         self._multiply_texts(self._used)
 
-    def with_text_shuffled(self, c: int) -> Self:
-        """The span on the same rows, but for text `c`, which is dealt to them at random."""
-        shuffled, texts = copy(self), list(self.rows.texts)
-        texts[c] = texts[c][np.random.default_rng(0).permutation(len(self.rows))]
-        shuffled.rows = replace(self.rows, texts=tuple(texts))
-        shuffled._norms = np.array([text.norms for text in texts])
-        shuffled._texts = self._texts.copy()
-        shuffled._multiply_texts(np.array([c]))
-        return shuffled
+    @contextmanager
+    def shuffling(self, features: Indices) -> Iterator[None]:
+        """Meanwhile these codes and texts are dealt to the rows at random, all in the same way.
+
+        A copy of the span would double the inner products of all its texts.
+        """
+        rows, norms = self.rows, self._norms
+        order = np.random.default_rng(0).permutation(len(rows))
+        _, steps, of_texts = rows.by_view(np.isin(np.arange(sum(rows.widths)), features))
+        codes = np.where(steps[rows.widths[1] :], rows.codes[order], rows.codes)
+        pairs = zip(rows.texts, of_texts, strict=True)
+        texts = tuple(text[order] if moved else text for text, moved in pairs)
+        places = np.flatnonzero(of_texts[self._used])
+        products = self._texts[places]
+        self.rows = replace(rows, codes=codes, texts=texts)
+        self._norms = np.array([text.norms for text in texts])
+        self._multiply_texts(self._used[places])
+        try:
+            yield
+        finally:
+            self.rows, self._norms, self._texts[places] = rows, norms, products
 
     def _multiply_texts(self, which: Indices) -> None:
         """Their inner products are the same at every step."""

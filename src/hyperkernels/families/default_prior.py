@@ -65,6 +65,7 @@ class DefaultPrior:
         n_features, n_columns = len(views) + n_texts, max(len(columns), 1)
         means = np.stack([_METRIC_MEANS[views], _ADDITIVE_MEANS[views]]) - np.log(n_columns)
         of_texts = np.repeat(_TEXT_MEANS[:, None] - np.log(max(n_texts, 1)), n_texts, axis=1)
+        of_texts[:, [text.is_blank for text in rows.texts]] = -np.inf
         self._log_means = np.hstack([means, of_texts]).ravel()
         self._loadings = _loadings(views, owners, n_columns, spread, n_texts)
         if layout.group is not None:
@@ -72,7 +73,7 @@ class DefaultPrior:
             own = sparse.csr_array(([_GROUP_SPREAD] * 2, (places, [0, 1])), (2 * n_features, 2))
             self._log_means[places] = _GROUP_MEANS
             self._loadings = sparse.hstack([self._loadings, own], format="csr")
-        self._first_text = len(views)
+        self.layout = layout
         self._by_loadings = self._loadings.T.tocsr()
         self._directions = _directions(rows.numbers) if mixed else None
         n_mixing = 0 if self._directions is None else self._directions.size
@@ -90,11 +91,11 @@ class DefaultPrior:
         params[np.r_[2:5, -len(_SERIES_START) : 0]] += np.log(factor) / _SHARED_UNIT
         return params
 
-    def without(self, texts: Sequence[int]) -> Self:
-        """With the same parameters, but no weight on these texts."""
+    def without(self, features: Sequence[int]) -> Self:
+        """With the same parameters, but no weight on these features."""
         pruned = copy(self)
         pruned._log_means = self._log_means.copy()
-        pruned._log_means.reshape(2, -1)[:, self._first_text + np.array(texts, int)] = -np.inf
+        pruned._log_means.reshape(2, -1)[:, np.array(features, int)] = -np.inf
         return pruned
 
     def kernel(self, params: Vector) -> LearnedKernel:

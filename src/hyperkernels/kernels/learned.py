@@ -64,10 +64,14 @@ class LearnedKernel(Kernel):
     def all_series(self) -> tuple[Series, ...]:
         return Series(self.metric, self.series), *self.more
 
+    @property
+    def used_features(self) -> Mask:
+        """Whether each feature has any weight."""
+        return self.additive + sum(each.metric.weights for each in self.all_series) > 0
+
     def uses_texts(self, rows: Rows) -> Mask:
-        """Whether each text of such rows has any weight."""
-        weights = self.additive + sum(each.metric.weights for each in self.all_series)
-        return rows.by_view(weights)[2] > 0
+        """Whether the vector of each text of such rows has any weight."""
+        return rows.by_view(self.used_features)[2]
 
     def gram(self, x: Rows, y: Rows) -> Matrix:
         return self.against(y)(x)

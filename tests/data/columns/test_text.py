@@ -52,6 +52,12 @@ IDENTIFIERS = {
     "spaced": lambda n: [f"Order no {k} of 2024" for k in range(n)],
     "in groups": lambda n: joined(joined(string.ascii_uppercase, 9999, 4), n, 3, " "),
     "foreign prefix": lambda n: [f"заказ-{each}" for each in joined("0123456789abcdef", n, 6)],
+    "short prefixes": lambda n: [f"{['H', 'NY', 'CA'][k % 3]}-{k}" for k in range(n)],
+    "one prefix": lambda n: [f"user_{k}" for k in range(n)],
+    "a few exceptions": lambda n: [f"{'test' if k % 25 == 9 else 'user'}_{k}" for k in range(n)],
+    "file names": lambda n: [f"{['cat', 'dog'][k % 2]}.{k}.jpg" for k in range(n)],
+    "short hashes": lambda n: joined("0123456789abcdef", n, 7),
+    "plates": lambda n: [f"{a}-{k}" for k, a in enumerate(joined(string.ascii_uppercase, n, 3))],
     "hash in words": lambda n: [f"commit {each}" for each in joined("0123456789abcdef", n, 12)],
 }
 
@@ -119,21 +125,77 @@ def test_single_ideographs_count():
     assert gram[0, 2] == 0
 
 
-def test_a_cell_is_cut_at_the_limit_which_memory_may_lower():
-    texts = joined(WORDS, 50, 500, " ")
-    encoder = prepare(pd.DataFrame({"x": texts})).encoder
+def test_a_long_cell_is_read_at_both_ends_as_far_as_memory_allows():
+    texts = joined(GROUPS, 50, 2000)
 
-    def alike_from(place):
-        new = pd.DataFrame({"x": [texts[0][:place] + end for end in "qz"]})
+    def counts(encoder, place):
+        new = pd.DataFrame({"x": [texts[0][:place] + c + texts[0][place:][1:] for c in "qz"]})
         first, second = encoder.encode(new).texts[0].matrix().toarray()
-        return np.array_equal(first, second)
+        return not np.array_equal(first, second)
 
-    assert alike_from(MAX_CHARACTERS)
-    assert not alike_from(MAX_CHARACTERS - 1)
-    with pytest.warns(InputWarning, match="first 100 characters"):
-        encoder = prepare(pd.DataFrame({"x": texts}), memory_limit=4 * 50 * 100 * 12).encoder
-    assert alike_from(100)
-    assert not alike_from(99)
+    def read(encoder, half):
+        return [counts(encoder, k) for k in (half - 1, half, -half - 1, -half)]
+
+    encoder = prepare(pd.DataFrame({"x": texts}), text="x").encoder
+    assert read(encoder, MAX_CHARACTERS // 2) == [True, False, False, True]
+    with pytest.warns(InputWarning, match="first and last 50 characters"):
+        encoder = prepare(pd.DataFrame({"x": texts}), text="x", memory_limit=240_000).encoder
+    assert read(encoder, 50) == [True, False, False, True]
+
+
+@pytest.mark.parametrize(("length", "n_vectors"), [(399, 1), (400, 2)])
+def test_the_ends_of_long_prose_get_a_vector_of_their_own(length, n_vectors):
+    texts = [each[: length - 1] + "." for each in joined(WORDS, 30, 150, " ")]
+    assert len(prepare(pd.DataFrame({"x": texts})).rows.texts) == n_vectors
+
+
+def test_letters_that_start_alike_are_text():
+    opening = " ".join(joined(WORDS, 1, 100, " "))
+    assert column_of([f"{opening} {end}" for end in TEXTS["prose"](60)]).kind == "text"
+
+
+def fingerprints(rows):
+    """A number for each row's vector."""
+    matrix = rows.texts[0].matrix()
+    return matrix @ np.sin(np.arange(matrix.shape[1]))
+
+
+SHOPS = ["GROCER", "TAXI", "CAFE", "BOOKSHOP"]
+SERIALS = [
+    "POS {shop} {serial}",
+    "{shop}-{serial}",
+    "{shop}{k}",
+    "INV/2024/{k:05} {shop}",
+    "{serial} {shop} card 4421",
+    "2024-03-{day:02} 12:{day:02}:07 WARN {shop} timed out, request {hash}",
+]
+
+
+@pytest.mark.parametrize("n", [30, 1500])
+@pytest.mark.parametrize("form", SERIALS)
+def test_a_text_with_a_serial_number_is_read_without_it(form, n):
+    serials = np.random.default_rng(0).integers(10**5, 10**6, n)
+    cells = [
+        form.format(shop=SHOPS[k % 4], serial=serial, k=k, day=k % 28 + 1, hash=uuid.UUID(int=k**9))
+        for k, serial in enumerate(serials)
+    ]
+    encoder = prepare(pd.DataFrame({"x": [*cells, *[None] * (n // 10)]})).encoder
+    assert encoder.columns[0].kind == "text"
+    vectors = fingerprints(encoder.encode(pd.DataFrame({"x": cells[:8]})))
+    assert_array_equal(vectors[:4], vectors[4:])
+    assert len(set(vectors)) == 4
+
+
+def test_the_digits_of_molecules_and_of_quantities_are_read():
+    torques = [f"{100 + k % 150} {['Nm', 'kgm'][k % 2]} at {k % 3}000 rpm" for k in range(200)]
+    for cells in TEXTS["molecules"](60), TEXTS["molecules"](1500), torques:
+        (text,) = prepare(pd.DataFrame({"x": cells})).encoder.features
+        assert text.spellings[0].serials is None
+
+
+def test_a_short_number_that_recurs_is_kept_beside_a_serial():
+    cells = [f"{SHOPS[k % 4]} status {404 + k % 3} ref {100_000 + 7 * k}" for k in range(120)]
+    assert len(set(fingerprints(prepare(pd.DataFrame({"x": cells})).rows))) == 12
 
 
 def test_sequences_of_one_length_give_a_code_for_each_position_that_varies():

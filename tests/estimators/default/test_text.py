@@ -1,5 +1,10 @@
 """Text columns, wherever a column may be."""
 
+import pickle
+import re
+import tracemalloc
+from contextlib import nullcontext
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -11,6 +16,7 @@ from hyperkernels import (
     HyperkernelClassifier,
     HyperkernelDetector,
     HyperkernelRegressor,
+    InputWarning,
     KernelLearner,
     load,
 )
@@ -57,6 +63,74 @@ def test_text_that_says_nothing_gets_no_weight_and_is_not_kept(regressor, tmp_pa
     regressor.save(tmp_path / "with.npz")
     without.save(tmp_path / "without.npz")
     assert (tmp_path / "with.npz").stat().st_size < 1.1 * (tmp_path / "without.npz").stat().st_size
+
+
+@pytest.mark.parametrize("kind", [HyperkernelRegressor, HyperkernelClassifier, KernelLearner])
+def test_a_model_holds_nothing_of_texts_that_it_does_not_use(kind, tmp_path):
+    random = np.random.default_rng(4)
+    notes = random.choice(X["note"][:60], 250)
+    genes = list(map("".join, random.choice(list("ACGT"), (250, 12))))
+    table = X[["size"]].assign(note=notes, gene=genes)
+    y = table["size"] + random.normal(size=250) / 5
+    model = kind().fit(table, y > 0 if kind is HyperkernelClassifier else y)
+    assert [column.kind for column in model.columns_] == ["number", "text", "text"]
+    model.save(tmp_path / "model.npz")
+    with np.load(tmp_path / "model.npz") as members:
+        stored = b"".join(members[name].tobytes() for name in members.files) + pickle.dumps(model)
+    assert not any(note.encode() in stored for note in notes)
+    assert not re.search(b"TextSpelling|TextPositions", stored)
+    kept = model._features.landmarks if kind is KernelLearner else model._neighbours.rows
+    assert not kept.codes.any()
+    assert all(text.is_blank for text in kept.texts)
+
+
+def test_no_warning_quotes_a_text():
+    notes = [note if k % 3 == 0 else str(1000 + 7 * k) for k, note in enumerate(X["note"])]
+    with pytest.warns(InputWarning, match="mostly numbers"):
+        model = HyperkernelRegressor().fit(X.assign(note=notes), Y)
+    assert notes[0].encode() not in pickle.dumps(model)
+
+
+def test_the_levels_of_a_text_stay_if_only_they_tell():
+    random = np.random.default_rng(0)
+    which = random.integers(60, size=500)
+    table = pd.DataFrame({"note": X["note"].to_numpy()[which], "x": random.normal(size=500)})
+    y = EFFECTS[which] + random.normal(size=500) / 5
+    assert HyperkernelRegressor().fit(table[:300], y[:300]).score(table[300:], y[300:]) > 0.85
+
+
+@pytest.mark.parametrize("others", [["amount"], []])
+def test_memos_with_serial_numbers_are_learned(others):
+    random = np.random.default_rng(0)
+    shops = random.choice(["GROCER", "TAXI", "CAFE"], 120)
+    memos = [f"{shop}-{random.integers(10**5, 10**6)}" for shop in shops]
+    table = pd.DataFrame({"memo": memos, "amount": random.random(120)})[["memo", *others]]
+    assert HyperkernelClassifier().fit(table[:80], shops[:80]).score(table[80:], shops[80:]) == 1
+
+
+@pytest.mark.parametrize(("n_words", "limit"), [(500, "2GB"), (8000, "2GB"), (500, "1MB")])
+def test_a_verdict_at_the_end_of_a_long_text_is_learned(n_words, limit):
+    random = np.random.default_rng(0)
+    y = random.choice(["approved", "rejected"], 200)
+    table = pd.DataFrame({"letter": [" ".join([*random.choice(WORDS, n_words), k]) for k in y]})
+    with pytest.warns(InputWarning, match="first and last") if limit == "1MB" else nullcontext():
+        model = HyperkernelClassifier(memory_limit=limit).fit(table[:150], y[:150])
+    assert model.score(table[150:], y[150:]) > 0.9
+
+
+def test_many_texts_stay_within_the_memory_limit(regressor):
+    """The fixture has compiled all that a fit needs."""
+    used = np.random.default_rng(0).integers(60, size=(40, 700, 6))
+    table = pd.DataFrame({f"t{k}": map(" ".join, WORDS[each]) for k, each in enumerate(used)})
+    y = EFFECTS[used[[7, 33]]].sum(axis=(0, 2))
+    tracemalloc.start()
+    try:
+        with pytest.warns(InputWarning, match="of 40 columns of text, only the 4"):
+            model = HyperkernelRegressor(memory_limit="40MB", n_jobs=2).fit(table[:600], y[:600])
+        assert tracemalloc.get_traced_memory()[1] < 40e6
+    finally:
+        tracemalloc.stop()
+    assert model.score(table[600:], y[600:]) > 0.9
 
 
 def test_a_text_that_is_all_there_is_stays_however_faint():

@@ -68,7 +68,8 @@ class Assembly:
             parallel_map(fill, slices(n, _CHUNK_ROWS))
         else:
             fill(slice(0, n))
-        return replace(rows, texts=tuple(each for _, each in texts.values())) if texts else rows
+        vectors = tuple(each for _, of_column in texts.values() for each in of_column)
+        return replace(rows, texts=vectors) if texts else rows
 
 
 def _as_index(rows: range | Indices) -> slice | Indices:

@@ -17,7 +17,7 @@ from hyperkernels.data.columns.text import MAX_CHARACTERS, Text, affordable_char
 from hyperkernels.data.columns.text_detection import is_text
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.targets import Task
-from hyperkernels.runtime.arrays import Indices, Vector
+from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.storage.registry import storable
@@ -89,6 +89,7 @@ class Encoder:
         text: Collection[int] = (),
         group: int | None = None,
         text_bytes: float = np.inf,
+        most_texts: float = np.inf,
         task: Task | None = None,
         novelty: bool = False,
         whole_rows: int | None = None,
@@ -101,7 +102,7 @@ class Encoder:
         gives only its cycles or is an identifier: else every later row would be novel.
         `whole_rows` is the length of the table, if this is only a sample of it.
         Text is in the columns `text`, and in those that look like it and are not `categorical`.
-        Its cells are cut short if their vectors would take more than `text_bytes`.
+        Its cells are cut short if the vectors of `most_texts` columns would pass `text_bytes`.
         The column `group`, which is among the `categorical`, ties rows together.
         """
         everyone, n_rows = range(len(names)), len(typed[0].values)
@@ -110,11 +111,11 @@ class Encoder:
             for j in everyone
             if j not in categorical and _is_text(names[j], typed[j], declared=j in text, task=task)
         ]
-        limit = affordable_characters([typed[j].values for j in texts], text_bytes)
+        limit = affordable_characters([typed[j].values for j in texts], text_bytes, most_texts)
         if limit < MAX_CHARACTERS:
             warn(
-                f"only the first {limit:,} characters of each text are used, for want of memory; "
-                "to use more, raise memory_limit"
+                f"only the first and last {limit // 2:,} characters of each text are used, for "
+                "want of memory; to use more, raise memory_limit"
             )
 
         def describe(j: int) -> tuple[Feature | None, str | None]:
@@ -183,7 +184,8 @@ class Encoder:
     def layout(self) -> Layout:
         used = np.array(self.used, dtype=np.intp)
         numbers, ranks, codes = (np.repeat(used, count) for count in self._widths.T)
-        texts = used[[isinstance(feature, Text) for feature in self.features]]
+        n_vectors = [len(f.spellings) if isinstance(f, Text) else 0 for f in self.features]
+        texts = np.repeat(used, np.array(n_vectors, np.intp))
         group = None if self.group is None else int(np.searchsorted(codes, self.group))
         return Layout(numbers, ranks, codes, len(self.columns), texts, group)
 
@@ -191,10 +193,12 @@ class Encoder:
     def _widths(self) -> Indices:
         return np.array([feature.widths for feature in self.features], np.intp).reshape(-1, 3)
 
-    def with_blank_texts(self, columns: Collection[int]) -> Self:
-        """The texts in these columns get vectors of zeros, which cost nothing."""
+    def keeping_texts(self, vectors: Mask, coded: Collection[int]) -> Self:
+        """With only these `vectors` of the layout's texts, and codes only for the texts `coded`."""
         features = tuple(
-            replace(each, spelling=None) if j in columns and isinstance(each, Text) else each
+            each.keeping(vectors[self.layout.texts == j], codes=j in coded)
+            if isinstance(each, Text)
+            else each
             for j, each in zip(self.used, self.features, strict=True)
         )
         return replace(self, features=features)

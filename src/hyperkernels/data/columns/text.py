@@ -20,15 +20,24 @@ from hyperkernels.data.columns.ngrams import (
     pack,
     tally,
 )
-from hyperkernels.data.columns.text_detection import common_length, is_prose, spread_over
+from hyperkernels.data.columns.text_detection import (
+    common_length,
+    is_prose,
+    serial_pattern,
+    shortened,
+    spread_over,
+)
 from hyperkernels.data.rows import UNSEEN_LEVEL
 from hyperkernels.data.vectors import N_BUCKETS, VALUE_BITS, Vectors
-from hyperkernels.runtime.arrays import Indices, Vector
+from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import Distinct
 
-MAX_CHARACTERS = 2000
+MAX_CHARACTERS = 4000  # half from the start of a longer text, and half from its end
+# A verdict or a subject line is lost among the n-grams of a long text, so where the typical text
+# has so many characters, its two ends, of this many together, get a vector of their own.
+_LONG_TEXT, _ENDS = 400, 160
 _FEWEST_CHARACTERS = 50
 BYTES_PER_CHARACTER = 12  # three n-grams start at each
 _PROSE_SIZES, _CODE_SIZES = (3, 5), (1, 4)
@@ -36,13 +45,17 @@ _WORD_WEIGHT = 2.5  # there are six times as many runs of characters as words an
 _MAX_POSITIONS = 1000
 _COUNTED_TEXTS = 20_000  # enough to tell how rare an n-gram is
 _TEXTS_AT_ONCE = 256
+_FEW_TEXTS = 16
 _MOST_LEVELS = 0.5  # of the rows; with more, few new rows have a level that was seen
 
 
 @storable("TextSpelling")
 @dataclass(frozen=True, eq=False)
 class Spelling:
-    """Turns the first `limit` characters of a text into a vector of its hashed n-grams.
+    """Turns a text into a vector of its hashed n-grams.
+
+    It reads the first `limit` characters and the last `tail`. Whatever matches the pattern
+    `serials` reads as "#", since a serial number says nothing of new rows.
 
     In `prose`, case is ignored, and the vector is that of TF-IDF with length 1: `rarities` belong
     to the `buckets` seen at fit, and all others have `unseen`. Words and their pairs count too, by
@@ -57,13 +70,16 @@ class Spelling:
     rarities: NDArray[np.float32]
     unseen: float
     word_weight: float = 1.0
+    tail: int = 0
+    serials: str | None = None
 
     @classmethod
-    def fit(cls, texts: pa.Array, limit: int) -> Self:
-        """To distinct texts, sorted."""
+    def fit(cls, texts: pa.Array, limit: int, serials: str | None = None) -> Self:
+        """To distinct texts, sorted, of which `limit` characters are read in all."""
         prose, texts = is_prose(texts), spread_over(texts, _COUNTED_TEXTS)
         nothing = np.empty(0, np.int32), np.empty(0, np.float32)
-        plain = cls(prose, _PROSE_SIZES if prose else _CODE_SIZES, limit, *nothing, 1.0)
+        sizes, tail = _PROSE_SIZES if prose else _CODE_SIZES, limit // 2
+        plain = cls(prose, sizes, limit - tail, *nothing, 1.0, tail=tail, serials=serials)
         if not prose:
             return replace(plain, unseen=float(plain.vectors(texts).squares.mean() ** -0.5))
         holders = np.zeros(N_BUCKETS, np.intp)
@@ -80,7 +96,8 @@ class Spelling:
         )
 
     def vectors(self, texts: pa.Array) -> Vectors:
-        by_bucket = self._by_bucket
+        # A few rows are served faster from a kept table. A fit would keep one for every column.
+        by_bucket = self._by_bucket if len(texts) <= _FEW_TEXTS else self._weigh_buckets()
 
         def of_chunk(chunk: slice) -> Vectors:
             buckets, counts, starts = self._counts(texts[chunk])
@@ -96,15 +113,20 @@ class Spelling:
         return Vectors.concatenate(parts) if parts else Vectors.zeros(0)
 
     def _counts(self, texts: pa.Array) -> tuple[Points, Points, Indices]:
-        texts = pc.utf8_slice_codeunits(texts, 0, self.limit)
+        texts = shortened(texts, self.limit, self.tail)
+        if self.serials is not None:
+            texts = pc.replace_substring_regex(texts, self.serials, "#")
         if self.prose:  # normalising may lengthen a text
             texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
-            texts = pc.utf8_slice_codeunits(texts, 0, self.limit)
+            texts = shortened(texts, self.limit, self.tail)
         hashed = (hash_prose if self.prose else hash_ngrams)(*code_points(texts), self.sizes)
         return tally(*hashed, 32 - VALUE_BITS)
 
     @cached_property
     def _by_bucket(self) -> Vector:
+        return self._weigh_buckets()
+
+    def _weigh_buckets(self) -> Vector:
         weights = np.full(N_BUCKETS, self.unseen)
         weights[self.buckets] = self.rarities
         weights[N_BUCKETS // 2 :] *= self.word_weight
@@ -138,37 +160,59 @@ class Positions:
 @storable("Text")
 @dataclass(frozen=True, eq=False)
 class Text:
-    """Text gives a vector. It gives codes too: its `levels`, if it repeats, and its `positions`."""
+    """Text gives a vector for each of its `spellings`: of the whole, and of the ends of long prose.
+    It gives codes too: its `levels`, if it repeats, and its `positions`.
 
-    spelling: Spelling | None  # None once it was found to say nothing
+    What was found to say nothing is forgotten. A spelling is then None, and its vector is 0. Levels
+    and positions leave `n_blank` codes of 0.
+    """
+
+    spellings: tuple[Spelling | None, ...]
     levels: Levels | None
     positions: Positions | None
+    n_blank: int = 0
 
     @classmethod
     def fit(cls, cells: Distinct, limit: int) -> Self:
-        texts = cells.texts.unique().sort()
-        spelling, length = Spelling.fit(texts, limit), common_length(texts)
+        texts, serials = cells.texts.unique().sort(), serial_pattern(cells)
+        lengths = pc.utf8_length(texts).to_numpy().clip(max=limit)
+        has_ends = np.median(lengths) >= _LONG_TEXT and is_prose(texts)
+        limits = (limit - _ENDS, _ENDS) if has_ends else (limit,)
+        spellings = tuple(Spelling.fit(texts, each, serials) for each in limits)
         levels = Levels.fit(cells) if len(texts) <= _MOST_LEVELS * len(cells) else None
-        aligned = 0 < length <= min(_MAX_POSITIONS, limit) and not spelling.prose
+        length, is_code = common_length(texts), not (spellings[0].prose or serials)
+        aligned = is_code and 0 < length <= min(_MAX_POSITIONS, limit)
         positions = Positions.fit(spread_over(texts, _COUNTED_TEXTS), length) if aligned else None
-        return cls(spelling, levels, positions)
+        return cls(spellings, levels, positions)
 
     @property
     def widths(self) -> tuple[int, int, int]:
         """How many numbers, ranks and codes it gives."""
         n_places = 0 if self.positions is None else len(self.positions.places)
-        return 0, 0, (self.levels is not None) + n_places
+        return 0, 0, (self.levels is not None) + n_places + self.n_blank
 
-    def views(self, cells: Distinct, at: slice | Indices) -> tuple[list[NDArray[Any]], Vectors]:
+    def keeping(self, vectors: Mask, *, codes: bool) -> Self:
+        """With the same widths, but knowing nothing of the views that are not kept."""
+        pairs = zip(self.spellings, vectors, strict=True)
+        spellings = tuple(spelling if kept else None for spelling, kept in pairs)
+        if codes:
+            return replace(self, spellings=spellings)
+        return type(self)(spellings, None, None, self.widths[2])
+
+    def views(
+        self, cells: Distinct, at: slice | Indices
+    ) -> tuple[list[NDArray[Any]], list[Vectors]]:
         """The codes and the vectors of some of the cells."""
         rows, used = pd.factorize(cells.codes[at])
         texts = cells.texts.take(used)
         codes = [] if self.levels is None else [self.levels.codes(Distinct(texts, rows))]
         if self.positions is not None:
             codes += list(self.positions.codes(texts)[rows].T)
-        if self.spelling is None:
-            return codes, Vectors.zeros(len(rows))
-        return codes, replace(self.spelling.vectors(texts), codes=rows)
+        codes += [np.zeros(len(rows), np.int32)] * self.n_blank
+        return codes, [
+            Vectors.zeros(len(rows)) if each is None else replace(each.vectors(texts), codes=rows)
+            for each in self.spellings
+        ]
 
 
 def sorted_codes(cells: Distinct) -> NDArray[np.int32]:
@@ -176,10 +220,11 @@ def sorted_codes(cells: Distinct) -> NDArray[np.int32]:
     return pc.rank(cells.texts, tiebreaker="dense").to_numpy().astype(np.int32)[cells.codes] - 1
 
 
-def affordable_characters(columns: Sequence[Distinct], room: float) -> int:
-    """How much of each cell to use, for the vectors of these columns to fit in `room` bytes."""
-    lengths = [pc.utf8_length(column.texts).to_numpy() for column in columns]
-    counts = np.bincount(np.concatenate([[MAX_CHARACTERS], *lengths]).clip(max=MAX_CHARACTERS))
+def affordable_characters(columns: Sequence[Distinct], room: float, most: float) -> int:
+    """How much of each cell to use, for vectors of any `most` columns to fit in `room` bytes."""
+    every = (pc.utf8_length(column.texts).to_numpy().clip(max=MAX_CHARACTERS) for column in columns)
+    lengths = sorted(every, key=np.sum, reverse=True)[: int(min(most, len(columns)))]
+    counts = np.bincount(np.concatenate([[MAX_CHARACTERS], *lengths]))
     sizes = BYTES_PER_CHARACTER * np.cumsum(np.cumsum(counts[::-1])[::-1][1:] - 1)
     allowed = max(room, sizes[_FEWEST_CHARACTERS - 1])
     return int(np.searchsorted(sizes, allowed, "right"))

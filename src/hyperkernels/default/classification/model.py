@@ -85,7 +85,7 @@ def _with_kernels(
     training: Training, kernels: Sequence[NoisyKernel], settings: Settings
 ) -> Classification:
     sample, present = training.as_sample(), training.present
-    training = training.keeping_texts(kernels[0].kernel.uses_texts(sample.rows))
+    training = training.keeping_texts(kernels[0].kernel.used_features)
     if len(present) == 1:
         certain = HeldOut.of_logits(np.zeros((len(sample), 1)), sample)
         blend = Blend(np.zeros(1), None, (), {})

@@ -145,7 +145,7 @@ def fit_regression(
         powers = [each.power if power is None else power for each in kept.transforms]
         transforms = fit_transforms(training.as_sample(), powers)
         kernel = RegressionKernel(transforms, NoisyKernel(kept.kernel, kept.noise))
-    training = training.keeping_texts(kernel.learned.kernel.uses_texts(training.rows))
+    training = training.keeping_texts(kernel.learned.kernel.used_features)
 
     def fitted(training: Training, bounds: Sequence[Bounds | None]) -> Regression:
         fit, n_scored = fit_predictor(training, kernel, settings)

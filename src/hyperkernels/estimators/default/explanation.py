@@ -64,7 +64,7 @@ class ExplainedEstimator(DefaultEstimator):
     """Keeps training rows beside its kernel, for `similar_rows` and the report."""
 
     def _adopt(self, kernel: LearnedKernel, training: Training) -> None:
-        training = training.keeping_texts(kernel.uses_texts(training.rows))
+        training = training.keeping_texts(kernel.used_features)
         self.encoder_ = training.encoder
         self.kernel_ = TableKernel(self.encoder_, kernel, self._named)
         self._neighbours = Neighbours.of(training, parse_size(self.memory_limit))
