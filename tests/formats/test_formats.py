@@ -7,14 +7,16 @@ import pickle
 import re
 import sys
 import threading
+import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from questions import SIGNS, answers_of, opened, plain, table_of
 from sklearn.base import BaseEstimator, clone
 
-from hyperkernels import HyperkernelRegressor, InputError, load
+from hyperkernels import HyperkernelRegressor, InputError, InputWarning, load
 from hyperkernels.cli import main
 from hyperkernels.report import write_report
 from hyperkernels.storage import codec, registry
@@ -158,6 +160,15 @@ def test_a_model_that_refers_to_itself_is_pickled(kind):
     model.callback = model.predict
     again = pickle.loads(pickle.dumps(model))
     assert again.callback.__self__ is again
+
+
+def test_a_model_without_expectations_warns_only_of_a_new_level_among_few():
+    model = load(HERE / "version-1" / "regressor.npz")
+    rows = table_of(KEPT[HERE / "version-1"]["tables"]["table"])
+    with warnings.catch_warnings(action="error"):
+        model.predict(rows.assign(size=np.nan, speed=-999))
+    with pytest.warns(InputWarning, match="never saw.*'kind'"):
+        model.predict(rows.assign(kind="new"))
 
 
 def test_a_pickle_from_a_later_format_says_so(monkeypatch):

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from hyperkernels import InputError, InputWarning
 from hyperkernels.data.targets import numeric_targets, targets_in_file
 from hyperkernels.tables.conventions import History
-from hyperkernels.tables.notation.numbers import Notation
+from hyperkernels.tables.notation.column import Notation
 from hyperkernels.tables.parsing import infer_columns, read_columns
 from hyperkernels.tables.table import Table
 
@@ -111,7 +111,7 @@ def test_numbers_as_people_write_them(texts, numbers):
 def test_dates_as_people_write_them(texts):
     column = infer([*texts, None])
     assert column.kind == "date"
-    assert_array_equal(column.values, [seconds(2024, 1, 31), seconds(2024, 2, 3), np.nan])
+    assert_array_equal(column.leading, [seconds(2024, 1, 31), seconds(2024, 2, 3), np.nan])
 
 
 @pytest.mark.parametrize("texts", [["2024-01", "2024-12"], ["Jan 2024", "12/2024"]])
@@ -177,15 +177,16 @@ def test_one_mistyped_number_is_named(n_distinct):
         (["1", "2", "3", "4", "10²"], np.nan),
         ([f"2023-02-{day:02}" for day in range(1, 30)], np.nan),
         ([f"{k} kmpl" for k in range(20)] + [f"{k} km/kg" for k in range(5)], np.nan),
-        ([f"{k} mW" for k in range(9)] + ["3 MW"], np.nan),
+        ([f"{k} Mb" for k in range(9)] + ["3 MB"], np.nan),
         ([*map(str, range(9)), "5m"], np.nan),
-        (["1h 5m", "2h", "45m", "3h 1m", "90"], np.nan),
+        (["1h 5m", "2h", "45m", "3h 1m", "90"], 5400),
         (["300K", "290K", "280K", "295"], 295),
         (["$1", "$2", "3", "€5"], np.nan),
         (["$1", "$2", "5%"], np.nan),
         (["1 USD", "2 USD", "3 USD", "5 EUR"], np.nan),
         (["1 kg", "2 kg", "3 kg", "5%"], np.nan),
-        (["1", "2", "5%"], 0.05),
+        (["1", "2", "5%"], 5),
+        (["0.1", "0.2", "5%"], 0.05),
         (["1:00.12", "1:01.50", "59.80"], 59.8),
         (["1.5", "2.5", "3,5"], 3.5),
         (["13/01/2024", "14/01/2024", "01/15/2024"], seconds(2024, 1, 15)),
@@ -194,7 +195,7 @@ def test_one_mistyped_number_is_named(n_distinct):
 )
 def test_a_cell_unlike_the_rest_is_named(texts, last):
     with pytest.warns(InputWarning, match=r"'a' \('.*' in row \d+"):
-        assert_array_equal(infer(texts).values[-1], last)
+        assert_array_equal(infer(texts).leading[-1], last)
 
 
 @pytest.mark.parametrize("form", ["{} kg", "${}K", "{}h 5m", "R$ {}", ">{}.5"])
@@ -233,11 +234,12 @@ def test_late_cells_among_whole_numbers():
         assert np.isnan(infer([*texts, "0x1F"]).values[-1])
 
 
-def test_limits_alone_are_numbers_if_they_are_many_and_their_mark_is_clear():
-    counts = [digit * 10**power for power in range(2, 8) for digit in (1, 5)]
-    assert infer([f"{count:,}+" for count in counts]).values.tolist() == counts
-    assert infer([f"{count:,}+" for count in counts[2:]]).kind == "category"
-    assert infer([f"{count},000+" for count in range(1, 13)]).kind == "category"
+@pytest.mark.parametrize("counts", [[500, 1000, 5_000_000], [1000, 5000, 10_000], [18, 21, 65]])
+def test_counts_with_a_plus_are_numbers_from_three_on(counts):
+    texts = [f"{count:,}+" for count in counts]
+    assert infer(texts * 9).values.tolist() == counts * 9
+    assert infer([text.replace(",", ".") for text in texts]).values.tolist() == counts
+    assert infer(texts[:2]).kind == "category"
 
 
 @given(st.lists(st.integers(-(10**7), 10**7), min_size=1))
@@ -252,12 +254,6 @@ def test_new_durations_are_in_the_unit_of_the_fit():
     for fitted in (["5m", "7m"], ["5", "7"]):
         with pytest.warns(InputWarning, match="'2 h'"):
             assert np.isnan(later(fitted, ["2 h"])).all()
-
-
-def test_a_short_clock_is_unclear_in_a_column_of_minutes_and_not_of_hours():
-    with pytest.warns(InputWarning, match="'50:00'"):
-        assert_array_equal(later(["20 min", "50 min"], ["50:00", "0:50:00"]), [[np.nan, 50]])
-    assert later(["2 hours", "3 hours"], ["1:30"]) == [[1.5]]
 
 
 def test_another_symbol_is_a_stray_unless_the_model_knows_none():

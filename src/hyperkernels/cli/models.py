@@ -17,6 +17,7 @@ _KINDS = {
     "number": "Numbers",
     "date": "Dates",
     "category": "Categories",
+    "vector": "Vectors",
     "text": "Text",
     "group": "Groups",
 }

@@ -31,6 +31,7 @@ from hyperkernels.tables.header import Header, Name
 from hyperkernels.tables.names import are_positions, are_text, spelled, warn_of_other_names
 from hyperkernels.tables.parsing import typed_table, with_conventions
 from hyperkernels.tables.table import Table
+from hyperkernels.tables.time_order import read_times
 from hyperkernels.tables.typed import Typed, TypedTable
 
 Names = Sequence[str] | None
@@ -157,15 +158,10 @@ def _dropped_keys(source: Source, roles: Roles) -> list[Name]:
 def _timed(table: Table) -> tuple[Table, Vector]:
     """The other columns of the rows that have a time in the last one, and those times."""
     *others, last = range(table.shape[1])
-    (times,) = typed_table(table.select([last])).columns
-    if times.kind == "category" or (unknown := np.isnan(times.values)).all():
-        raise InputError(
-            f"--time needs dates or numbers, and {table.names[last]!r} holds neither; "
-            "write its cells as 2024-01-31, or name another column"
-        )
-    if unknown.any():
+    times = read_times(table.select([last]))
+    if (unknown := np.isnan(times)).any():
         note(f"Left out {counted(int(unknown.sum()), 'row')} without a time.")
-    return table.select(others).take(np.flatnonzero(~unknown)), times.values[~unknown]
+    return table.select(others).take(np.flatnonzero(~unknown)), times[~unknown]
 
 
 @contextmanager

@@ -99,7 +99,7 @@ def _are_known(cells: Table, known: Typed) -> Mask:
         groups = Groups.fit(known.values)
         return (groups.codes(Distinct.of(cells.columns[0])) >= 0) & (len(groups.names) > 1)
     (new,) = read_columns(cells, [known.kind], [known.notation])
-    return np.isin(new.values, known.values)
+    return np.isin(new.leading, known.leading)
 
 
 def _coded_targets(examples: Examples) -> NDArray[Any]:

@@ -13,7 +13,6 @@ from itertools import compress
 from operator import add
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -35,7 +34,7 @@ from hyperkernels.tables.conventions import History
 from hyperkernels.tables.limits import check_classes
 from hyperkernels.tables.notation.numbers import STOPWATCH, seconds_in
 from hyperkernels.tables.parsing import read_columns, survey_columns
-from hyperkernels.tables.readings import read_cells
+from hyperkernels.tables.readers import read_cells
 from hyperkernels.tables.table import Table
 
 # A task that adds sums holds this many of them.
@@ -53,11 +52,6 @@ def located(place: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"in {place}: {error}") from None
-
-
-def is_partitioned(x: object) -> bool:
-    """Whether `x` is a Dask data frame. Asking does not import Dask."""
-    return bool(nw.dependencies.is_dask_dataframe(x))
 
 
 @dataclass(frozen=True, eq=False)
@@ -317,7 +311,9 @@ def _characters_of_text(frame: pd.DataFrame) -> float:
 
 def _time_units(y: Any) -> tuple[Any, ...] | None:
     """What sets the scale of targets that are written as durations; None if none are."""
-    units = [read_cells(cells, "number").unit for cells in Table.of(pd.DataFrame(y)).columns]
+    units = [
+        read_cells(cells, "number").notation.unit for cells in Table.of(pd.DataFrame(y)).columns
+    ]
     scales = tuple(unit if unit == STOPWATCH else seconds_in(unit) for unit in units)
     return scales if any(scales) and len(y) else None
 

@@ -20,7 +20,7 @@ MAX_PLAIN_ROWS = 256
 
 
 def read_records(
-    encoder: Encoder, expected: Expectations | None, table: Table, columns: RecordColumns
+    encoder: Encoder, expected: Expectations, table: Table, columns: RecordColumns
 ) -> tuple[dict[int, Typed], list[Any], Mask | bool]:
     """What `UnexpectedCells.count` takes.
 
@@ -28,10 +28,10 @@ def read_records(
     columns; and the rows in which all the other columns are missing.
     """
     plain, used = encoder.plain, encoder.used
-    expected = expected or Expectations.guess(encoder)
     read = plain.read([columns.objects[j] for j in used], len(table))
     missing, unread = np.isnan(read), read == UNREAD
     odd = unread | (read < expected.low[:, None]) | (read > expected.high[:, None])
+    odd |= (np.abs(read) < expected.tiny[:, None]) & (read != 0)
     odd |= missing & (expected.missing <= SELDOM_MISSING)[:, None] & ~plain.grouped[:, None]
     codes = np.where(plain.coded[:, None] & ~(missing | unread), read, plain.missing_codes[:, None])
     values = [

@@ -1,7 +1,7 @@
 """Rows as the kernels see them."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -98,6 +98,7 @@ class Layout:
     """Which of a table's `n_columns` input columns each feature of `Rows` came from.
 
     `group` is the place among the codes of the one that ties rows together, if one does.
+    `components` says, for each number and rank, which component of a vector it is; else 0.
     """
 
     numbers: Indices
@@ -106,6 +107,16 @@ class Layout:
     n_columns: int
     texts: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     group: int | None = None
+    components: Indices | int = 0
+
+    def with_more_numbers(self, count: int) -> Self:
+        """With `count` further columns after the last, each of which gives one number."""
+        numbers = np.append(self.numbers, self.n_columns + np.arange(count))
+        known = np.broadcast_to(self.components, len(self.numbers) + len(self.ranks))
+        components = np.insert(known, [len(self.numbers)] * count, 0)
+        return replace(
+            self, numbers=numbers, n_columns=self.n_columns + count, components=components
+        )
 
     @property
     def owners(self) -> Indices:
@@ -114,7 +125,9 @@ class Layout:
 
     @property
     def variables(self) -> Indices:
-        """`owners` without the texts, with each position of a sequence as a column by itself."""
+        """`owners` without the texts, with a column for each place in a sequence or a vector."""
+        stride = self.n_columns + len(self.codes)
+        numeric = np.append(self.numbers, self.ranks) + stride * self.components
         further = np.diff(self.codes, prepend=-1) == 0
         codes = np.where(further, self.n_columns + np.arange(len(self.codes)), self.codes)
-        return np.concatenate([self.numbers, self.ranks, codes])
+        return np.append(numeric, codes)

@@ -22,7 +22,7 @@ from hyperkernels.tables.limits import check_classes
 from hyperkernels.tables.missing_codes import unmistakable_codes
 from hyperkernels.tables.notation.numbers import is_filled
 from hyperkernels.tables.parsing import read_targets
-from hyperkernels.tables.readings import read_cells
+from hyperkernels.tables.readers import read_cells
 from hyperkernels.tables.table import Table
 
 Task: TypeAlias = Literal["regression", "classification"]

@@ -16,6 +16,7 @@ from hyperkernels.data.checks.suspicions import (
     check_subjects,
     check_targets,
 )
+from hyperkernels.data.columns.assembly import single_features, single_values
 from hyperkernels.data.columns.categories import Groups
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.columns.numbers import Scale
@@ -87,9 +88,9 @@ class Training:
     merged_into: Indices
     contested: Mask
     row_numbers: range | Indices
+    expectations: Expectations
     classes: Any = None
     flat_target: bool = True
-    expectations: Expectations | None = None
     by_group: bool = True
     codes: Sequence[Sequence[float]] = ()
     coded: Indices = field(default_factory=lambda: np.empty(0, np.intp))
@@ -274,6 +275,7 @@ def prepare(
             text_bytes=_TEXT_SHARE * memory_limit,
             most_texts=most_texts,
             task=task,
+            targets=targets,
             novelty=novelty,
             whole_rows=whole_rows,
         )
@@ -282,12 +284,14 @@ def prepare(
         if isinstance(feature, Groups):
             values[k] = feature.apart(values[k])
     comparable = [sorted_codes(each) if isinstance(each, Distinct) else each for each in values]
-    scales = [feature if isinstance(feature, Scale) else None for feature in encoder.features]
+    scales = [
+        each if isinstance(each, Scale) else None for each in single_features(encoder.features)
+    ]
+    sources = list(zip(single_values(comparable), scales, strict=True))
+    comparable = [each[:, 0] if each.ndim > 1 else each for each in comparable]
     target_sources = _sources(targets, weights)
     weights = np.ones(len(table)) if weights is None else weights
-    leaders, places, contested = find_duplicates(
-        list(zip(comparable, scales, strict=True)), target_sources, weights
-    )
+    leaders, places, contested = find_duplicates(sources, target_sources, weights)
     sample = leaders[:SAMPLED_ROWS]
     if not table.checked:
         check_columns(table, typed, encoder, declared)

@@ -11,6 +11,7 @@ from hyperkernels.data.rows import column_of_objects
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.limits import check_classes
 from hyperkernels.tables.records import are_records, as_frame
+from hyperkernels.tables.table import in_memory
 
 
 def validate_numbers(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
@@ -20,6 +21,7 @@ def validate_numbers(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
     """
     if takes_objects(estimator):
         return _validate_objects(estimator, column_of_objects(X), *y, **options)
+    X = in_memory(X)
     if options.get("reset") is False and are_records(X):
         X = as_frame(
             X, list(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))

@@ -24,6 +24,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table
+from hyperkernels.tables.typed import Typed
 
 _MOST_LEVELS = 255  # that scikit-learn's trees take as categories
 _TEXT_COMPONENTS = 30  # as in skrub
@@ -65,9 +66,9 @@ class Problem:
             categorical=[j for j, kind in enumerate(kinds) if kind == "category"],
             text=[j for j, kind in enumerate(kinds) if kind == "text"],
         )
-        numeric = [j for j in encoder.used if kinds[j] in ("number", "date")]
-        raw = [np.concatenate([each[j].values for each in typed]) for j in numeric]
-        plain = np.flatnonzero([kinds[j] == "number" for j in encoder.layout.numbers])
+        numeric = [j for j in encoder.used if kinds[j] in ("number", "date", "vector")]
+        raw = [np.concatenate([_raw(each[j]) for each in typed]) for j in numeric]
+        plain = np.flatnonzero([kinds[j] in ("number", "vector") for j in encoder.layout.numbers])
         rows = Rows.concatenate([encoder.encode(table) for table in tables])
         return cls(rows, raw, plain, truth, classifies)
 
@@ -75,6 +76,10 @@ class Problem:
         """The n-grams of each text, without those that no training row has."""
         whole = (sparse.csr_matrix(text.matrix()) for text in self.rows.texts)
         return [x[:, np.union1d(x[: len(self.truth)].indices, [0])] for x in whole]
+
+
+def _raw(column: Typed) -> Matrix:
+    return column.values if column.kind == "vector" else column.leading
 
 
 def linear(problem: Problem) -> Matrix:

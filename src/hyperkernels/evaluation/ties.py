@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from hyperkernels.data.checks.subjects import may_name_subjects, names_subjects, subject_columns
 from hyperkernels.data.columns.categories import Levels
-from hyperkernels.data.columns.encoder import IDENTIFIED_SHARE, Column
+from hyperkernels.data.columns.encoder import Column
+from hyperkernels.data.columns.identifiers import IDENTIFIED_SHARE
 from hyperkernels.evaluation.copies import components, equal_rows, find_copies, first_rows
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.tables.cells import Distinct
@@ -105,14 +106,16 @@ def _detected(columns: Sequence[Column], typed: Sequence[Typed], y: NDArray[Any]
         column.name
         for column, each in zip(columns, typed, strict=True)
         if may_name_subjects(column.name)
-        and names_subjects(column.name, np.unique(_values(each), return_inverse=True)[1])
+        and names_subjects(column.name, np.unique(_split(_values(each))[0], return_inverse=True)[1])
     ]
     if named:
         return named
     # Copies of a row would look like a subject whose every column is a trait.
     distinct = first_rows(equal_rows([*_features(columns, typed), *_split(y)], len(y)))
     rows = np.random.default_rng(0).permutation(distinct)[:_SEARCHED_ROWS]
-    found = subject_columns(columns, list(map(_values, typed)), rows, _split(y)[0][rows])
+    found = subject_columns(
+        columns, [_split(_values(each))[0] for each in typed], rows, _split(y)[0][rows]
+    )
     return [columns[k].name for k in found[:1]]
 
 

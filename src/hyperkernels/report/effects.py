@@ -1,12 +1,13 @@
 """How a model's answer moves with one column: its partial dependence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyperkernels.data.columns.categories import Levels
+from hyperkernels.data.columns.components import Components
 from hyperkernels.data.columns.numbers import ROUNDING, Scale
 from hyperkernels.data.columns.text import Text
 from hyperkernels.data.rows import RANK_RANGE, Layout, Rows
@@ -49,6 +50,9 @@ class Effect:
             common = named[np.argsort(-counts[named], kind="stable")[:_LEVELS]]
             names = np.array([feature.names[k] or MISSING for k in seen[common]], object)
             return cls(names, _mean_answers(model, column, donors[common]), False)
+        if isinstance(feature, Components) and encoder.columns[column].kind == "date":
+            instant, clock = feature.scales
+            feature = replace(instant, marks_missing=clock.marks_missing, periods=clock.periods)
         if not isinstance(feature, Scale):
             return None
         missing = np.zeros(len(rows), bool)

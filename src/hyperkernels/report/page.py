@@ -16,7 +16,7 @@ from hyperkernels.report import findings, markup
 from hyperkernels.report.sections import columns, errors, kernel, quality
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.storage.atomic import replacing
-from hyperkernels.tables.table import Table
+from hyperkernels.tables.table import Table, in_memory
 
 
 def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, y: Any = None) -> None:
@@ -46,6 +46,7 @@ def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, y: 
     >>> write_report(model, "report.html", X=X[30:], y=y[30:])
     """
     supervised = findings.task_of(model) != "novelty detection"
+    X = in_memory(X)
     if supervised and (X is None) != (y is None):
         raise InputError("a test needs rows with their targets; pass both X and y, or neither")
     import_extra("matplotlib", extra="plot")

@@ -9,3 +9,13 @@ Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+
+
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+def spread_positions(length: int, count: int) -> Indices:
+    """All positions, or `count` of them in order that follow no period, as a fixed stride would."""
+    if length <= count:
+        return np.arange(length)
+    return np.sort((np.arange(count) * _GOLDEN_RATIO % 1 * length).astype(np.intp))

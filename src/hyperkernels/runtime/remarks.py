@@ -104,6 +104,12 @@ def _messages(gathered: _Gathered) -> Iterator[str]:
         yield concern.replace("{}", listed)
 
 
+def shortest_number(number: Any) -> int | float:
+    """For a message: with the fewest digits, also of a 32-bit float, and 3 for 3.0."""
+    value = float(str(number))
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
 def and_more(count: int) -> str:
     """The end of a list of which `count` things go unnamed, if any do."""
     return f" and {count:,} more" if count > 0 else ""

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -20,15 +21,27 @@ from hyperkernels.runtime.errors import InputError
 
 # Numbers (NaN where missing) and datetime64 (NaT) are NumPy arrays. Text is an Arrow array,
 # dictionary-encoded if its source declared it to be categories. What NumPy would spoil stays in
-# Arrow too: long integers with nulls, decimals, durations, times with a zone, and `_MIXED`.
+# Arrow too: long integers with nulls, decimals, durations, times with a zone, vectors, and
+# `_MIXED`.
 Cells: TypeAlias = NDArray[Any] | pa.ChunkedArray
 
 TEXT = pa.large_string()
+VECTOR = pa.large_list(pa.float64())
 # Typed numbers among text. `neutral` spells them so that no decimal mark can change them.
 _MIXED = pa.struct({"text": TEXT, "neutral": TEXT})
 _EXACT_INTEGERS = 2**53  # floats hold every whole number up to this
 _SHORT_TEXT = 2**30  # bytes
 _ARROW_REFUSALS = (pa.ArrowException, OverflowError, TypeError, ValueError)
+_SEQUENCES = (list, tuple, np.ndarray)
+_SCALARS = (
+    str,
+    Real,
+    decimal.Decimal,
+    np.generic,
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+)
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 
 
@@ -43,7 +56,10 @@ def from_numpy(values: NDArray[Any], name: object) -> Cells:
     if values.dtype.kind == "m":
         fine = np.datetime_data(values.dtype)[0] in ("s", "ms", "us", "ns")
         return pa.chunked_array([pa.array(values if fine else values.astype("m8[s]"))])
-    if values.dtype != object or _is_uniform(values):
+    kinds = _filled_types(values) if values.dtype == object else set()
+    if kinds and all(issubclass(kind, _SEQUENCES) for kind in kinds):
+        return _vectors(values, name)
+    if _is_uniform(values, kinds):
         with suppress(*_ARROW_REFUSALS):
             return from_arrow(pa.array(values, from_pandas=True), name)
     mixed = mixed_cells(values, name)
@@ -79,13 +95,45 @@ def _neutral_text(cell: Any, text: str | None) -> str | None:
     return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
 
 
-def _is_uniform(objects: NDArray[Any]) -> bool:
-    """Whether Arrow can be trusted with these: it would read a number among dates as a date."""
+def _filled_types(objects: NDArray[Any]) -> set[type]:
+    """The types of the cells that are not missing."""
     kinds = {kind for kind in set(map(type, objects)) if kind.__name__ not in _MISSING_TYPES}
-    if any(issubclass(kind, datetime.datetime) for kind in kinds):  # or give all the first's zone
+    only_nan = float in kinds and all(cell != cell for cell in objects if type(cell) is float)
+    return kinds - {float} if only_nan else kinds
+
+
+def _is_uniform(objects: NDArray[Any], kinds: set[type]) -> bool:
+    """Whether Arrow can be trusted with these.
+
+    It would read a number among dates as a date, give all times the zone of the first, and follow
+    nested lists to any depth.
+    """
+    if not all(issubclass(kind, (*_SCALARS, bytes)) for kind in kinds):
+        return False
+    if any(issubclass(kind, datetime.datetime) for kind in kinds):
         moments = (cell for cell in objects if not is_missing(cell))
-        return len(kinds) == 1 and len({not getattr(each, "tzinfo", None) for each in moments}) == 1
+        return len(kinds) == 1 and len({str(each.tzinfo) for each in moments}) == 1
     return len(kinds) <= 1 or kinds <= {str, float} or kinds <= {int, float}
+
+
+def _vectors(objects: NDArray[Any], name: object) -> pa.ChunkedArray:
+    """Lists or arrays of numbers. A missing one is empty."""
+
+    def numbers(cell: Any) -> NDArray[np.float64]:
+        if not isinstance(cell, _SEQUENCES):
+            return np.empty(0)
+        with suppress(TypeError, ValueError, OverflowError):
+            vector = np.asarray(cell)
+            if vector.ndim == 1 and vector.dtype.kind in "biufO":
+                return vector.astype(np.float64, copy=False)
+        raise wrong_cell(name, type(cell))
+
+    vectors = list(map(numbers, objects))
+    starts = np.cumsum([0, *map(len, vectors)])
+    lists = pa.LargeListArray.from_arrays(
+        starts, np.concatenate(vectors), mask=pa.array(np.diff(starts) == 0)
+    )
+    return pa.chunked_array([lists])
 
 
 def from_series(series: Any, name: object) -> Cells:
@@ -122,10 +170,22 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, name: object) -> Cells:
         return array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
     if types.is_primitive(kind) and not types.is_null(kind) and not types.is_interval(kind):
         return from_numpy(array.to_numpy(), name)
-    if types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
-        text = [cell_text(cell, name) for cell in _objects(array)]
-        return pa.chunked_array([text], TEXT)
-    return array.cast(TEXT)
+    if _is_list_of_numbers(kind):
+        return array.cast(VECTOR)
+    if isinstance(kind, pa.BaseExtensionType) and _is_list_of_numbers(kind.storage_type):
+        return from_arrow(array.combine_chunks().storage, name)  # such as a tensor
+    if types.is_binary(kind) or types.is_large_binary(kind) or types.is_fixed_size_binary(kind):
+        with suppress(pa.ArrowInvalid):
+            return array.cast(pa.large_binary()).cast(TEXT)
+    elif not (types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType)):
+        return array.cast(TEXT)
+    return pa.chunked_array([[cell_text(cell, name) for cell in _objects(array)]], TEXT)
+
+
+def _is_list_of_numbers(kind: pa.DataType) -> bool:
+    types = pa.types
+    listed = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+    return listed and (types.is_floating(kind.value_type) or types.is_integer(kind.value_type))
 
 
 def _join_levels(pieces: Sequence[pa.DictionaryArray]) -> pa.ChunkedArray:
@@ -152,6 +212,10 @@ def no_cells(n_rows: int) -> pa.ChunkedArray:
 def has_zone(cells: Cells) -> bool:
     """Whether these are typed times with a time zone."""
     return not isinstance(cells, np.ndarray) and getattr(cells.type, "tz", None) is not None
+
+
+def holds_vectors(cells: Cells) -> bool:
+    return not isinstance(cells, np.ndarray) and cells.type == VECTOR
 
 
 def as_numpy(cells: Cells) -> NDArray[Any] | None:
@@ -181,13 +245,18 @@ def cell_text(cell: Any, name: object) -> str | None:
         return repr(float(cell)).removesuffix(".0")
     if isinstance(cell, datetime.timedelta):
         return repr(cell.total_seconds())
-    if isinstance(
-        cell, Real | decimal.Decimal | np.bool_ | datetime.date | datetime.time | np.datetime64
-    ):
+    if isinstance(cell, bytes):  # such as a UUID, which Parquet stores as 16 bytes
+        return str(uuid.UUID(bytes=cell)) if len(cell) == 16 else cell.hex()
+    times = datetime.date | datetime.time | np.datetime64
+    if isinstance(cell, Real | decimal.Decimal | np.bool_ | times | uuid.UUID):
         return str(cell)
-    raise CellTypeError(
-        f"column {name!r} holds a {type(cell).__name__}, "
-        "but each cell of the argument must be a string, a date or a number"
+    raise wrong_cell(name, type(cell))
+
+
+def wrong_cell(name: object, kind: type) -> CellTypeError:
+    return CellTypeError(
+        f"column {name!r} holds a {kind.__name__}, but each cell of the argument must be a string, "
+        "a date or a number, unless the whole column is of vectors of numbers"
     )
 
 
@@ -203,6 +272,10 @@ def as_text(cells: Cells) -> pa.ChunkedArray:
     if not isinstance(cells, np.ndarray):
         if cells.type == _MIXED:
             return pc.struct_field(cells, "text")
+        if holds_vectors(cells):
+            numbers = pc.binary_join(cells.cast(pa.large_list(TEXT)), pa.scalar(", ", TEXT))
+            ends = [pa.scalar(each, TEXT) for each in ("[", "]", "")]
+            return pc.binary_join_element_wise(ends[0], numbers, *ends[1:])
         if has_zone(cells) or pa.types.is_duration(cells.type):
             return as_text(as_numpy(cells))
         return cells if pa.types.is_string(cells.type) else cells.cast(TEXT)

@@ -67,14 +67,17 @@ def agreed(readings: Sequence[Reading]) -> dict[str, str]:
 
 def choose_at_fit(readings: Sequence[Reading], faults: Faults) -> list[str | None]:
     """Each column's own convention; or else the user's word, or that of the other columns."""
-    table, others = faults.table, agreed(readings)
+    table, others = faults.table, agreed(readings) | dict(faults.table.shown)
     chosen = []
     for j, reading in enumerate(readings):
         convention = _prevailing(reading) or table.conventions.get(reading.kind)
+        convention = convention or reading.grouping
         if not reading.votes:
             convention = convention or others.get(reading.kind)
         if convention is None and (doubts := reading.doubts):
-            if not reading.votes and _points_are_decimal(reading.kind, faults):
+            if not (reading.votes or reading.may_be_grouped) and _points_are_decimal(
+                reading.kind, faults
+            ):
                 convention, doubts = ".", {",": doubts[","]} if "," in doubts else {}
             if doubts:
                 _refuse(faults, reading.kind, faults.cell(min(doubts.values()), j))
@@ -104,6 +107,8 @@ def choose_for_new_rows(
     def choose(j: int, reading: Reading) -> str | None:
         kind, seen = reading.kind, history[j]
         word, shown = table.conventions.get(kind), seen.showing or news[kind]
+        if not (word or learned[j] or seen.showing) and reading.grouping:
+            return reading.grouping
         expected = word or learned[j] or ("." if _points_are_decimal(kind, faults) else None)
         against = [cell for key, cell in shown.items() if key != expected]
         if isinstance(reading, PlainReading) and not (streamed or against):

@@ -1,13 +1,14 @@
 """Numbers such as −999 that stand for a missing value."""
 
 import re
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.runtime.arrays import Vector
+from hyperkernels.runtime.arrays import Vector, spread_positions
 
 # One digit over and over, or a round negative number. A round positive one is more likely a cap.
 _CODE = re.compile(r"-?(9+[6-9](\.9+|\.25)?|(\d)\3\3+)|-(1|9(\.9+)?|77|88|[1-9]00+)")
@@ -53,10 +54,19 @@ def is_unmistakable(value: float, low: float, high: float) -> bool:
     return _UNMISTAKABLE.fullmatch(_digits(value)) is not None
 
 
+def is_code(values: NDArray[Any], codes: Sequence[float], bounds: tuple[float, float]) -> Any:
+    """Which values are among a column's `codes`, or are unmistakable ones beyond its fences."""
+    low, high = bounds
+    far = np.unique(values[(values < np.float64(low)) | (values > np.float64(high))]).astype(float)
+    moved = len(far) > 2 * _MOST_CODES  # then a 9999 among them is as true as the others
+    found = [] if moved else [x for x in far.tolist() if is_unmistakable(x, low, high)]
+    return np.isin(values, [*codes, *found]) if codes or found else False
+
+
 def sampled_values(values: NDArray[Any]) -> Vector:
     """The distinct values in a spread of a column's rows, and its extremes; ascending."""
     extremes = [np.fmin.reduce(values), np.fmax.reduce(values)] if len(values) else []
-    some = values[:: len(values) // _SAMPLED_ROWS + 1]
+    some = values[spread_positions(len(values), _SAMPLED_ROWS)]
     distinct = np.unique(np.concatenate([some, extremes], dtype=np.float64))
     return distinct[~np.isnan(distinct)]
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import count, repeat
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.threads import parallel_map
-from hyperkernels.tables.cells import as_numpy
+from hyperkernels.tables.cells import Cells, as_numpy, holds_vectors, wrong_cell
 from hyperkernels.tables.conventions import (
     ColumnHistory,
     History,
@@ -18,23 +18,19 @@ from hyperkernels.tables.conventions import (
     choose_for_new_rows,
 )
 from hyperkernels.tables.faults import Faults, gathering_faults
-from hyperkernels.tables.notation.integers import counted_from, find_origin
-from hyperkernels.tables.notation.numbers import MAGNITUDE_LETTERS, Notation
-from hyperkernels.tables.notation.units import is_measured
-from hyperkernels.tables.readings import (
-    PlainReading,
-    Reading,
-    TextReading,
-    read_cells,
-    read_text,
-)
+from hyperkernels.tables.notation.column import Notation
+from hyperkernels.tables.notation.date_numbers import near, span_of_dates
+from hyperkernels.tables.notation.integers import find_origin
+from hyperkernels.tables.notation.numbers import MAGNITUDE_LETTERS, seconds_in
+from hyperkernels.tables.readers import read_cells, read_text
+from hyperkernels.tables.readings import PlainReading, Reading, TextReading
+from hyperkernels.tables.settling import learn_notation, settle, with_strays
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Kind, Typed, TypedTable
 
 _THREADED_ROWS = 10_000  # on shorter columns, threads only contend for the interpreter
 SIZEABLE_BATCH = 10  # if most of this many cells are strays, it is the wrong column
 _ROWS_FOR_CONVENTIONS = 2000
-_STRAYS_KEPT = 20
 
 _STRAYS = (
     "cells that are not a number or a date like the rest of their column count as missing: {}; "
@@ -43,16 +39,6 @@ _STRAYS = (
 _STRAY_TARGETS = (
     "left out the rows whose target is not a number like the rest: {}; mend them, or if the "
     "values are labels, pass --task classification"
-)
-_BARE = "numbers without the K, M or B of their column are read as if they had it: {}; add it"
-_RESCALED = (
-    "bare numbers are mixed with percentages or durations, here or between these rows and the "
-    "fit, and 5% is read as 0.05 and 1 minute as 60: {}; write each column one way"
-)
-_ROUNDED = "long whole numbers have lost their last digits: {}; give them as integers or in full"
-_ZONES = (
-    "times with a time zone and times without one are mixed, here or between these rows and the "
-    "fit, and those without are taken as UTC: {}; give a zone to all or to none"
 )
 
 
@@ -69,8 +55,9 @@ def infer_columns(table: Table, categorical: Collection[int] = ()) -> list[Typed
             )
             if origin is None:
                 reading = read_cells(cells, "category")
-            notation = replace(_notation(reading, convention), origin=origin or 0)
-            typed.append(_settle(reading, convention, notation, j, faults))
+            reading, notation = _learn(cells, reading, convention, codes=not origin)
+            notation = replace(with_strays(notation, reading), origin=origin or 0)
+            typed.append(settle(reading, convention, notation, j, faults))
             _remark_on_strays(reading, _STRAYS, j, faults)
     return typed
 
@@ -78,7 +65,7 @@ def infer_columns(table: Table, categorical: Collection[int] = ()) -> list[Typed
 def with_conventions(table: Table, categorical: Collection[int] = ()) -> Table:
     """The table with the conventions that its first rows show, to read its columns apart."""
     shown = agreed(_guess_all(table.take(slice(_ROWS_FOR_CONVENTIONS)), categorical))
-    return replace(table, conventions=shown | dict(table.conventions))
+    return replace(table, shown=shown)
 
 
 def read_columns(
@@ -99,7 +86,7 @@ def read_columns(
     with gathering_faults(table) as faults:
         chosen = choose_for_new_rows(readings, learned, faults, seen, streamed=seen is history)
         for j, (reading, old) in enumerate(zip(readings, notations, strict=True)):
-            typed.append(_settle(reading, chosen[j], old, j, faults))
+            typed.append(settle(reading, chosen[j], old, j, faults))
             _refuse_wrong_column(reading, seen[j], j, faults)
             _remark_on_strays(reading, _STRAYS, j, faults)
     return typed
@@ -121,13 +108,13 @@ def read_targets(table: Table, *, strict: bool) -> Matrix:
     readings, columns = _read_all(table, repeat("number")), []
     for j, reading in enumerate(readings):
         # Predictions bear no unit, so 300K could stand for neither 300 nor 300,000 in silence.
-        if reading.unit in MAGNITUDE_LETTERS:
-            readings[j] = read_cells(table.columns[j], "number", "")
+        if reading.notation.unit in MAGNITUDE_LETTERS:
+            readings[j] = read_cells(table.columns[j], "number", Notation())
     readings = list(map(_in_own_symbol, readings))
     with gathering_faults(table) as faults:
         for j, convention in enumerate(choose_at_fit(readings, faults)):
-            reading, notation = readings[j], Notation(symbol=readings[j].symbol)
-            columns.append(_settle(reading, convention, notation, j, faults).values)
+            reading, notation = _learn(table.columns[j], readings[j], convention, codes=False)
+            columns.append(settle(reading, convention, notation, j, faults).values)
             if isinstance(reading, TextReading) and (n_strays := reading.count(reading.strays)):
                 if strict or n_strays > reading.count(reading.valid):
                     cell = faults.cell(reading.first(reading.strays), j)
@@ -149,7 +136,29 @@ def map_columns(work: Callable[[Any], Any], columns: Iterable[Any], n_rows: int)
 
 def _guess_all(table: Table, categorical: Collection[int]) -> list[Reading]:
     kinds = ("category" if j in categorical else None for j in count())
-    return list(map(_in_own_symbol, _read_all(table, kinds)))
+    readings = map(_in_own_symbol, _read_all(table, kinds))
+    return list(map(_as_dates_if_plainly_so, readings, table.names))
+
+
+def _as_dates_if_plainly_so(reading: Reading, name: object) -> Reading:
+    if reading.kind != "number" or reading.notation.unit or reading.symbol:
+        return reading
+    if (span := span_of_dates(name, numbers := reading.under("."))) is None:
+        return reading
+    # Unix time has no local clock of its own, so it is read as a time in UTC.
+    seconds, offsets = near(numbers.astype(np.float64), span, zoned=True)
+    return PlainReading("date", seconds, offsets=offsets)
+
+
+def _learn(
+    cells: Cells, reading: Reading, convention: str | None, *, codes: bool
+) -> tuple[Reading, Notation]:
+    """A column's notation, and its reading with the durations that only its span can settle."""
+    notation = learn_notation(reading, convention, codes=codes)
+    if isinstance(reading, TextReading) and seconds_in(reading.unit) and reading.strays.any():
+        again = read_text(cells, "number", notation)
+        return cast(TextReading, again).in_symbol(notation.symbol), notation
+    return reading, notation
 
 
 def _in_own_symbol(reading: Reading) -> Reading:
@@ -159,66 +168,20 @@ def _in_own_symbol(reading: Reading) -> Reading:
 def _read_as_at_fit(
     table: Table, kinds: Sequence[Kind], notations: Sequence[Notation]
 ) -> list[Reading]:
-    readings = _read_all(table, kinds, [old.unit for old in notations])
+    readings = _read_all(table, kinds, notations)
     return [
-        replace(new, excused=old.strays).in_symbol(old.symbol)
-        if isinstance(new, TextReading)
-        else new
+        new.in_symbol(old.symbol) if isinstance(new, TextReading) else new
         for new, old in zip(readings, notations, strict=True)
     ]
 
 
 def _read_all(table: Table, *arguments: Iterable[Any]) -> list[Reading]:
     """`read_cells` on each column, with the next of each of the `arguments`."""
-    jobs = zip(table.columns, *arguments, strict=False)
+    jobs = list(zip(table.columns, *arguments, strict=False))
+    for name, (cells, kind, *_) in zip(table.names, jobs, strict=True):
+        if holds_vectors(cells) and kind not in (None, "vector"):
+            raise wrong_cell(name, list)
     return map_columns(lambda job: read_cells(*job), jobs, len(table))
-
-
-def _notation(reading: Reading, convention: str | None) -> Notation:
-    if isinstance(reading, PlainReading):
-        return Notation(convention, reading.unit, reading.zoned, symbol=reading.symbol)
-    zoned = None
-    if reading.zoned is not None:
-        valid = reading.valid[reading.distinct.codes]
-        zoned = bool(2 * reading.zoned[valid].sum() > valid.sum())
-    odd = reading.strays
-    for other in reading.votes.keys() - {convention}:
-        odd = odd | reading.showing[other]
-    places = np.flatnonzero(odd)
-    commonest = places[np.argsort(-reading.distinct.counts[places], kind="stable")[:_STRAYS_KEPT]]
-    strays = tuple(reading.distinct.texts.take(commonest).to_pylist())
-    return Notation(convention, reading.unit, zoned, strays, reading.symbol)
-
-
-def _settle(
-    reading: Reading, convention: str | None, notation: Notation, column: int, faults: Faults
-) -> Typed:
-    misread = isinstance(reading, PlainReading) and reading.mark not in (None, convention)
-    if misread and reading.doubts:
-        reading = read_text(faults.table.columns[column], "number", notation.unit)
-    values = reading.under(convention)
-    if reading.kind == "number" and (infinite := np.isinf(values)).any():
-        place = faults.table.where(int(np.argmax(infinite)), column)
-        faults.add(f"{place} holds infinity", "; make it a finite number, or leave it empty")
-
-    def remark(concern: str, odd: Any) -> None:
-        if np.any(odd) and (odd := odd & ~np.isnan(values)).any():
-            faults.remark(concern, int(odd.argmax()), column, int(odd.sum()))
-
-    if reading.kind == "date" and notation.zoned is not None:
-        remark(_ZONES, reading.zoned != notation.zoned)
-    if reading.kind == "number" and notation.symbol is not None:
-        unlike = reading.unlike(notation.symbol)
-        remark(_RESCALED, np.any(unlike) and unlike & (values != 0))
-    if notation.origin:
-        exact = counted_from(notation.origin, faults.table.columns[column])
-        remark(_ROUNDED, np.isnan(exact))
-        values = np.where(np.isnan(exact), values - float(notation.origin), exact)
-    if isinstance(reading, TextReading) and reading.unit in MAGNITUDE_LETTERS:
-        bare = (np.fmax(*reading.versions.values()) > 0) & ~is_measured(reading.distinct.texts)
-        if bare.any():
-            faults.remark(_BARE, reading.first(bare), column, reading.count(bare))
-    return Typed(reading.kind, values, notation)
 
 
 def _remark_on_strays(reading: Reading, concern: str, column: int, faults: Faults) -> None:

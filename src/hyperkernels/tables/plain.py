@@ -44,7 +44,11 @@ def _plain(cells: Cells | Typed) -> NDArray[Any]:
     if isinstance(cells, Typed):
         if isinstance(values := cells.values, Distinct):
             return np.asarray(values.texts.take(values.codes))
-        cells = values.astype("M8[s]") if cells.kind == "date" else values
+        if cells.kind == "vector":  # its numbers would fill a page
+            return np.where(np.isnan(values).all(axis=1), "", "[…]").astype(object)
+        if cells.kind == "date":  # on its local clock
+            values = (values[:, -1] if values.ndim > 1 else values).astype("M8[s]")
+        cells = values
     if not isinstance(cells, np.ndarray):
         return np.asarray(as_text(cells))
     return cells.astype("M8[us]") if cells.dtype.kind == "M" else cells

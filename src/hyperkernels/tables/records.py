@@ -97,10 +97,13 @@ class Keys:
     """Finds columns in dicts by their `names`. Those that are not `needed` may be absent.
 
     A name that is not text, such as 2021, may be given as text, since JSON has no other keys.
+    Unless some column is of `vectors`, a dict of lists is taken for a mistake.
     """
 
-    def __init__(self, names: Sequence[Name], needed: Collection[int]) -> None:
-        self._names, needed = names, set(needed)
+    def __init__(
+        self, names: Sequence[Name], needed: Collection[int], *, vectors: bool = False
+    ) -> None:
+        self._names, self._vectors, needed = names, vectors, set(needed)
         self._defaults = [_ABSENT if j in needed else None for j in range(len(names))]
         self._spellings = {
             j: [key for key in (name, str(name), spelled(name)) if key is name or key not in names]
@@ -132,6 +135,7 @@ class Keys:
             raise self._lacks(record, row, absent)
         if (
             row is None
+            and not self._vectors
             and record
             and all(isinstance(each, list | np.ndarray | dict) for each in record.values())
         ):

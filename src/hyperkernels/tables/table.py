@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -32,6 +33,7 @@ class Table:
     names: text or a frame's other labels, or positions where the source has no names.
     row_numbers: what a message calls each row.
     conventions: how the user says that text is written, by kind: {"number": ",", "date": "dmy"}.
+    shown: the conventions that the other columns of its file show, by kind.
     doubts_points: whether 1.234 may mean 1234, as it may in a file with semicolons.
     target_names: what a message calls the targets that go with these rows.
     checked: whether what is suspicious in these rows has been said.
@@ -42,6 +44,7 @@ class Table:
     columns: Sequence[Cells]
     row_numbers: range | Indices
     conventions: Mapping[str, str] = field(default_factory=dict)
+    shown: Mapping[str, str] = field(default_factory=dict)
     doubts_points: bool = False
     target_names: Sequence[Name] = ()
     checked: bool = False
@@ -121,6 +124,24 @@ class Table:
         return f"row {self.row_numbers[row]} of column {self.names[column]!r}"
 
 
+def in_memory(x: Any) -> Any:
+    """A lazy or wrapped frame, or a stream of Arrow batches, as a frame. All else as it is."""
+    if type(x) in (pd.DataFrame, np.ndarray, dict, list) or is_partitioned(x):
+        return x
+    if isinstance(x, pa.RecordBatch | pa.RecordBatchReader):
+        return pa.table(x)
+    frame = nw.from_native(x, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    return frame.to_native() if isinstance(frame, nw.DataFrame) else x
+
+
+def is_partitioned(x: object) -> bool:
+    """Whether `x` is a Dask data frame. Asking does not import Dask."""
+    dask = nw.dependencies.get_dask_dataframe()
+    return dask is not None and isinstance(x, dask.DataFrame)
+
+
 def is_frame(x: object) -> bool:
     """Whether `x` is a data frame, of any library."""
     return bool(nw.dependencies.is_into_dataframe(x))
@@ -130,7 +151,10 @@ def as_array(values: Any, *, text_as_objects: bool = False) -> NDArray[Any]:
     """`np.asarray`, which would turn a list's numbers into its text, all as long as the longest."""
     if isinstance(values, list | tuple):
         cells = np.array(values, dtype=object)
-        text = [issubclass(kind, str) for kind in set(map(type, cells.flat))]
+        kinds = set(map(type, cells.flat))
+        if cells.ndim == 2 and kinds & {list, tuple, np.ndarray}:  # rows that hold vectors
+            return cells
+        text = [issubclass(kind, str) for kind in kinds]
         if any(text) and (
             text_as_objects or not all(text) or max(map(len, cells.flat)) > _SHORT_TEXT
         ):

@@ -1,4 +1,3 @@
-import copy
 import warnings
 
 import numpy as np
@@ -70,11 +69,20 @@ def test_chunks_are_judged_together(model):
 def test_a_code_in_new_rows_is_named_unless_the_whole_column_has_moved(model):
     assert "'income' (-1 in row 0)" in said(model, NEW[:1].assign(income=-1))
     assert said(model, NEW[:1].assign(income=99)) == ""
-    assert said(model, NEW.assign(income=np.arange(60) + 990)) == ""
+    assert "code" not in said(model, NEW.assign(income=np.arange(60) + 990))
 
 
-def test_a_model_without_expectations_warns_only_of_a_new_level_among_few(model):
-    old = copy.copy(model)
-    old._expectations = None
-    assert said(old, NEW.assign(age=np.nan, debt=-999, postcode="new")) == ""
-    assert "'region'" in said(old, NEW.assign(region="Norht"))
+@pytest.mark.parametrize("factor", [1000, 10, 0.001, 0.01])
+def test_a_change_of_unit_is_named_in_a_batch_and_in_one_row(model, factor):
+    moved = NEW.assign(income=factor * NEW["income"])
+    for rows in (moved, moved[:1], moved[:1].to_dict("records"), pd.concat([NEW, moved[:20]])):
+        assert "far outside" in (message := said(model, rows))
+        assert "'income' (" in message
+
+
+def test_a_change_of_unit_about_zero_takes_a_batch_and_one_far_row_of_many_is_no_news(model):
+    shrunk = NEW.assign(debt=NEW["debt"] / 1000)
+    assert "'debt' (" in said(model, shrunk)
+    assert said(model, shrunk[1:2]) == ""
+    assert said(model, NEW.assign(income=np.r_[400, NEW["income"][1:]])) == ""
+    assert said(HyperkernelDetector().fit(OLD), NEW.assign(income=1e4)) == ""

@@ -12,7 +12,7 @@ from hyperkernels.data.checks.subjects import NEW_SUBJECTS, find_subjects
 from hyperkernels.data.columns.categories import level_name, likeness
 from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.runtime.arrays import Indices, Mask
-from hyperkernels.runtime.remarks import remark
+from hyperkernels.runtime.remarks import remark, shortest_number
 from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.missing_codes import suspected_codes
 from hyperkernels.tables.notation.numbers import is_filled, read_numbers
@@ -104,7 +104,7 @@ def check_leaks(
     for k in sorted(found):
         if encoder.used[k] != encoder.group and not _is_evenly_spaced(values[k]):
             j, row = encoder.used[k], int(np.argmin(missing_cells(typed[encoder.used[k]].values)))
-            as_written = typed[j].kind != "date" and not typed[j].notation.origin
+            as_written = typed[j].kind in ("number", "category") and not typed[j].notation.origin
             cell = cell_value(typed[j].values, row) if as_written else None
             remark(_LEAKS, table.names[j], row=table.row_numbers[row], value=cell)
 
@@ -122,15 +122,15 @@ def missing_cells(values: Any, rows: slice | Indices = slice(None)) -> Mask:
     """Which of these rows of a typed column have no value."""
     if isinstance(values, Distinct):
         return among(values.texts, ("",))[values.codes[rows]]
-    return np.isnan(values[rows])
+    missing = np.isnan(values[rows])
+    return missing.all(axis=1) if missing.ndim > 1 else missing
 
 
 def cell_value(values: Any, row: int) -> Any:
     """A cell of a typed column, for a message."""
     if isinstance(values, Distinct):
         return values.texts[values.codes[row]].as_py()
-    value = float(str(values[row]))  # the shortest digits, also of a 32-bit float
-    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    return shortest_number(values[row])
 
 
 def _is_evenly_spaced(values: NDArray[Any]) -> bool:

@@ -7,24 +7,41 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hyperkernels.data.columns.categories import Groups, Levels
+from hyperkernels.data.columns.components import Components
 from hyperkernels.data.columns.numbers import CELLS_AT_ONCE, Scale, Scales
 from hyperkernels.data.columns.text import Text
 from hyperkernels.data.rows import Rows
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.threads import parallel_map, slices
 
-Feature: TypeAlias = Scale | Levels | Text
+Feature: TypeAlias = Scale | Levels | Text | Components
 
 _CHUNK_ROWS = 8192  # a chunk of a row-major table stays in the cache while its columns are read
 
 
+def single_features(features: Sequence[Feature]) -> list[Scale | Levels | Text]:
+    """With each of the `Components` replaced by its scales."""
+    return [
+        part
+        for each in features
+        for part in (each.scales if isinstance(each, Components) else [each])
+    ]
+
+
+def single_values(values: Sequence[Any]) -> list[Any]:
+    """The values that go with `single_features`."""
+    return [
+        part for each in values for part in (each.T if getattr(each, "ndim", 1) > 1 else [each])
+    ]
+
+
 class Assembly:
-    """`widths` has each feature's count of numbers, ranks and codes.
+    """Numbers and plain categories go in blocks of columns, so that a wide row takes few calls."""
 
-    Numbers and plain categories go in blocks of columns, so that a wide row takes few calls.
-    """
-
-    def __init__(self, features: Sequence[Feature], widths: Indices) -> None:
+    def __init__(self, columns: Sequence[Feature]) -> None:
+        features = single_features(columns)
+        widths = np.array([each.widths for each in features], np.intp).reshape(-1, 3)
+        self._has_components = any(isinstance(each, Components) for each in columns)
         self._features, self._widths = features, widths.sum(axis=0).tolist()
         self._places = np.cumsum(widths, axis=0) - widths
         scales = {k: each for k, each in enumerate(features) if isinstance(each, Scale)}
@@ -38,6 +55,7 @@ class Assembly:
 
     def __call__(self, values: Sequence[Any], which: range | Indices) -> Rows:
         """These rows of each feature's `values`."""
+        values = single_values(values) if self._has_components else values
         n, (p, r, c) = len(which), self._widths
         rows = Rows(np.empty((n, p)), np.empty((n, r)), np.empty((n, c), np.int32))
         texts = {

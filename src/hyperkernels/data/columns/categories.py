@@ -1,9 +1,13 @@
 """What a column of categories becomes in `Rows`."""
 
+import datetime
 import re
 import unicodedata
 import zlib
-from dataclasses import dataclass, replace
+from bisect import bisect_left
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
@@ -16,9 +20,11 @@ from hyperkernels.data.rows import UNSEEN_LEVEL
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import Distinct
+from hyperkernels.tables.notation.codes import code_key
 
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0+", re.ASCII)
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _TRUTHS = {"true": "True", "false": "False"}
 _TYPOGRAPHY = {  # full-width letters as ASCII, and no invisible characters
     **{code + 0xFEE0: code for code in range(0x21, 0x7F)},
@@ -29,9 +35,13 @@ _TYPOGRAPHY = {  # full-width letters as ASCII, and no invisible characters
 @storable("Levels")
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """Categories. A level's code is its place in `names`; missing is the level ""."""
+    """Categories. A level's code is its place in `names`; missing is the level "".
+
+    If it `matches_loosely`, a new name is the level that has its `likeness`, where only one has.
+    """
 
     names: list[str]
+    matches_loosely: bool = field(default=True, kw_only=True)
 
     @classmethod
     def fit(cls, distinct: Distinct) -> Self:
@@ -63,7 +73,17 @@ class Levels:
             code = self._by_value.get(
                 value, self._by_name.get(rounded) if "e+" in rounded else None
             )
+        if code is None and self.matches_loosely and (key := likeness(name)):
+            code = self._by_likeness.get(key)
+            if code is None and key.isdecimal():  # as pandas writes a date to JSON
+                code = self._by_likeness.get(f"{key} ms since 1970")
         return UNSEEN_LEVEL if code is None else code
+
+    @cached_property
+    def _by_likeness(self) -> dict[str, int]:
+        keys = list(map(likeness, self.names))
+        counts = Counter(keys)
+        return {key: code for code, key in enumerate(keys) if counts[key] == 1}
 
     @cached_property
     def _by_name(self) -> dict[str, int]:
@@ -104,6 +124,38 @@ class OrderedLevels(Levels):
         """The numbers, the ranks and the codes that the kernel sees."""
         places = np.where(codes == UNSEEN_LEVEL, np.nan, self.places[codes])
         return *self.scale.views(places), [np.where(codes < self.n_seen, codes, UNSEEN_LEVEL)]
+
+
+@storable("NumberedLevels")
+@dataclass(frozen=True, eq=False)
+class NumberedLevels(OrderedLevels):
+    """Codes in digits, in the order of their numbers. A new code takes the place of the next.
+
+    Its own code is then that level's, counted down from `UNSEEN_LEVEL` − 1.
+    """
+
+    @classmethod
+    def fit_codes(cls, distinct: Distinct, weights: Vector | None) -> Self:
+        seen = Levels.fit(distinct)
+        order = sorted((key, name) for name in seen.names if (key := code_key(name)))
+        return cls.of(seen, distinct, [name for _, name in order], weights)
+
+    def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
+        numbers, ranks, _ = super().views(
+            np.where(codes < UNSEEN_LEVEL, UNSEEN_LEVEL - 1 - codes, codes)
+        )
+        return numbers, ranks, [np.maximum(codes, UNSEEN_LEVEL)]
+
+    def _code(self, name: str) -> int:
+        if (code := super()._code(name)) != UNSEEN_LEVEL or (key := code_key(name)) is None:
+            return code
+        place = min(bisect_left(self._order, (key, 0)), len(self._order) - 1)
+        return UNSEEN_LEVEL - 1 - self._order[place][1]
+
+    @cached_property
+    def _order(self) -> list[tuple[tuple[int, int], int]]:
+        placed = np.flatnonzero(~np.isnan(self.places)).tolist()
+        return sorted((key, code) for code in placed if (key := code_key(self.names[code])))
 
 
 @storable("OneLevel")
@@ -157,8 +209,13 @@ def level_name(text: str) -> str:
 
 
 def likeness(text: str) -> str:
-    """What two levels share if they differ only in case, or by a full stop."""
-    return level_name(text).casefold().rstrip(".")
+    """What two levels share if they differ only in case, by a full stop, or as forms of a time."""
+    if _ISO_DAY.match(name := level_name(text)):
+        with suppress(ValueError, OverflowError):
+            time = datetime.datetime.fromisoformat(name)
+            seconds = time.replace(tzinfo=time.tzinfo or datetime.UTC).timestamp()
+            return f"{1000 * seconds:.0f} ms since 1970"
+    return name.casefold().rstrip(".")
 
 
 def _value(name: str) -> Decimal | None:

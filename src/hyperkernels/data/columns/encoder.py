@@ -1,6 +1,5 @@
 """Raw tables to `Rows`, by column types and statistics that are fixed at fit."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,32 +9,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperkernels.data.columns.assembly import Assembly, Feature
-from hyperkernels.data.columns.categories import Groups, Levels, OneLevel, OrderedLevels
+from hyperkernels.data.columns.categories import (
+    Groups,
+    Levels,
+    NumberedLevels,
+    OneLevel,
+    OrderedLevels,
+)
+from hyperkernels.data.columns.components import Components
+from hyperkernels.data.columns.identifiers import (
+    MIN_IDENTIFIED_ROWS,
+    has_distinct_cells,
+    is_clock,
+    is_identifier,
+)
 from hyperkernels.data.columns.numbers import Scale
 from hyperkernels.data.columns.plain import PlainCells
 from hyperkernels.data.columns.text import MAX_CHARACTERS, Text, affordable_characters
 from hyperkernels.data.columns.text_detection import is_text
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.targets import Task
-from hyperkernels.runtime.arrays import Indices, Mask, Vector
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.conventions import History
 from hyperkernels.tables.header import Name
-from hyperkernels.tables.notation.numbers import Notation
+from hyperkernels.tables.limits import check_shape
+from hyperkernels.tables.name_hints import is_named_as_id
+from hyperkernels.tables.notation.codes import are_codes
+from hyperkernels.tables.notation.column import Notation
 from hyperkernels.tables.parsing import map_columns, read_columns
 from hyperkernels.tables.records import Keys
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Kind, Typed
 
-# An identifier differs in nearly every row (a few rows may have been entered twice) of a table
-# long enough for that not to be chance. If it is a number, it also fills much of its range.
-_MIN_IDENTIFIED_ROWS = 20
-IDENTIFIED_SHARE = 0.98
-IDENTIFIER_DENSITY = 0.45  # under a half, so that either of two folds still shows it
 _FEWEST_TEXTS = 8  # fewer cells show too little of their spelling
-_NAMED_AS_ID = re.compile(r"(^|[\W_])(?i:id)$|[a-z](Id|ID)$")
 
 # Differences between numbers this small underflow, so a column of them is scaled up.
 _TINY, _GAIN = 1e-280, 2.0**600
@@ -50,7 +59,7 @@ class Column:
     """What was understood of one input column.
 
     name: its name, or its position if it has none.
-    kind: "number", "date", "category", "text" or "group".
+    kind: "number", "date", "category", "vector", "text" or "group".
     left_out: None if it is used; otherwise "empty", "constant" or "identifier".
     """
 
@@ -91,14 +100,15 @@ class Encoder:
         text_bytes: float = np.inf,
         most_texts: float = np.inf,
         task: Task | None = None,
+        targets: Matrix | None = None,
         novelty: bool = False,
         whole_rows: int | None = None,
     ) -> Self:
         """Fit to typed columns, leaving out those that cannot help.
 
-        An identifier stays if it is in `keep`, or if no other column is usable. For the
-        `task` of regression, so does a running number, unless its name says that it is an ID.
-        For `novelty`, constants stay and numbers are not clipped, but a date that is not in `keep`
+        An identifier stays if it is in `keep`, or if no other column is usable. The `task` and
+        its `targets` help to tell a row number from a time.
+        For `novelty`, constants stay and numbers are not clipped, but a time that is not in `keep`
         gives only its cycles or is an identifier: else every later row would be novel.
         `whole_rows` is the length of the table, if this is only a sample of it.
         Text is in the columns `text`, and in those that look like it and are not `categorical`.
@@ -106,6 +116,8 @@ class Encoder:
         The column `group`, which is among the `categorical`, ties rows together.
         """
         everyone, n_rows = range(len(names)), len(typed[0].values)
+        if n_components := sum(column.notation.width for column in typed):
+            check_shape(n_rows, len(names) + n_components)
         texts = [
             j
             for j in everyone
@@ -126,13 +138,15 @@ class Encoder:
                 if len(groups.names) > 1:
                     return groups, None
                 return None, "constant" if groups.names else "empty"
-            may_be_time = task == "regression" and not _NAMED_AS_ID.search(str(names[j]))
-            if j not in keep and _is_identifier(typed[j], may_be_time, whole_rows or n_rows):
+            if j in keep:
+                return _fit_feature(typed[j], weights, categorical=j in categorical)
+            if is_identifier(names[j], typed[j], task, targets, whole_rows or n_rows) or (
+                novelty and is_clock(names[j], typed[j])
+            ):
                 return None, "identifier"
             feature, reason = _fit_feature(typed[j], weights)
-            if novelty and j not in keep and typed[j].kind == "date" and isinstance(feature, Scale):
-                cycles = replace(feature, deviation=0.0, knots=None)
-                return (cycles, None) if cycles.periods else (None, "identifier")
+            if novelty and typed[j].kind == "date" and isinstance(feature, Scale | Components):
+                return _cycles_of(feature)
             return feature, reason
 
         fitted = map_columns(describe, everyone, n_rows)
@@ -142,15 +156,18 @@ class Encoder:
             ]
         constants = []
         for j, (feature, reason) in enumerate(fitted if novelty else ()):
-            if constant := reason == "constant" and typed[j].kind != "date":
+            if constant := reason == "constant" and typed[j].kind in ("number", "category"):
                 constants.append(j)
             if constant or feature is not None:
                 fitted[j] = _watchful(feature, typed[j]), None
+        # To a detector, a code for missing that the training rows never had is something new.
+        unfenced = (replace(column.notation, fences=(-np.inf, np.inf)) for column in typed)
+        notations = list(unfenced) if novelty else [column.notation for column in typed]
         kinds: dict[int | None, Any] = {group: "group", **dict.fromkeys(texts, "text")}
         return cls(
             tuple(Column(names[j], kinds.get(j, typed[j].kind), fitted[j][1]) for j in everyone),
             tuple(feature for feature, _ in fitted if feature is not None),
-            tuple(typed[j].notation for j in everyone if fitted[j][1] is None),
+            tuple(notations[j] for j in everyone if fitted[j][1] is None),
             tuple(constants),
         )
 
@@ -173,7 +190,8 @@ class Encoder:
     def keys(self) -> Keys:
         """Finds the columns in rows that come as dicts."""
         needed = [j for j in self.used if j != self.group]
-        return Keys([column.name for column in self.columns], needed)
+        vectors = any(column.kind == "vector" for column in self.columns)
+        return Keys([column.name for column in self.columns], needed, vectors=vectors)
 
     @cached_property
     def plain(self) -> PlainCells:
@@ -187,7 +205,13 @@ class Encoder:
         n_vectors = [len(f.spellings) if isinstance(f, Text) else 0 for f in self.features]
         texts = np.repeat(used, np.array(n_vectors, np.intp))
         group = None if self.group is None else int(np.searchsorted(codes, self.group))
-        return Layout(numbers, ranks, codes, len(self.columns), texts, group)
+        components = np.zeros(len(numbers) + len(ranks), np.intp)
+        for j, feature in zip(self.used, self.features, strict=True):
+            if self.columns[j].kind == "vector" and isinstance(feature, Components):
+                widths = np.array([scale.widths[:2] for scale in feature.scales])
+                own = [np.repeat(np.arange(len(widths)), count) for count in widths.T]
+                components[np.append(numbers, ranks) == j] = np.concatenate(own)
+        return Layout(numbers, ranks, codes, len(self.columns), texts, group, components)
 
     @cached_property
     def _widths(self) -> Indices:
@@ -232,7 +256,7 @@ class Encoder:
 
     @cached_property
     def _assembly(self) -> Assembly:
-        return Assembly(self.features, self._widths)
+        return Assembly(self.features)
 
 
 def values_of(feature: Feature, cells: Any) -> Any:
@@ -249,22 +273,30 @@ def _is_text(name: Name, column: Typed, *, declared: bool, task: Task | None) ->
         return len(column.values.texts.unique()) > 1
     cells = column.values
     # Such as the molecules of the first few runs, which as levels would tell nothing of others.
-    few = task is not None and _FEWEST_TEXTS <= len(cells) < _MIN_IDENTIFIED_ROWS
-    all_distinct = cells.counts.max() == 1 if few else _is_identifier(column, False, len(cells))
-    return not _NAMED_AS_ID.search(str(name)) and is_text(cells, all_distinct=all_distinct)
+    few = task is not None and _FEWEST_TEXTS <= len(cells) < MIN_IDENTIFIED_ROWS
+    all_distinct = cells.counts.max() == 1 if few else has_distinct_cells(column)
+    return not is_named_as_id(name) and is_text(cells, all_distinct=all_distinct)
 
 
-def _fit_feature(column: Typed, weights: Vector | None) -> tuple[Feature | None, str | None]:
+def _fit_feature(
+    column: Typed, weights: Vector | None, *, categorical: bool = False
+) -> tuple[Feature | None, str | None]:
     """The column's feature, or the reason why it has none."""
-    feature: Scale | Levels
+    feature: Scale | Levels | Components
     if column.kind == "category":
         feature = Levels.fit(column.values)
         if feature.names == [""]:
             return None, "empty"
         if (order := column.values.order) is not None and len(feature.names) > 1:
             feature = OrderedLevels.of(feature, column.values, order.to_pylist(), weights)
-    elif np.isnan(column.values[0]) and np.isnan(column.values).all():
+        elif not categorical and len(feature.names) > 2 and are_codes(column.values):
+            feature = NumberedLevels.fit_codes(column.values, weights)
+    elif np.isnan(column.values[0]).all() and np.isnan(column.values).all():
         return None, "empty"
+    elif column.kind == "vector":
+        feature = Components.of_vectors(column.values, weights)
+    elif column.values.ndim == 2:
+        feature = Components.of_times(column.values, weights)
     else:
         feature = Scale.fit(column.values, weights, cyclic=column.kind == "date")
         suspect = max(abs(feature.median), feature.deviation) < _TINY
@@ -273,10 +305,20 @@ def _fit_feature(column: Typed, weights: Vector | None) -> tuple[Feature | None,
     return (feature, None) if any(feature.widths) else (None, "constant")
 
 
+def _cycles_of(times: Scale | Components) -> tuple[Feature | None, str | None]:
+    scales = times.scales if isinstance(times, Components) else (times,)
+    if not scales[-1].periods:
+        return None, "identifier"
+    cycles = tuple(scale.without_trend() for scale in scales)
+    return Components(cycles) if isinstance(times, Components) else cycles[0], None
+
+
 def _watchful(feature: Feature | None, column: Typed) -> Feature:
     """The feature, or one for a constant column, such that any departure from the data shows."""
     if column.kind == "category":
         return feature or OneLevel([*Levels.fit(column.values).names, ""])
+    if isinstance(feature, Components):
+        return Components(tuple(replace(scale, clips=False) for scale in feature.scales))
     scale = feature if isinstance(feature, Scale) else Scale.fit(column.values, None)
     if scale.deviation == 0 and column.kind == "number":
         scale = replace(
@@ -287,20 +329,3 @@ def _watchful(feature: Feature | None, column: Typed) -> Feature:
 
 def _amplified(values: NDArray[Any], gain: float) -> NDArray[Any]:
     return values if gain == 1 else gain * values.astype(np.float64).clip(-1, 1)
-
-
-def _is_identifier(column: Typed, may_be_time: bool, whole_rows: int) -> bool:
-    n_rows = len(column.values)
-    if n_rows < _MIN_IDENTIFIED_ROWS or column.kind == "date":
-        return False
-    if column.kind == "category":
-        return column.values.order is None and len(column.values.texts) >= IDENTIFIED_SHARE * n_rows
-    values = column.values
-    if may_be_time or not float(values[0]).is_integer():
-        return False
-    span = float(values.max()) - float(values.min()) + 1
-    return bool(
-        IDENTIFIED_SHARE * whole_rows <= span <= whole_rows / IDENTIFIER_DENSITY
-        and (values == np.floor(values)).all()
-        and len(np.unique(values)) >= IDENTIFIED_SHARE * n_rows
-    )

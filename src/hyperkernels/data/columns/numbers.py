@@ -1,7 +1,7 @@
 """What a column of numbers or dates becomes in `Rows`. Every statistic here is weighted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -81,6 +81,10 @@ class Scale:
         """How many numbers, ranks and codes it gives."""
         numbers = (self.deviation > 0) + 2 * len(self.periods) + self.marks_missing
         return numbers, int(self.knots is not None), 0
+
+    def without_trend(self) -> Self:
+        """Of times, only their place in each cycle."""
+        return replace(self, deviation=0.0, knots=None, ranks=None)
 
     def views(self, values: NDArray[Any]) -> tuple[list[Vector], list[Vector]]:
         """The numbers and the ranks of these values."""

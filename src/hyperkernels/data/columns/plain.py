@@ -19,7 +19,8 @@ from hyperkernels.data.columns.categories import Groups, Levels
 from hyperkernels.data.columns.numbers import Scale
 from hyperkernels.data.rows import UNSEEN_LEVEL
 from hyperkernels.runtime.arrays import Matrix
-from hyperkernels.tables.notation.numbers import RESCALING, Notation
+from hyperkernels.tables.notation.column import Notation
+from hyperkernels.tables.notation.numbers import RESCALING
 from hyperkernels.tables.typed import Kind
 
 UNREAD = math.inf
@@ -66,15 +67,18 @@ def _reader(feature: Feature, kind: Kind, notation: Notation) -> Reader:
         return _unread
     if kind == "date":
         return partial(_moment, notation.zoned)
-    return _unread if notation.symbol in RESCALING else _number
+    if notation.symbol in RESCALING:
+        return _unread
+    low, high = notation.fences  # a code for missing lies beyond them, or is among the `codes`
+    return partial(_number, max(low, -_EXACT_INTEGERS), min(high, _EXACT_INTEGERS), notation.codes)
 
 
 def _unread(cell: Any) -> float:
     return UNREAD
 
 
-def _number(cell: Any) -> float:
-    if type(cell) in _NUMBERS and -_EXACT_INTEGERS < cell < _EXACT_INTEGERS:
+def _number(low: float, high: float, codes: tuple[float, ...], cell: Any) -> float:
+    if type(cell) in _NUMBERS and low < cell < high and cell not in codes:
         return cell
     return _missing(cell)
 
@@ -89,7 +93,7 @@ def _missing(cell: Any) -> float:
 
 def _level(levels: Levels, known: dict[str, int], cell: Any) -> float:
     kind = type(cell)
-    if kind not in _WORDS and not (kind in _WHOLE_NUMBERS and _number(cell) != UNREAD):
+    if kind not in _WORDS and not (kind in _WHOLE_NUMBERS and abs(cell) < _EXACT_INTEGERS):
         return _missing(cell)
     if (code := known.get(text := str(cell))) is not None:
         return code

@@ -101,7 +101,7 @@ class Uncertainty:
         )
         # Dealt by size, the blocks do not depend on the order of rows or columns.
         blocks = blocks_of(sample, np.argsort(roots.sum(axis=1), kind="stable"), _BLOCK_ROWS)
-        wider = _layout_with_predictions(layout, leave_one_out.shape[1])
+        wider = layout.with_more_numbers(leave_one_out.shape[1])
         if kept is not None and kept.local_noise is not None:
             of_sizes = NoisyKernel(cast(LearnedKernel, kept.local.kernel), kept.local_noise)
         else:
@@ -206,8 +206,3 @@ def _factors(standardised_roots: Matrix, deviation: float, least: float) -> Matr
 
 def _with_predictions(rows: Rows, predicted: Matrix) -> Rows:
     return replace(rows, numbers=np.hstack([rows.numbers, predicted]))
-
-
-def _layout_with_predictions(layout: Layout, n_targets: int) -> Layout:
-    numbers = np.append(layout.numbers, layout.n_columns + np.arange(n_targets))
-    return replace(layout, numbers=numbers, n_columns=layout.n_columns + n_targets)

@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from hyperkernels.data.partitions import (
     Partitions,
     check_notation,
-    is_partitioned,
     located,
     map_partitions,
 )
@@ -29,6 +28,7 @@ from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress
 from hyperkernels.runtime.remarks import gathering_remarks, recording_warnings
 from hyperkernels.runtime.threads import using_threads
+from hyperkernels.tables.table import is_partitioned
 
 _NO_ROWS = np.empty(0, np.intp)
 

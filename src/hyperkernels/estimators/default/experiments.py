@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.checks.suspicions import missing_cells
 from hyperkernels.data.kept_encoder import read_with, with_new_levels
-from hyperkernels.data.partitions import is_partitioned
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
 from hyperkernels.data.targets import numeric_targets
 from hyperkernels.data.training import Training
@@ -36,7 +35,7 @@ from hyperkernels.runtime.options import check_choice, check_count
 from hyperkernels.runtime.remarks import gathering_remarks, warn
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.header import Name
-from hyperkernels.tables.table import Table, as_array
+from hyperkernels.tables.table import Table, as_array, is_partitioned
 from hyperkernels.tables.typed import TypedTable
 
 _SIGNS = {"max": 1.0, "min": -1.0}

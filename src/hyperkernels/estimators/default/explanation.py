@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.kept_encoder import read_with
-from hyperkernels.data.partitions import is_partitioned
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.training import Training
 from hyperkernels.default.reasons.background import Background
@@ -28,6 +27,7 @@ from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.plain import numeric_cells, shown_cells
+from hyperkernels.tables.table import is_partitioned
 from hyperkernels.tables.typed import TypedTable
 
 # Enough rows, of a table in random order, to measure mean distances on.

@@ -45,7 +45,7 @@ class FittedModel:
     _target_names: list[Any]
     _id_names: list[Any]
     n_jobs: int | None
-    _expectations: Expectations | None
+    _expectations: Expectations
     _neighbours: Neighbours
     _seeks_novelty = False
 
@@ -58,8 +58,8 @@ class FittedModel:
             typed, empty = dict(enumerate(encoder.typed(table.select(encoder.used)))), True
             values = encoder.values(list(typed.values()))
 
-        def start() -> UnexpectedCells:  # a new level is just what a detector is asked to find
-            return UnexpectedCells(encoder, self._expectations, levels=not self._seeks_novelty)
+        def start() -> UnexpectedCells:
+            return UnexpectedCells(encoder, self._expectations, novelty=self._seeks_novelty)
 
         if not table.checked:
             with tallying(encoder, start) as unexpected:

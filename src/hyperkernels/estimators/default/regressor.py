@@ -9,7 +9,6 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.partitions import is_partitioned
 from hyperkernels.data.targets import numeric_targets
 from hyperkernels.data.weights import check_weights
 from hyperkernels.default.regression.bounds import check_within, given_bounds
@@ -24,7 +23,7 @@ from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.runtime.options import check_choice
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Name, Selection
-from hyperkernels.tables.table import as_array
+from hyperkernels.tables.table import as_array, is_partitioned
 
 
 @storable("HyperkernelRegressor")

@@ -32,7 +32,7 @@ from hyperkernels.tables.header import Selection
 from hyperkernels.tables.limits import check_dense_size, check_shape
 from hyperkernels.tables.names import are_text, match_names, plain_name
 from hyperkernels.tables.records import are_records, short_table, whole_frame
-from hyperkernels.tables.table import Table, as_array, is_frame
+from hyperkernels.tables.table import Table, as_array, in_memory, is_frame
 
 
 class TabularEstimator(FittedModel, SaveMixin, BaseEstimator):
@@ -65,7 +65,7 @@ class TabularEstimator(FittedModel, SaveMixin, BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        kept = self._kept_encoder()
+        X, y, kept = in_memory(X), in_memory(y), self._kept_encoder()
         if kept is None and are_records(X) and not isinstance(X, Mapping):
             X = whole_frame(X)
         if len(shape := getattr(X, "shape", ())) == 2:
@@ -128,6 +128,7 @@ class TabularEstimator(FittedModel, SaveMixin, BaseEstimator):
         return training
 
     def _table(self, X: Any, *, reset: bool) -> Table:
+        X = in_memory(X)
         if not reset and are_records(X):
             return self.encoder_.keys.table(X)
         if not reset and type(X) is pd.DataFrame and X.size and len(X) <= FEW_ROWS:
@@ -195,7 +196,7 @@ class TableKernel:
         return f"<{type(self.kernel).__name__} on {len(self.encoder.columns)} columns>"
 
     def _encode(self, x: Any) -> Rows:
-        if are_records(x):
+        if are_records(x := in_memory(x)):
             return self.encoder.encode(self.encoder.keys.table(x))
         table = _with_group(as_table(x), self.encoder) if is_frame(x) else as_table(x)
         names = [column.name for column in self.encoder.columns]

@@ -6,7 +6,7 @@ import numpy as np
 
 from hyperkernels.storage.legacy.migration import Migration
 
-_OF_TABLES = {"_expectations": None, "_named": False, "text": None}
+_OF_TABLES = {"_named": False, "text": None}
 _OF_DEFAULTS = _OF_TABLES | {"_warnings": ()}
 _REFITTING = {"warm_start": False, "fixed_kernel": False}
 _NEIGHBOURS = {"_precedents": "_neighbours"}

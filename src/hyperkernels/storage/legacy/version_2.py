@@ -1,12 +1,43 @@
 """From version 2 of the format to version 3."""
 
+from math import inf
+
+import numpy as np
+
 from hyperkernels.storage.legacy.migration import Fields, Migration
 
+_EXACT_LEVELS = {"matches_loosely": False}
 
-def _text(fields: Fields) -> Fields:
+
+def _with_expectations(fields: Fields) -> Fields:
+    """A model of version 1 had none. Of such a one, only a new level among a few is a surprise."""
+    from hyperkernels.storage.registry import class_named
+
+    if "encoder_" not in fields or fields.get("_expectations") is not None:
+        return fields
+    features = fields["encoder_"].features
+    few = np.array([0 < len(getattr(each, "names", ())) <= 20 for each in features], bool)
+    ones = np.ones(len(few))
+    expectations = class_named("Expectations")(
+        missing=ones,
+        unseen=ones - few,
+        low=-inf * ones,
+        high=inf * ones,
+        tiny=0 * ones,
+        tiny_share=0 * ones,
+        empty_rows=len(few) < 2,
+    )
+    return fields | {"_expectations": expectations}
+
+
+def _with_spellings(fields: Fields) -> Fields:
     """A text had one spelling, and never forgot its codes."""
     others = {name: value for name, value in fields.items() if name != "spelling"}
     return others | {"spellings": (fields["spelling"],), "n_blank": 0}
+
+
+def _with_no_tiny_values(fields: Fields) -> Fields:
+    return fields | dict.fromkeys(["tiny", "tiny_share"], np.zeros(len(fields["low"])))
 
 
 MIGRATION = Migration(
@@ -14,8 +45,33 @@ MIGRATION = Migration(
         "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None},
         "Novelty": {"few_rows": None},
         "Regression": {"extremes": ()},
-        "TextSpelling": {"tail": 0, "serials": None},
+        "Groups": _EXACT_LEVELS,
+        "Layout": {"components": 0},
+        "Levels": _EXACT_LEVELS,
+        # Every time was read as an instant, and no cell by the other values of its column.
+        "Notation": {
+            "span": None,
+            "conversions": {},
+            "accounting": False,
+            "codes": (),
+            "fences": (-inf, inf),
+            "zone": "UTC",
+            "offsets": (),
+            "first_year": 1969,
+            "year_first": False,
+            "width": 0,
+        },
+        "OneLevel": _EXACT_LEVELS,
+        "OrderedLevels": _EXACT_LEVELS,
         "Reference": {"least_distance": 1e-3, "bisections": 12},
+        "TextSpelling": {"tail": 0, "serials": None},
     },
-    functions={"Text": _text},
+    functions={
+        "Expectations": _with_no_tiny_values,
+        "HyperkernelClassifier": _with_expectations,
+        "HyperkernelDetector": _with_expectations,
+        "HyperkernelRegressor": _with_expectations,
+        "KernelLearner": _with_expectations,
+        "Text": _with_spellings,
+    },
 )

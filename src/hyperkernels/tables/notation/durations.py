@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hyperkernels.runtime.arrays import Vector
+from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.tables.notation.patterns import CLOCK, SPACE, Fields, read_digits, time_of_day
 
 YEAR = 365.2425 * 86_400
@@ -53,6 +53,11 @@ def read_clocks(texts: pa.Array, *, minutes_first: bool | None = False) -> Vecto
     )
     seconds = (86_400 * elapsed.number("days", 0) + seconds) * (1 - 2 * elapsed.length("minus"))
     return np.where(clock.matched & ~elapsed.matched, time_of_day(clock), seconds)
+
+
+def is_short_clock(texts: pa.Array) -> Mask:
+    """Which texts have the form of 9:30, which may be hours or minutes."""
+    return Fields(texts, r"^(?P<clock>-?\d+:[0-5]\d)$").matched
 
 
 def has_minutes_first(texts: pa.Array) -> bool:

@@ -4,15 +4,13 @@ A reader takes trimmed texts and returns one vector for each of two rival conven
 where a text is not valid under it. Choosing between them is left to the caller.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask, Vector
-from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import as_mask
+from hyperkernels.tables.notation.column import Notation
 from hyperkernels.tables.notation.durations import SECONDS, YEAR, read_clocks, read_durations
 from hyperkernels.tables.notation.patterns import SPACE, Fields, among, narrowed, read_digits
 
@@ -60,28 +58,13 @@ _MEASURED = (
     rf"^(?P<number>{_BOUND}[-+−]?[\d.,]*\d(?:{SPACE}\d[\d.,]*)*(?:[eE][-+]?\d+)?\+?)"
     rf"{SPACE}?(?P<unit>[\pL°℃℉][^\s,.]{{0,11}})?$"
 )
+_DASH, _BLANK = "[-–—−]", rf"(?:\s|{SPACE})"
+# One space before a dash is no padding: it follows the comma of a list such as "1, -, 3".
+_ACCOUNTING_ZERO = (
+    rf"^{_BLANK}*(?:{_CURRENCY}{_BLANK}*{_DASH}|{_DASH}{_BLANK}*{_CURRENCY}"
+    rf"|{_DASH}{_BLANK}|{_BLANK}{{2}}{_DASH}){_BLANK}*$"
+)
 _CASE_COUNTS = r"^(?:M|m(?:M|Wh?|V|J|Pa|Hz|Ω)|[KMGT]b(?:ps|/s)?)$"  # mW is not MW, nor Mb MB
-
-
-@storable("Notation")
-@dataclass(frozen=True)
-class Notation:
-    """How a column was written.
-
-    convention: its decimal mark or its order of dates, if known.
-    unit: what follows its numbers; or `DURATIONS` or `STOPWATCH`, in seconds; or `MAGNITUDES`.
-    zoned: whether its times have a zone, if known.
-    strays: the commonest texts that did not follow the rest.
-    symbol: its currency, "%", `TIME` or "", if known.
-    origin: what is taken off its numbers, if they are too long for floats to tell apart.
-    """
-
-    convention: str | None = None
-    unit: str = ""
-    zoned: bool | None = None
-    strays: tuple[str, ...] = ()
-    symbol: str | None = None
-    origin: int = 0
 
 
 def is_filled(texts: pa.Array) -> Mask:
@@ -92,6 +75,11 @@ def is_filled(texts: pa.Array) -> Mask:
 def is_limit(texts: pa.Array) -> Mask:
     """Which texts give a bound in place of a reading, as ">20" and "20+" do."""
     return as_mask(pc.match_substring_regex(texts, r"^[<>≤≥⩽⩾＜＞]|\+(?:$|[^\d])"))
+
+
+def dashes_as_zeros(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A spreadsheet's accounting format writes 0 as a dash, padded or with a currency."""
+    return pc.if_else(pc.match_substring_regex(texts, _ACCOUNTING_ZERO), "0", texts)
 
 
 def truths_as_digits(texts: pa.Array) -> pa.Array:
@@ -136,17 +124,22 @@ def seconds_in(unit: str) -> float | None:
     return None if unit == "M" else SECONDS.get(unit.lower())
 
 
-def read_numbers(texts: pa.Array, unit: str = "") -> dict[str, Vector]:
-    """Numbers in `unit`, under a decimal point and a decimal comma. Another unit is not valid."""
-    texts = narrowed(texts)
+def read_numbers(texts: pa.Array, notation: Notation | None = None) -> dict[str, Vector]:
+    """Numbers in the unit of a column, under a decimal point and a decimal comma."""
+    notation = notation or Notation()
+    texts, unit = narrowed(texts), notation.unit
     bare = texts if unit in ("", DURATIONS, STOPWATCH, MAGNITUDES) else _without_unit(texts, unit)
     versions = _read_decorated(bare, unit)
-    if unit == DURATIONS:  # beside "1h 25m", a bare 90 could be in any unit
+    if notation.conversions:
+        converted = _converted(texts, notation.conversions)
+        versions = {mark: np.fmax(values, converted[mark]) for mark, values in versions.items()}
+    # Beside "1h 25m" a bare 90 could be in any unit, and among minutes 1:30 may be a film's length
+    # or a lap's. Only the span of the column can settle those.
+    if unit == DURATIONS and notation.span is None:
         versions = {mark: np.where(values == 0, 0.0, np.nan) for mark, values in versions.items()}
     if (seconds := seconds_in(unit) if unit else 1.0) is None:
         return versions
-    # Among minutes, 1:30 may be a film's length or a lap's.
-    unclear = seconds <= 60 and unit not in ("", DURATIONS, STOPWATCH)
+    unclear = seconds <= 60 and unit not in ("", DURATIONS, STOPWATCH) and notation.span is None
     clocks = read_clocks(texts, minutes_first=None if unclear else unit == STOPWATCH)
     if unit == "m":  # which is metres, unless the same cell has hours
         texts = pc.if_else(pc.ends_with(texts, "m"), texts, "")
@@ -156,6 +149,14 @@ def read_numbers(texts: pa.Array, unit: str = "") -> dict[str, Vector]:
         mark: np.where(np.isnan(values), np.fmax(clocks, worded[mark]) / seconds, values)
         for mark, values in versions.items()
     }
+
+
+def _converted(texts: pa.Array, conversions: dict[str, tuple[float, float]]) -> dict[str, Vector]:
+    numbers, units = split_units(texts)
+    place = pc.index_in(unit_keys(units), pa.array(list(conversions), units.type)).fill_null(-1)
+    factor, shift = np.array([*conversions.values(), (np.nan, np.nan)])[place.to_numpy()].T
+    with np.errstate(over="ignore"):
+        return {mark: factor * each + shift for mark, each in _read_decorated(numbers, "").items()}
 
 
 def _without_unit(texts: pa.Array, unit: str) -> pa.Array:

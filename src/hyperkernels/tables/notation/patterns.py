@@ -32,7 +32,7 @@ class Fields:
 
     def number(self, name: str, absent: float = np.nan) -> Vector:
         text = self.text(name)
-        present = pc.and_(pc.not_equal(text, ""), pc.invert(pc.ascii_is_alpha(text)))
+        present = pc.and_(pc.not_equal(text, ""), pc.invert(pc.utf8_is_alpha(text)))
         return np.where(as_mask(present), floats(text, present), absent)
 
 
