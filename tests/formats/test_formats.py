@@ -75,7 +75,7 @@ def test_an_old_file_answers_as_it_did_and_can_be_written_again(path, rows, case
 
 
 # These are no matter of tuning: they define what the stored numbers mean, or only name columns.
-DEFINITIONS = {"RANK_RANGE", "_NAMED_SHARE", "_LN_2", "_LOG2_E"}
+DEFINITIONS = {"RANK_RANGE", "DAY", "YEAR", "_NAMED_SHARE", "_LN_2", "_LOG2_E"}
 
 
 @each_folder
