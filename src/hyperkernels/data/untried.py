@@ -18,7 +18,8 @@ from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import Distinct, as_mask, as_numpy
-from hyperkernels.tables.notation.column import Notation, is_filled
+from hyperkernels.tables.notation.column import Notation
+from hyperkernels.tables.notation.numbers import is_filled
 from hyperkernels.tables.parsing import infer_columns, read_columns
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Typed
