@@ -233,7 +233,8 @@ def check_notation(encoder: Encoder, frame: Any) -> None:
             ):
                 for key, cell in cells.items():
                     known.setdefault(key, f"in partition {number}, {cell}")
-    read_columns(Table.of(text._meta), kinds, notations, history)
+    no_rows = import_extra("dask.dataframe.utils", extra="dask").make_meta(text)
+    read_columns(Table.of(no_rows), kinds, notations, history)
 
 
 def map_partitions(
