@@ -20,7 +20,12 @@ def far_out(targets: Matrix) -> Mask:
     far = np.zeros(len(targets), bool)
     for y in targets.T if len(targets) >= _MIN_ROWS else ():
         ascending = np.sort(y)
-        far |= (y >= _beyond_break(ascending)) | (-y >= _beyond_break(-ascending[::-1]))
+        middle = ascending[len(y) // 2]
+        # Where most targets are one value, such as claims of 0, only the others show a tail.
+        others = ascending[ascending != middle]
+        ascending = others if _MIN_ROWS <= len(others) < len(y) / 2 else ascending
+        far |= (y >= _beyond_break(ascending)) & (y > middle)
+        far |= (-y >= _beyond_break(-ascending[::-1])) & (y < middle)
     return far
 
 

@@ -19,6 +19,9 @@ from hyperkernels.tables.table import Table
 # More rows without a target are unlabelled data, and not runs under way.
 MOST_UNFINISHED = 1000
 _MOST_HITS = 20  # at either end of each target
+# Among so few rows, or so many ties, that no tail shows, a single hit stands out by a gap this many
+# times as wide as the range of the others.
+_LEAST_GAP, _LEAST_ROWS = 2.0, 8
 
 
 @storable("Unfinished")
@@ -64,9 +67,19 @@ class Hits:
 
     @classmethod
     def of(cls, training: Training) -> Self | None:
-        far = np.flatnonzero(far_out(training.targets))
+        far = np.flatnonzero(far_out(training.targets) | _stand_alone(training.targets))
         if not len(far):
             return None
         order = np.argsort(training.targets[far], axis=0)
         kept = far[np.union1d(order[:_MOST_HITS], order[-_MOST_HITS:])]
         return cls(training.rows[kept], training.targets[kept])
+
+
+def _stand_alone(targets: Matrix) -> Mask:
+    """Which rows have the largest or the smallest of some target, by a wide gap."""
+    if len(targets) < _LEAST_ROWS:
+        return np.zeros(len(targets), bool)
+    least, second, runner_up, most = np.partition(targets, [0, 1, -2, -1], axis=0)[[0, 1, -2, -1]]
+    above = targets - runner_up > _LEAST_GAP * (runner_up - least)
+    below = second - targets > _LEAST_GAP * (most - second)
+    return (above | below).sum(axis=1) > 0

@@ -141,6 +141,15 @@ def test_large_claims_count_in_the_mean_and_bend_no_other_prediction(transform, 
     assert np.abs(model.predict(new) - expected).mean() < 200
 
 
+def test_large_claims_are_found_among_mostly_zeros():
+    x, y = claims([2e5, 1.5e5, 3e5])
+    y[(np.arange(400) % 8 > 0) & (y < 1e5)] = 0
+    with pytest.warns(InputWarning, match="kept 3 rows"):
+        predicted = HyperkernelRegressor().fit(x, y).predict(x)
+    assert predicted.sum() == pytest.approx(y.sum(), rel=0.03)
+    assert predicted.max() < 2 * y.mean()
+
+
 def test_large_claims_are_the_tail_of_the_predicted_distribution(tmp_path):
     x, y = claims([2e5, -1.5e5, 3e5])
     with pytest.warns(InputWarning, match="kept 3 rows"):

@@ -49,11 +49,13 @@ def suggested(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.filterwarnings("ignore:kept 1 row")
 @pytest.mark.parametrize(("goal", "hit"), [("max", 87), ("min", -40)])
-@pytest.mark.parametrize(("n_rows", "seed"), [(24, 1), (96, 0), (96, 2), (200, 0)])
-def test_the_one_hit_of_a_screen_guides_the_search(goal, hit, n_rows, seed):
+@pytest.mark.parametrize(
+    ("n_rows", "seed", "noise"), [(12, 1, 1), (24, 1, 1), (96, 0, 1), (96, 2, 0), (200, 0, 1)]
+)
+def test_the_one_hit_of_a_screen_guides_the_search(goal, hit, n_rows, seed, noise):
     random = np.random.default_rng(seed)
     x, pool = random.random((n_rows, 2)), random.random((1000, 2))
-    y = random.normal(5, 1, n_rows)
+    y = random.normal(5, noise, n_rows)
     y[7] = hit
     first, second = HyperkernelRegressor().fit(x, y).suggest(pool, 2, goal=goal)
     assert {first, second} <= set(np.argsort(np.hypot(*(pool - x[7]).T))[:50])
