@@ -162,7 +162,7 @@ class ExperimentingEstimator(RefittedEstimator):
     def _remember_runs(self, training: Training) -> None:
         """Keep what `suggest` needs of the table that the model has just been fitted to."""
         self._constants, self._unfinished = training.constants, None
-        self._hits = Hits.of(training.keeping_texts(self._model.kernel.uses_texts(training.rows)))
+        self._hits = Hits.of(training.keeping_texts(self._model.kernel.used_features))
         if (table := training.unfinished) is not None:
             self._remember_unfinished(table, np.zeros(len(table), bool))
 
