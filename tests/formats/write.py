@@ -83,7 +83,7 @@ def write_few(folder):
     models = {
         name: each
         for name, each in subjects.default_models().items()
-        if name.endswith(("-raw", "-text", "-groups"))
+        if name.endswith(("-raw", "-text", "-groups", "-doubtful"))
     }
     folder.keep_fitted(models, ".npz", ".pkl.gz")
     with tempfile.TemporaryDirectory() as scratch:

@@ -90,7 +90,8 @@ def _examples(path: Path, schema: pa.Schema, roles: Roles, task: Task | None) ->
             targets = known[names[0]].astype(object).map(labels, meta=(names[0], object))
             sizes = Counter(targets.value_counts().compute().to_dict())
         else:
-            meta = known._meta.astype(dict.fromkeys(names, float))
+            example = import_extra("dask.dataframe.utils", extra="dask").make_meta(known)
+            meta = example.astype(dict.fromkeys(names, float))
             known = known.map_partitions(_with_numbers, names, meta=meta).dropna(subset=names)
             targets = known[names if len(names) > 1 else names[0]]
             sizes = Counter({None: len(known)})

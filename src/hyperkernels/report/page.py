@@ -2,21 +2,25 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from html import escape
 from importlib.resources import files
 from string import Template
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from hyperkernels.data.targets import coded_cells, missing_codes
 from hyperkernels.evaluation import facts
 from hyperkernels.evaluation.comparison import Comparison
 from hyperkernels.evaluation.examination import beside_constant, examine
 from hyperkernels.report import findings, markup
 from hyperkernels.report.sections import columns, errors, kernel, quality
 from hyperkernels.runtime.errors import InputError, import_extra
+from hyperkernels.runtime.remarks import warn
 from hyperkernels.storage.atomic import replacing
-from hyperkernels.tables.table import Table, in_memory
+from hyperkernels.tables.table import Table, as_array, in_memory
 
 
 def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, y: Any = None) -> None:
@@ -66,6 +70,7 @@ def _sections(model: Any, X: Any, y: Any, supervised: bool) -> Iterator[str]:
         yield columns.of_columns(model, Comparison.of_fit(model).seeking_the_rarer().positive)
     elif supervised:
         if tested := X is not None:
+            X, y = _without_coded_targets(model, X, y)
             found = examine(model, X, beside_constant(model, X, y))
             found = found.doubting(facts.doubts_of_subjects(model))
         else:
@@ -80,6 +85,21 @@ def _sections(model: Any, X: Any, y: Any, supervised: bool) -> Iterator[str]:
     oddities = markup.bullets(facts.oddities(model) or ["The fit recorded nothing odd."])
     yield markup.section("What was odd in the data?", f"<article>{oddities}</article>")
     yield kernel.of_kernel(model)
+
+
+def _without_coded_targets(model: Any, X: Any, y: Any) -> tuple[Any, Any]:
+    """A row whose target is a code for missing, such as −999, has nothing to be scored against."""
+    given = as_array(y)
+    if not given.size or given.ndim == 0 or getattr(model, "keep_outliers", False):
+        return X, y
+    if not (coded := coded_cells(given, missing_codes(given)).any(axis=1)).any():
+        return X, y
+    table = replace(model._table(X, reset=False), row_numbers=np.asarray(_row_names(X, len(given))))
+    if len(table.columns[0]) != len(given):
+        return X, y
+    warn(f"left out of the scores the {coded.sum():,} row(s) whose target is a code for missing")
+    kept = np.flatnonzero(~coded)
+    return table.take(kept), y.iloc[kept] if isinstance(y, pd.DataFrame) else given[kept]
 
 
 def _row_names(X: Any, count: int) -> Any:

@@ -1,6 +1,7 @@
 """A target such as −999 is a missing value."""
 
 import json
+import re
 
 import dask.dataframe as dd
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputWarning, load
 from hyperkernels.cli import main
+from hyperkernels.report import write_report
 
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame(RANDOM.normal(size=(3000, 2)), columns=["a", "b"])
@@ -71,3 +73,14 @@ def test_the_commands_neither_learn_nor_score_a_code(tmp_path, monkeypatch, caps
         assert json.loads(capsys.readouterr().out)["model"]["mae"] < 1.5
     assert main(["fit", "a.csv", "-t", "y", "--keep-outliers"]) == 0
     assert load("model.npz").predict(X).min() < 0
+
+
+def test_a_report_does_not_score_the_rows_whose_target_is_a_code(tmp_path):
+    x = np.random.default_rng(0).normal(size=(80, 2))
+    y, page = x.sum(axis=1), tmp_path / "report.html"
+    model = HyperkernelRegressor().fit(x[:40], y[:40])
+    with pytest.warns(InputWarning, match="code for missing"):
+        write_report(model, page, X=x[40:], y=np.r_[-999, y[41:]])
+    assert "999" not in re.sub(
+        r"<svg.*?</svg>|data:[^\"]*", "", page.read_text("utf-8"), flags=re.S
+    )
