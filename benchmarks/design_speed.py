@@ -14,7 +14,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from benchmarks import page
 from benchmarks.resuming import kept
 from hyperkernels import design
-from hyperkernels.predictors.width_search import fit_designed
+from hyperkernels.papers.design.width_search import fit_designed
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import using_threads
 

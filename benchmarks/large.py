@@ -27,7 +27,7 @@ from benchmarks.measuring import (
 from benchmarks.peers import Boosting, CatBoost, NystroemRidge
 from benchmarks.resuming import kept
 from hyperkernels import HyperkernelRegressor
-from hyperkernels.default.settings import MAX_EXACT_ROWS
+from hyperkernels.solvers.budget import MAX_EXACT_ROWS
 
 MODELS: dict[str, Callable[[str], Any]] = {
     OURS: default_model,

@@ -10,16 +10,19 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import page
 from benchmarks.measuring import timed
+from hyperkernels.data.holdout import Holdout
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.training import prepare
-from hyperkernels.families.default import DefaultSpan
-from hyperkernels.families.default_prior import DefaultPrior
+from hyperkernels.encoding.training import prepare
+from hyperkernels.learning.default_span import DefaultSpan
 from hyperkernels.learning.objective import Objective
+from hyperkernels.learning.prior import DefaultPrior
+from hyperkernels.learning.qualities.evidence import Evidence
+from hyperkernels.likelihoods.gaussian import GAUSSIAN
 from hyperkernels.linalg.factor import invert
-from hyperkernels.predictors.landmarks import Landmarks
-from hyperkernels.predictors.ridge import fit_ridge
-from hyperkernels.quality.evidence import Evidence
 from hyperkernels.runtime.threads import parallel_map, using_threads
+from hyperkernels.solvers.base import Machine, Source
+from hyperkernels.solvers.exact import ExactSolver
+from hyperkernels.solvers.nystrom import NystromSolver
 from hyperkernels.tables.table import Table
 
 COLUMNS, GEMM_ROWS = 20, 1500
@@ -46,11 +49,15 @@ def stages() -> dict[str, tuple[float, Callable[[], Any]]]:
     halves, whole = (
         objective_of(each, prior) for each in ([sample[:350], sample[350:700]], [sample[:1000]])
     )
-    gram, landmarks = (
+    gram, solver = (
         kernel(sample.rows[:1000]) + np.eye(1000),
-        Landmarks(kernel, sample.rows[:1000], 0.1),
+        NystromSolver(sample.rows[:1000]),
     )
     experts = [sample[k * 2000 :][:2000] for k in range(4)]
+
+    def exact(part: Sample, checked: int) -> object:
+        machine = Machine(kernel, GAUSSIAN, 0.1)
+        return ExactSolver().fit(machine, Source(part), Holdout.last(part, checked))
 
     def step(n: int) -> float:
         return n**3 + n**2 * PAIR_OPERATIONS  # half of the pairs, there and back
@@ -65,19 +72,19 @@ def stages() -> dict[str, tuple[float, Callable[[], Any]]]:
         "its inverse alone": (1000**3, lambda: invert(gram.copy())),
         "an exact fit to 5,000 rows": (
             ridge(5000, 2000),
-            lambda: fit_ridge(kernel, sample[:5000], 0.1, 2000),
+            lambda: exact(sample[:5000], 2000),
         ),
         "local experts of 2,000 rows": (
             len(experts) * ridge(2000, 800),
-            lambda: parallel_map(lambda part: fit_ridge(kernel, part, 0.1, 800), experts),
+            lambda: parallel_map(lambda part: exact(part, 800), experts),
         ),
         "sums over 1,000 landmarks": (
             pairs * (1000 + PAIR_OPERATIONS),
-            lambda: landmarks.sums(sample, lambda part: part),
+            lambda: solver.sums(kernel, lambda part: part, sample),
         ),
         "predicting from 1,000 rows": (
             pairs * PAIR_OPERATIONS,
-            lambda: kernel.expand(sample.rows, landmarks.rows, ones),
+            lambda: kernel.expand(sample.rows, solver.landmarks, ones),
         ),
     }
 

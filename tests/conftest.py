@@ -67,7 +67,7 @@ def usual_signals():
 @pytest.fixture(scope="session", autouse=True)
 def few_steps():
     """Most tests of long tables are about their fit, and need not wait for the best kernel."""
-    from hyperkernels.default import long_kernel
+    from hyperkernels.learning import long_kernel
 
     descend = long_kernel.descend_by_batches
     with pytest.MonkeyPatch.context() as patch:
@@ -77,4 +77,4 @@ def few_steps():
 
 @pytest.fixture
 def all_steps(few_steps, monkeypatch):
-    monkeypatch.setattr("hyperkernels.default.long_kernel.descend_by_batches", few_steps)
+    monkeypatch.setattr("hyperkernels.learning.long_kernel.descend_by_batches", few_steps)

@@ -6,7 +6,7 @@ from benchmarks import page
 from benchmarks.paper.published import ERRORS, MACHINES
 from benchmarks.paper.runs import Column, Run, measure
 from hyperkernels.families import ARD
-from hyperkernels.families.spread import inverse_spreads
+from hyperkernels.papers.hyperkernel.families.spread import inverse_spreads
 from hyperkernels.svm import HyperSVC
 
 TABLES = ("sonar", "thyroid", "heart")

@@ -5,11 +5,11 @@ from hyperkernels.estimators.design_paper.estimators import (
     DesignedKernelRegressor,
 )
 from hyperkernels.kernels.gaussian import Gaussian
-from hyperkernels.shapes.dilations import Bumps, Ramps, Rectangles
-from hyperkernels.shapes.karhunen_loeve import design_kernel
-from hyperkernels.shapes.kernels import DesignedKernel, PrincipalComponentKernel
-from hyperkernels.shapes.priors import Correlation, Sampler
-from hyperkernels.shapes.signals import ExampleSignals
+from hyperkernels.papers.design.dilations import Bumps, Ramps, Rectangles
+from hyperkernels.papers.design.karhunen_loeve import design_kernel
+from hyperkernels.papers.design.kernels import DesignedKernel, PrincipalComponentKernel
+from hyperkernels.papers.design.priors import Correlation, Sampler
+from hyperkernels.papers.design.signals import ExampleSignals
 
 __all__ = [
     "Bumps",

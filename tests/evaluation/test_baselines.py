@@ -5,7 +5,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 
-from hyperkernels.data.columns.encoder import Column
+from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.evaluation.baselines import Problem, boosting
 from hyperkernels.tables.parsing import typed_table
 from hyperkernels.tables.table import Table

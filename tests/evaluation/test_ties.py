@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hyperkernels.data.training import prepare
+from hyperkernels.encoding.training import prepare
 from hyperkernels.evaluation.ties import Ties, copy_codes, subject_codes
 from hyperkernels.tables.parsing import typed_table
 from hyperkernels.tables.table import Table

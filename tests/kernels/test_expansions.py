@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperkernels.data.columns.encoder import Encoder
 from hyperkernels.data.rows import RANK_RANGE, Rows
+from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.kernels.expansions import MAX_TABULATED_OUTPUTS, prepare_expansion
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hyperkernels.data.columns.text import Spelling
 from hyperkernels.data.rows import Rows
+from hyperkernels.encoding.columns.text import NGramEncoder
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric, mean_differences
 from hyperkernels.kernels.text_products import Index
@@ -15,7 +15,7 @@ texts = st.lists(st.text("ab 語\0é", max_size=30), min_size=1, max_size=80)
 
 def vectors(cells):
     array = pa.array(cells, pa.large_string())
-    return Spelling.fit(array, 100).vectors(array)
+    return NGramEncoder.fit(array, 100).vectors(array)
 
 
 @given(texts, st.integers(0, 100))

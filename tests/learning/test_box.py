@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import rosen, rosen_der
 
-from hyperkernels.families.span import Box
 from hyperkernels.learning.box import descend_in_box
 from hyperkernels.learning.objective import Evaluation
 from hyperkernels.learning.result import Status
+from hyperkernels.learning.span import Box
 
 
 def bowl(curvatures, bottom):

@@ -5,15 +5,15 @@ import pyarrow as pa
 import pytest
 
 from hyperkernels import quality
-from hyperkernels.data.columns.text import Spelling
 from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.encoding.columns.text import NGramEncoder
 from hyperkernels.families import ARD, Explicit, Harmonic, PowerSeries, TranslationInvariant
-from hyperkernels.families.default import DefaultSpan
-from hyperkernels.families.default_prior import DefaultPrior, ExtendedPrior
-from hyperkernels.families.linear import PivotSpan, SeriesSpan
-from hyperkernels.families.unit_height import UnitHeight
 from hyperkernels.kernels import Gaussian, Polynomial
+from hyperkernels.learning.default_span import DefaultSpan
 from hyperkernels.learning.objective import Objective
+from hyperkernels.learning.prior import DefaultPrior, ExtendedPrior
+from hyperkernels.papers.hyperkernel.families.linear import PivotSpan, SeriesSpan
+from hyperkernels.papers.hyperkernel.families.unit_height import UnitHeight
 from hyperkernels.quality import RegularisedRisk
 
 N = 40  # more than one band of a linear span
@@ -35,7 +35,7 @@ FAMILIES = [
 
 def vectors(letters):
     texts = pa.array(map("".join, np.random.default_rng(3).choice(list(letters), (N, 8))))
-    return Spelling.fit(texts, 100).vectors(texts)
+    return NGramEncoder.fit(texts, 100).vectors(texts)
 
 
 def default_span(more=0, texts=(), **options):

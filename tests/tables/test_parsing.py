@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hyperkernels import InputError, InputWarning
-from hyperkernels.data.targets import numeric_targets, targets_in_file
+from hyperkernels.encoding.targets import numeric_targets, targets_in_file
 from hyperkernels.tables.conventions import History
 from hyperkernels.tables.notation.column import Notation
 from hyperkernels.tables.parsing import infer_columns, read_columns

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_array_equal
 
-from hyperkernels.data.training import prepare
+from hyperkernels.encoding.training import prepare
 from hyperkernels.tables.parsing import typed_table
 from hyperkernels.tables.table import Table
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 from hyperkernels.cli.console import note
 from hyperkernels.cli.options import ColumnFlags
 from hyperkernels.cli.reading import Examples, Names, Roles
-from hyperkernels.data.partitions import located
-from hyperkernels.data.targets import Task, targets_in_file
+from hyperkernels.encoding.partitions import located
+from hyperkernels.encoding.targets import Task, targets_in_file
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.opening import is_parquet, open_table

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from hyperkernels.cli.console import note
 from hyperkernels.cli.reading import Names, reading_for
-from hyperkernels.data.columns.categories import Levels, level_name
-from hyperkernels.data.targets import Task, targets_in_file, without_codes
+from hyperkernels.encoding.columns.categories import CategoryEncoder, level_name
+from hyperkernels.encoding.targets import Task, targets_in_file, without_codes
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.request import FileOptions
@@ -56,5 +56,5 @@ def find_class(label: str, classes: Sequence[Any]) -> int | None:
     """The place of the class that an option names, in any spelling that a file may have: 1, 1.0."""
     if label in (names := list(map(str, classes))):
         return names.index(label)
-    place = Levels(list(map(level_name, names))).code(label)
+    place = CategoryEncoder(list(map(level_name, names)), matches_loosely=False).code(label)
     return place if place >= 0 else None

@@ -9,7 +9,7 @@ from hyperkernels.cli.console import listed, show
 from hyperkernels.cli.labelled import find_class
 from hyperkernels.cli.options import ModelFlags
 from hyperkernels.cli.reading import Examples
-from hyperkernels.data.columns.encoder import Column
+from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.files.source import counted
 

@@ -13,11 +13,11 @@ import pyarrow as pa
 
 from hyperkernels.cli.console import listed, note
 from hyperkernels.cli.options import ColumnFlags
-from hyperkernels.data.checks.subjects import may_name_subjects
-from hyperkernels.data.columns.categories import Levels
-from hyperkernels.data.columns.encoder import Encoder
-from hyperkernels.data.columns.text import Text
-from hyperkernels.data.targets import Task, have_started, targets_in_file, without_codes
+from hyperkernels.encoding.checks.subjects import may_name_subjects
+from hyperkernels.encoding.columns.categories import CategoryEncoder
+from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.encoding.columns.text import Text
+from hyperkernels.encoding.targets import Task, have_started, targets_in_file, without_codes
 from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
@@ -183,7 +183,7 @@ def reading_for(
     unnamed = are_positions([column.name for column in encoder.columns])
     expected = [*map(spelled, () if unnamed else names), *(ids or ())]
     features = [each.levels if isinstance(each, Text) else each for each in encoder.features]
-    levels = [name for each in features if isinstance(each, Levels) for name in each.names]
+    levels = [name for each in features if isinstance(each, CategoryEncoder) for name in each.names]
     opened = open_table(path, options, expected=expected, note=note, levels=levels)
     with gathering_remarks(), opened as source:
         places = source.header.positions(ids or _present(optional_ids, source))

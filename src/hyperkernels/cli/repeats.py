@@ -1,7 +1,7 @@
 """IDs that repeat, and so tie rows together as a group does."""
 
 from hyperkernels.cli.reading import Examples
-from hyperkernels.data.checks.subjects import NEW_SUBJECTS
+from hyperkernels.encoding.checks.subjects import NEW_SUBJECTS
 from hyperkernels.runtime.remarks import remark
 from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.notation.numbers import is_filled

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperkernels.cli.reading import Examples
-from hyperkernels.data.columns.categories import Groups
-from hyperkernels.data.columns.encoder import Column
-from hyperkernels.data.targets import class_targets
+from hyperkernels.encoding.columns.categories import GroupEncoder
+from hyperkernels.encoding.columns.encoder import Column
+from hyperkernels.encoding.targets import class_targets
 from hyperkernels.evaluation import folds
 from hyperkernels.evaluation.ties import Ties, copy_codes, subject_codes
 from hyperkernels.runtime.arrays import Indices, Mask
@@ -96,7 +96,7 @@ def of_known_subjects(examples: Examples, subjects: Iterable[Name], keys: Table)
 def _are_known(cells: Table, known: Typed) -> Mask:
     """Which of one column's cells hold a value of `known`. One value for all is no subject."""
     if isinstance(known.values, Distinct):
-        groups = Groups.fit(known.values)
+        groups = GroupEncoder.fit(known.values)
         return (groups.codes(Distinct.of(cells.columns[0])) >= 0) & (len(groups.names) > 1)
     (new,) = read_columns(cells, [known.kind], [known.notation])
     return np.isin(new.leading, known.leading)

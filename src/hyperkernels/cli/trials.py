@@ -10,7 +10,7 @@ from sklearn.base import clone
 from hyperkernels.cli import splitting
 from hyperkernels.cli.labelled import read_labelled
 from hyperkernels.cli.reading import Examples, Names
-from hyperkernels.data.columns.encoder import Column
+from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.estimators.default.classifier import HyperkernelClassifier
 from hyperkernels.estimators.default.regressor import HyperkernelRegressor
 from hyperkernels.estimators.persistence import load

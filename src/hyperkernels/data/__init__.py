@@ -1,1 +1,1 @@
-"""Typed columns and targets to the rows that a model learns from, wherever they lie."""
+"""Encoded rows, samples of them, and which rows judge a fit. Nothing here parses a table."""

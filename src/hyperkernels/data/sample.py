@@ -1,16 +1,22 @@
 """What a machine is fitted to."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 
-N_FOLDS = 5
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """What a likelihood sees of a `Sample`."""
+
+    targets: Matrix
+    weights: Vector
+    copies: Vector
+    offsets: Vector | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +30,7 @@ class Sample:
     labels, shape (n,): classes numbered from 0, or all 0 in regression.
     groups, shape (n,), or None: what ties rows together. With groups, every leave-one-out answer
         comes from a fit without the row's whole fold, and so speaks of a new group.
+    offsets, shape (n,), or None: a known part of each latent value, such as a log exposure.
     """
 
     rows: Rows
@@ -32,21 +39,14 @@ class Sample:
     copies: Vector
     labels: Indices
     groups: Indices | None = None
+    offsets: Vector | None = None
 
     def with_targets(self, targets: Matrix) -> Self:
         return replace(self, targets=targets)
 
     @property
-    def folds(self) -> Indices:
-        """Each row's fold, which its group alone decides. Only for a sample with groups."""
-        return np.asarray(self.groups) % N_FOLDS
-
-    def splits(self) -> Iterator[tuple[Indices, Indices]]:
-        """The rows outside and inside each fold, unless all rows are in one."""
-        folds = self.folds
-        for fold in np.unique(folds):
-            if not (inside := folds == fold).all():
-                yield np.flatnonzero(~inside), np.flatnonzero(inside)
+    def observed(self) -> Observations:
+        return Observations(self.targets, self.weights, self.copies, self.offsets)
 
     def __len__(self) -> int:
         return len(self.weights)

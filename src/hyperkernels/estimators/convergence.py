@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from hyperkernels.learning.qualities.base import Quality
 from hyperkernels.learning.result import Result, Status
-from hyperkernels.quality.base import Quality
-from hyperkernels.quality.risk import RegularisedRisk
+from hyperkernels.papers.hyperkernel.risk import RegularisedRisk
 
 # A machine whose duality gap is this share of its value may predict differently from the optimum.
 _UNTRUSTWORTHY_GAP = 0.01

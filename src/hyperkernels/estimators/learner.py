@@ -10,35 +10,35 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.data.targets import Task, likely_task
-from hyperkernels.data.training import Training
-from hyperkernels.default.classification.kernels import learn_least_squares_kernel
-from hyperkernels.default.kernel import Learned
-from hyperkernels.default.regression.extremes import ordinary_rows
-from hyperkernels.default.regression.model import learn_regression_kernel
-from hyperkernels.default.settings import Settings
+from hyperkernels.encoding.targets import Task, likely_task
+from hyperkernels.encoding.training import Training
 from hyperkernels.estimators.convergence import warn_if_unfinished
 from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.estimators.default.tabular import TableKernel
 from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import takes_objects, validate_numbers
-from hyperkernels.families.base import Hyperkernel
-from hyperkernels.families.explicit import Explicit
 from hyperkernels.kernels.learned import LearnedKernel
-from hyperkernels.learning import named_qualities
-from hyperkernels.learning.coded_targets import sample_of_numbers
-from hyperkernels.learning.pairing import Outcome, Pairing
-from hyperkernels.predictors.nystroem import MAX_LANDMARKS, Features
+from hyperkernels.learning.default_kernel import LearningState
+from hyperkernels.model.kernel_features import MAX_LANDMARKS, Features
+from hyperkernels.papers.hyperkernel import named_qualities
+from hyperkernels.papers.hyperkernel.coded_targets import sample_of_numbers
+from hyperkernels.papers.hyperkernel.families.base import Hyperkernel
+from hyperkernels.papers.hyperkernel.families.explicit import Explicit
+from hyperkernels.papers.hyperkernel.machines.duals import OneClassSVM
+from hyperkernels.papers.hyperkernel.pairing import Outcome, Pairing
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.runtime.options import check_choice, check_count
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.runtime.threads import using_threads
-from hyperkernels.solvers.duals import OneClassSVM
+from hyperkernels.solvers.budget import Budget
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Selection
 from hyperkernels.tables.table import as_array
+from hyperkernels.tasks.classification.kernels import learn_least_squares_kernel
+from hyperkernels.tasks.regression.extremes import ordinary_rows
+from hyperkernels.tasks.regression.model import learn_regression_kernel
 
 
 @storable("KernelLearner")
@@ -187,7 +187,7 @@ class KernelLearner(
         self : object
             The fitted estimator.
         """
-        with self._fitting() as settings:
+        with self._fitting() as budget:
             check_count("n_components", self.n_components, most=MAX_LANDMARKS)
             pairing = Pairing(
                 **{field.name: getattr(self, field.name) for field in fields(Pairing)}
@@ -198,9 +198,9 @@ class KernelLearner(
                 training = self._training(X, y, sample_weight, task=task, screen=screen)
                 self._warn_if_columns_move()
                 outcome = (
-                    _default_kernel(training, settings.for_table(training))
+                    _default_kernel(training, budget.for_table(training))
                     if pairing.is_default
-                    else pairing.on_table(training, task, settings.random)
+                    else pairing.on_table(training, task, budget.random)
                 )
                 if isinstance(outcome.kernel, LearnedKernel):
                     training = training.keeping_texts(outcome.kernel.used_features)
@@ -210,9 +210,9 @@ class KernelLearner(
                 landmarks = training.rows[np.arange(min(len(training.rows), self.n_components))]
             else:
                 sample = sample_of_numbers(*self._numbers(X, y, task), sample_weight, task)
-                outcome = pairing.on_numbers(sample, settings.random)
+                outcome = pairing.on_numbers(sample, budget.random)
                 self.kernel_ = outcome.kernel
-                chosen = settings.random.permutation(len(sample))[: self.n_components]
+                chosen = budget.random.permutation(len(sample))[: self.n_components]
                 landmarks = sample.rows[np.sort(chosen)]
             self.objective_, self.gap_, self.weights_ = outcome.value, outcome.gap, outcome.weights
             self._features = Features(outcome.kernel, landmarks)
@@ -280,11 +280,11 @@ class KernelLearner(
         return tags
 
 
-def _default_kernel(training: Training, settings: Settings) -> Outcome:
+def _default_kernel(training: Training, budget: Budget) -> Outcome:
     if training.classes is None:
-        learned = cast(Learned, learn_regression_kernel(ordinary_rows(training), settings).learned)
-    else:
-        learned = learn_least_squares_kernel(
-            training.as_sample(), training.encoder.layout, settings
+        learned = cast(
+            LearningState, learn_regression_kernel(ordinary_rows(training), budget).learned
         )
+    else:
+        learned = learn_least_squares_kernel(training.as_sample(), training.encoder.layout, budget)
     return Outcome(learned.kernel, learned.value)

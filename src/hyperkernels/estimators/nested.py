@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 
-from hyperkernels.families.explicit import FiniteHyperkernel
+from hyperkernels.papers.hyperkernel.families.explicit import FiniteHyperkernel
 from hyperkernels.runtime.errors import InputError
 
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import is_classifier
 
-from hyperkernels.data.columns.categories import Levels, level_name
-from hyperkernels.data.targets import class_targets, numeric_targets
+from hyperkernels.encoding.columns.categories import CategoryEncoder, level_name
+from hyperkernels.encoding.targets import class_targets, numeric_targets
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import Distinct
@@ -139,7 +139,7 @@ def _places(known: list[Any], labels: NDArray[Any]) -> tuple[list[Any], Indices]
     """The classes, then the new labels; and each label's place. A file may spell 1.0 as 1."""
     distinct, codes = class_targets(labels)
     texts = pa.array(map(str, distinct.tolist()), pa.large_string())
-    spelled = Levels([level_name(str(label)) for label in known])
+    spelled = CategoryEncoder([level_name(str(label)) for label in known])
     alike = spelled.codes(Distinct(texts, np.arange(len(texts), dtype=np.int32)))
     exact = {label: k for k, label in enumerate(known)}
     places = np.array([exact.get(*pair) for pair in zip(distinct.tolist(), alike, strict=True)])

@@ -19,8 +19,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
-from hyperkernels.data.columns.encoder import Column, Encoder
 from hyperkernels.data.rows import Rows
+from hyperkernels.encoding.columns.encoder import Column, Encoder
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table

@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from hyperkernels.data.columns.identifiers import IDENTIFIED_SHARE
+from hyperkernels.encoding.columns.identifiers import IDENTIFIED_SHARE
 from hyperkernels.runtime.arrays import Indices, Matrix
 
 # A setting of a design takes at most so many values.

@@ -4,8 +4,8 @@ from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
 
-from hyperkernels.data.checks.subjects import NEW_SUBJECTS
-from hyperkernels.data.columns.encoder import Column
+from hyperkernels.encoding.checks.subjects import NEW_SUBJECTS
+from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.runtime.remarks import and_more
 from hyperkernels.tables.files.source import counted
 

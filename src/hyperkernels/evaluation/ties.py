@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hyperkernels.data.checks.subjects import may_name_subjects, names_subjects, subject_columns
-from hyperkernels.data.columns.categories import Levels
-from hyperkernels.data.columns.encoder import Column
-from hyperkernels.data.columns.identifiers import IDENTIFIED_SHARE
+from hyperkernels.encoding.checks.subjects import may_name_subjects, names_subjects, subject_columns
+from hyperkernels.encoding.columns.categories import CategoryEncoder
+from hyperkernels.encoding.columns.encoder import Column
+from hyperkernels.encoding.columns.identifiers import IDENTIFIED_SHARE
 from hyperkernels.evaluation.copies import components, equal_rows, find_copies, first_rows
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.tables.cells import Distinct
@@ -90,7 +90,7 @@ def copy_codes(columns: Sequence[Column], typed: Sequence[Typed], y: NDArray[Any
 def group_codes(column: Typed) -> Indices:
     """0, 1, ... for a column's groups. Each empty cell is a group of its own."""
     if column.kind == "category":
-        levels = Levels.fit(column.values)
+        levels = CategoryEncoder.fit(column.values)
         values = levels.codes(column.values).astype(np.float64)
         values[(values == 0) & (levels.names[0] == "")] = np.nan
     else:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 
-from hyperkernels.data.targets import class_targets
+from hyperkernels.encoding.targets import class_targets
 from hyperkernels.evaluation.answers import Answers, with_class_weights
 from hyperkernels.evaluation.baselines import Problem, boosting, linear
 from hyperkernels.evaluation.comparison import Comparison

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from hyperkernels.data.columns.ngrams import Hashes, code_points, hash_ngrams
+from hyperkernels.data.ngrams import Hashes, code_points, hash_ngrams
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Indices, Matrix

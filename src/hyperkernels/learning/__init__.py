@@ -1,1 +1,1 @@
-"""Learning a kernel from a family and a quality: the objective, its descent, and the SDP."""
+"""Learning a kernel: the prior, the evidences, and the descents."""

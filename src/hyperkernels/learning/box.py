@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hyperkernels.families.span import Box
 from hyperkernels.learning.objective import Evaluation
 from hyperkernels.learning.result import Curvature, Result, Status
+from hyperkernels.learning.span import Box
 from hyperkernels.runtime.arrays import Vector
 
 _MEMORY = 30

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hyperkernels.families.span import Span
-from hyperkernels.quality.base import Quality
+from hyperkernels.learning.qualities.base import Quality
+from hyperkernels.learning.span import Span
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.threads import parallel_map
 

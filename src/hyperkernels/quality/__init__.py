@@ -1,12 +1,18 @@
 """Quality functionals: a Gram matrix and targets to a value and its gradient."""
 
-from hyperkernels.quality.alignment import Alignment, CentredAlignment, InverseAlignment
-from hyperkernels.quality.base import Quality, Score
-from hyperkernels.quality.evidence import Evidence
-from hyperkernels.quality.leave_one_out import LeaveOneOut
-from hyperkernels.quality.logistic import LogisticEvidence
-from hyperkernels.quality.risk import RegularisedRisk
-from hyperkernels.solvers.duals import CSVM, LagrangianSVM, NuSVM, NuSVR, OneClassSVM
+from hyperkernels.learning.qualities.alignment import Alignment, CentredAlignment, InverseAlignment
+from hyperkernels.learning.qualities.base import Quality, Score
+from hyperkernels.learning.qualities.evidence import Evidence
+from hyperkernels.learning.qualities.leave_one_out import LeaveOneOut
+from hyperkernels.learning.qualities.logistic import LogisticEvidence
+from hyperkernels.papers.hyperkernel.machines.duals import (
+    CSVM,
+    LagrangianSVM,
+    NuSVM,
+    NuSVR,
+    OneClassSVM,
+)
+from hyperkernels.papers.hyperkernel.risk import RegularisedRisk
 
 __all__ = [
     "CSVM",

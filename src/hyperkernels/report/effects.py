@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.data.columns.categories import Levels
-from hyperkernels.data.columns.components import Components
-from hyperkernels.data.columns.numbers import ROUNDING, Scale
-from hyperkernels.data.columns.text import Text
 from hyperkernels.data.rows import RANK_RANGE, Layout, Rows
-from hyperkernels.default.reasons.hybrids import hybrids
+from hyperkernels.encoding.columns.categories import CategoryEncoder
+from hyperkernels.encoding.columns.components import Components
+from hyperkernels.encoding.columns.numbers import ROUNDING, NumericEncoder
+from hyperkernels.encoding.columns.text import Text
+from hyperkernels.inspection.hybrids import hybrids
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import using_threads
 
@@ -43,7 +43,7 @@ class Effect:
         place, layout = encoder.used.index(column), encoder.layout
         feature = encoder.features[place]
         feature = feature.levels if isinstance(feature, Text) else feature
-        if isinstance(feature, Levels) and column in layout.codes:
+        if isinstance(feature, CategoryEncoder) and column in layout.codes:
             codes = rows.codes[:, np.argmax(layout.codes == column)]
             seen, donors, counts = np.unique(codes, return_index=True, return_counts=True)
             named = np.flatnonzero((seen >= 0) & (seen < len(feature.names)))
@@ -53,7 +53,7 @@ class Effect:
         if isinstance(feature, Components) and encoder.columns[column].kind == "date":
             instant, clock = feature.scales
             feature = replace(instant, marks_missing=clock.marks_missing, periods=clock.periods)
-        if not isinstance(feature, Scale):
+        if not isinstance(feature, NumericEncoder):
             return None
         missing = np.zeros(len(rows), bool)
         if feature.marks_missing:
@@ -75,7 +75,7 @@ class Effect:
         return cls(grid, answers[: len(grid)], True, answers[-1] if missing.any() else None)
 
 
-def _decoded(scale: Scale, rows: Rows, layout: Layout, column: int) -> Vector:
+def _decoded(scale: NumericEncoder, rows: Rows, layout: Layout, column: int) -> Vector:
     """The column in its own units. Its ranks are not clipped, as its numbers are."""
     if scale.knots is None:
         standardised = rows.numbers[:, np.argmax(layout.numbers == column)]

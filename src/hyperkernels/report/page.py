@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperkernels.data.targets import coded_cells, missing_codes
+from hyperkernels.encoding.targets import coded_cells, missing_codes
 from hyperkernels.evaluation import facts
 from hyperkernels.evaluation.comparison import Comparison
 from hyperkernels.evaluation.examination import beside_constant, examine

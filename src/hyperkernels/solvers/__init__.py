@@ -1,1 +1,1 @@
-"""The duals of the support vector machines, as quadratic programs."""
+"""From a kernel, a likelihood and a sample to a function and its held-out scores."""

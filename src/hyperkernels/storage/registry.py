@@ -23,7 +23,7 @@ _IS_CURRENT = "_is_of_current_format"  # a key of every state that has been migr
 _HOMES = (
     *(f"estimators.default.{task}" for task in ("regressor", "classifier", "detector")),
     *("estimators.learner", "families", "kernels", "quality", "svm", "design"),
-    "predictors.axis_tree",
+    "legacy.axis_tree",
 )
 
 

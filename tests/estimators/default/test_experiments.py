@@ -13,8 +13,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from hyperkernels import HyperkernelRegressor, InputError, InputWarning, load
 from hyperkernels.cli import main
-from hyperkernels.default import settings
-from hyperkernels.default.experiments import log_improvement
+from hyperkernels.inspection.acquisition import log_improvement
+from hyperkernels.solvers import budget
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.uniform(-2, 2, (40, 2)), RANDOM.uniform(-2.5, 2.5, (6, 2))
@@ -298,7 +298,7 @@ def test_the_large_path_answers_too(monkeypatch, tmp_path):
     y = np.sin(2 * x[:, 0]) + random.normal(0, 0.2, 700)
     model = HyperkernelRegressor(fixed_kernel=True).fit(x[:80], y[:80])
     exact = model.fit(x, y).predict_leave_one_out(x, y)
-    monkeypatch.setattr(settings, "_ALWAYS_EXACT_ROWS", 100)  # so the experts keep 500 rows
+    monkeypatch.setattr(budget, "_ALWAYS_EXACT_ROWS", 100)  # so the experts keep 500 rows
     model.set_params(memory_limit="50kB").fit(x, y).save(tmp_path / "model.npz")
     model = load(tmp_path / "model.npz")
     assert np.std(model.predict_leave_one_out(x, y) - exact) < 0.04

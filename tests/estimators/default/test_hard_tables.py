@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
-from hyperkernels.data.training import prepare
+from hyperkernels.encoding.training import prepare
 
 
 @pytest.mark.parametrize("memory_limit", ["2GB", "4MB"], ids=["exact", "in parts"])

@@ -5,14 +5,18 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, load
-from hyperkernels.data.training import prepare
-from hyperkernels.default.large import experts
-from hyperkernels.default.large.fit import LeastSquares, fit_large
-from hyperkernels.default.settings import Settings
+from hyperkernels.data.holdout import Holdout
+from hyperkernels.encoding.training import prepare
 from hyperkernels.kernels.metric import Metric, MetricGaussian
-from hyperkernels.predictors.blending import shares_for_numbers
-from hyperkernels.predictors.ridge import NOISE_FLOOR
+from hyperkernels.likelihoods.gaussian import GAUSSIAN
+from hyperkernels.model.variance import NOISE_FLOOR
+from hyperkernels.solvers import local_experts as experts
+from hyperkernels.solvers.base import Machine, Source
+from hyperkernels.solvers.budget import Budget
+from hyperkernels.solvers.exact import ExactSolver
 from hyperkernels.tables.table import Table
+from hyperkernels.tasks.blending import shares_for_numbers
+from hyperkernels.tasks.long_tables import fit_in_parts
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.uniform(-1, 1, (2500, 3)), RANDOM.uniform(-1, 1, (2000, 3))
@@ -81,9 +85,9 @@ def test_saved_models_answer_the_same_in_any_batch(regressor, classifier, tmp_pa
 
 @pytest.mark.parametrize(("least", "fewer"), [(300, True), (301, False)])
 def test_a_very_long_smooth_table_keeps_fewer_landmarks(least, fewer, monkeypatch):
-    monkeypatch.setattr("hyperkernels.default.large.fit._LEAST_PILOT_ROWS", least)
-    monkeypatch.setattr("hyperkernels.predictors.landmarks._FEWEST", 20)
-    monkeypatch.setattr("hyperkernels.default.long_kernel.MAX_ROWS_SEEN_WHOLE", 3000)
+    monkeypatch.setattr("hyperkernels.tasks.long_tables._LEAST_PILOT_ROWS", least)
+    monkeypatch.setattr("hyperkernels.solvers.landmarks._FEWEST", 20)
+    monkeypatch.setattr("hyperkernels.learning.long_kernel.MAX_ROWS_SEEN_WHOLE", 3000)
     x = np.random.default_rng(0).normal(size=(3000, 3))
     y = x[:, 0] + np.random.default_rng(1).normal(size=3000)
     model = HyperkernelRegressor(memory_limit="3MB").fit(x, y)
@@ -97,25 +101,27 @@ def test_a_very_long_smooth_table_keeps_fewer_landmarks(least, fewer, monkeypatc
     ids=["as good", "worse", "too few experts to try"],
 )
 def test_experts_have_less_padding_only_where_it_is_as_good(probed, lean, taken, monkeypatch):
-    monkeypatch.setattr(experts, "_PROBED_SHARE", probed)
+    monkeypatch.setattr(experts, "_TRIAL_SHARE", probed)
     monkeypatch.setattr(experts, "_LEAN_SHARE", lean)
-    settings = Settings(4_000_000, np.random.default_rng(0))
+    budget = Budget(4_000_000, np.random.default_rng(0))
     training = prepare(Table.of(X[:, :2]), waves(3 * X), None, task="regression")
     metric = Metric(np.array([20.0, 20.0, 0, 0]))
-    machine = LeastSquares(MetricGaussian(metric, 1.0), 1e-3, 1, lambda s: s, shares_for_numbers)
-    fit = fit_large(training, machine, metric, settings)
-    local = fit.predictor.machines[list(fit.shares).index("local experts")]
+    machine = Machine(MetricGaussian(metric, 1.0), GAUSSIAN, 1e-3)
+    fit = fit_in_parts(training, machine, lambda s: s, shares_for_numbers, metric, budget)
+    local = fit.function.machines[list(fit.shares).index("local experts")]
     share = lean if taken else 1
-    assert {len(each.members) for each in local.experts} == {int(share * settings.expert_rows)}
+    assert {len(each.members) for each in local.experts} == {int(share * budget.expert_rows)}
 
 
-@pytest.mark.parametrize("asked", [[], [5], [2499, 7, 1300, 8]])
+@pytest.mark.parametrize("asked", [[], [5], [7, 8, 1300, 2499]])
 def test_an_experts_answer_for_a_checked_row_is_that_of_a_fit_without_it(asked):
     sample = prepare(Table.of(X), Y, None, task="regression").as_sample()
     metric = Metric(np.array([4.0, 4.0, 0, 0, 0, 0]))
-    machine = LeastSquares(MetricGaussian(metric, 1.0), 0.1, 1, lambda s: s, shares_for_numbers)
-    regions = experts.Regions.of(sample, metric, Settings(4_000_000, np.random.default_rng(0)))
-    local, answers = regions.fit(machine, np.array(asked, np.intp))
+    machine = Machine(MetricGaussian(metric, 1.0), GAUSSIAN, 0.1)
+    regions = experts.Regions.of(sample, metric, Budget(4_000_000, np.random.default_rng(0)))
+    holdout = Holdout(np.array(asked, np.intp))
+    fit = experts.LocalSolver(regions, ExactSolver()).fit(machine, Source(sample), holdout)
+    local, answers = fit.function, fit.held_out
     assert answers.shape == (len(asked), 1)
     for row, answer in zip(asked, answers, strict=True):
         (leaf,) = local.tree.leaves(sample.rows[[row]])
@@ -138,4 +144,4 @@ def test_an_experts_answer_for_a_checked_row_is_that_of_a_fit_without_it(asked):
     ],
 )
 def test_landmarks_grow_with_the_rows_over_the_noise_up_to_a_limit(n_rows, noise, count):
-    assert Settings(2 * 10**9, RANDOM).landmarks(n_rows, noise) == count
+    assert Budget(2 * 10**9, RANDOM).landmarks(n_rows, noise) == count

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputError
-from hyperkernels.default import kernel
-from hyperkernels.default.classification import kernels, shortlist
-from hyperkernels.default.reasons import hybrids
-from hyperkernels.default.regression import posterior, uncertainty
 from hyperkernels.estimators.default import fitted as chunking
+from hyperkernels.inspection import hybrids
+from hyperkernels.learning import default_kernel as kernel
+from hyperkernels.tasks.classification import kernels, shortlist
+from hyperkernels.tasks.regression import posterior, uncertainty
 
 RANDOM = np.random.default_rng(0)
 CENTRES = 3 * RANDOM.normal(size=(300, 4))

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperkernels import HyperkernelClassifier, HyperkernelDetector, HyperkernelRegressor, load
-from hyperkernels.default.reasons import shapley
+from hyperkernels.inspection import shap as shapley
 
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame(RANDOM.normal(size=(66, 3)), columns=["a", "b", "c"]).assign(

@@ -17,7 +17,7 @@ from hyperkernels import (
     InputError,
     KernelLearner,
 )
-from hyperkernels.data.records import MAX_PLAIN_ROWS
+from hyperkernels.encoding.records import MAX_PLAIN_ROWS
 from hyperkernels.runtime.threads import FEW_ROWS
 from hyperkernels.svm import HyperSVC
 from hyperkernels.tables.table import Table

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputError, InputWarning, load
-from hyperkernels.data.training import prepare
-from hyperkernels.default import long_kernel, warm_start
-from hyperkernels.families.default_prior import DefaultPrior, ExtendedPrior
+from hyperkernels.encoding.training import prepare
+from hyperkernels.learning import long_kernel, warm_start
 from hyperkernels.learning.objective import Objective
+from hyperkernels.learning.prior import DefaultPrior, ExtendedPrior
 
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame(

@@ -197,8 +197,8 @@ def test_a_kernel_alone(options):
 
 
 def test_a_long_table_learns_more_words_than_an_expert_could(monkeypatch, tmp_path):
-    monkeypatch.setattr("hyperkernels.default.settings.MAX_EXACT_ROWS", 1000)
-    monkeypatch.setattr("hyperkernels.default.settings._MAX_EXPERT_ROWS", 250)
+    monkeypatch.setattr("hyperkernels.solvers.budget.MAX_EXACT_ROWS", 1000)
+    monkeypatch.setattr("hyperkernels.solvers.budget._MAX_EXPERT_ROWS", 250)
     (x, y), (new, y_new) = offers(2000, 4, 400), offers(400, 5, 400)
     HyperkernelRegressor().fit(x[["title"]], y - x["size"]).save(tmp_path / "model.npz")
     assert load(tmp_path / "model.npz").score(new[["title"]], y_new - new["size"]) > 0.8

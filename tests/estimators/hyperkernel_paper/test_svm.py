@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from hyperkernels import InputError, load
 from hyperkernels.families import Explicit, Harmonic, Hyperkernel, PowerSeries, TranslationInvariant
 from hyperkernels.kernels import Gaussian, OnColumns, Polynomial
-from hyperkernels.solvers import quadratic
+from hyperkernels.papers.hyperkernel.machines import quadratic
 from hyperkernels.svm import HyperLagrangianSVC, HyperNuSVC, HyperNuSVR, HyperOneClassSVM, HyperSVC
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")

@@ -10,25 +10,25 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.partitions import (
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.vectors import Vectors
+from hyperkernels.encoding.partitions import (
     Partitions,
     check_notation,
     located,
     map_partitions,
 )
-from hyperkernels.data.rows import Layout, Rows
-from hyperkernels.data.targets import Task
-from hyperkernels.data.training import Training
-from hyperkernels.data.vectors import Vectors
-from hyperkernels.default.regression.outliers import find_outliers, warn_of
-from hyperkernels.default.settings import Settings
+from hyperkernels.encoding.targets import Task
+from hyperkernels.encoding.training import Training
 from hyperkernels.estimators.default.tabular import TabularEstimator
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.memory import parse_size
 from hyperkernels.runtime.progress import showing_progress
 from hyperkernels.runtime.remarks import gathering_remarks, recording_warnings
 from hyperkernels.runtime.threads import using_threads
+from hyperkernels.solvers.budget import Budget
 from hyperkernels.tables.table import is_partitioned
+from hyperkernels.tasks.regression.outliers import find_outliers, warn_of
 
 _NO_ROWS = np.empty(0, np.intp)
 
@@ -40,9 +40,9 @@ class DefaultEstimator(TabularEstimator):
     verbose: bool
 
     @contextmanager
-    def _fitting(self) -> Iterator[Settings]:
+    def _fitting(self) -> Iterator[Budget]:
         """Threads and progress for a fit. One that fails or is interrupted changes nothing."""
-        settings, before = self._settings(), dict(vars(self))
+        budget, before = self._budget(), dict(vars(self))
         try:
             with (
                 recording_warnings() as said,
@@ -50,15 +50,15 @@ class DefaultEstimator(TabularEstimator):
                 using_threads(self.n_jobs),
                 showing_progress(self.verbose),
             ):
-                yield settings
+                yield budget
             self._warnings = tuple(said)
         except BaseException:
             self.__dict__ = before
             raise
 
-    def _settings(self) -> Settings:
+    def _budget(self) -> Budget:
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        return Settings(parse_size(self.memory_limit), np.random.default_rng(seed))
+        return Budget(parse_size(self.memory_limit), np.random.default_rng(seed))
 
     def _training(
         self,
@@ -79,8 +79,8 @@ class DefaultEstimator(TabularEstimator):
             self._outliers = np.union1d(mistyped, training.coded)
             return training
         partitions = Partitions.of(X, y if task else None, sample_weight, task)
-        settings, n_rows = self._settings(), partitions.counts.total()
-        sample = partitions.sample(settings.room_for(partitions.row_bytes), settings.random)
+        budget, n_rows = self._budget(), partitions.counts.total()
+        sample = partitions.sample(budget.room_for(partitions.row_bytes), budget.random)
         weights = None if sample_weight is None else sample.weights
         with located("a random sample of the partitions"):
             training = self._prepare(

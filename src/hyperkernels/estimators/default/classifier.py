@@ -10,8 +10,7 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.training import Training
-from hyperkernels.default.classification.model import fit_classification
+from hyperkernels.encoding.training import Training
 from hyperkernels.estimators.default.fitted import FittedClassifier
 from hyperkernels.estimators.default.refitting import RefittedEstimator
 from hyperkernels.runtime.arrays import Matrix, Vector
@@ -19,6 +18,7 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Name, Selection
+from hyperkernels.tasks.classification.model import fit_classification
 
 
 @storable("HyperkernelClassifier")
@@ -135,12 +135,12 @@ class HyperkernelClassifier(ClassifierMixin, FittedClassifier, RefittedEstimator
         self : object
             The fitted estimator.
         """
-        with self._fitting() as settings:
+        with self._fitting() as budget:
             earlier = self._earlier()
             training = self._training(X, y, sample_weight, task="classification")
             self.classes_ = training.classes
             self._log_class_weights = _log_class_weights(self.class_weight, training)
-            self._model = fit_classification(training, settings.for_table(training), earlier)
+            self._model = fit_classification(training, budget.for_table(training), earlier)
             self._adopt(self._model.kernel, training)
         return self
 

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.data.training import Training
-from hyperkernels.default.novelty.model import Novelty, fit_novelty
+from hyperkernels.encoding.training import Training
 from hyperkernels.estimators.default.explanation import ExplainedEstimator
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Name, Selection
+from hyperkernels.tasks.novelty.model import Novelty, fit_novelty
 
 # A column is named if its share is at least this part of the largest.
 _NAMED_SHARE = 1 / 3
@@ -128,9 +128,9 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
             raise InputError(
                 f"contamination is a share above 0 and up to 0.5, such as 0.05, not {share!r}"
             )
-        with self._fitting() as settings:
+        with self._fitting() as budget:
             training = self._training(X, None, sample_weight)
-            self._model = fit_novelty(training, settings)
+            self._model = fit_novelty(training, budget)
             self.offset_ = self._model.threshold(share)
             self._adopt(self._model.reference.kernel, training)
         return self

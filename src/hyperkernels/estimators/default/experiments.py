@@ -10,24 +10,18 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.checks.suspicions import missing_cells
-from hyperkernels.data.kept_encoder import read_with, with_new_levels
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
-from hyperkernels.data.targets import numeric_targets
-from hyperkernels.data.training import Training
-from hyperkernels.data.untried import Constants, read_settings
 from hyperkernels.data.weights import check_weights
-from hyperkernels.default.candidates import Candidates
-from hyperkernels.default.experiments import best_batch, best_so_far, hopes, most_telling_batch
-from hyperkernels.default.regression import posterior
-from hyperkernels.default.regression.extremes import ordinary_rows
-from hyperkernels.default.regression.leave_one_out import leave_one_out_means
-from hyperkernels.default.regression.model import Regression
-from hyperkernels.default.regression.outliers import find_outliers
-from hyperkernels.default.regression.same_rows import difference
-from hyperkernels.default.runs import Hits, Unfinished
+from hyperkernels.encoding.checks.suspicions import missing_cells
+from hyperkernels.encoding.kept_encoder import read_with, with_new_levels
+from hyperkernels.encoding.targets import numeric_targets
+from hyperkernels.encoding.training import Training
+from hyperkernels.encoding.untried import Constants, read_settings
 from hyperkernels.estimators.default.refitting import RefittedEstimator
 from hyperkernels.estimators.default.tabular import given_names
+from hyperkernels.inspection.acquisition import best_batch, best_so_far, hopes, most_telling_batch
+from hyperkernels.inspection.candidates import Candidates
+from hyperkernels.inspection.runs import Hits, Unfinished
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import format_size, parse_size
@@ -37,6 +31,12 @@ from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.table import Table, as_array, is_partitioned
 from hyperkernels.tables.typed import TypedTable
+from hyperkernels.tasks.regression import posterior
+from hyperkernels.tasks.regression.extremes import ordinary_rows
+from hyperkernels.tasks.regression.leave_one_out import leave_one_out_means
+from hyperkernels.tasks.regression.model import Regression
+from hyperkernels.tasks.regression.outliers import find_outliers
+from hyperkernels.tasks.regression.same_rows import difference
 
 _SIGNS = {"max": 1.0, "min": -1.0}
 
@@ -144,14 +144,14 @@ class ExperimentingEstimator(RefittedEstimator):
         used = [typed[j] for j in known.used]
         encoder = with_new_levels(known, used, groups=False)
         pool = encoder.assemble(encoder.values(used), range(len(table)))
-        settings = read_settings(table, self._constants)
-        empty = np.isfinite(settings).sum(axis=1) == 0
+        budget = read_settings(table, self._constants)
+        empty = np.isfinite(budget).sum(axis=1) == 0
         for column in used:
             empty &= missing_cells(column.values)
         return pool, Candidates.of(
             encoder,
             pool,
-            settings,
+            budget,
             empty,
             run=self._neighbours.rows,
             unfinished=self._unfinished,
@@ -213,8 +213,8 @@ class ExperimentingEstimator(RefittedEstimator):
                 training = ordinary_rows(find_outliers(training.ungrouped()).applied_to(training))
             left_out = np.flatnonzero(training.merged_into < 0)
             unused = rows[left_out] if len(left_out) else None
-            settings = self._settings().for_table(training)
-            means = leave_one_out_means(self._model, training, unused, settings)
+            budget = self._budget().for_table(training)
+            means = leave_one_out_means(self._model, training, unused, budget)
         return means[:, 0] if training.flat_target else means[:, np.argsort(order)]
 
     def _check_same_rows(self, training: Training, rows: Rows, targets: Matrix) -> None:

@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.kept_encoder import read_with
 from hyperkernels.data.rows import Rows
-from hyperkernels.data.training import Training
-from hyperkernels.default.reasons.background import Background
-from hyperkernels.default.reasons.importances import swap_importances
-from hyperkernels.default.reasons.shapley import BACKGROUND_ROWS, shapley_values
+from hyperkernels.encoding.kept_encoder import read_with
+from hyperkernels.encoding.training import Training
 from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.estimators.default.summary import summary_html
 from hyperkernels.estimators.default.tabular import TableKernel
+from hyperkernels.inspection.background import Background
+from hyperkernels.inspection.importances import swap_importances
+from hyperkernels.inspection.neighbours import Neighbours
+from hyperkernels.inspection.shap import BACKGROUND_ROWS, shapley_values
 from hyperkernels.kernels.learned import LearnedKernel
-from hyperkernels.predictors.neighbours import Neighbours
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import parse_size

@@ -12,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from hyperkernels.data.checks.expectations import Expectations, UnexpectedCells
-from hyperkernels.data.columns.encoder import Encoder
-from hyperkernels.data.columns.text import MAX_CHARACTERS
-from hyperkernels.data.records import MAX_PLAIN_ROWS, read_records
 from hyperkernels.data.rows import Rows
-from hyperkernels.default.classification.model import Classification
-from hyperkernels.default.regression.model import Regression
-from hyperkernels.predictors.neighbours import Neighbours
+from hyperkernels.encoding.checks.expectations import Expectations, UnexpectedCells
+from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.encoding.columns.text import MAX_CHARACTERS
+from hyperkernels.encoding.records import MAX_PLAIN_ROWS, read_records
+from hyperkernels.inspection.neighbours import Neighbours
+from hyperkernels.model.classification import Classification
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.remarks import tallying
 from hyperkernels.runtime.threads import slices, threads_for
@@ -27,6 +26,7 @@ from hyperkernels.storage.codec import read_object
 from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.records import RecordColumns
 from hyperkernels.tables.table import Table
+from hyperkernels.tasks.regression.model import Regression
 
 # New rows are answered in chunks of this many values, 32 MB once they are encoded.
 _CHUNK_CELLS = 2**21

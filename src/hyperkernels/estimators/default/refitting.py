@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from hyperkernels.data.columns.encoder import Encoder
-from hyperkernels.default.warm_start import Earlier
+from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.estimators.default.explanation import ExplainedEstimator
+from hyperkernels.learning.warm_start import EarlierFit
 from hyperkernels.tables.header import Name
 
 
@@ -16,12 +16,12 @@ class RefittedEstimator(ExplainedEstimator):
     fixed_kernel: bool
     _model: Any
 
-    def _earlier(self) -> Earlier | None:
+    def _earlier(self) -> EarlierFit | None:
         """What the next fit goes on from, if anything."""
         if not (self.warm_start or self.fixed_kernel) or not hasattr(self, "_model"):
             return None
         n_rows = self._neighbours.n_distinct
-        return Earlier(self._model, self.encoder_, n_rows, bool(self.fixed_kernel))
+        return EarlierFit(self._model, self.encoder_, n_rows, bool(self.fixed_kernel))
 
     def _kept_encoder(self) -> Encoder | None:
         return self.encoder_ if self.fixed_kernel and hasattr(self, "_model") else None

@@ -9,12 +9,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.targets import numeric_targets
 from hyperkernels.data.weights import check_weights
-from hyperkernels.default.regression.bounds import check_within, given_bounds
-from hyperkernels.default.regression.model import fit_regression
-from hyperkernels.default.regression.posterior import moments
-from hyperkernels.default.regression.transform_choice import NAMED_POWERS
+from hyperkernels.encoding.targets import numeric_targets
 from hyperkernels.estimators.default.experiments import ExperimentingEstimator
 from hyperkernels.estimators.default.fitted import FittedRegressor
 from hyperkernels.runtime.arrays import Indices, Matrix
@@ -24,6 +20,10 @@ from hyperkernels.runtime.options import check_choice
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Name, Selection
 from hyperkernels.tables.table import as_array, is_partitioned
+from hyperkernels.tasks.regression.bounds import check_within, given_bounds
+from hyperkernels.tasks.regression.model import fit_regression
+from hyperkernels.tasks.regression.posterior import moments
+from hyperkernels.tasks.regression.transform_choice import NAMED_POWERS
 
 
 @storable("HyperkernelRegressor")
@@ -164,7 +164,7 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
         transform = "none" if self.target_transform is None else self.target_transform
         check_choice("target_transform", transform, ("auto", *NAMED_POWERS))
         power, bounds = NAMED_POWERS.get(transform), given_bounds(self.bounds)
-        with self._fitting() as settings:
+        with self._fitting() as budget:
             earlier = self._earlier()
             training = self._training(
                 X, y, sample_weight, task="regression", screen=not self.keep_outliers
@@ -174,7 +174,7 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
                 weights = check_weights(sample_weight, len(training.merged_into))
                 check_within(bounds, numeric_targets(as_array(y), weights)[mistyped])
             self._model = fit_regression(
-                training, settings.for_table(training), power, bounds, earlier
+                training, budget.for_table(training), power, bounds, earlier
             )
             self._flat_target = training.flat_target
             self._adopt(self._model.kernel, training)

@@ -13,11 +13,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hyperkernels.data.columns.encoder import Column, Encoder
-from hyperkernels.data.kept_encoder import remark_on_unused
 from hyperkernels.data.rows import Rows
-from hyperkernels.data.targets import Task
-from hyperkernels.data.training import Training, prepare, target_names
+from hyperkernels.encoding.columns.encoder import Column, Encoder
+from hyperkernels.encoding.kept_encoder import remark_on_unused
+from hyperkernels.encoding.targets import Task
+from hyperkernels.encoding.training import Training, prepare, target_names
 from hyperkernels.estimators.default.fitted import FittedModel
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.kernels.base import Kernel

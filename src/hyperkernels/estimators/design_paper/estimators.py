@@ -16,15 +16,15 @@ from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.predictors.width_search import check_size, fit_designed
+from hyperkernels.papers.design.karhunen_loeve import design_kernel
+from hyperkernels.papers.design.kernels import PrincipalComponentKernel
+from hyperkernels.papers.design.priors import Prior
+from hyperkernels.papers.design.width_search import check_size, fit_designed
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.options import check_positive
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.runtime.threads import using_threads
-from hyperkernels.shapes.karhunen_loeve import design_kernel
-from hyperkernels.shapes.kernels import PrincipalComponentKernel
-from hyperkernels.shapes.priors import Prior
 from hyperkernels.storage.registry import storable
 
 # Each class is a column of targets; this many already cost more than the eigendecomposition.

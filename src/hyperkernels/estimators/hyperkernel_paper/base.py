@@ -12,10 +12,10 @@ from hyperkernels.estimators.convergence import warn_if_unfinished
 from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import validate_numbers
 from hyperkernels.estimators.persistence import SaveMixin
-from hyperkernels.families.ard import ARD
-from hyperkernels.families.base import Hyperkernel
-from hyperkernels.learning.expansion import Options, learn_expansion
-from hyperkernels.quality.risk import RegularisedRisk
+from hyperkernels.papers.hyperkernel.expansion import Options, learn_expansion
+from hyperkernels.papers.hyperkernel.families.ard import ARD
+from hyperkernels.papers.hyperkernel.families.base import Hyperkernel
+from hyperkernels.papers.hyperkernel.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.options import check_count
 from hyperkernels.runtime.progress import showing_progress

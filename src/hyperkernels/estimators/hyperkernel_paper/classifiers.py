@@ -11,13 +11,19 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.estimators.hyperkernel_paper.base import HyperSVM
 from hyperkernels.estimators.hyperkernel_paper.underfitting import warn_if_labels_underfit
 from hyperkernels.estimators.numeric import validate_numbers
-from hyperkernels.families.base import Hyperkernel
-from hyperkernels.learning.expansion import check_size
-from hyperkernels.quality.risk import RegularisedRisk
+from hyperkernels.papers.hyperkernel.expansion import check_size
+from hyperkernels.papers.hyperkernel.families.base import Hyperkernel
+from hyperkernels.papers.hyperkernel.machines.duals import (
+    CSVM,
+    LagrangianSVM,
+    Machine,
+    NuSVM,
+    check_nu,
+)
+from hyperkernels.papers.hyperkernel.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import slices
-from hyperkernels.solvers.duals import CSVM, LagrangianSVM, Machine, NuSVM, check_nu
 from hyperkernels.storage.registry import storable
 
 # Outputs of the machines that are held at once while they vote.

@@ -7,10 +7,10 @@ from sklearn.base import OutlierMixin
 
 from hyperkernels.estimators.hyperkernel_paper.base import HyperSVM
 from hyperkernels.estimators.numeric import validate_numbers
-from hyperkernels.families.base import Hyperkernel
-from hyperkernels.quality.risk import RegularisedRisk
+from hyperkernels.papers.hyperkernel.families.base import Hyperkernel
+from hyperkernels.papers.hyperkernel.machines.duals import OneClassSVM
+from hyperkernels.papers.hyperkernel.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Indices, Vector
-from hyperkernels.solvers.duals import OneClassSVM
 from hyperkernels.storage.registry import storable
 
 

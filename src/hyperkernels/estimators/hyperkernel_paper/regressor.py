@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from hyperkernels.data.columns.numbers import Scale
+from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.estimators.hyperkernel_paper.base import HyperSVM
 from hyperkernels.estimators.hyperkernel_paper.underfitting import warn_if_numbers_underfit
 from hyperkernels.estimators.numeric import validate_numbers
-from hyperkernels.families.base import Hyperkernel
-from hyperkernels.quality.risk import RegularisedRisk
+from hyperkernels.papers.hyperkernel.families.base import Hyperkernel
+from hyperkernels.papers.hyperkernel.machines.duals import NuSVR
+from hyperkernels.papers.hyperkernel.risk import RegularisedRisk
 from hyperkernels.runtime.arrays import Vector
-from hyperkernels.solvers.duals import NuSVR
 from hyperkernels.storage.registry import storable
 
 # Long-tailed targets, such as prices, stay well below this; one mistyped value does not.
@@ -158,5 +158,5 @@ class HyperNuSVR(RegressorMixin, HyperSVM):
 
 def _unit(targets: Vector) -> float:
     """The targets' deviation; or that of their bulk, where a few wild ones make most of it."""
-    whole, bulk = float(np.std(targets)), Scale.fit(targets, None).deviation
+    whole, bulk = float(np.std(targets)), NumericEncoder.fit(targets, None).deviation
     return (bulk if whole > _MAX_DEVIATIONS_RATIO * bulk else whole) or 1.0

@@ -11,8 +11,8 @@ from zlib import crc32
 import numpy as np
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.families.expansion import WeightedTerms
 from hyperkernels.linalg.selection import ascending
+from hyperkernels.papers.hyperkernel.families.expansion import WeightedTerms
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.remarks import warn
 

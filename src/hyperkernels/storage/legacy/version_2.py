@@ -30,6 +30,20 @@ def _with_expectations(fields: Fields) -> Fields:
     return fields | {"_expectations": expectations}
 
 
+def _with_class_pairs(fields: Fields) -> Fields:
+    """In version 1, each class was paired with every class. The weights are stored elsewhere."""
+    from hyperkernels.storage.registry import class_named
+
+    n_classes = len(fields["offsets"])
+    everyone = np.tile(np.arange(n_classes), (n_classes, 1))
+    others = {name: value for name, value in fields.items() if name not in ("rivals", "weights")}
+    return others | {"pairs": fields["rivals"] or class_named("Rivals")(everyone)}
+
+
+def _without_guesses(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if name != "_guesses"}
+
+
 def _with_spellings(fields: Fields) -> Fields:
     """A text had one spelling, and never forgot its codes."""
     others = {name: value for name, value in fields.items() if name != "spelling"}
@@ -45,6 +59,9 @@ MIGRATION = Migration(
         "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None},
         "Novelty": {"few_rows": None},
         "Regression": {"extremes": ()},
+        "Expansion": {"intercept": 0.0},
+        "LocalExpert": {"intercept": 0.0},
+        "TextRidge": {"intercept": 0.0},
         "Groups": _EXACT_LEVELS,
         "Layout": {"components": 0},
         "Levels": _EXACT_LEVELS,
@@ -67,11 +84,13 @@ MIGRATION = Migration(
         "TextSpelling": {"tail": 0, "serials": None},
     },
     functions={
+        "Blend": _with_class_pairs,
         "Expectations": _with_no_tiny_values,
         "HyperkernelClassifier": _with_expectations,
         "HyperkernelDetector": _with_expectations,
         "HyperkernelRegressor": _with_expectations,
         "KernelLearner": _with_expectations,
+        "LogisticEvidence": _without_guesses,
         "Text": _with_spellings,
     },
 )

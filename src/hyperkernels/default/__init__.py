@@ -1,1 +1,0 @@
-"""The default learners: the kernel that they share, and a folder for each task."""

@@ -1,1 +1,0 @@
-"""Fitting a table that is too long for one matrix."""

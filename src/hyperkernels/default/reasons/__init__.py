@@ -1,1 +1,0 @@
-"""Why a model answers as it does. It asks the model itself, so any blend or transform will do."""

@@ -1,0 +1,194 @@
+"""What is suspicious in a table to learn from: cells read as written, but perhaps not as meant."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from hyperkernels.encoding.checks.leaks import filled_for_one_class, find_leaks, fixes_target
+from hyperkernels.encoding.checks.subjects import NEW_SUBJECTS, find_subjects
+from hyperkernels.encoding.columns.categories import level_name, likeness
+from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.runtime.arrays import Indices, Mask
+from hyperkernels.runtime.remarks import remark, shortest_number
+from hyperkernels.tables.cells import Distinct
+from hyperkernels.tables.missing_codes import suspected_codes
+from hyperkernels.tables.notation.numbers import is_filled, read_numbers
+from hyperkernels.tables.notation.patterns import among
+from hyperkernels.tables.table import Table
+from hyperkernels.tables.typed import Typed
+
+SAMPLED_ROWS = 5000
+_TARGETS_COMPARED = 32
+_MAX_LEVELS_COMPARED = 1000  # more are keys or free text, which may well differ only in case
+_MOST_SINGLETONS = 0.9  # of the levels; likewise
+_RARER = 5  # times, is a spelling that may be a slip whatever its case
+_TEXTS_READ = 2000
+_MIN_NUMBERS = 10  # fewer distinct values, such as 2, 3, 4 and 5+, serve well as levels
+
+CODES = (
+    "a value far from all others looks like a code for missing, and is read as a number: {}; "
+    "if it is one, empty those cells"
+)
+_CODED_TARGETS = (
+    "a target far from all others looks like a code for missing: {}; "
+    "if it is one, leave out those rows"
+)
+_LEAKS = "a column gives the target away: {}; drop it, unless it is known before the target is"
+_SUBJECTS = (
+    "rows seem to repeat a subject, told apart by {}, so the model is overconfident about "
+    f"{NEW_SUBJECTS}; pass a column that names the subject as group= or --group"
+)
+_LOOKALIKES = (
+    "levels that differ only in case or by a full stop are kept apart: {}; "
+    "if they mean the same, spell them alike"
+)
+_SPOILT_NUMBERS = (
+    "a column is mostly numbers, but is read as categories because of other cells: {}; "
+    "if it is a quantity, mend or empty them, and otherwise mark it as categorical"
+)
+
+
+def check_columns(
+    table: Table,
+    typed: Sequence[Typed],
+    encoder: Encoder,
+    declared: Collection[int],
+) -> None:
+    """Remark on each column by itself. Those `declared` categorical may be numbers."""
+    for j, (column, cells) in enumerate(zip(encoder.columns, typed, strict=True)):
+        if isinstance(cells.values, Distinct):
+            if column.left_out is None and column.kind != "text":
+                _check_lookalikes(table, column.name, cells.values)
+            if j not in declared and _was_text(table, j):
+                _check_spoilt_numbers(table, column.name, cells.values, quote=column.kind != "text")
+        elif column.kind == "number" and column.left_out is None and not cells.notation.origin:
+            _check_codes(CODES, table, column.name, cells.values)
+
+
+def check_targets(table: Table, names: Sequence[Any], targets: Any, classes: Any) -> None:
+    """Remark on numeric targets of shape (n, q), or on places in `classes`."""
+    if classes is None:
+        for name, column in zip(names, targets.T, strict=True):
+            _check_codes(_CODED_TARGETS, table, name, column)
+    elif all(isinstance(label, str) for label in classes):
+        labels = Distinct(pa.array(classes.tolist()), targets)
+        _check_lookalikes(table, names[0], labels, as_written=True)
+
+
+def check_leaks(
+    table: Table,
+    typed: Sequence[Typed],
+    encoder: Encoder,
+    values: Sequence[NDArray[Any]],
+    targets: Any,
+    sample: Indices,
+) -> None:
+    """Remark on the used columns, whose `values` these are, that give a target away."""
+    if not values:
+        return
+    ordered = np.array([typed[j].kind == "number" for j in encoder.used])
+    found: set[int] = set()
+    for target in targets[sample].reshape(len(sample), -1).T[:_TARGETS_COMPARED]:
+        found.update(find_leaks(values, ordered, sample, target, labels=targets.ndim == 1))
+        places = np.unique(target, return_inverse=True)[1]
+        for k, j in enumerate(encoder.used):
+            if typed[j].kind == "category" and fixes_target(values[k][sample], places, len(values)):
+                found.add(k)
+            elif targets.ndim == 1:
+                filled = ~missing_cells(typed[j].values, sample)
+                if filled_for_one_class(filled, places, len(values)):
+                    found.add(k)
+    for k in sorted(found):
+        if encoder.used[k] != encoder.group and not _is_evenly_spaced(values[k]):
+            j, row = encoder.used[k], int(np.argmin(missing_cells(typed[encoder.used[k]].values)))
+            as_written = typed[j].kind in ("number", "category") and not typed[j].notation.origin
+            cell = cell_value(typed[j].values, row) if as_written else None
+            remark(_LEAKS, table.names[j], row=table.row_numbers[row], value=cell)
+
+
+def check_subjects(
+    table: Table, encoder: Encoder, values: Sequence[NDArray[Any]], targets: Any, rows: Indices
+) -> None:
+    """Remark on the used columns, whose `values` these are, that show subjects in these rows."""
+    first = targets[rows].reshape(len(rows), -1)[:, 0]
+    for k in find_subjects(encoder, values, rows, first):
+        remark(_SUBJECTS, table.names[encoder.used[k]])
+
+
+def missing_cells(values: Any, rows: slice | Indices = slice(None)) -> Mask:
+    """Which of these rows of a typed column have no value."""
+    if isinstance(values, Distinct):
+        return among(values.texts, ("",))[values.codes[rows]]
+    missing = np.isnan(values[rows])
+    return missing.all(axis=1) if missing.ndim > 1 else missing
+
+
+def cell_value(values: Any, row: int) -> Any:
+    """A cell of a typed column, for a message."""
+    if isinstance(values, Distinct):
+        return values.texts[values.codes[row]].as_py()
+    return shortest_number(values[row])
+
+
+def _is_evenly_spaced(values: NDArray[Any]) -> bool:
+    """Whether each row has its own step of a grid: it is a counter, or was set by design."""
+    steps = np.diff(np.sort(values.astype(np.float64)) / 2)
+    return bool(steps.min() > 0.9 * steps.max())
+
+
+def _was_text(table: Table, j: int) -> bool:
+    """Whether a column of categories came as plain text, and was not declared by its type."""
+    cells = table.columns[j]
+    return not (isinstance(cells, pa.ChunkedArray) and pa.types.is_dictionary(cells.type))
+
+
+def _check_codes(concern: str, table: Table, name: object, values: NDArray[Any]) -> None:
+    if codes := suspected_codes(values):
+        rows = np.flatnonzero(np.isin(values, codes))
+        first = int(rows[0])
+        number, value = table.row_numbers[first], cell_value(values, first)
+        remark(concern, name, row=number, value=value, count=len(rows))
+
+
+def _check_lookalikes(
+    table: Table, name: object, cells: Distinct, *, as_written: bool = False
+) -> None:
+    counts = cells.counts
+    if len(counts) > _MAX_LEVELS_COMPARED or np.mean(counts == 1) > _MOST_SINGLETONS:
+        return
+    texts = cells.texts.to_pylist()
+    texts = texts if as_written else list(map(level_name, texts))
+    commonest: dict[str, int] = {}
+    for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+        usual = commonest.setdefault(likeness(texts[code]), code)
+        pair = texts[code], texts[usual]
+        if pair[0] == pair[1] or not all(pair) or _is_genotype(pair[0]):
+            continue
+        if _RARER * counts[code] <= counts[usual] or not any(map(_has_meant_case, pair)):
+            row = table.row_numbers[int(np.argmax(cells.codes == code))]
+            remark(_LOOKALIKES, name, row=row, value=pair[0], beside=pair[1])
+            return
+
+
+def _has_meant_case(text: str) -> bool:
+    """Whether capitals stand where no habit of typing puts them, as in a chemical formula."""
+    return text not in (text.lower(), text.upper(), text.title(), text.capitalize())
+
+
+def _is_genotype(text: str) -> bool:
+    return len(text) == 2 and text[0].lower() == text[1].lower()
+
+
+def _check_spoilt_numbers(table: Table, name: object, cells: Distinct, *, quote: bool) -> None:
+    """A model keeps its warnings, so they must not `quote` a text that it may not use."""
+    if len(texts := cells.texts[:_TEXTS_READ]) <= _MIN_NUMBERS:
+        return
+    filled = is_filled(texts)
+    words = filled & np.isnan(np.fmax(*read_numbers(texts).values()))
+    if 0 < words.sum() < filled.sum() / 2:
+        row = int(np.argmax(cells.codes == words.argmax()))
+        value = cell_value(cells, row) if quote else None
+        remark(_SPOILT_NUMBERS, name, row=table.row_numbers[row], value=value)

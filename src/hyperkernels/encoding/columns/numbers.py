@@ -1,0 +1,222 @@
+"""What a column of numbers or dates becomes in `Rows`. Every statistic here is weighted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperkernels.data.rows import RANK_RANGE
+from hyperkernels.data.weights import tallied_quantile, tally
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.compiled import compiled
+from hyperkernels.runtime.threads import slices
+from hyperkernels.storage.registry import storable
+
+WINSORISED_SHARE = 0.02  # of each tail; a wild value or two cannot set the scale of 100 rows
+MAX_DEVIATIONS = 10.0  # nor can one dominate the distance
+MAX_KNOTS = 1024  # ranks of more distinct values are interpolated, which bounds a model's size
+_COMMON = 3.0  # times its even share of the rows, which chance seldom gives a value
+MIN_MISSING = 3  # fewer missing values say nothing about the target
+ROUNDING = 8 * np.finfo(np.float64).eps  # values this close, relatively, are one value
+CYCLES = (86_400.0, 7 * 86_400.0, 365.2425 * 86_400.0)  # a day, a week and a year, in seconds
+CELLS_AT_ONCE = 2**16  # of several columns are copied into one block, which stays in the cache
+
+
+@storable("Scale")
+@dataclass(frozen=True, eq=False)
+class NumericEncoder:
+    """Numbers or times. A missing value takes the `median`.
+
+    Gives as numbers: (x − centre) / deviation, clipped, unless `deviation` is 0; a sine and a
+    cosine for each of `periods`; 1 where missing and 0 elsewhere, if `marks_missing`.
+    Gives as a rank, if there are `knots`: their `ranks`, interpolated. Without `ranks`, these are
+    evenly spaced from `least_rank` to `RANK_RANGE` − `least_rank`.
+    All of this is of the column times `gain`, which `Encoder.values` applies.
+    Unless it `clips`, a number goes on past its `limit` as a logarithm.
+    """
+
+    median: float
+    centre: float
+    deviation: float
+    knots: Vector | None
+    least_rank: float
+    marks_missing: bool
+    periods: tuple[float, ...]
+    gain: float = 1.0
+    limit: float = MAX_DEVIATIONS
+    clips: bool = True
+    ranks: Vector | None = None
+
+    @classmethod
+    def fit(cls, values: NDArray[Any], weights: Vector | None, *, cyclic: bool = False) -> Self:
+        """Fit to a column that has at least one value."""
+        distinct, totals = tally(np.asarray(values, dtype=np.float64), weights)
+        n_missing = 0.0
+        if np.isnan(distinct[-1]):
+            n_missing = max(totals[-1], np.isnan(values).sum())
+            distinct, totals = distinct[:-1], totals[:-1]
+        marks_missing = bool(n_missing >= MIN_MISSING)
+        shares = (WINSORISED_SHARE, 0.5, 1 - WINSORISED_SHARE)
+        low, median, high = tallied_quantile(distinct, totals, shares).tolist()
+        if _alike(distinct[0], distinct[-1]):
+            return cls(median, median, 0.0, None, 0.0, marks_missing, ())
+        bulk = distinct if _alike(low, high) else distinct.clip(low, high)
+        centre, deviation = _moments(bulk, totals)
+        count = len(distinct)
+        knots = distinct if count > 2 else None
+        if count > MAX_KNOTS:
+            knots = np.interp(np.linspace(0, count - 1, MAX_KNOTS), np.arange(count), distinct)
+        periods = tuple(p for p in CYCLES if cyclic and _goes_round(distinct, p))
+        ranks = None if knots is None else _ranks(totals, len(knots))
+        least_rank = RANK_RANGE / (2 * count)
+        return cls(
+            median, centre, deviation, knots, least_rank, marks_missing, periods, ranks=ranks
+        )
+
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        """How many numbers, ranks and codes it gives."""
+        numbers = (self.deviation > 0) + 2 * len(self.periods) + self.marks_missing
+        return numbers, int(self.knots is not None), 0
+
+    def without_trend(self) -> Self:
+        """Of times, only their place in each cycle."""
+        return replace(self, deviation=0.0, knots=None, ranks=None)
+
+    def views(self, values: NDArray[Any]) -> tuple[list[Vector], list[Vector]]:
+        """The numbers and the ranks of these values."""
+        numbers, ranks = (np.empty((len(values), width)) for width in self.widths[:2])
+        self._alone.fill([values], slice(None), numbers, ranks)
+        return list(numbers.T), list(ranks.T)
+
+    @cached_property
+    def _alone(self) -> "NumericEncoders":
+        return NumericEncoders([self], np.zeros((1, 2), np.intp))
+
+
+class NumericEncoders:
+    """Many columns' scales, applied together. `places` has each one's first number and its rank."""
+
+    def __init__(self, scales: Sequence[NumericEncoder], places: Indices) -> None:
+        settings = [
+            (each.median, each.centre, each.deviation, each.limit, each.clips, each.marks_missing)
+            for each in scales
+        ]
+        knots = [() if each.knots is None else each.knots for each in scales]
+        self._tables = (
+            np.array(settings, np.float64).reshape(-1, 6),
+            np.ascontiguousarray(places, np.intp),
+            *_joined([each.periods for each in scales]),
+            *_joined(knots),
+            _joined(list(map(_ranks_at_knots, scales)))[0],
+        )
+
+    def fill(
+        self, columns: Sequence[NDArray[Any]], rows: slice | Indices, numbers: Matrix, ranks: Matrix
+    ) -> None:
+        """Write what these `rows` of the columns give into their places."""
+        for part in slices(len(columns), CELLS_AT_ONCE // max(len(numbers), 1) + 1):
+            block = np.array([column[rows] for column in columns[part]], np.float64)
+            _scale(block, part.start, numbers, ranks, *self._tables)
+
+
+def _joined(parts: Sequence[Any]) -> tuple[Vector, Indices]:
+    """The parts end to end, and where each starts."""
+    return np.concatenate([np.empty(0), *parts]), np.cumsum([0, *map(len, parts)])
+
+
+def _ranks_at_knots(scale: NumericEncoder) -> Vector:
+    if scale.knots is not None and scale.ranks is not None:
+        return scale.ranks
+    count = 0 if scale.knots is None else len(scale.knots)
+    return np.linspace(scale.least_rank, RANK_RANGE - scale.least_rank, count)
+
+
+@compiled
+def _scale(
+    block: Matrix,
+    first: int,
+    numbers: Matrix,
+    ranks: Matrix,
+    settings: Matrix,
+    places: Indices,
+    periods: Vector,
+    period_starts: Indices,
+    knots: Vector,
+    knot_starts: Indices,
+    knot_ranks: Vector,
+) -> None:
+    """`block` has a row for each scale from the `first` on, and is overwritten."""
+    for k in range(first, first + len(block)):
+        median, centre, deviation, limit, clips, marks_missing = settings[k]
+        x, own = block[k - first], periods[period_starts[k] : period_starts[k + 1]]
+        at = places[k, 0] + int(deviation > 0)
+        for i in range(len(x)):
+            if marks_missing:
+                numbers[i, at + 2 * len(own)] = np.isnan(x[i])
+            if np.isnan(x[i]):
+                x[i] = median
+            if deviation > 0:
+                z = (x[i] - centre) / deviation
+                if abs(z) > limit:
+                    beyond = 0.0 if clips else np.log1p(min(abs(z) - limit, 1e308))
+                    z = np.copysign(limit + beyond, z)
+                numbers[i, at - 1] = z
+            for c in range(len(own)):
+                angle = x[i] % own[c] * (2 * np.pi / own[c])
+                numbers[i, at + 2 * c], numbers[i, at + 2 * c + 1] = np.sin(angle), np.cos(angle)
+        start, stop = knot_starts[k], knot_starts[k + 1]
+        if start < stop:
+            found = _interpolated(x, knots[start:stop], knot_ranks[start:stop])
+            for i in range(len(x)):
+                ranks[i, places[k, 1]] = found[i]
+
+
+def _ranks(totals: Vector, n_knots: int) -> Vector:
+    """Each distinct value has the same room, and a very common one more, for its excess of rows.
+
+    Otherwise a column's many zeros would lie next to its smallest other value.
+    """
+    places = np.arange(len(totals))
+    room = 1 / len(totals) + np.maximum(totals / totals.sum() - _COMMON / len(totals), 0)
+    shares = (np.cumsum(room) - room / 2) / room.sum()
+    return np.interp(np.linspace(0, places[-1], n_knots), places, RANK_RANGE * shares)
+
+
+@compiled
+def _interpolated(x: Vector, knots: Vector, values: Vector) -> Vector:
+    """`np.interp(x, knots, values)`, whose branches cost it several times as long."""
+    below = np.zeros(len(x), np.uint32)
+    width = len(knots) - 1
+    while width > 1:  # all values bisect in step, so that no load waits for the one before
+        half = np.uint32(width // 2)
+        for i in range(len(x)):
+            below[i] += half * (knots[below[i] + half] <= x[i])
+        width -= width // 2
+    found = np.empty(len(x))
+    for i in range(len(x)):
+        low, high = knots[below[i]] / 2, knots[below[i] + 1] / 2  # halves cannot overflow
+        share = (x[i] / 2 - low) / (high - low) if high > low else 0.0
+        first, last = values[below[i]], values[below[i] + 1]
+        found[i] = first + min(max(share, 0.0), 1.0) * (last - first)
+    return found
+
+
+def _alike(low: float, high: float) -> bool:
+    return bool(high / 2 - low / 2 <= ROUNDING / 2 * max(abs(low), abs(high), 1e-290))
+
+
+def _moments(ascending: Vector, totals: Vector) -> tuple[float, float]:
+    """Mean and deviation, in units in which no square overflows or vanishes."""
+    unit = 2.0 ** (np.frexp(max(-ascending[0], ascending[-1]))[1] - 1)
+    x, shares = ascending / unit, totals / totals.sum()
+    mean = (shares * x).sum()
+    return float(unit * mean), float(unit * np.sqrt((shares * (x - mean) ** 2).sum()))
+
+
+def _goes_round(times: Vector, period: float) -> bool:
+    """Whether the times cover a whole period, and fall at different points of it."""
+    return bool(times[-1] - times[0] >= period and np.ptp(times % period) > 0)

@@ -1,0 +1,70 @@
+"""Which vectors of text a fit can afford, in a table with more of them than memory allows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from hyperkernels.data.vectors import Vectors
+from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.encoding.columns.text import Text
+from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.remarks import warn
+
+# Learning holds each text's inner products, a triangle for about so many rows, and its index.
+_LEARNED_ROWS, _BYTES_PER_PAIR, _INDEX_BYTES = 1000, 4, 3e6
+_MEMORY_SHARE = 0.45
+_ALWAYS_AFFORDABLE = 4
+
+
+def affordable_texts(n_rows: int, memory_limit: float) -> float:
+    """On how many columns of text a kernel can be learned at once."""
+    each = _BYTES_PER_PAIR * min(n_rows, _LEARNED_ROWS) ** 2 + _INDEX_BYTES
+    return max(np.floor(_MEMORY_SHARE * memory_limit / each), _ALWAYS_AFFORDABLE)
+
+
+def keeping_telling_texts(
+    encoder: Encoder, values: Sequence[Any], targets: NDArray[Any], rows: Indices, most: float
+) -> Encoder:
+    """With vectors for only the `most` texts that tell most of the targets, in random `rows`."""
+    used = zip(encoder.used, encoder.features, values, strict=True)
+    texts = {j: (text, cells) for j, text, cells in used if isinstance(text, Text)}
+    if len(texts) <= most:
+        return encoder
+    rows = rows[:_LEARNED_ROWS]
+    likeness = _likeness(targets[rows])
+    alignments = {
+        j: max(_alignment(vectors, likeness) for vectors in text.views(cells, rows)[1])
+        for j, (text, cells) in texts.items()
+    }
+    kept = sorted(texts, key=lambda j: -alignments[j])[: int(most)]
+    warn(
+        f"of {len(texts)} columns of text, only the {len(kept)} that tell most of the target are "
+        "used, for want of memory; to use more, raise memory_limit"
+    )
+    return encoder.keeping_texts(np.isin(encoder.layout.texts, kept), coded=texts)
+
+
+def _likeness(targets: NDArray[Any]) -> Matrix:
+    """Of labels, shape (n,), or of the ranks of numbers, shape (n, q)."""
+    if targets.ndim == 1:
+        return _centred((targets[:, None] == targets).astype(np.float64))
+    ranks = scipy.stats.rankdata(targets, axis=0)
+    return _centred(ranks @ ranks.T)
+
+
+def _alignment(vectors: Vectors, likeness: Matrix) -> float:
+    """The centred kernel alignment with the targets, up to a constant factor."""
+    matrix = vectors.matrix()
+    gram = _centred((matrix @ matrix.T).toarray())
+    return float(np.vdot(gram, likeness) / (np.linalg.norm(gram) or 1.0))
+
+
+def _centred(gram: Matrix) -> Matrix:
+    """In place, and without the diagonal, on which any text agrees with any target."""
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1, keepdims=True)
+    np.fill_diagonal(gram, 0)
+    return gram

@@ -1,0 +1,382 @@
+"""From a caller's table, targets and weights to what a recipe learns from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hyperkernels.data.rows import Rows
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.vectors import Vectors
+from hyperkernels.data.weights import check_weights
+from hyperkernels.encoding.checks.expectations import Expectations
+from hyperkernels.encoding.checks.suspicions import (
+    SAMPLED_ROWS,
+    check_columns,
+    check_leaks,
+    check_subjects,
+    check_targets,
+)
+from hyperkernels.encoding.columns.assembly import single_features, single_values
+from hyperkernels.encoding.columns.categories import GroupEncoder
+from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.encoding.columns.numbers import NumericEncoder
+from hyperkernels.encoding.columns.text import sorted_codes
+from hyperkernels.encoding.duplicates import Source, find_duplicates
+from hyperkernels.encoding.kept_encoder import check_kinds, read_with
+from hyperkernels.encoding.targets import (
+    Task,
+    class_targets,
+    coded_cells,
+    missing_codes,
+    numeric_targets,
+    remark_on_codes,
+)
+from hyperkernels.encoding.text_budget import affordable_texts, keeping_telling_texts
+from hyperkernels.encoding.untried import Constants, find_constants
+from hyperkernels.runtime.arrays import Indices, Mask, Vector
+from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.remarks import gathering_remarks
+from hyperkernels.tables.cells import Distinct
+from hyperkernels.tables.header import Name, Selection
+from hyperkernels.tables.limits import check_shape
+from hyperkernels.tables.parsing import infer_columns
+from hyperkernels.tables.table import Table, as_array, is_frame
+
+Summand = TypeVar("Summand")
+
+# A lookup table holds half of all rows that its columns allow, the typical one this often, and no
+# number has more values than this. More copies than the last would only strain the arithmetic.
+_LOOKUP_REPEATS, _LOOKUP_VALUES, _MOST_LOOKUP_COPIES = 3, 20, 100
+
+_SUBJECT_ROWS = 20_000  # in a smaller sample of a long table, few rows would share a subject
+_TEXT_SHARE = 0.25  # of the memory limit, for the vectors of all text columns
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """n distinct rows of positive weight, in an order that looks random but is canonical.
+
+    A learner reaches the whole table only through `is_whole`, `class_totals` and `sum`, so the
+    table may lie elsewhere.
+
+    targets: floats of shape (n, q), or places in `classes` of shape (n,), or None.
+    weights, shape (n,): how many of the caller's rows each row stands for.
+    origin, shape (n,): one of those rows.
+    merged_into, one for each of the caller's rows: its place here, or −1 if it weighs nothing.
+    contested, shape (n,): whether another row has the same features and a different target.
+    row_numbers: what a message calls each of the caller's rows.
+    classes: every label, sorted, including those whose rows all weigh nothing.
+    flat_target: whether the caller's targets had shape (rows,).
+    expectations: what new rows should be like.
+    by_group: whether rows are held out with their whole group, if the table has groups.
+    codes: for each target, the numbers that stood for a missing value.
+    coded: the caller's rows that had one, and weigh nothing.
+    extremes: the `origin` of the rows whose targets a regression models apart from the others.
+    constants: in a regression, the settings of the columns that never varied.
+    unfinished: in a regression, the caller's rows whose target is missing or a code.
+    """
+
+    encoder: Encoder
+    rows: Rows
+    targets: Any
+    weights: Vector
+    origin: Indices
+    merged_into: Indices
+    contested: Mask
+    row_numbers: range | Indices
+    expectations: Expectations
+    classes: Any = None
+    flat_target: bool = True
+    by_group: bool = True
+    codes: Sequence[Sequence[float]] = ()
+    coded: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    extremes: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    constants: Constants = field(default_factory=dict)
+    unfinished: Table | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether these are all the table's rows, and not a sample of them."""
+        return True
+
+    @cached_property
+    def present(self) -> Indices:
+        """The places in `classes` of those that have rows. A sample's labels count only these."""
+        return np.unique(self.targets)
+
+    @cached_property
+    def unit_weight(self) -> float:
+        """That of a typical row, so that the overall scale of the weights does not matter."""
+        if self._is_lookup:
+            return max(1.0, float(np.median(self.weights)) / _MOST_LOOKUP_COPIES)
+        if 2 * self.contested.sum() > len(self.weights):  # counts, whose scale does mean something
+            return min(1.0, float(np.median(self.weights)))
+        return float(np.median(self.weights[~self.contested]))
+
+    @cached_property
+    def _is_lookup(self) -> bool:
+        """Whether the columns allow so few rows that repeats are observations of their own."""
+        rows, layout = self.rows, self.encoder.layout
+        if self.targets is None or rows.widths[3] or np.median(self.weights) < _LOOKUP_REPEATS:
+            return False
+        of_numbers, of_codes = (
+            1 + np.count_nonzero(np.diff(np.sort(view, axis=0), axis=0), axis=0)
+            for view in (rows.numbers, rows.codes)
+        )
+        values = np.ones(layout.n_columns)
+        np.maximum.at(values, np.append(layout.numbers, layout.codes), [*of_numbers, *of_codes])
+        few = of_numbers.max(initial=0) <= _LOOKUP_VALUES
+        return bool(few and np.log(values).sum() <= np.log(2 * len(rows)))
+
+    @property
+    def n_outputs(self) -> int:
+        return self.targets.shape[1] if self.classes is None else len(self.present)
+
+    def as_sample(self) -> Sample:
+        """With the targets as they were given, or with labels and no targets."""
+        weights = self.weights / self.unit_weight
+        copies = np.where(self.contested | self._is_lookup, np.maximum(weights, 1.0), 1.0)
+        targets, labels = np.empty((len(weights), 0)), np.zeros(len(weights), np.intp)
+        if self.classes is not None:
+            labels = np.searchsorted(self.present, self.targets)
+        elif self.targets is not None:
+            targets = self.targets
+        groups = None if self.group is None else self.rows.codes[:, self.group].astype(np.intp)
+        return Sample(self.rows, targets, weights, copies, labels, groups)
+
+    @property
+    def group(self) -> int | None:
+        """The place among the codes of the one by which rows are held out."""
+        return self.encoder.layout.group if self.by_group else None
+
+    def ungrouped(self) -> Self:
+        """With rows held out one by one. What has been computed of them is kept."""
+        if self.encoder.layout.group is None:
+            return self
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), by_group=False)
+        return other
+
+    def class_totals(self) -> Vector:
+        """The weight of each of the `classes` in the whole table."""
+        return np.bincount(self.targets, self.weights, len(self.classes)).astype(np.float64)
+
+    def sum(self, work: Callable[[Sample], Summand]) -> Summand:
+        """The sum of `work` over parts of the whole table, each in the form of `as_sample`."""
+        return work(self.as_sample())
+
+    def given_rows(self, rows: Indices) -> Indices:
+        """The caller's rows that these stand for."""
+        return np.flatnonzero(np.isin(self.merged_into, rows))
+
+    def keeping_texts(self, used: Mask) -> Self:
+        """With texts blank in every view that is not among the `used` features.
+
+        They are so here and in all rows that are encoded, so that a model holds nothing of them.
+        """
+        rows, layout = self.rows, self.encoder.layout
+        _, steps, vectors = rows.by_view(used)
+        coded = np.unique(layout.codes[steps[len(layout.ranks) :]])
+        blank = np.isin(layout.codes, np.setdiff1d(layout.texts, coded))
+        if vectors.all() and not blank.any():
+            return self
+        pairs = zip(rows.texts, vectors, strict=True)
+        texts = tuple(text if kept else Vectors.zeros(len(text)) for text, kept in pairs)
+        rows = replace(rows, codes=rows.codes * ~blank if blank.any() else rows.codes, texts=texts)
+        encoder = self.encoder.keeping_texts(vectors, coded.tolist())
+        return replace(self, encoder=encoder, rows=rows)
+
+    def without(self, rows: Indices) -> Self:
+        """As if these rows weighed nothing, but for the encoder."""
+        return self.taking(np.delete(np.arange(len(self.weights)), rows)) if len(rows) else self
+
+    def taking(self, kept: Indices) -> Self:
+        """Only these rows, in this order."""
+        places = np.full(len(self.weights) + 1, -1)
+        places[kept] = np.arange(len(kept))
+        names = "rows", "targets", "weights", "origin", "contested"
+        fields = {name: getattr(self, name)[kept] for name in names}
+        return replace(self, merged_into=places[self.merged_into], **fields)
+
+
+@gathering_remarks()
+def prepare(
+    x: Any,
+    y: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    *,
+    task: Task | None = None,
+    categorical: Selection = None,
+    text: Selection = None,
+    keep: Selection = None,
+    group: Name | None = None,
+    memory_limit: float = np.inf,
+    novelty: bool = False,
+    whole_rows: int | None = None,
+    encoder: Encoder | None = None,
+    keep_codes: bool = True,
+) -> Training:
+    """Type and encode a table, drop rows of weight 0, merge duplicates and sort.
+
+    A weight is a count: the result for a weight of 2 is that for a repeated row. Without a
+    `task`, `y` is ignored. `novelty` and `whole_rows` are as for `Encoder.fit`. What is
+    suspicious draws a warning. A given `encoder` is kept, and only gains new levels.
+    Without `keep_codes`, a row whose target is a code for missing, such as −999, weighs nothing.
+    """
+    table = Table.of(x)
+    check_shape(*table.shape)
+    n_given, row_numbers = len(table), table.row_numbers
+    weights = check_weights(sample_weight, n_given)
+    given = as_array(y if task else None)
+    classes, targets = _targets(given, task, n_given, weights)
+    codes: list[list[float]] = []
+    coded, unfinished = np.zeros(n_given, bool), None
+    if task is not None and targets is not None and not keep_codes:
+        codes, coded = _find_codes(table, y, task, classes, targets, weights)
+    if coded.any():
+        weights = np.where(coded, 0.0, 1.0 if weights is None else weights)
+        if classes is not None and targets is not None:
+            real = np.setdiff1d(np.arange(len(classes)), targets[coded])
+            classes, targets = classes[real], np.searchsorted(real, targets)
+    if task == "regression" and targets is not None:
+        unfinished = table.take(np.flatnonzero(coded | np.isnan(targets).any(axis=1)))
+    counted = np.arange(n_given) if weights is None else np.flatnonzero(weights)
+    if weights is not None and len(counted) < n_given:
+        table, weights = table.take(counted), weights[counted]
+        targets = None if targets is None else targets[counted]
+
+    levels, texts = set(table.positions(categorical)), set(table.positions(text))
+    grouped_by = _group_position(table, group)
+    if grouped_by is not None:
+        levels, texts = levels | {grouped_by}, texts - {grouped_by}
+    if both := sorted(levels & texts):
+        raise InputError(
+            f"the column {table.names[both[0]]!r} is named as text and as categorical; choose one"
+        )
+    declared = levels | texts
+    most_texts = affordable_texts(len(table), memory_limit) if task and encoder is None else np.inf
+    if encoder is not None:
+        check_kinds(encoder, levels, texts, grouped_by)
+        encoder, typed = read_with(encoder, table)
+    else:
+        typed = infer_columns(table, declared)
+        encoder = Encoder.fit(
+            table.names,
+            typed,
+            weights,
+            keep=declared | set(table.positions(keep)),
+            categorical=levels,
+            text=texts,
+            group=grouped_by,
+            text_bytes=_TEXT_SHARE * memory_limit,
+            most_texts=most_texts,
+            task=task,
+            targets=targets,
+            novelty=novelty,
+            whole_rows=whole_rows,
+        )
+    values = encoder.values([typed[j] for j in encoder.used])
+    for k, feature in enumerate(encoder.features):
+        if isinstance(feature, GroupEncoder):
+            values[k] = feature.apart(values[k])
+    comparable = [sorted_codes(each) if isinstance(each, Distinct) else each for each in values]
+    scales = [
+        each if isinstance(each, NumericEncoder) else None
+        for each in single_features(encoder.features)
+    ]
+    sources = list(zip(single_values(comparable), scales, strict=True))
+    comparable = [each[:, 0] if each.ndim > 1 else each for each in comparable]
+    target_sources = _sources(targets, weights)
+    weights = np.ones(len(table)) if weights is None else weights
+    leaders, places, contested = find_duplicates(sources, target_sources, weights)
+    sample = leaders[:SAMPLED_ROWS]
+    if not table.checked:
+        check_columns(table, typed, encoder, declared)
+        if targets is not None:
+            names = table.target_names or target_names(y, targets[0].size)
+            check_targets(table, names, targets, classes)
+            check_leaks(table, typed, encoder, comparable, targets, sample)
+            if group is None:
+                check_subjects(table, encoder, comparable, targets, leaders[:_SUBJECT_ROWS])
+    if targets is not None:
+        encoder = keeping_telling_texts(encoder, values, targets, leaders, most_texts)
+    expectations = Expectations.fit([typed[j] for j in encoder.used])
+    merged_into = np.full(n_given, -1)
+    merged_into[counted] = places
+    return Training(
+        encoder=encoder,
+        rows=encoder.assemble(values, leaders),
+        targets=None if targets is None else targets[leaders],
+        weights=np.bincount(places, weights).astype(np.float64, copy=False),
+        origin=counted[leaders],
+        merged_into=merged_into,
+        contested=contested,
+        row_numbers=row_numbers,
+        classes=classes,
+        flat_target=task != "regression" or given.ndim == 1,
+        expectations=expectations,
+        codes=codes,
+        coded=np.flatnonzero(coded),
+        constants=find_constants(encoder, table) if task == "regression" else {},
+        unfinished=unfinished,
+    )
+
+
+def target_names(y: Any, count: int) -> Sequence[Any]:
+    """What a message calls each of the `count` targets in `y`."""
+    if is_frame(y):
+        return Table.of(y).names
+    if count > 1:
+        return [f"y[:, {j}]" for j in range(count)]
+    name = getattr(y, "name", None)
+    return [name if isinstance(name, str) and name else "y"]
+
+
+def _group_position(table: Table, group: Name | None) -> int | None:
+    positions = (
+        [] if group is None else table.positions(group if isinstance(group, list) else [group])
+    )
+    if len(positions) > 1:
+        raise InputError(f"group names one column, not {group!r}; join them into one")
+    return positions[0] if positions else None
+
+
+def _targets(
+    given: NDArray[Any], task: Task | None, n_rows: int, weights: Vector | None
+) -> tuple[NDArray[Any] | None, NDArray[Any] | None]:
+    if task is None:
+        return None, None
+    if given.shape[:1] != (n_rows,):
+        raise InputError(
+            f"inconsistent numbers of samples: the table has {n_rows} rows and y has shape "
+            f"{given.shape}; give one target for each row"
+        )
+    if task == "classification":
+        return class_targets(given)
+    return None, numeric_targets(given, weights)
+
+
+def _find_codes(
+    table: Table, y: Any, task: Task, classes: Any, targets: NDArray[Any], weights: Vector | None
+) -> tuple[list[list[float]], Mask]:
+    """Each target's codes for missing, and which rows of positive weight have one."""
+    values = targets if classes is None else classes[targets]
+    counted = np.ones(len(values), bool) if weights is None else weights > 0
+    codes = missing_codes(values[counted])
+    cells = coded_cells(values, codes) & counted[:, None]
+    if not table.checked:
+        names = table.target_names or target_names(y, len(codes))
+        remark_on_codes(values, cells, task, names, table.row_numbers)
+    return codes, cells.sum(axis=1) > 0
+
+
+def _sources(targets: NDArray[Any] | None, weights: Vector | None) -> list[Source]:
+    if targets is None:
+        return []
+    if targets.ndim == 1:
+        return [(targets, None)]
+    return [(column, NumericEncoder.fit(column, weights)) for column in targets.T]

@@ -1,0 +1,1 @@
+"""What a fitted model can say of itself: SHAP values, importances, neighbours and acquisition."""

@@ -1,0 +1,121 @@
+"""Letting the default kernel learn from all of a long table.
+
+A few random blocks hold too few rows to show a faint interaction, and no close pairs, so they hide
+the short scales that the whole fit can use. So learning goes on, on two fresh blocks at each step:
+a random one, and the neighbours of a random row. With so many rows the kernel affords more series.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.sampling import subsample
+from hyperkernels.kernels.metric import Metric
+from hyperkernels.learning.batches import descend_by_batches
+from hyperkernels.learning.blocks import random_rows
+from hyperkernels.learning.default_kernel import LearningState
+from hyperkernels.learning.default_span import DefaultSpan
+from hyperkernels.learning.objective import Objective
+from hyperkernels.learning.prior import ExtendedPrior
+from hyperkernels.learning.warm_start import WarmStart
+from hyperkernels.linalg.selection import among_least
+from hyperkernels.runtime.arrays import Indices, Vector
+from hyperkernels.runtime.threads import parallel_map, slices
+from hyperkernels.solvers.budget import MAX_ROWS_SEEN_WHOLE, Budget
+
+# Neighbours are sought among this many rows, round this many rows at once for each series.
+_POOL_ROWS = 40_000
+_SEEDS = 4
+_LEAST_NEIGHBOURHOODS = 5
+_SEARCHED_AT_ONCE = 4096
+# Past this many rows the fit dwarfs the learning, so the steps grow as √rows, up to this factor.
+_ROWS_FOR_MORE_STEPS, _MOST_STEPS_FACTOR = 15_000, 2.5
+# The prior weighs on a step by the share of the table that the step sees, and at least by this.
+_LEAST_PRIOR = 0.1
+_UNEXPLAINED_LOG_ODDS = 0.25  # in the kernel's units, for a quality that learns no noise
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The rows of the two blocks, the series that are added, and the steps.
+
+    At the same cost, fewer steps on more neighbours do better than more steps on fewer.
+    """
+
+    random_rows: int = 400
+    near_rows: int = 900
+    more_series: int = 2
+    steps: int = 60
+
+
+FULL_EFFORT = Effort()
+
+
+def learn_from_all_rows(
+    learned: LearningState,
+    sample: Sample,
+    coded: Callable[[Sample], Sample],
+    budget: Budget,
+    effort: Effort = FULL_EFFORT,
+    *,
+    start: WarmStart | None = None,
+) -> LearningState:
+    """Go on from `learned`, unless it has seen every row. `coded` gives a block its targets."""
+    only_text = not any(sample.rows.widths[:3])  # its few weights are known well enough
+    if len(sample) <= MAX_ROWS_SEEN_WHOLE or only_text:
+        return learned
+    random = budget.random
+    pool = sample
+    if len(sample) > _POOL_ROWS:
+        grouped = sample.groups is not None
+        pool = sample[
+            random_rows(sample, _POOL_ROWS, random)
+            if grouped
+            else subsample(sample.labels, _POOL_ROWS)
+        ]
+    unexplained = learned.noise or _UNEXPLAINED_LOG_ODDS
+    prior = ExtendedPrior(learned.prior, learned.kernel.metric, unexplained, effort.more_series)
+    cut, informative = len(learned.prior.start), _informative(sample)
+    near_rows = min(effort.near_rows, len(sample) // _LEAST_NEIGHBOURHOODS, budget.expert_rows)
+    neighbourhoods: list[Indices] = []
+
+    def draw(params: Vector) -> Objective:
+        if not neighbourhoods:
+            for series in prior.kernel(params[: len(prior.start)]).all_series:
+                neighbourhoods.extend(_neighbourhoods(pool, series.metric, near_rows, random))
+            random.shuffle(neighbourhoods)
+        anywhere = random_rows(pool, effort.random_rows, random)
+        blocks = [coded(pool[rows]) for rows in (anywhere, neighbourhoods.pop())]
+        parts = [(DefaultSpan(block.rows, prior), learned.quality(block)) for block in blocks]
+        seen = _informative(blocks[0]) * sum(map(len, blocks)) / len(blocks[0])
+        return Objective(parts, float(np.clip(seen / informative, _LEAST_PRIOR, len(blocks))))
+
+    # Series that started alike would stay alike.
+    more = prior.start[cut:] + random.normal(size=len(prior.start) - cut)
+    share = 1.0
+    if start and start.kernel.more:
+        more, share = prior.params_of_more(start.kernel.more), start.effort
+    first = np.concatenate([learned.params[:cut], more, learned.params[cut:]])
+    factor = np.clip(np.sqrt(len(sample) / _ROWS_FOR_MORE_STEPS), 1, _MOST_STEPS_FACTOR)
+    steps = int(effort.steps * factor)
+    params, objective = descend_by_batches(draw, first, int(share * steps), share)
+    return LearningState.at(params, learned.value, objective, prior, learned.quality)
+
+
+def _informative(sample: Sample) -> int:
+    """The rows outside the largest class, which all blocks may share; or all, if they are alike."""
+    return len(sample) - int(np.bincount(sample.labels).max()) or len(sample)
+
+
+def _neighbourhoods(
+    pool: Sample, metric: Metric, size: int, random: np.random.Generator
+) -> list[Indices]:
+    """The nearest rows round a few random ones, which favour rare classes."""
+    chances = np.bincount(pool.labels)[pool.labels] ** -0.5
+    seeds = pool.rows[random.choice(len(pool), _SEEDS, p=chances / chances.sum())]
+    distances = parallel_map(
+        lambda part: metric.against(pool.rows[part])(seeds), slices(len(pool), _SEARCHED_AT_ONCE)
+    )
+    return [np.flatnonzero(among_least(each, size)) for each in np.hstack(distances)]

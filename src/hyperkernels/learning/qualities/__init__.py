@@ -1,0 +1,1 @@
+"""Quality functionals: a Gram matrix and targets give a value and its gradient."""

@@ -1,0 +1,106 @@
+"""Going on from the kernel of an earlier fit.
+
+The new rows get an encoder of their own. Features are standardised, so a weight is still a good
+start for the same feature. But the old kernel has explained the effect of a new column or level as
+noise, and a descent from there stays in that local optimum. Such a table is learned afresh.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hyperkernels.encoding.columns.categories import CategoryEncoder
+from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.kernels.learned import LearnedKernel, Series
+from hyperkernels.kernels.metric import Metric
+from hyperkernels.runtime.arrays import Indices
+from hyperkernels.solvers.budget import MAX_ROWS_SEEN_WHOLE
+
+# A long table takes this share of the steps at least, and all once half of its rows are new.
+_LEAST_EFFORT = 1 / 3
+# A column of many levels gains a few with any new rows, which hardly change its weight.
+_MOST_NEW_LEVELS = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperparameters:
+    """A kernel and its noise σ², or 0 if it was learned without any."""
+
+    kernel: LearnedKernel
+    noise: float
+
+
+@dataclass(frozen=True, eq=False)
+class WarmStart(Hyperparameters):
+    """An earlier kernel on the present features.
+
+    `effort` is the share of a fresh fit's steps to take on a long table.
+    """
+
+    effort: float
+
+
+@dataclass(frozen=True, eq=False)
+class EarlierFit:
+    """The fitted `model`, its `encoder` and its `n_rows`, and whether its kernel is `fixed`."""
+
+    model: Any
+    encoder: Encoder
+    n_rows: int
+    fixed: bool
+
+    def start(self, learned: Hyperparameters, encoder: Encoder, n_rows: int) -> WarmStart | None:
+        """One of the model's kernels, for the rows of another encoder; None to learn afresh."""
+        before = {key: place for place, key in enumerate(_features(self.encoder))}
+        places = np.array([before.get(key, -1) for key in _features(encoder)], np.intp)
+        if not len(places) or (places < 0).any() or _gains_levels(self.encoder, encoder):
+            return None
+        effort = np.clip(2 * abs(n_rows - self.n_rows) / n_rows, _LEAST_EFFORT, 1)
+        kernel = _carried(learned.kernel, places, len(encoder.layout.numbers))
+        if n_rows <= MAX_ROWS_SEEN_WHOLE:
+            kernel = replace(kernel, more=())
+        return WarmStart(kernel, learned.noise, float(effort))
+
+
+def _features(encoder: Encoder) -> list[tuple[Any, ...]]:
+    """A name for each feature: its column, its view, and its place among those of both."""
+    layout, seen, names = encoder.layout, Counter[Any](), []
+    for view, owners in enumerate((layout.numbers, layout.ranks, layout.codes, layout.texts)):
+        for column in (encoder.columns[j] for j in owners):
+            seen[key := (column.name, column.kind, view)] += 1
+            names.append((*key, seen[key]))
+    return names
+
+
+def _gains_levels(old: Encoder, new: Encoder) -> bool:
+    """Whether many levels of some category are new. New groups are expected, and do not count."""
+    before, after = (
+        {
+            column.name: set(feature.names)
+            for j, feature in zip(encoder.used, encoder.features, strict=True)
+            if (column := encoder.columns[j]).kind == "category"
+            and isinstance(feature, CategoryEncoder)
+        }
+        for encoder in (old, new)
+    )
+    return any(
+        len(levels - before[name]) > _MOST_NEW_LEVELS * len(levels)
+        for name, levels in after.items()
+    )
+
+
+def _carried(kernel: LearnedKernel, places: Indices, n_numbers: int) -> LearnedKernel:
+    """`places` has each feature's place in `kernel`."""
+    mixing, numbers = kernel.metric.mixing, places[:n_numbers]
+    if mixing is not None:
+        mixing = mixing[np.ix_(numbers, numbers)]
+    return replace(
+        kernel,
+        metric=Metric(kernel.metric.weights[places], mixing),
+        additive=kernel.additive[places],
+        more=tuple(
+            Series(Metric(each.metric.weights[places]), each.weights) for each in kernel.more
+        ),
+    )

@@ -1,0 +1,1 @@
+"""The nodes that only models of earlier releases hold."""

@@ -1,0 +1,39 @@
+"""A fitted classification."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyperkernels.data.rows import Rows
+from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.model.expansion import Predictor
+from hyperkernels.model.groups import KnownGroups, by_group
+from hyperkernels.model.held_out import HeldOut
+from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.storage.registry import storable
+
+
+@storable("Classification")
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """`scores` gives log probabilities, up to a constant, of the classes that are `present`.
+
+    `blend` has each machine's name and weight. The `noise` of `kernel`, and the `logistic` kernel,
+    let a later fit go on from this one; a model of format 1 has neither.
+    """
+
+    kernel: LearnedKernel
+    present: Indices
+    scores: Predictor
+    blend: dict[str, float]
+    leave_one_out: HeldOut
+    known: KnownGroups | None = None
+    noise: float = 0.0
+    logistic: LearnedKernel | None = None
+
+    @by_group
+    def logits(self, rows: Rows, n_classes: int) -> Matrix:
+        """Shape (m, n_classes); −∞ for a class that had no weight in training."""
+        logits = np.full((len(rows), n_classes), -np.inf)
+        logits[:, self.present] = self.scores(rows)
+        return logits

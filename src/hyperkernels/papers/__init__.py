@@ -1,0 +1,1 @@
+"""The methods of the two papers, apart from their scikit-learn estimators."""

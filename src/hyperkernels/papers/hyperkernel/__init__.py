@@ -1,0 +1,1 @@
+"""Ong, Smola and Williamson (2005): hyperkernels, the SVM duals, and learning their kernel."""

@@ -1,0 +1,1 @@
+"""Hyperkernels, and the span of kernels that each offers on given rows."""

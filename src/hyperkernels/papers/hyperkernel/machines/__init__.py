@@ -1,0 +1,1 @@
+"""The SVM duals, as quadratic programs."""

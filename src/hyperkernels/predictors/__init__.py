@@ -1,1 +1,0 @@
-"""A fixed kernel and targets to a predictor; calibration and blending. Learns no kernel."""

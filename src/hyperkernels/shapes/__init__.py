@@ -1,1 +1,0 @@
-"""From prior knowledge to a kernel's shape."""

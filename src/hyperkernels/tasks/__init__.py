@@ -1,0 +1,1 @@
+"""Regression, classification and novelty: their candidates, selection, stacking and defaults."""

@@ -1,0 +1,107 @@
+"""The two kernels of a classification, which differ in the evidence that they are learned by.
+
+Least squares on coded labels sees fine detail, but takes noisy or rare labels for a rough function.
+The logistic evidence is not misled by those, but Laplace's approximation overlooks detail.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hyperkernels.data.labels import coded_labels
+from hyperkernels.data.rows import Layout
+from hyperkernels.data.sample import Sample
+from hyperkernels.learning.blocks import dealt, halved, random_blocks
+from hyperkernels.learning.default_kernel import (
+    ROUGH_TOLERANCE_PER_ROW,
+    TOLERANCE_PER_ROW,
+    LearningState,
+    learn_kernel,
+)
+from hyperkernels.learning.long_kernel import Effort, learn_from_all_rows
+from hyperkernels.learning.qualities.base import Quality
+from hyperkernels.learning.qualities.logistic import LogisticEvidence
+from hyperkernels.learning.warm_start import WarmStart
+from hyperkernels.runtime.threads import in_parallel
+from hyperkernels.solvers.budget import Budget
+
+LOG_ODDS_SCALE = 4.0  # log odds vary more than standardised targets
+# The logistic kernel is smooth, so it loses little by small blocks, few steps and a loose mode.
+_LOGISTIC_BLOCK_ROWS = 350
+_LOGISTIC_STEPS = 20
+_LOGISTIC_TOLERANCE = 0.1
+_LOGISTIC_EFFORT = Effort(random_rows=450, near_rows=450, steps=55)
+
+
+def learn_kernels(
+    sample: Sample,
+    layout: Layout,
+    budget: Budget,
+    starts: Sequence[WarmStart | None] = (None, None),
+) -> list[LearningState]:
+    """That of least squares, and the logistic one."""
+    first, second = (replace(budget, random=each) for each in budget.random.spawn(2))
+    return in_parallel(
+        partial(learn_least_squares_kernel, sample, layout, first, starts[0]),
+        partial(_learn_logistic_kernel, sample, layout, second, starts[1]),
+    )
+
+
+def learn_least_squares_kernel(
+    sample: Sample, layout: Layout, budget: Budget, start: WarmStart | None = None
+) -> LearningState:
+    blocks, per_row = random_blocks(sample, budget), TOLERANCE_PER_ROW
+    # A short table's blend is as good with a rough kernel. A long one leans on its finest scales.
+    if len(blocks) == 1:
+        blocks, per_row = halved(blocks), ROUGH_TOLERANCE_PER_ROW
+    coded = _coder(blocks[0])
+    learned = learn_kernel(list(map(coded, blocks)), layout, per_row=per_row, start=start)
+    return learn_from_all_rows(learned, sample, coded, budget, start=start)
+
+
+def _learn_logistic_kernel(
+    sample: Sample, layout: Layout, budget: Budget, start: WarmStart | None
+) -> LearningState:
+    blocks = [part for block in random_blocks(sample, budget) for part in _smaller_blocks(block)]
+    learned = learn_kernel(
+        blocks,
+        layout,
+        quality=_logistic,
+        max_steps=_LOGISTIC_STEPS,
+        per_row=ROUGH_TOLERANCE_PER_ROW,
+        start=start,
+    )
+    return learn_from_all_rows(
+        learned, sample, lambda block: block, budget, _LOGISTIC_EFFORT, start=start
+    )
+
+
+def _smaller_blocks(block: Sample) -> list[Sample]:
+    """The evidence is of pairs of classes, so it is their rows that count."""
+    most = _LOGISTIC_BLOCK_ROWS * max(len(np.unique(block.labels)), 2) // 2
+    return [block] if len(block) <= 1.5 * most else dealt(block, most)
+
+
+def _logistic(block: Sample) -> Quality:
+    return LogisticEvidence(
+        block.labels, block.weights, scale=LOG_ODDS_SCALE, centred=True, tol=_LOGISTIC_TOLERANCE
+    )
+
+
+def _coder(typical: Sample) -> Callable[[Sample], Sample]:
+    """Gives a block centred columns for its own classes, whose mean variance is 1 in `typical`."""
+
+    def shares_of(block: Sample) -> tuple[np.ndarray, np.ndarray]:
+        labels = np.unique(block.labels, return_inverse=True)[1]
+        return labels, np.bincount(labels, block.weights) / block.weights.sum()
+
+    _, usual = shares_of(typical)
+    scale = np.sqrt(np.mean(usual * (1 - usual))) or 1.0
+
+    def coded(block: Sample) -> Sample:
+        labels, shares = shares_of(block)
+        return block.with_targets(coded_labels(labels, len(shares), shares, scale))
+
+    return coded

@@ -1,0 +1,206 @@
+"""Telling a mistyped target from a true extreme.
+
+A large claim or the one hit of a screen is the most important row of its table, so distance from
+the others is no reason to leave a row out. That takes evidence of a misplaced decimal point: the
+other rows are predicted closely, and a power of ten puts this one on the same fit.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.tails import far_out
+from hyperkernels.encoding.training import Training
+from hyperkernels.learning.blocks import MAX_SINGLE_BLOCK, halved
+from hyperkernels.learning.default_kernel import PILOT_STEPS, learn_kernel
+from hyperkernels.runtime.arrays import Indices, Mask, Vector
+from hyperkernels.runtime.remarks import warn
+from hyperkernels.solvers.exact import fit_ridge
+from hyperkernels.tasks.regression.transform import TargetTransform
+from hyperkernels.tasks.regression.transform_choice import (
+    choose_powers,
+    fit_transforms,
+    guess_powers,
+    transformed,
+)
+
+# More rows than both of these are a population, and not typing errors.
+_MOST_SHARE, _MOST_ROWS = 0.01, 3
+# Far rows are a real group if chance would set them so far apart in a feature this seldom.
+_GROUP_BY_CHANCE = 1e-3
+_COMPARED_ROWS = 2000
+# A level of its own says nothing of a row if more than this share of all rows have one.
+_ALONE_SHARE = 0.1
+# A target is off the fit if its residual is this many times the largest of the others.
+_IMPLAUSIBLE = 2.0
+# The target rises towards a far row if at most this share of the others are predicted further.
+# It takes less for a row at the end of a column, where a surge may only have begun.
+_FURTHER_SHARE, _FURTHER_SHARE_AT_AN_END = 0.01, 0.1
+# Fewer rows cannot show that a far target is chance, and not a narrow peak.
+_TELLING_ROWS = 100
+# Targets are predicted closely if the median miss is at most this share of their median absolute
+# deviation (an R² of about 0.8), or this share of their median size.
+_CLOSE_TO_SPREAD, _CLOSE_TO_SIZE = 0.45, 0.02
+# A value is on the fit within so many root mean square residuals, plus a share of the prediction.
+# The share is for tables without noise, where a few residuals are far larger than the rest.
+_DEVIATIONS, _SLACK = 3.0, 0.02
+# If that allows more than this share of the prediction, most numbers have a power of ten that puts
+# them on the fit. Then only a shift by at least so many digits counts.
+_TELLING_TOLERANCE, _MANY_DIGITS = 0.5, 3
+_ROWS_NAMED, _DOUBTFUL_NAMED = 200, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """Rows whose targets lie far from all others: the `false` ones, and the `doubtful`.
+
+    The doubtful rows count as true. Those that no column accounts for are the `extremes`.
+    """
+
+    false: Indices
+    doubtful: Indices
+    extremes: Indices
+
+    def applied_to(self, training: Training) -> Training:
+        """Without the false rows, and with the extremes marked."""
+        return replace(training, extremes=training.origin[self.extremes]).without(self.false)
+
+
+def find_outliers(training: Training, whole_rows: int | None = None) -> Outliers:
+    """`whole_rows` is the length of the table, if `training` is only a sample of it."""
+    sample, layout = training.as_sample(), training.encoder.layout
+    far = far_out(sample.targets)
+    rows, none = np.flatnonzero(far), np.empty(0, np.intp)
+    if len(rows) == 0:
+        return Outliers(none, none, none)
+    others = sample[np.flatnonzero(~far)[:_COMPARED_ROWS]]
+    if _set_apart(sample.rows[rows], others.rows):
+        return Outliers(none, none, none)
+    if len(rows) > max(_MOST_SHARE * (whole_rows or len(sample)), _MOST_ROWS):
+        one_value = np.ptp(sample.targets[rows], axis=0).min() == 0  # a cap, or a code for missing
+        return Outliers(none, none if one_value else rows, none)
+    off, mistyped, further = _judge(sample[rows], others[:MAX_SINGLE_BLOCK], layout)
+    rising = further <= np.where(
+        _at_an_end(sample.rows, far), _FURTHER_SHARE_AT_AN_END, _FURTHER_SHARE
+    )
+    unexplained = off & ~rising & ~_in_own_level(sample.rows, far)
+    false = unexplained & mistyped
+    extreme = unexplained & ~mistyped & (len(sample) >= _TELLING_ROWS)
+    return Outliers(rows[false], rows[off & ~false], rows[extreme])
+
+
+def warn_of(outliers: Outliers, training: Training) -> None:
+    """Name the rows, each by the caller's number and with its farthest target."""
+
+    def named(rows: Indices, most: int) -> tuple[str, str]:
+        given = training.given_rows(rows)
+        values = training.targets[training.merged_into[given[:most]]]
+        low, middle, high = np.quantile(training.targets[:_COMPARED_ROWS], [0.1, 0.5, 0.9], axis=0)
+        farthest = np.argmax(np.abs(values - middle) / np.where(high > low, high - low, 1), axis=1)
+        pairs = zip(given[:most], values[np.arange(len(values)), farthest], strict=True)
+        cells = ", ".join(
+            f"{value:.10g} in row {training.row_numbers[row]}" for row, value in pairs
+        )
+        more = f" and {len(given) - most:,} more" * (len(given) > most)
+        return f"{len(given):,} row{'s' * (len(given) > 1)}", cells + more
+
+    if len(outliers.false):
+        count, cells = named(outliers.false, _ROWS_NAMED)
+        warn(
+            f"left out {count} whose target would fit the others but for a power of ten: {cells}; "
+            "to leave out none, pass keep_outliers=True or --keep-outliers"
+        )
+    if len(outliers.doubtful):
+        count, cells = named(outliers.doubtful, _DOUBTFUL_NAMED)
+        warn(
+            f"kept {count} whose target lies far from all others and may be true: {cells}; "
+            "such a value weighs heavily, so mend it if it is a mistake"
+        )
+
+
+def _set_apart(far: Rows, others: Rows) -> bool:
+    """Whether some feature marks the far rows, by Kolmogorov and Smirnov: slips fall anywhere."""
+    columns = list(zip(far.numbers.T, others.numbers.T, strict=True))
+    for own, usual in zip(far.codes.T, others.codes.T, strict=True):
+        sizes = np.bincount(usual, minlength=own.max() + 1)  # a level stands for its rarity
+        columns.append((sizes[own], sizes[usual]))
+    distance = max((_largest_lead(*pair) for pair in columns), default=0.0)
+    chance = len(columns) * scipy.stats.kstwo.sf(distance * (1 - 1 / len(others)), len(far))
+    return len(far) > 1 and bool(chance < _GROUP_BY_CHANCE)
+
+
+def _largest_lead(first: Vector, second: Vector) -> float:
+    """The largest difference between two empirical distribution functions."""
+    values = np.append(first, second)
+    shares = [
+        np.searchsorted(np.sort(each), values, "right") / len(each) for each in (first, second)
+    ]
+    return float(np.abs(shares[0] - shares[1]).max())
+
+
+def _judge(far: Sample, others: Sample, layout: Layout) -> tuple[Mask, Mask, Vector]:
+    """Which far rows are off a fit to the others, and which only by powers of ten.
+
+    Also the share of the others that are predicted further in each one's direction.
+    """
+    guessed = fit_transforms(others, guess_powers(others))
+    pilot = learn_kernel(halved([transformed(others, guessed)]), layout, max_steps=PILOT_STEPS)
+    transforms = fit_transforms(others, choose_powers([others], pilot))
+    known = transformed(others, transforms)
+    fit = fit_ridge(pilot.kernel, known, pilot.noise)
+    expansion, leave_one_out = fit.function, fit.held_out
+    predicted = expansion(far.rows)
+    off, mistyped, further = np.zeros(len(far), bool), np.ones(len(far), bool), np.ones(len(far))
+    for j, transform in enumerate(transforms):
+        y, latent, held_out = far.targets[:, j], predicted[:, j], leave_one_out[:, j]
+        residuals = known.targets[:, j] - held_out
+        reach = _IMPLAUSIBLE * np.abs(residuals).max()
+        above, below = y > transform.inverse(latent + reach), y < transform.inverse(latent - reach)
+        wrong = above | below
+        close = _predicted_closely(others.targets[:, j], transform.inverse(held_out))
+        shifted = _fits_shifted(y, transform, latent, float(np.sqrt(np.mean(residuals**2))))
+        beyond = np.where(above, held_out[:, None] >= latent, held_out[:, None] <= latent)
+        off |= wrong
+        mistyped &= ~wrong | (close & shifted)
+        further[wrong] = np.minimum(further, beyond.mean(axis=0))[wrong]
+    return off, mistyped, further
+
+
+def _predicted_closely(y: Vector, predicted: Vector) -> bool:
+    miss, spread, size = np.median(np.abs([y - predicted, y - np.median(y), y]), axis=1)
+    return bool(miss < max(_CLOSE_TO_SPREAD * spread, _CLOSE_TO_SIZE * size))
+
+
+def _fits_shifted(y: Vector, transform: TargetTransform, latent: Vector, deviation: float) -> Mask:
+    """Which targets lie on the fit once their decimal point is moved, whatever their sign.
+
+    The predictions `latent` and the residuals' `deviation` are on the transformed scale.
+    """
+    low, middle, high = (transform.inverse(latent + k * deviation) for k in (-1, 0, 1))
+    noise, size = (high - low) / 2, np.abs(middle)
+    tolerance = _DEVIATIONS * noise + _SLACK * size
+    with np.errstate(all="ignore"):  # a target of 0 gives NaN, which is on no fit
+        digits = np.round(np.log10(np.abs(y) / np.maximum(size, noise)))
+        on_the_fit = np.abs(np.abs(y) / 10**digits - size) <= tolerance
+    telling = (tolerance <= _TELLING_TOLERANCE * size) | (digits >= _MANY_DIGITS)
+    return on_the_fit & telling & (digits != 0)
+
+
+def _at_an_end(rows: Rows, far: Mask) -> Mask:
+    """Which far rows lie beyond the others' range in some number."""
+    beyond = np.zeros(far.sum(), bool)
+    for values in rows.numbers.T:
+        beyond |= (values[far] < values[~far].min()) | (values[far] > values[~far].max())
+    return beyond
+
+
+def _in_own_level(rows: Rows, far: Mask) -> Mask:
+    """Which far rows have a level that none of the others has, where few levels are so rare."""
+    own = np.zeros(far.sum(), bool)
+    for codes in rows.codes.T:
+        sizes = np.bincount(codes[~far], minlength=codes.max() + 1)
+        own |= (sizes[codes[far]] == 0) & (np.sum(sizes == 1) <= _ALONE_SHARE * len(rows))
+    return own
