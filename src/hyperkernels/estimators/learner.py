@@ -38,7 +38,7 @@ from hyperkernels.tables.header import Selection
 from hyperkernels.tables.table import as_array
 from hyperkernels.tasks.classification.kernels import learn_least_squares_kernel
 from hyperkernels.tasks.regression.extremes import ordinary_rows
-from hyperkernels.tasks.regression.model import learn_regression_kernel
+from hyperkernels.tasks.regression.fitting import learn_regression_kernel
 
 
 @storable("KernelLearner")

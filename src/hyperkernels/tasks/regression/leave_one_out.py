@@ -7,7 +7,8 @@ from hyperkernels.encoding.training import Training
 from hyperkernels.learning.warm_start import Hyperparameters
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.tasks.regression.model import Regression, TransformsAndKernel, fit_predictor
+from hyperkernels.tasks.regression.fitting import TransformsAndKernel, fit_predictor
+from hyperkernels.tasks.regression.model import Regression
 
 
 def leave_one_out_means(
