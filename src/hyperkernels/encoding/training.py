@@ -25,8 +25,9 @@ from hyperkernels.encoding.columns.categories import GroupEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.encoding.columns.text import sorted_codes
+from hyperkernels.encoding.constant_columns import Constants, find_constants
 from hyperkernels.encoding.duplicates import Source, find_duplicates
-from hyperkernels.encoding.kept_encoder import check_kinds, read_with
+from hyperkernels.encoding.fixed_encoder import check_kinds, read_with
 from hyperkernels.encoding.targets import (
     Task,
     class_targets,
@@ -36,7 +37,6 @@ from hyperkernels.encoding.targets import (
     remark_on_codes,
 )
 from hyperkernels.encoding.text_budget import affordable_texts, keeping_telling_texts
-from hyperkernels.encoding.untried import Constants, find_constants
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import gathering_remarks

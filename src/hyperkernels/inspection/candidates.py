@@ -8,8 +8,8 @@ import pandas as pd
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.encoding.constant_columns import Constants, are_numbers
 from hyperkernels.encoding.recognition import row_hashes
-from hyperkernels.encoding.untried import Constants, are_numbers
 from hyperkernels.inspection.runs import Unfinished
 from hyperkernels.kernels.learned import LearnedKernel, Series
 from hyperkernels.kernels.metric import Metric

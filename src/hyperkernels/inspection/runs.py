@@ -9,9 +9,9 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.tails import far_out
 from hyperkernels.encoding.checks.suspicions import missing_cells
 from hyperkernels.encoding.columns.encoder import Encoder
-from hyperkernels.encoding.kept_encoder import with_new_levels
+from hyperkernels.encoding.constant_columns import Constants, read_settings
+from hyperkernels.encoding.fixed_encoder import with_new_levels
 from hyperkernels.encoding.training import Training
-from hyperkernels.encoding.untried import Constants, read_settings
 from hyperkernels.runtime.arrays import Mask, Matrix
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.table import Table

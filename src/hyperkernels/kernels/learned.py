@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hyperkernels.data.rows import RANK_RANGE, Layout, Rows
-from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.kernels.metric import Metric, mean_differences
-from hyperkernels.kernels.terms import Terms
+from hyperkernels.kernels.tiles import loops
+from hyperkernels.kernels.tiles.terms import Terms
 from hyperkernels.runtime.arrays import Mask, Matrix, Vector
 from hyperkernels.storage.registry import storable
 
@@ -39,7 +39,7 @@ class Series:
             weights = np.concatenate([mixing**2 @ weights[:p], weights[p:]])
         typical = max(float(differences @ weights), 1e-12)
         # The series' mean slope puts the metric on the scale of the additive term.
-        slope = -np.expm1(-typical * tiles.POWERS) @ self.weights / typical
+        slope = -np.expm1(-typical * loops.POWERS) @ self.weights / typical
         return differences * slope * weights
 
 
@@ -111,7 +111,7 @@ class LearnedKernel(Kernel):
 
     def profile(self, distances: Vector) -> Vector:
         """The series at these values of D."""
-        return np.exp(-np.multiply.outer(distances, tiles.POWERS)) @ self.series
+        return np.exp(-np.multiply.outer(distances, loops.POWERS)) @ self.series
 
     def importances(self, rows: Rows, layout: Layout) -> Vector:
         """Each input column's share of the mean distance that the kernel puts between `rows`."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyperkernels.data.rows import RANK_RANGE, Rows
-from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.terms import Terms
 from hyperkernels.kernels.text_products import mean_squared_distance
+from hyperkernels.kernels.tiles import loops
+from hyperkernels.kernels.tiles.terms import Terms
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.storage.registry import storable
 
@@ -70,7 +70,7 @@ class Metric:
             steps,
             shares,
         )
-        return lambda chosen: constant + tiles.sum_distances(chosen, *given)
+        return lambda chosen: constant + loops.sum_distances(chosen, *given)
 
 
 @storable("MetricGaussian")
@@ -92,5 +92,5 @@ class MetricGaussian(Kernel):
 def gaussian_of(distances: Matrix, rate: float) -> Matrix:
     """1 + exp(−rate × distances)."""
     gram = np.empty_like(distances)
-    tiles.gaussian(gram.ravel(), distances.ravel(), rate)
+    loops.gaussian(gram.ravel(), distances.ravel(), rate)
     return gram

@@ -9,7 +9,7 @@ import scipy
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.tiles import decay_in_place
+from hyperkernels.kernels.tiles.loops import decay_in_place
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 

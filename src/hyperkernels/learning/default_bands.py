@@ -10,7 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from hyperkernels.kernels.tiles import POWERS, add_scaled, add_series, fourth_power, step, sum_terms
+from hyperkernels.kernels.tiles.loops import (
+    POWERS,
+    add_scaled,
+    add_series,
+    fourth_power,
+    step,
+    sum_terms,
+)
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.compiled import compiled
 

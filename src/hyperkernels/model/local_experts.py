@@ -13,7 +13,7 @@ from hyperkernels.kernels.expansions import prepare_expansion, prepared_bytes
 from hyperkernels.model.expansion import Predictor
 from hyperkernels.model.tree import Router
 from hyperkernels.runtime.arrays import Indices, Matrix
-from hyperkernels.runtime.keeping import keeping
+from hyperkernels.runtime.caching import bounded_cache
 from hyperkernels.runtime.threads import FEW_ROWS, parallel_map
 from hyperkernels.storage.registry import storable
 
@@ -78,7 +78,7 @@ class LocalExperts:
     @cached_property
     def _kept(self) -> Callable[[int], Predictor]:
         size = max(prepared_bytes(self.table, *each.coefficients.shape) for each in self.experts)
-        return keeping(replace(self)._prepare, size)  # a copy, so that no cycle holds the model
+        return bounded_cache(replace(self)._prepare, size)  # a copy avoids a cycle
 
     def _prepare(self, leaf: int) -> Predictor:
         return self.experts[leaf].prepared(self.kernel, self.table, self.n_outputs)

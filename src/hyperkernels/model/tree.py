@@ -14,7 +14,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.expansions import prepared_bytes
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
-from hyperkernels.runtime.keeping import keeping
+from hyperkernels.runtime.caching import bounded_cache
 from hyperkernels.runtime.threads import FEW_ROWS, parallel_map
 from hyperkernels.storage.registry import storable
 
@@ -63,7 +63,7 @@ class Tree:
     @cached_property
     def _kept(self) -> Callable[[int], Callable[[Rows], Matrix]]:
         size = prepared_bytes(self.table, self.anchors.shape[1])
-        return keeping(replace(self)._distances_to, size)  # a copy, so that there is no cycle
+        return bounded_cache(replace(self)._distances_to, size)  # a copy avoids a cycle
 
     def _distances_to(self, node: int) -> Callable[[Rows], Matrix]:
         return self.metric.against(self.table[self.anchors[node]])

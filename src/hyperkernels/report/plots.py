@@ -7,7 +7,7 @@ import numpy as np
 from hyperkernels.evaluation import facts
 from hyperkernels.evaluation.answers import COVERAGE, Answers
 from hyperkernels.evaluation.measures import measure
-from hyperkernels.kernels.tiles import POWERS
+from hyperkernels.kernels.tiles.loops import POWERS
 from hyperkernels.report import findings
 from hyperkernels.report.drawing import AS_TEXT, GREY, axes, in_units, legend, short
 from hyperkernels.report.findings import Shown, task_of

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from hyperkernels import HyperkernelClassifier, HyperkernelDetector, HyperkernelRegressor
-from hyperkernels.runtime.keeping import keeping
+from hyperkernels.runtime.caching import bounded_cache
 from hyperkernels.runtime.threads import FEW_ROWS
 
 METHODS = {
@@ -90,7 +90,7 @@ def test_what_is_prepared_is_not_stored_does_not_grow_and_goes_with_the_model(se
 
 def test_no_more_is_kept_than_there_is_room_for():
     made = []
-    kept = keeping(made.append, bytes_each=40, room=100)
+    kept = bounded_cache(made.append, bytes_each=40, limit=100)
     for key in (0, 1, 0, 1, 2, 0):
         kept(key)
     assert made == [0, 1, 2, 0]

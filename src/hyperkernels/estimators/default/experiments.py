@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
 from hyperkernels.data.weights import check_weights
 from hyperkernels.encoding.checks.suspicions import missing_cells
-from hyperkernels.encoding.kept_encoder import read_with, with_new_levels
+from hyperkernels.encoding.constant_columns import Constants, read_settings
+from hyperkernels.encoding.fixed_encoder import read_with, with_new_levels
 from hyperkernels.encoding.targets import numeric_targets
 from hyperkernels.encoding.training import Training
-from hyperkernels.encoding.untried import Constants, read_settings
 from hyperkernels.estimators.default.refitting import RefittedEstimator
 from hyperkernels.estimators.default.tabular import given_names
 from hyperkernels.inspection.acquisition import best_batch, best_so_far, hopes, most_telling_batch

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.encoding.kept_encoder import read_with
+from hyperkernels.encoding.fixed_encoder import read_with
 from hyperkernels.encoding.training import Training
 from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.estimators.default.summary import summary_html

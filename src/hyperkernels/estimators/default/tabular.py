@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.columns.encoder import Column, Encoder
-from hyperkernels.encoding.kept_encoder import remark_on_unused
+from hyperkernels.encoding.fixed_encoder import remark_on_unused
 from hyperkernels.encoding.targets import Task
 from hyperkernels.encoding.training import Training, prepare, target_names
 from hyperkernels.estimators.default.fitted import FittedModel

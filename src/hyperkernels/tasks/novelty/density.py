@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.kernels import tiles
 from hyperkernels.kernels.base import in_bands
 from hyperkernels.kernels.metric import Metric
+from hyperkernels.kernels.tiles import loops
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 from hyperkernels.tasks.novelty.reconstruction import CountedRows, find_twins
@@ -81,7 +81,7 @@ def kernel_densities(
     def densities(rows: Rows) -> Vector:
         terms = distances_to(rows)
         fitted, twins = find_twins(rows, known.rows, terms.argmin(axis=1), tolerance)
-        tiles.decay_in_place(terms.ravel())
+        loops.decay_in_place(terms.ravel())
         terms[fitted, twins] *= left_in[twins]
         return terms @ shares
 

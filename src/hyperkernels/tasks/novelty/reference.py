@@ -15,7 +15,7 @@ from hyperkernels.kernels.metric import Metric
 from hyperkernels.model.tree import Router
 from hyperkernels.model.variance import NOISE_FLOOR
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
-from hyperkernels.runtime.keeping import keeping
+from hyperkernels.runtime.caching import bounded_cache
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.solvers.neighbourhoods import Neighbourhoods
@@ -103,7 +103,7 @@ class Reference:
     def _kept(self) -> Callable[[int], Reconstruction]:
         rows, n = self.known.rows, max(map(len, self.experts))
         size = 8 * n**2 * (1 + len(rows.texts)) + 2 * prepared_bytes(rows, n)
-        return keeping(replace(self)._expert, size, self.kept_bytes)  # a copy, so there is no cycle
+        return bounded_cache(replace(self)._expert, size, self.kept_bytes)  # a copy avoids a cycle
 
     @cached_property
     def _densities(self) -> Callable[[Rows], Vector]:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import scipy
 
-from hyperkernels.kernels.tiles import decay_in_place
+from hyperkernels.kernels.tiles.loops import decay_in_place
 from hyperkernels.papers.hyperkernel.families.base import Descriptions, Hyperkernel, Orders
 from hyperkernels.papers.hyperkernel.families.power_series import check_lambda_h
 from hyperkernels.papers.hyperkernel.families.spread import inverse_spreads, per_column

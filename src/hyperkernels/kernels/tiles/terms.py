@@ -1,12 +1,12 @@
-"""The sums over features that a learned kernel is made of, prepared for the compiled `tiles`."""
+"""The sums over features that a learned kernel is made of, prepared for the compiled `loops`."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from hyperkernels.data.rows import RANK_RANGE, Rows
-from hyperkernels.kernels import tiles
 from hyperkernels.kernels.text_products import Indexes
+from hyperkernels.kernels.tiles import loops
 from hyperkernels.runtime.arrays import Matrix
 
 _NO_SERIES = np.empty((0, 4))
@@ -39,7 +39,7 @@ class Terms:
         mixed = numbers if self._mixing is None else numbers @ self._mixing
         norms = np.array([text.norms for text in rows.texts]).reshape(len(rows.texts), len(rows))
         views = numbers, mixed, rows.ranks, rows.codes, RANK_RANGE, norms
-        return tiles.factors(
+        return loops.factors(
             *views, self._weights, self._axes, self.used, self._additive, as_columns
         )
 
@@ -50,7 +50,7 @@ class Terms:
 
         def evaluate(x: Rows) -> Matrix:
             texts = indexes.products(x.texts, (len(x), n))
-            return tiles.evaluate(
+            return loops.evaluate(
                 *self.factors(x), *columns, *of_steps, texts, self.text_weights, series
             )
 

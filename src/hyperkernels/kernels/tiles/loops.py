@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.kernels.strips import holds_a_strip, sum_in_strips
+from hyperkernels.kernels.tiles.strips import holds_a_strip, sum_in_strips
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 

@@ -1,4 +1,4 @@
-"""The terms of `tiles`, summed over all features while a few rows and columns stay in registers."""
+"""The terms of `loops`, summed over all features while a few rows and columns stay in registers."""
 
 from functools import partial
 from typing import Any
@@ -87,7 +87,7 @@ def sum_in_strips(
     rows: tuple[int, int],
     columns: tuple[int, int],
 ) -> None:
-    """As `tiles.sum_terms`, on a tile that `holds_a_strip`. The last strips overlap the others."""
+    """As `loops.sum_terms`, on a tile that `holds_a_strip`. The last strips overlap the others."""
     (first, last), (left, right) = rows, columns
     width, (count, _, depth) = right - left, lefts.shape
     own, own_steps = lefts[:, first:last], np.ascontiguousarray(x[:, first:last].T)
