@@ -145,7 +145,10 @@ def test_milliseconds_before_1970_are_dates_too(read):
 def test_numbers_that_only_look_like_dates_stay_numbers(read):
     unix = np.asarray(NUMBERS["s"])
     assert read(unix).kind == "date"
-    assert read(unix[::-1], name="bytes").kind == read(unix[:19]).kind == "number"
+    amounts = np.linspace(7e8, 2.4e9, 40).round()
+    assert read(amounts).kind == read(amounts, name="revenue_last_year").kind == "number"
+    assert read(NUMBERS["serial"], name="sales_to_date").kind == "number"
+    assert read(np.roll(unix, 9), name="bytes").kind == read(unix[:19]).kind == "number"
     assert read(unix, name="order_id").kind == read(unix[0] + np.arange(40)).kind == "number"
     assert read(NUMBERS["serial"], name="salary").kind == "number"
     assert read(np.array([1.2, 2.201, 3.202])).kind == "number"
@@ -199,7 +202,21 @@ WEEKLY = pd.date_range("2021-01-04", periods=150, freq="7D")
 
 
 @pytest.mark.parametrize(
-    "form", ["%m.%Y", "%Y.%m", "%Y%m", "%y%m%d", "%Y%m%d", "%y.%m.%d", "%d%b%y", "%G%V", "%Y", "%s"]
+    "form",
+    [
+        "%m.%Y",
+        "%Y.%m",
+        "%Y%m",
+        "%y%m%d",
+        "%y.%m",
+        "%y%m",
+        "%Y%m%d",
+        "%y.%m.%d",
+        "%d%b%y",
+        "%G%V",
+        "%Y",
+        "%s",
+    ],
 )
 def test_times_that_can_be_ordered_are(form):
     assert (np.diff(order_of(written(WEEKLY, form))) >= 0).all()
@@ -218,6 +235,10 @@ def test_times_that_can_be_ordered_are(form):
         "%Y%-m",
         "%G.%-V",
         "%d.%m",
+        "%m.%y",
+        "%V.%y",
+        "%-m%y",
+        "%-d.%-m",
     ],
 )
 def test_dates_that_are_out_of_order_as_numbers_are_refused(form):
@@ -228,3 +249,11 @@ def test_dates_that_are_out_of_order_as_numbers_are_refused(form):
 def test_plain_numbers_and_decimal_years_order_rows():
     for numbers in (np.arange(3000), 2000 + np.arange(40) / 4, np.arange(300) / 10):
         assert_array_equal(order_of([f"{each:g}" for each in numbers]), numbers)
+
+
+@pytest.mark.parametrize("form", ["%d%m%Y", "%m%d%Y"])
+def test_digits_that_end_in_the_year_are_dates_under_such_a_name(read, form):
+    texts = written(DAYS, form) * 3
+    for cells in (texts, np.array(texts, int)):
+        assert_array_equal(read(cells, name="order_date").values[:40], seconds(DAYS))
+        assert_array_equal(read(cells, cells[:40], name="order_date").values, seconds(DAYS))

@@ -29,6 +29,9 @@ HUMIDITY = np.linspace(30, 90, 50)
         ("GB", "512 MB", 0.512),
         ("mW", "3 MW", 3e9),
         ("m²", "100 sqft", 9.290304),
+        ("cm", "5 ft 2 in", 157.48),
+        ("cm", "5'11\"", 180.34),
+        ("%", "3 percent", 0.03),
         ("km/h", "10 m/s", 36),
     ],
 )
@@ -72,7 +75,7 @@ PERCENTS = [f"{k}%" for k in range(1, 100)]
         (PERCENTS, np.array([2]), [0.02]),
         (PERCENTS, np.array([0.4, 1.0]), [0.4, 1]),
         (np.arange(100.0), ["80%", "1%"], [80, 1]),
-        (np.arange(100) / 100, ["80%"], [0.8]),
+        (np.arange(100) / 100, ["1%"], [0.01]),
         (["1h 5m", "2h", "45m"], np.array([90]), [5400]),
         (np.arange(10.0, 150), ["1:30:00"], [90]),
     ],
@@ -134,6 +137,7 @@ def test_what_may_be_true_is_kept(read):
         (["02134", "10001", "94110"], "category"),
         (["0.5", "0.50", "1.5", "2.25"], "number"),
         (["0.1", "0.10", "0.09"], "number"),
+        (["1.5", "2.10", "2.5", "4.25"], "number"),
         (["1.10", "1.20", "1.25"], "number"),
         (["01", "02", "12"], "number"),
     ],
@@ -154,6 +158,8 @@ VECTORS = RANDOM.normal(size=(5, 30)).round(4)
         tuple,
         str,
         repr,
+        lambda row: " ".join(map(str, row)),
+        lambda row: ";".join(map(str, row)),
         lambda row: str(list(row)),
         lambda row: str(row.tolist()),
         lambda row: str(tuple(row.tolist())),
@@ -195,3 +201,9 @@ def test_a_uuid_is_its_usual_text(read):
     raw = pa.array([key.bytes for key in keys], pa.binary(16))
     assert read(keys).values.texts.to_pylist() == list(map(str, keys))
     assert as_text(from_arrow(raw, "a")).to_pylist() == list(map(str, keys))
+
+
+@pytest.mark.parametrize("form", ["{:>8}", "{:<8}"])
+def test_a_dash_among_aligned_cells_is_missing(read, form):
+    cells = list(map(form.format, [12.5, "-", 3]))
+    assert_array_equal(read(cells).values, [12.5, np.nan, 3])

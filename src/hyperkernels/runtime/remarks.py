@@ -1,12 +1,13 @@
 """Warnings about suspicious data. Each concern gives one, which names all the columns at once."""
 
+import re
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from hyperkernels.runtime.errors import InputWarning
@@ -22,6 +23,11 @@ class Example:
     value: object
     count: int = 0
     beside: object = None
+
+    def without_phrases(self) -> "Example":
+        """A model keeps its warnings, so those must not quote what may be a private note."""
+        is_phrase = isinstance(self.value, str) and re.search(r"\w\w\s", self.value)
+        return replace(self, value=None, beside=None) if is_phrase else self
 
     def __str__(self) -> str:
         cell = "" if self.value is None else f"{self.value!r:.60}"
@@ -79,8 +85,10 @@ def gathering_remarks() -> Iterator[_Gathered]:
             tally.tell()
     finally:
         _gathered.reset(token)
-    for message in _messages(gathered):
-        warn(message)
+    for message, recorded in zip(
+        _messages(gathered), _messages(gathered, recorded=True), strict=True
+    ):
+        warn(message, recorded)
 
 
 @contextmanager
@@ -92,11 +100,13 @@ def recording_warnings() -> Iterator[list[str]]:
     finally:
         _said.reset(token)
     if (outer := _gathered.get()) is not None:
-        said.extend(_messages(outer))
+        said.extend(_messages(outer, recorded=True))
 
 
-def _messages(gathered: _Gathered) -> Iterator[str]:
+def _messages(gathered: _Gathered, *, recorded: bool = False) -> Iterator[str]:
     for concern, examples in gathered.concerns.items():
+        if recorded:
+            examples = {column: each.without_phrases() for column, each in examples.items()}
         named = [
             f"{column!r:.100} ({each})".removesuffix(" ()") for column, each in examples.items()
         ]
@@ -115,10 +125,10 @@ def and_more(count: int) -> str:
     return f" and {count:,} more" if count > 0 else ""
 
 
-def warn(message: str) -> None:
+def warn(message: str, recorded: str | None = None) -> None:
     """Issue an `InputWarning` at the caller's own line, however deep in the library it arose."""
     if (said := _said.get()) is not None:
-        said.append(message)
+        said.append(recorded or message)
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(
         ("hyperkernels.", "contextlib")

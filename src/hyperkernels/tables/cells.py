@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import uuid
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -324,6 +325,11 @@ def join_cells(pieces: Sequence[Any]) -> Cells:
     long = pa.types.is_string(kinds[0]) and sum(chunk.nbytes for chunk in chunks) > _SHORT_TEXT
     kind = TEXT if long else kinds[0]
     return pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
+
+
+def digests(texts: pa.Array) -> NDArray[np.uint64]:
+    """Numbers by which a model can know texts again, without holding them."""
+    return np.array([zlib.crc32(each.encode()) for each in texts.to_pylist()], np.uint64)
 
 
 def text_bytes(cells: pa.Array) -> bytes:

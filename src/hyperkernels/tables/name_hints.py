@@ -4,14 +4,19 @@ import re
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|#")
 _DATE_WORDS = {"date", "datetime", "dt", "dob", "datum", "fecha", "timestamp"}
-_TIME_WORDS = _DATE_WORDS | {
-    *("time", "t", "ts", "epoch", "unix", "unixtime", "utc", "at", "created", "updated", "elapsed"),
-    *("second", "minute", "hour", "day", "week", "month", "quarter", "year", "yr", "period"),
+_INSTANT_WORDS = _DATE_WORDS | {
+    *("time", "zeit", "t", "ts", "epoch", "unix", "unixtime", "utc", "at", "created", "updated"),
 }
+_TIME_WORDS = _INSTANT_WORDS | {
+    *("second", "minute", "hour", "day", "week", "month", "quarter", "year", "yr", "period"),
+    *("elapsed", "uptime"),
+}
+_QUANTITY_WORDS = {"to", "per", "since"}  # as in "sales to date"
 _NUMBER_WORDS = {"no", "nr", "num", "number", "n", "#"}
 _ROW_WORDS = {
     *("row", "rownum", "rowid", "rownames", "index", "idx", "unnamed", "line", "record", "entry"),
     *("serial", "s", "sr", "sl", "sno", "slno", "srno", "lfd", "obs", "case", "rank", "key"),
+    *("sample", "pos", "seq", "ref", "item", "ticket"),
 }
 
 
@@ -27,13 +32,28 @@ def is_named_as_row_number(name: object) -> bool:
 
 
 def is_named_as_date(name: object) -> bool:
-    return not _DATE_WORDS.isdisjoint(_words(name))
+    """Such as "order_date"."""
+    return _has(name, _DATE_WORDS)
+
+
+def is_named_as_instant(name: object) -> bool:
+    """Such as that, "start time" and "createdAt"."""
+    return _has(name, _INSTANT_WORDS)
 
 
 def is_named_as_time(name: object) -> bool:
-    """Such as "timestamp", "createdAt", "day" and "hours"."""
-    words = _words(name)
-    return not _TIME_WORDS.isdisjoint([*words, *(word.removesuffix("s") for word in words)])
+    """Such as those, "day" and "hours"."""
+    return _has(name, _TIME_WORDS | {f"{word}s" for word in _TIME_WORDS})
+
+
+def is_named_only_as_time(name: object) -> bool:
+    """Such as "time" and "elapsed seconds", but not "response time"."""
+    return bool(words := _words(name)) and all(map(is_named_as_time, words))
+
+
+def _has(name: object, sought: set[str]) -> bool:
+    words = set(_words(name))
+    return bool(words & sought) and not words & _QUANTITY_WORDS
 
 
 def _words(name: object) -> list[str]:

@@ -6,10 +6,11 @@ from itertools import count, repeat
 from typing import Any, cast
 
 import numpy as np
+import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.threads import parallel_map
-from hyperkernels.tables.cells import Cells, as_numpy, holds_vectors, wrong_cell
+from hyperkernels.tables.cells import Cells, as_numpy, as_text, holds_vectors, wrong_cell
 from hyperkernels.tables.conventions import (
     ColumnHistory,
     History,
@@ -18,12 +19,14 @@ from hyperkernels.tables.conventions import (
     choose_for_new_rows,
 )
 from hyperkernels.tables.faults import Faults, gathering_faults
+from hyperkernels.tables.name_hints import is_named_as_time
 from hyperkernels.tables.notation.column import Notation
 from hyperkernels.tables.notation.date_numbers import near, span_of_dates
+from hyperkernels.tables.notation.date_spellings import DAY_AND_MONTH_DIGITS
 from hyperkernels.tables.notation.integers import find_origin
 from hyperkernels.tables.notation.numbers import MAGNITUDE_LETTERS, seconds_in
 from hyperkernels.tables.readers import read_cells, read_text
-from hyperkernels.tables.readings import PlainReading, Reading, TextReading
+from hyperkernels.tables.readings import PROBE, PlainReading, Reading, TextReading
 from hyperkernels.tables.settling import learn_notation, settle, with_strays
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Kind, Typed, TypedTable
@@ -137,10 +140,20 @@ def map_columns(work: Callable[[Any], Any], columns: Iterable[Any], n_rows: int)
 def _guess_all(table: Table, categorical: Collection[int]) -> list[Reading]:
     kinds = ("category" if j in categorical else None for j in count())
     readings = map(_in_own_symbol, _read_all(table, kinds))
-    return list(map(_as_dates_if_plainly_so, readings, table.names))
+    return [
+        reading
+        if j in categorical
+        else _as_dates_if_plainly_so(reading, table.names[j], table.columns[j])
+        for j, reading in enumerate(readings)
+    ]
 
 
-def _as_dates_if_plainly_so(reading: Reading, name: object) -> Reading:
+def _as_dates_if_plainly_so(reading: Reading, name: object, cells: Cells) -> Reading:
+    if reading.kind in ("number", "category") and is_named_as_time(name):
+        some = as_text(cells[:PROBE])
+        if pc.all(pc.match_substring_regex(some, rf"^\s*{DAY_AND_MONTH_DIGITS}\s*$")).as_py():
+            dates = cast(TextReading, read_text(cells, "date", None))
+            return dates if dates.is_convincing() else reading
     if reading.kind != "number" or reading.notation.unit or reading.symbol:
         return reading
     if (span := span_of_dates(name, numbers := reading.under("."))) is None:

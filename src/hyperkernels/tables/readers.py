@@ -39,7 +39,7 @@ from hyperkernels.tables.notation.numbers import (
 )
 from hyperkernels.tables.notation.patterns import floats
 from hyperkernels.tables.notation.units import find_unit
-from hyperkernels.tables.notation.vectors import may_be_vectors, read_vectors
+from hyperkernels.tables.notation.vectors import may_be_bare_vectors, may_be_vectors, read_vectors
 from hyperkernels.tables.notation.zones import zone_offsets
 from hyperkernels.tables.readings import PROBE, PlainReading, Reading, TextReading, shows_mark
 from hyperkernels.tables.typed import Kind
@@ -95,6 +95,9 @@ def read_text(cells: Cells, kind: Kind | None, notation: Notation | None) -> Rea
         may_be_dates = sample is distinct or _dates(sample, None).valid.any()
         if may_be_dates and (dates := _dates(distinct, None)).is_convincing():
             return dates
+        first = sample.texts[:PROBE].to_pylist()
+        if may_be_bare_vectors(first) and (vectors := _vectors(cells, None)) is not None:
+            return vectors
     same = isinstance(cells, np.ndarray) or not pa.types.is_struct(cells.type)
     return PlainReading("category", distinct if same else Distinct.of(as_text(cells)))
 

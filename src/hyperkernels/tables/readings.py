@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask, Vector
-from hyperkernels.tables.cells import Distinct, as_mask
+from hyperkernels.tables.cells import Distinct, as_mask, digests
 from hyperkernels.tables.notation.column import Notation
 from hyperkernels.tables.notation.durations import is_short_clock
 from hyperkernels.tables.notation.numbers import (
@@ -120,7 +120,12 @@ class TextReading:
     @cached_property
     def unexcused(self) -> Mask:
         """The strays of the fit say nothing of how new rows are written."""
-        return ~among(self.distinct.texts, self.notation.strays)
+        texts, unexcused = self.distinct.texts, np.ones(len(self.distinct.texts), bool)
+        if self.notation.strays:
+            first, second = self.versions.values()
+            odd = np.flatnonzero(np.isnan(first) | np.isnan(second))
+            unexcused[odd] = ~np.isin(digests(texts.take(odd)), self.notation.strays)
+        return unexcused
 
     @cached_property
     def showing(self) -> dict[str, Mask]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.remarks import remark, shortest_number
+from hyperkernels.tables.cells import digests
 from hyperkernels.tables.faults import Faults
 from hyperkernels.tables.missing_codes import fences, is_code, sampled_values, unmistakable_codes
 from hyperkernels.tables.notation.column import Notation
@@ -76,7 +77,7 @@ def with_strays(notation: Notation, reading: Reading) -> Notation:
         odd = odd | reading.showing[other]
     places = np.flatnonzero(odd)
     commonest = places[np.argsort(-reading.distinct.counts[places], kind="stable")[:_STRAYS_KEPT]]
-    return replace(notation, strays=tuple(reading.distinct.texts.take(commonest).to_pylist()))
+    return replace(notation, strays=tuple(digests(reading.distinct.texts.take(commonest)).tolist()))
 
 
 def settle(
@@ -129,6 +130,8 @@ def _settle_numbers(
     values = on_scale(_short_clocks(reading, notation), (1.0, 1 / 60))
     for symbol, factors in _FACTORS.items() if notation.symbol is not None else ():
         marked = notation.symbol == symbol
+        if symbol == "%" and not marked and notation.span and notation.span[1] <= 1:
+            factors = (1.0,)  # among fractions, a percentage is one
         towards = factors if marked else tuple(1 / each for each in factors)
         values = on_scale(reading.has_symbol(symbol) != marked, towards, _RESCALED)
     if notation.origin:

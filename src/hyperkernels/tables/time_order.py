@@ -8,6 +8,7 @@ from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.notation.numbers import is_filled
+from hyperkernels.tables.notation.patterns import Fields
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table
 
@@ -21,8 +22,8 @@ _OUT_OF_ORDER = (
     (rf"(?:{_DAY}{_PADDED_MONTH}|{_MONTH}{_PADDED_DAY})\d\d", r"0?\d{5}", r"[1-3]\d{5}"),  # 310124
     (rf"(?:{_YEAR}|\d\d)[.,]{_WEEK}", r"\d+[.,]\d", r"\d+[.,][1-4][0-46-9]"),  # 2024.9 and 2024.10
     (rf"{_YEAR}{_WEEK}", r"\d{5}", r"\d{6}"),  # 20249 and 202410
-    (rf"{_DAY}[.,]{_PADDED_MONTH}\.?", r"(?:1[3-9]|[23]\d)\D.*"),  # 31.01, without a year
 )
+_FEWEST_IN_A_CYCLE, _WIDEST_RANGE = 4, 30
 _CURE = "write its cells as 2024-01-31, or name another column"
 
 
@@ -33,12 +34,27 @@ def read_times(table: Table) -> Vector:
         raise InputError(f"--time needs dates or numbers, and {name!r} holds neither; {_CURE}")
     texts = Distinct.of(table.columns[0]).texts
     texts = texts.filter(is_filled(texts))
-    if column.kind == "number" and any(_has_form(texts, *form) for form in _OUT_OF_ORDER):
+    if column.kind == "number" and (
+        any(_has_form(texts, *form) for form in _OUT_OF_ORDER) or _starts_with_its_cycle(texts)
+    ):
         raise InputError(
             f"--time {name} holds numbers such as {texts[0].as_py()} that spell dates, and as "
             f"numbers they are not in the order of time; {_CURE}"
         )
     return np.asarray(column.leading, np.float64)
+
+
+def _starts_with_its_cycle(texts: pa.Array) -> bool:
+    """Whether a month, week or day comes before a short year or a month, as in 03.23, 323 or 31.1.
+
+    The first part then starts again near 1. Unlike decimals, the last keeps to a narrow range.
+    """
+    fields = Fields(texts, rf"^(?P<first>{_WEEK})(?:[.,](?P<marked>\d\d?)\.?|(?P<joined>\d\d))$")
+    if not fields.matched.all():
+        return False
+    first, last = fields.number("first"), np.fmax(fields.number("marked"), fields.number("joined"))
+    cycles = first.min() <= 12 and len(np.unique(first)) >= _FEWEST_IN_A_CYCLE
+    return bool(cycles and last.min() > 0 and 0 < np.ptp(last) <= _WIDEST_RANGE)
 
 
 def _has_form(texts: pa.Array, every: str, *some: str) -> bool:

@@ -107,7 +107,7 @@ def test_codes_in_digits_stay_apart_and_a_new_one_is_like_its_neighbour():
     assert_allclose(model.predict([{"version": v} for v in versions]), 10 * np.arange(6), atol=1)
     bearings = np.tile(np.arange(0, 360, 10), 3)
     model = fit({"wind": [f"{each:03}" for each in bearings]}, bearings + NOISE[:108])
-    assert_allclose(model.predict([{"wind": "048"}, {"wind": 307}]), [48, 307], atol=10)
+    assert_allclose(model.predict([{"wind": "048"}, {"wind": 307}]), [48, 307], atol=2)
 
 
 def test_a_vector_gives_the_model_of_its_components_as_columns(tmp_path):
@@ -166,3 +166,10 @@ for cells in ([deep], [deep, 1.5], [{"a": deep}]):
     model = fit({"a": NOISE[:20]}, NOISE[:20])
     with pytest.raises(InputError, match="holds a list"):
         model.predict([{"a": [[1.0]]}])
+
+
+def test_a_model_holds_no_note_that_stood_among_numbers(tmp_path):
+    cells = [f"{each:.2f}" if k else "call the Smiths" for k, each in enumerate(NOISE[:60])]
+    with pytest.warns(InputWarning, match="Smiths"):
+        fit({"a": cells}, NOISE[:60]).save(tmp_path / "model.npz")
+    assert b"Smiths" not in (tmp_path / "model.npz").read_bytes()

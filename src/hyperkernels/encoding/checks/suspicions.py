@@ -63,7 +63,7 @@ def check_columns(
             if column.left_out is None and column.kind != "text":
                 _check_lookalikes(table, column.name, cells.values)
             if j not in declared and _was_text(table, j):
-                _check_spoilt_numbers(table, column.name, cells.values, quote=column.kind != "text")
+                _check_spoilt_numbers(table, column.name, cells.values)
         elif column.kind == "number" and column.left_out is None and not cells.notation.origin:
             _check_codes(CODES, table, column.name, cells.values)
 
@@ -182,13 +182,11 @@ def _is_genotype(text: str) -> bool:
     return len(text) == 2 and text[0].lower() == text[1].lower()
 
 
-def _check_spoilt_numbers(table: Table, name: object, cells: Distinct, *, quote: bool) -> None:
-    """A model keeps its warnings, so they must not `quote` a text that it may not use."""
+def _check_spoilt_numbers(table: Table, name: object, cells: Distinct) -> None:
     if len(texts := cells.texts[:_TEXTS_READ]) <= _MIN_NUMBERS:
         return
     filled = is_filled(texts)
     words = filled & np.isnan(np.fmax(*read_numbers(texts).values()))
     if 0 < words.sum() < filled.sum() / 2:
         row = int(np.argmax(cells.codes == words.argmax()))
-        value = cell_value(cells, row) if quote else None
-        remark(_SPOILT_NUMBERS, name, row=table.row_numbers[row], value=value)
+        remark(_SPOILT_NUMBERS, name, row=table.row_numbers[row], value=cell_value(cells, row))

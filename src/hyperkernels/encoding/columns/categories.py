@@ -4,7 +4,6 @@ import datetime
 import re
 import unicodedata
 import zlib
-from bisect import bisect_left
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,11 +19,12 @@ from hyperkernels.encoding.columns.numbers import MAX_DEVIATIONS, NumericEncoder
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.cells import Distinct
-from hyperkernels.tables.notation.codes import code_key
+from hyperkernels.tables.notation.codes import code_number
 
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0+", re.ASCII)
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_LARGEST_CODE = 2**31 - 2
 _TRUTHS = {"true": "True", "false": "False"}
 _TYPOGRAPHY = {  # full-width letters as ASCII, and no invisible characters
     **{code + 0xFEE0: code for code in range(0x21, 0x7F)},
@@ -133,33 +133,28 @@ class OrdinalEncoder(CategoryEncoder):
 @storable("NumberedLevels")
 @dataclass(frozen=True, eq=False)
 class DigitCodeEncoder(OrdinalEncoder):
-    """Codes in digits, in the order of their numbers. A new code takes the place of the next.
+    """Codes in digits, whose `places` are their numbers.
 
-    Its own code is then that level's, counted down from `UNSEEN_LEVEL` − 1.
+    A new code keeps its number too, which its own code counts down from `UNSEEN_LEVEL` − 1.
     """
 
     @classmethod
     def fit_codes(cls, distinct: Distinct, weights: Vector | None) -> Self:
         seen = CategoryEncoder.fit(distinct)
-        order = sorted((key, name) for name in seen.names if (key := code_key(name)))
-        return cls.of(seen, distinct, [name for _, name in order], weights)
+        places = np.array(list(map(code_number, seen.names)), np.float64)
+        scale = NumericEncoder.fit(places[seen.codes(distinct)], weights)
+        return cls(seen.names, len(seen.names), places, replace(scale, marks_missing=False))
 
     def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
-        numbers, ranks, _ = super().views(
-            np.where(codes < UNSEEN_LEVEL, UNSEEN_LEVEL - 1 - codes, codes)
-        )
-        return numbers, ranks, [np.maximum(codes, UNSEEN_LEVEL)]
+        known = np.maximum(codes, UNSEEN_LEVEL)
+        places = np.append(self.places, np.nan)[known]
+        places = np.where(codes < UNSEEN_LEVEL, UNSEEN_LEVEL - 1 - codes, places)
+        return *self.scale.views(places), [known]
 
     def _code(self, name: str) -> int:
-        if (code := super()._code(name)) != UNSEEN_LEVEL or (key := code_key(name)) is None:
+        if (code := super()._code(name)) != UNSEEN_LEVEL or (number := code_number(name)) is None:
             return code
-        place = min(bisect_left(self._order, (key, 0)), len(self._order) - 1)
-        return UNSEEN_LEVEL - 1 - self._order[place][1]
-
-    @cached_property
-    def _order(self) -> list[tuple[tuple[int, int], int]]:
-        placed = np.flatnonzero(~np.isnan(self.places)).tolist()
-        return sorted((key, code) for code in placed if (key := code_key(self.names[code])))
+        return UNSEEN_LEVEL - 1 - number if number < _LARGEST_CODE else code
 
 
 @storable("OneLevel")

@@ -3,25 +3,30 @@
 import numpy as np
 
 from hyperkernels.encoding.targets import Task
-from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.tables.name_hints import is_named_as_id, is_named_as_row_number, is_named_as_time
+from hyperkernels.runtime.arrays import Mask, Matrix, Vector
+from hyperkernels.tables import name_hints
+from hyperkernels.tables.notation.date_numbers import runs_on
+from hyperkernels.tables.notation.numbers import DURATIONS
 from hyperkernels.tables.typed import Typed
 
-# An identifier differs in nearly every row (a few rows may have been entered twice) of a table
-# long enough for that not to be chance. A counter also fills much of its range.
+# An identifier differs in nearly every row of a table long enough for that not to be chance.
 MIN_IDENTIFIED_ROWS = 20
 IDENTIFIED_SHARE = 0.98
-_COUNTER_DENSITY = 0.4  # under a half, so that either of two folds still shows it
-_YEARS = (1700, 2200)
-_LATEST_START = 10  # of a count from 0 or 1, of which some rows are here
-# A counter from a later start that is not in the order of the rows may be a setting, such as 40 to
-# 69 degrees. From this size on, such a setting is far less likely than an ID.
-_LARGEST_SETTING = 1000
+_NUMBERED_SHARE = 0.9  # a row number may be blank or repeated here and there
+# A counter fills this share of its range: under a half, so that either of two folds still shows it.
+# Under the name of a row number less will do, as in a file that was filtered.
+_COUNTER_DENSITY, _NAMED_DENSITY = 0.4, 0.05
+_YEARS = (1700, 2100)
+_LATEST_START = 10  # of a count from 1, 101 or 201, of which only some rows are here
+_LARGEST_SETTING = 1000  # from this size on, a setting in steps of one is less likely than an ID
 
 # The gaps between sorted random values are about exponential, so that the median log ratio of one
-# to the next is ln 3. Under a formula it is near 0.
-_IRREGULAR_GAPS = 0.6
-_RESTART = 3.0  # times the mean step is a step back to the start of the next sorted group
+# to the next is ln 3. Under a formula it is near 0. What does not look like a counter needs more.
+_IRREGULAR_GAPS, _VERY_IRREGULAR_GAPS = 0.6, 0.85
+# Sorted into runs, rounded values have Poisson counts, whose second differences have a variance of
+# 6 times their mean. Those of a rounded formula differ by 1 or so.
+_IRREGULAR_RUNS = 2.0
+_RESTART = 3.0  # times the median step is a step back to the start of the next sorted group
 _SHORTEST_GROUPS = 5
 _FEWEST_STEPS = 10
 
@@ -38,67 +43,80 @@ def is_identifier(
 ) -> bool:
     """`whole_rows` is the length of the table, of which these rows may be a sample.
 
-    Years, times and settings in steps are no identifiers. In regression a counter may be a time
-    too, unless its name says otherwise or the rows were sorted by a target and then numbered.
+    Years, times and settings are no identifiers. In regression a counter may be a time too, unless
+    its name says otherwise or the rows were sorted by a target and then numbered.
     """
     if column.kind == "category":
         return has_distinct_cells(column)
-    if column.kind != "number" or (ascending := _distinct_integers(column.values)) is None:
+    if column.kind != "number" or (filled := _numbered_rows(column.values)) is None:
         return False
-    if is_named_as_id(name) or is_named_as_row_number(name):
+    if name_hints.is_named_as_id(name):
+        return True
+    if name_hints.is_named_as_time(name):
+        return False
+    numbers = column.values[filled].astype(np.float64)
+    ascending = np.unique(numbers)
+    step = np.gcd.reduce(np.diff(ascending).clip(max=2**53).astype(np.int64))
+    density = whole_rows / (np.ptp(ascending) / step + 1)
+    if name_hints.is_named_as_row_number(name) and density >= _NAMED_DENSITY:
         return True
     first, last = ascending[[0, -1]] + column.notation.origin
-    dense = IDENTIFIED_SHARE * whole_rows <= np.ptp(ascending) + 1 <= whole_rows / _COUNTER_DENSITY
-    stepped = np.gcd.reduce(np.diff(ascending).astype(np.int64)) > 1 if dense else True
-    if stepped or is_named_as_time(name) or _YEARS[0] <= first <= last <= _YEARS[1]:
-        return False
-    from_the_start = 0 <= first <= _LATEST_START * whole_rows / len(ascending)
-    if not (from_the_start or last >= _LARGEST_SETTING or _is_monotone(column.values)):
-        return False
+    counts = (
+        step == 1 and density >= _COUNTER_DENSITY and not _YEARS[0] <= first <= last <= _YEARS[1]
+    )
+    latest = _LATEST_START * whole_rows / len(ascending)
+    counts = counts and (first == 0 or 0 < first % 100 <= latest or last >= _LARGEST_SETTING)
     if task != "regression" or targets is None:
-        return True
-    return any(map(_was_sorted, targets[np.argsort(column.values, kind="stable")].T))
+        return bool(counts)
+    order = np.argsort(numbers, kind="stable")
+    return any(_was_sorted(numbers[order], y, bool(counts)) for y in targets[filled][order].T)
 
 
 def is_clock(name: object, column: Typed) -> bool:
-    """Whether numbers run on with the rows, as the seconds since a start or a count in tens do."""
-    if column.kind != "number" or len(values := column.values) < MIN_IDENTIFIED_ROWS:
+    """Whether numbers run on with the rows, as the seconds since a start do."""
+    if column.kind != "number":
         return False
-    if is_named_as_time(name):
-        return _is_monotone(values[~np.isnan(values)])
-    steps = np.diff(values[:MIN_IDENTIFIED_ROWS].astype(np.float64))
-    regular = steps[0] >= 1 and steps[0] % 1 == 0 and np.ptp(steps) == 0
-    return bool(regular and _is_monotone(values))
-
-
-def _distinct_integers(values: Vector) -> Vector | None:
-    """Ascending, if nearly all values are distinct and all are whole."""
-    for some in (values[:MIN_IDENTIFIED_ROWS], values):
-        if len(some) < MIN_IDENTIFIED_ROWS or (some != np.floor(some)).any():
-            return None
-    if float(values.max()) - float(values.min()) + 1 < IDENTIFIED_SHARE * len(values):
-        return None
-    distinct = np.unique(values).astype(np.float64)
-    return distinct if len(distinct) >= IDENTIFIED_SHARE * len(values) else None
-
-
-def _is_monotone(values: Vector) -> bool:
-    rises, falls = (values[1:] > values[:-1]).any(), (values[1:] < values[:-1]).any()
-    return bool(rises != falls)
-
-
-def _was_sorted(target: Vector) -> bool:
-    """Whether these were put in order, perhaps within groups, and follow no trend of their own.
-
-    A trend with slight noise takes regular steps, and one with more takes small steps back.
-    """
-    steps = np.diff(target / 2)
-    forwards, backwards = sorted((steps[steps > 0], -steps[steps < 0]), key=len, reverse=True)
-    if not len(forwards) or _SHORTEST_GROUPS * len(backwards) > len(steps):
+    values = column.values[~np.isnan(column.values)].astype(np.float64)
+    if len(values) < MIN_IDENTIFIED_ROWS:
         return False
-    if len(backwards) and np.quantile(backwards, 0.25) < _RESTART * np.median(forwards):
-        return False
-    if 5 * np.count_nonzero(steps) < 4 * len(steps):  # rounded values, sorted into runs
+    steps = np.diff(values / 2)
+    if name_hints.is_named_only_as_time(name) and (steps > 0).any() != (steps < 0).any():
         return True
-    changes = np.abs(np.diff(np.log(forwards)))
-    return len(forwards) >= _FEWEST_STEPS and bool(np.median(changes) > _IRREGULAR_GAPS)
+    is_time = name_hints.is_named_as_time(name) or column.notation.unit == DURATIONS
+    regular = np.mean(np.isclose(steps, np.median(steps), rtol=1e-3, atol=0)) >= _NUMBERED_SHARE
+    return bool(is_time or regular) and runs_on(values)
+
+
+def _numbered_rows(values: Vector) -> Mask | None:
+    """The rows that have a value, if all values are whole and nearly every row has its own."""
+    least = _NUMBERED_SHARE * len(values)
+    for some in (values[:MIN_IDENTIFIED_ROWS], values):
+        if len(some) < MIN_IDENTIFIED_ROWS or (some > np.floor(some)).any():
+            return None
+    if not least <= float(np.fmax.reduce(values)) - float(np.fmin.reduce(values)) + 1 < 2**63:
+        return None
+    filled = ~np.isnan(values)
+    return filled if len(np.unique(values[filled])) >= least else None
+
+
+def _was_sorted(numbers: Vector, target: Vector, counts: bool) -> bool:
+    """Whether the target was put in order, perhaps within groups, before the rows got `numbers`.
+
+    A true effect with slight noise takes regular steps, and one with more takes small steps back.
+    """
+    steps, gaps = np.diff(target / 2), np.maximum(np.diff(numbers), 1)
+    steps = steps if (steps > 0).sum() >= (steps < 0).sum() else -steps
+    forwards, backwards = steps > 0, -steps[steps < 0]
+    if not forwards.any() or _SHORTEST_GROUPS * len(backwards) > len(steps):
+        return False
+    if len(backwards) and np.quantile(backwards, 0.25) < _RESTART * np.median(steps[forwards]):
+        return False
+    if 5 * np.count_nonzero(steps) < 4 * len(steps):  # rounded values
+        runs = np.diff(numbers[1:][steps != 0])
+        if not counts or len(runs) < _FEWEST_STEPS // 2:
+            return counts
+        return bool(np.mean(np.diff(runs, 2) ** 2) > _IRREGULAR_RUNS * runs.mean())
+    if forwards.sum() < _FEWEST_STEPS:
+        return False
+    changes = np.abs(np.diff(np.log(steps[forwards]) - np.log(gaps[forwards])))
+    return bool(np.median(changes) > (_IRREGULAR_GAPS if counts else _VERY_IRREGULAR_GAPS))

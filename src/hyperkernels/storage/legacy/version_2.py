@@ -1,5 +1,6 @@
 """From version 2 of the format to version 3."""
 
+import zlib
 from math import inf
 
 import numpy as np
@@ -42,6 +43,10 @@ def _with_class_pairs(fields: Fields) -> Fields:
 
 def _without_guesses(fields: Fields) -> Fields:
     return {name: value for name, value in fields.items() if name != "_guesses"}
+
+
+def _with_digests(fields: Fields) -> Fields:
+    return fields | {"strays": tuple(zlib.crc32(text.encode()) for text in fields["strays"])}
 
 
 def _with_spellings(fields: Fields) -> Fields:
@@ -91,6 +96,7 @@ MIGRATION = Migration(
         "HyperkernelRegressor": _with_expectations,
         "KernelLearner": _with_expectations,
         "LogisticEvidence": _without_guesses,
+        "Notation": _with_digests,
         "Text": _with_spellings,
     },
 )

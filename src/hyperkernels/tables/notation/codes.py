@@ -26,8 +26,14 @@ def are_codes(cells: Distinct) -> bool:
     return len(cells) >= _LEAST_ROWS * len(cells.texts) and _is_spelled_as_codes(cells.texts)
 
 
-def code_key(text: str) -> tuple[int, int] | None:
+def code_number(text: str) -> int | None:
     """What puts codes in order, so that 1.10 follows 1.9; None for another text."""
+    if (parts := _parts(text)) is None:
+        return None
+    return parts[0] * 10_000 + parts[1] if "." in text else parts[0]
+
+
+def _parts(text: str) -> tuple[int, int] | None:
     return None if (parts := _CODE.fullmatch(text)) is None else (int(parts[1]), int(parts[2] or 0))
 
 
@@ -44,9 +50,9 @@ def _is_spelled_as_codes(texts: pa.Array) -> bool:
         return False
     # Decimals have a fixed length or no last zero. Typed by hand they may have neither, but
     # 2.50 does not stand beside 2.49 or 2.51 without a 2.05 as well.
-    keys = set(filter(None, map(code_key, texts.to_pylist())))
+    keys = set(filter(None, map(_parts, texts.to_pylist())))
     return any(
-        minor == 10 or {(major, minor - 1), (major, minor + 1)} & keys
+        {(major, minor - 1), (major, minor + 1), (major, 1 if minor == 10 else -1)} & keys
         for major, minor in keys
         if minor and minor % 10 == 0
     )

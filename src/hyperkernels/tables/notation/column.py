@@ -13,7 +13,7 @@ class Notation:
 
     Of any column
         convention: its decimal mark or its order of dates, if known.
-        strays: the commonest texts that did not follow the rest.
+        strays: the digests of the commonest texts that did not follow the rest.
         span: where its values lay, which decides between the readings of an unclear cell. Of
             numbers, these are the sizes of a small one and of the largest.
     Of numbers
@@ -37,7 +37,7 @@ class Notation:
     convention: str | None = None
     unit: str = ""
     zoned: bool | None = None
-    strays: tuple[str, ...] = ()
+    strays: tuple[int, ...] = ()
     symbol: str | None = None
     origin: int = 0
     span: tuple[float, float] | None = None

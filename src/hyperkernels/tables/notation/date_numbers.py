@@ -5,7 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from hyperkernels.runtime.arrays import Vector
-from hyperkernels.tables.name_hints import is_named_as_date, is_named_as_id, is_named_as_time
+from hyperkernels.tables.name_hints import (
+    is_named_as_date,
+    is_named_as_id,
+    is_named_as_instant,
+    is_named_as_time,
+)
 from hyperkernels.tables.notation.dates import DAY, YEAR, midnight
 
 Decoder = Callable[[Vector], Vector]  # numbers to seconds since 1970, or NaN
@@ -13,6 +18,8 @@ Decoder = Callable[[Vector], Vector]  # numbers to seconds since 1970, or NaN
 _SPREADSHEET_1970 = 25_569
 _NEARBY = 30 * YEAR  # a new date lies within this of its column's dates
 _FEWEST_UNNAMED = 20  # distinct values, to show dates without the help of the column's name
+_LONGEST_UNNAMED = 10 * YEAR  # sorted amounts of a billion or so spread wider than Unix times do
+_STEADY = 0.99  # a clock's correlation with the position of its row
 _PROBE = 16
 
 
@@ -94,6 +101,15 @@ def span_of_dates(name: object, values: Vector) -> tuple[float, float] | None:
     return None
 
 
+def runs_on(numbers: Vector) -> bool:
+    """Whether they rise or fall with the rows at a steady pace, though a few be out of order."""
+    spread = np.ptp(numbers / 2)
+    if not spread:
+        return False
+    shares = (numbers / 2 - numbers.min() / 2) / spread
+    return bool(abs(np.corrcoef(shares, np.arange(len(numbers)))[0, 1]) > _STEADY)
+
+
 def _is_meant(decode: Decoder, name: object, numbers: Vector, duration: float) -> bool:
     """Whether the name or the numbers themselves rule out that they merely look like dates."""
     n_distinct = len(np.unique(numbers))
@@ -101,10 +117,10 @@ def _is_meant(decode: Decoder, name: object, numbers: Vector, duration: float) -
         return n_distinct >= 3 and bool((np.round(10_000 * numbers) % 10).any())
     if decode is _serial:
         return is_named_as_date(name)
-    if is_named_as_time(name):
+    if is_named_as_instant(name) if decode in _UNIX else is_named_as_time(name):
         return True
     if decode is _month_digits or n_distinct < _FEWEST_UNNAMED or is_named_as_id(name):
         return False
-    if decode in _UNIX:  # a clock runs forwards, and unlike a counter it skips numbers
-        return bool((np.diff(numbers) >= 0).all() and duration > 3 * n_distinct)
+    if decode in _UNIX:  # unlike a counter, a clock skips numbers
+        return runs_on(numbers) and 3 * n_distinct < duration < _LONGEST_UNNAMED
     return duration > 31 * DAY  # over several months, few numbers are dates

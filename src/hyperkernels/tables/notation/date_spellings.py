@@ -30,6 +30,7 @@ ZONES = {
     **{"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
 }
 
+DAY_AND_MONTH_DIGITS = r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)"
 _MONTH = "(?i:{})[A-Za-z]*".format("|".join(name[:3] for name in _MONTH_NAMES[0].split()))
 _TIME = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
 # In this order, each to the result of the last. The comments give an example of each.
@@ -45,6 +46,8 @@ _REWRITES = (
     (r"^(\d{4})(?:[:_]|\. )(\d\d?)(?:[:_]|\. )(\d\d?)\.?", r"\1-\2-\3"),  # 2023:06:17
     (r"^(\d{4})(\d\d)(\d\d)[T_ -](\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6"),  # 20230617T103000
     (r"^(\d{4})(\d\d)(\d\d)[T_ ](\d\d):?(\d\d)$", r"\1-\2-\3 \4:\5"),
+    (rf"^{DAY_AND_MONTH_DIGITS}$", r"\1/\2/\3"),  # 17062023
+    (rf"^({_MONTH})(\d\d)(\d{{4}})$", r"\1 \2 \3"),  # Jun172023
     (r"^(\d\d?|\d{4}) ?(\pL{3,9})(\d{4}|\d\d)\b", r"\1-\2-\3"),  # 17JUN2023
     (rf"^({_MONTH})(\d{{4}})$", r"\1 \2"),  # JUN2023
     (rf"^({_MONTH})(?:[-/]| ?['’])(\d\d)$", r"1 \1 \2"),  # Jun-23

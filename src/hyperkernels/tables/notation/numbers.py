@@ -51,7 +51,7 @@ _DECORATED = (
     r"(?P<late_sign>[-−])?"
     rf"(?P<digits>[\d.,](?:[\d.,'’]|{SPACE}\d)*(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
     rf"(?:{SPACE}?(?P<magnitude>(?i:{'|'.join(POWERS_OF_TEN)})))?"
-    rf"(?:{SPACE}?(?:(?P<percent>%)|(?P<late_currency>{_CURRENCY})))?"
+    rf"(?:{SPACE}?(?:(?P<percent>%|(?i:per ?cent|pct))|(?P<late_currency>{_CURRENCY})))?"
     r"(?P<last_sign>-)?(?P<close>\))?\+?$"
 )
 _MEASURED = (
@@ -59,10 +59,13 @@ _MEASURED = (
     rf"{SPACE}?(?P<unit>[\pL°℃℉][^\s,.]{{0,11}})?$"
 )
 _DASH, _BLANK = "[-–—−]", rf"(?:\s|{SPACE})"
-# One space before a dash is no padding: it follows the comma of a list such as "1, -, 3".
 _ACCOUNTING_ZERO = (
-    rf"^{_BLANK}*(?:{_CURRENCY}{_BLANK}*{_DASH}|{_DASH}{_BLANK}*{_CURRENCY}"
-    rf"|{_DASH}{_BLANK}|{_BLANK}{{2}}{_DASH}){_BLANK}*$"
+    rf"{_CURRENCY}{_BLANK}*{_DASH}|{_DASH}{_BLANK}*{_CURRENCY}|{_BLANK}{_DASH}{_BLANK}"
+)
+# One space before a dash is no padding: it follows the comma of a list such as "1, -, 3".
+_PADDED_ON_ONE_SIDE = rf"{_DASH}{_BLANK}|{_BLANK}{{2}}{_DASH}"
+_FEET_AND_INCHES = (
+    r"^(?P<feet>\d+) ?(?:ft\.?|feet|['’′]) ?(?P<inches>\d+(?:\.\d+)?) ?(?:in\.?|inches|[\"”″]|'')?$"
 )
 _CASE_COUNTS = r"^(?:M|m(?:M|Wh?|V|J|Pa|Hz|Ω)|[KMGT]b(?:ps|/s)?)$"  # mW is not MW, nor Mb MB
 
@@ -78,8 +81,16 @@ def is_limit(texts: pa.Array) -> Mask:
 
 
 def dashes_as_zeros(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A spreadsheet's accounting format writes 0 as a dash, padded or with a currency."""
-    return pc.if_else(pc.match_substring_regex(texts, _ACCOUNTING_ZERO), "0", texts)
+    """A spreadsheet's accounting format writes 0 as a dash, padded or with a currency.
+
+    Where all cells are aligned to one width, padding on one side says nothing.
+    """
+    lengths = pc.min_max(pc.utf8_length(texts)).as_py()
+    aligned = len(texts) > 1 and lengths["min"] == lengths["max"]
+    forms = _ACCOUNTING_ZERO if aligned else f"{_ACCOUNTING_ZERO}|{_PADDED_ON_ONE_SIDE}"
+    return pc.if_else(
+        pc.match_substring_regex(texts, f"^{_BLANK}*(?:{forms}){_BLANK}*$"), "0", texts
+    )
 
 
 def truths_as_digits(texts: pa.Array) -> pa.Array:
@@ -111,6 +122,7 @@ def read_symbols(texts: pa.Array, unit: str) -> pa.Array:
         texts = pc.replace_substring_regex(texts, r"\d\s?[A-DF-Za-df-z].*", TIME)
     elif seconds_in(unit):
         texts = pc.replace_substring(texts, TIME, "")
+    texts = pc.replace_substring_regex(texts, r"(?i)per ?cent|pct", "%")
     symbols = Fields(narrowed(texts), rf"(?P<symbol>{_CURRENCY}|[%:])").text("symbol")
     for code, sign in _CURRENCY_SIGNS.items():
         symbols = pc.replace_substring(symbols, code, sign)
@@ -155,8 +167,12 @@ def _converted(texts: pa.Array, conversions: dict[str, tuple[float, float]]) -> 
     numbers, units = split_units(texts)
     place = pc.index_in(unit_keys(units), pa.array(list(conversions), units.type)).fill_null(-1)
     factor, shift = np.array([*conversions.values(), (np.nan, np.nan)])[place.to_numpy()].T
+    lengths = Fields(texts, _FEET_AND_INCHES)
+    inches = 12 * lengths.number("feet") + lengths.number("inches")
+    heights = inches * conversions.get("in", (np.nan,))[0]
     with np.errstate(over="ignore"):
-        return {mark: factor * each + shift for mark, each in _read_decorated(numbers, "").items()}
+        amounts = _read_decorated(numbers, "").items()
+        return {mark: np.fmax(factor * each + shift, heights) for mark, each in amounts}
 
 
 def _without_unit(texts: pa.Array, unit: str) -> pa.Array:

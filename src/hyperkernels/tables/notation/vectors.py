@@ -12,7 +12,8 @@ from hyperkernels.tables.notation.numbers import is_filled
 
 # Round brackets need a comma and a space, since (1,234) is an accountant's negative number.
 _OPENING = re.compile(r"(?:array\(|tensor\()?[\[{]|\(.*, ")
-_WRAPPING = r"np\.\w+\(|array\(|tensor\(|dtype=[\w.]+|[\[\](){},]"
+_TWO_DECIMALS = re.compile(r"[-+]?\d*\.\d+(?:[eE][-+]?\d+)?(?:[,;|] ?| )[-+]?\d*\.\d")
+_WRAPPING = r"np\.\w+\(|array\(|tensor\(|dtype=[\w.]+|[\[\](){},;|]"
 _NUMBER = r"(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|[-+]?inf))"
 _USUAL_SHARE = 0.9  # of the texts have one length, or they are lists of things and no vectors
 
@@ -20,6 +21,11 @@ _USUAL_SHARE = 0.9  # of the texts have one length, or they are lists of things 
 def may_be_vectors(first: list[str]) -> bool:
     """A quick look at the first cells of a column of text."""
     return any(map(_OPENING.match, first))
+
+
+def may_be_bare_vectors(first: list[str]) -> bool:
+    """The same, for decimals without brackets, in a column that is not of numbers or dates."""
+    return any(map(_TWO_DECIMALS.match, first))
 
 
 def read_vectors(cells: Cells, width: int | None) -> tuple[Matrix, Mask] | None:
@@ -48,7 +54,8 @@ def _parsed(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Mask]:
     bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(bare, "None|null|NULL", "nan"))
     shortened = as_mask(pc.match_substring(bare, " ... "))
     bare = pc.replace_substring(bare, " ... ", " ")
-    valid = as_mask(pc.match_substring_regex(text, rf"(?s)^(?:{_OPENING.pattern}).*[\])}}]$"))
-    valid = valid & as_mask(pc.match_substring_regex(bare, rf"^{_NUMBER}(?:\s+{_NUMBER})*$"))
+    valid = as_mask(pc.match_substring_regex(bare, rf"^{_NUMBER}(?:\s+{_NUMBER})*$"))
+    # An interval such as (0, 10] is none, nor is a lone number.
+    valid = valid & ~as_mask(pc.match_substring_regex(text, r"^\([^(]*\]$|^\[[^(]*\)$|^[-+.\d]*$"))
     lists = pc.ascii_split_whitespace(pc.if_else(valid, bare, None)).cast(VECTOR)
     return lists, (valid & shortened) | (~valid & is_filled(text) & is_filled(bare))
