@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperkernels.data.rows import RANK_RANGE, Rows
-from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.encoding.columns.fitting import ColumnOptions, fit_encoder
 from hyperkernels.kernels.expansions import MAX_TABULATED_OUTPUTS, prepare_expansion
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
@@ -31,7 +31,8 @@ def test_a_prepared_expansion_is_the_gram_matrix_times_the_coefficients(n_output
 
 def test_texts_keep_their_additive_term():
     texts = pd.DataFrame({"note": ["old sunny flat", "quiet flat", "old mill", "sunny barn"]})
-    rows = Encoder.fit(["note"], infer_columns(Table.of(texts)), None, text=[0]).encode(texts)
+    typed = infer_columns(Table.of(texts))
+    rows = fit_encoder(["note"], typed, None, ColumnOptions(text=[0])).encode(texts)
     weights, coefficients = np.full(sum(rows.widths), 0.3), np.arange(4.0)[:, None]
     kernel = LearnedKernel(Metric(weights), np.ones(4), weights)
     assert len(rows.texts) == 1

@@ -16,7 +16,7 @@ from hyperkernels.cli.options import ColumnFlags
 from hyperkernels.encoding.checks.subjects import may_name_subjects
 from hyperkernels.encoding.columns.categories import CategoryEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
-from hyperkernels.encoding.columns.text import Text
+from hyperkernels.encoding.columns.text import TextEncoder
 from hyperkernels.encoding.targets import Task, have_started, targets_in_file, without_codes
 from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.runtime.errors import InputError
@@ -182,7 +182,7 @@ def reading_for(
     names = [encoder.columns[j].name for j in encoder.used]
     unnamed = are_positions([column.name for column in encoder.columns])
     expected = [*map(spelled, () if unnamed else names), *(ids or ())]
-    features = [each.levels if isinstance(each, Text) else each for each in encoder.features]
+    features = [each.levels if isinstance(each, TextEncoder) else each for each in encoder.features]
     levels = [name for each in features if isinstance(each, CategoryEncoder) for name in each.names]
     opened = open_table(path, options, expected=expected, note=note, levels=levels)
     with gathering_remarks(), opened as source:

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hyperkernels.encoding.columns.categories import likeness
+from hyperkernels.encoding.columns.categories import loose_key
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
@@ -53,13 +53,13 @@ Constants: TypeAlias = dict[int, Constant]
 
 def find_constants(encoder: Encoder, table: Table) -> Constants:
     """Of the numbers and categories that `encoder` leaves out for not varying."""
-    idle = [
+    unvaried = [
         j
         for j, column in enumerate(encoder.columns)
         if column.left_out in ("constant", "empty") and column.kind in ("number", "category")
     ]
     constants = {}
-    for j, column in zip(idle, infer_columns(table.select(idle)), strict=True):
+    for j, column in zip(unvaried, infer_columns(table.select(unvaried)), strict=True):
         settings = _settings(column)
         least, most = np.fmin.reduce(settings), np.fmax.reduce(settings)
         if not least < most:  # under a fixed kernel, the column may have varied since
@@ -91,7 +91,7 @@ def _settings(column: Typed) -> Vector:
     """A level stands as its digest, so that a model holds no text of an unused column."""
     if not isinstance(cells := column.values, Distinct):
         return _in_single_precision(cells)
-    names = np.array(list(map(likeness, cells.texts.to_pylist())), object)
+    names = np.array(list(map(loose_key, cells.texts.to_pylist())), object)
     digests = _FIRST_DIGEST * np.array([1 + zlib.crc32(name.encode()) for name in names])
     numbers = _in_single_precision(pd.to_numeric(names, errors="coerce"))
     return np.where(np.isnan(numbers) & (names != ""), digests, numbers)[cells.codes]

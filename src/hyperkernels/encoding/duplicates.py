@@ -14,14 +14,12 @@ from hyperkernels.runtime.threads import parallel_map, slices
 # Values this many deviations apart count as equal. Left apart, such twins would persuade the
 # evidence that there is no noise.
 TOLERANCE = 1e-3
-_STRETCHES = 16  # of a column's range, each with as many distinct values
+_SEGMENTS = 16  # of a column's range, each with as many distinct values
 _GRID_SHIFT = 0.381966  # keeps round numbers off the borders of the grid's cells
 _CHUNK_ROWS = 16384
 
 Hashes = NDArray[np.uint64]
-Source = tuple[
-    NDArray[Any], NumericEncoder | None
-]  # a column, with its scale unless it holds codes
+Source = tuple[NDArray[Any], NumericEncoder | None]  # a column and its encoder, or None for codes
 
 
 def find_duplicates(
@@ -36,21 +34,21 @@ def find_duplicates(
     n_rows = len(weights)
     by_features, whole = np.zeros(n_rows, np.uint64), np.zeros(n_rows, np.uint64)
     off_grid, size = np.zeros(n_rows), np.zeros(n_rows)
-    steps = [_grid_step(scale) for _, scale in (*features, *targets)]
+    steps = [_grid_step(encoder) for _, encoder in (*features, *targets)]
     shares = {
         j: np.sqrt(np.bincount(column, weights) / weights.sum())
-        for j, (column, scale) in enumerate((*features, *targets))
-        if scale is None
+        for j, (column, encoder) in enumerate((*features, *targets))
+        if encoder is None
     }
 
     def summarise(chunk: slice) -> None:
         hashes: Hashes = np.zeros(chunk.stop - chunk.start, np.uint64)
-        for j, (column, scale) in enumerate((*features, *targets)):
+        for j, (column, encoder) in enumerate((*features, *targets)):
             if j == len(features):
                 by_features[chunk] = hashes
             cell = column[chunk].astype(np.float64)
-            if scale is not None:
-                cell, residue, z = _on_grid(cell, scale, steps[j])
+            if encoder is not None:
+                cell, residue, z = _on_grid(cell, encoder, steps[j])
                 off_grid[chunk] += residue
                 size[chunk] += np.abs(z)
             else:
@@ -60,46 +58,48 @@ def find_duplicates(
 
     parallel_map(summarise, slices(n_rows, _CHUNK_ROWS))
     _, group = np.unique(whole, return_inverse=True)
-    leaders = _least_of_each(off_grid, group)
-    looks = size[leaders].astype(np.float32).view(np.uint32).astype(np.uint64)
+    representatives = _least_of_each(off_grid, group)
+    magnitudes = size[representatives].astype(np.float32).view(np.uint32).astype(np.uint64)
     # In a balanced design rows look alike but for their targets, and must not be sorted by those.
-    order = np.argsort(np.where(_repeated(looks), whole[leaders], _scramble(looks)), kind="stable")
-    leaders = leaders[order]
+    keys = np.where(_repeated(magnitudes), whole[representatives], _scramble(magnitudes))
+    order = np.argsort(keys, kind="stable")
+    representatives = representatives[order]
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
-    return leaders, place[group], _repeated((by_features if targets else whole)[leaders])
+    contested = _repeated((by_features if targets else whole)[representatives])
+    return representatives, place[group], contested
 
 
-def grid_cells(x: Vector, scale: NumericEncoder) -> Vector:
+def grid_cells(x: Vector, encoder: NumericEncoder) -> Vector:
     """Equal for the values that would be merged."""
-    return _on_grid(x.copy(), scale, _grid_step(scale))[0]
+    return _on_grid(x.copy(), encoder, _grid_step(encoder))[0]
 
 
-def _grid_step(scale: NumericEncoder | None) -> float:
+def _grid_step(encoder: NumericEncoder | None) -> float:
     """`TOLERANCE` deviations; less in a skewed column, whose small values differ in earnest."""
-    if scale is None or not (scale.deviation or scale.periods):
+    if encoder is None or not (encoder.deviation or encoder.periods):
         return np.inf  # all its values fall in one cell
-    spread = scale.deviation or np.inf
-    if scale.knots is not None:
-        stride = -(-len(scale.knots) // _STRETCHES)
-        narrowest = (scale.knots[stride:] / 2 - scale.knots[:-stride] / 2).min()
-        spread = min(spread, 2 * _STRETCHES * float(narrowest))
-    if scale.periods:
-        spread = min(spread, scale.periods[0] / (2 * np.pi))
+    spread = encoder.deviation or np.inf
+    if encoder.knots is not None:
+        stride = -(-len(encoder.knots) // _SEGMENTS)
+        narrowest = (encoder.knots[stride:] / 2 - encoder.knots[:-stride] / 2).min()
+        spread = min(spread, 2 * _SEGMENTS * float(narrowest))
+    if encoder.periods:
+        spread = min(spread, encoder.periods[0] / (2 * np.pi))
     return max(TOLERANCE * spread, np.finfo(np.float64).tiny)
 
 
-def _on_grid(x: Vector, scale: NumericEncoder, step: float) -> tuple[Vector, Vector, Vector]:
+def _on_grid(x: Vector, encoder: NumericEncoder, step: float) -> tuple[Vector, Vector, Vector]:
     """Each value's cell of the grid, its place within the cell, and its standardised value."""
     missing = np.isnan(x)
-    x[missing] = scale.median
+    x[missing] = encoder.median
     with np.errstate(over="ignore"):
-        x -= scale.centre
-        z = x / scale.deviation if scale.deviation else np.zeros_like(x)
+        x -= encoder.centre
+        z = x / encoder.deviation if encoder.deviation else np.zeros_like(x)
         place = (x / step).clip(-1e300, 1e300) + _GRID_SHIFT
     cell = np.floor(place)
     place -= cell
-    if scale.marks_missing:
+    if encoder.marks_missing:
         cell[missing] = np.inf
     return cell, place, z.clip(-1e6, 1e6)
 

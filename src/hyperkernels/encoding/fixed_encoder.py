@@ -4,16 +4,17 @@ Numbers keep their scales, so the kernel's weights keep their meaning. Levels ar
 for equality, so new ones can be added.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from hyperkernels.encoding.columns.assembly import Feature
+from hyperkernels.encoding.columns.assembly import ColumnEncoder
 from hyperkernels.encoding.columns.categories import CategoryEncoder, GroupEncoder, OrdinalEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
-from hyperkernels.encoding.columns.text import Text
+from hyperkernels.encoding.columns.fitting import ColumnOptions
+from hyperkernels.encoding.columns.text import TextEncoder
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import remark
 from hyperkernels.tables.cells import Distinct
@@ -46,45 +47,48 @@ def with_new_levels(encoder: Encoder, used: Sequence[Typed], *, groups: bool = T
 
 def remark_on_unused(encoder: Encoder, table: Table) -> None:
     """Name the columns that vary in `table`, and were left out because they did not."""
-    idle = [j for j, each in enumerate(encoder.columns) if each.left_out in ("constant", "empty")]
-    if idle:
-        columns = table.select(idle)
+    unvaried = [
+        j for j, each in enumerate(encoder.columns) if each.left_out in ("constant", "empty")
+    ]
+    if unvaried:
+        columns = table.select(unvaried)
         for name, typed in zip(
-            columns.names, infer_columns(columns, range(len(idle))), strict=True
+            columns.names, infer_columns(columns, range(len(unvaried))), strict=True
         ):
             values = typed.values.codes if isinstance(typed.values, Distinct) else typed.values
             if len(np.unique(values)) > 1:
                 remark(_UNUSED, name)
 
 
-def check_kinds(
-    encoder: Encoder, categorical: Collection[int], text: Collection[int], group: int | None
-) -> None:
+def check_kinds(encoder: Encoder, options: ColumnOptions) -> None:
     """Refuse options that ask for a column to be read in another way than the encoder does."""
+    declared = options.declared
     for j, column in enumerate(encoder.columns):
-        asked = "group" if j == group else "text" if j in text else "category"
-        declared = j in categorical or j in text or column.kind == "group"
-        unused = column.left_out in ("constant", "empty")
-        if declared and not unused and (asked != column.kind or column.left_out):
+        is_declared = j in declared or column.kind == "group"
+        if not is_declared or column.left_out in ("constant", "empty"):
+            continue
+        kind = "group" if j == options.group else "text" if j in options.text else "category"
+        if kind != column.kind or column.left_out:
             raise InputError(
                 f"the kernel was learned with the column {column.name!r} read in another way than "
                 "the options now say; restore them, or fit with fixed_kernel=False"
             )
 
 
-def _extended(feature: Feature, column: Typed) -> Feature:
-    if isinstance(feature, Text) and feature.levels is not None:
-        return replace(feature, levels=_more_levels(feature.levels, column.values))
-    return _more_levels(feature, column.values) if isinstance(feature, CategoryEncoder) else feature
+def _extended(feature: ColumnEncoder, column: Typed) -> ColumnEncoder:
+    if isinstance(feature, TextEncoder) and feature.levels is not None:
+        return replace(feature, levels=_add_levels(feature.levels, column.values))
+    return _add_levels(feature, column.values) if isinstance(feature, CategoryEncoder) else feature
 
 
-def _more_levels(levels: CategoryEncoder, cells: Distinct) -> CategoryEncoder:
-    found = (GroupEncoder if isinstance(levels, GroupEncoder) else CategoryEncoder).fit(cells).names
-    codes = levels.codes(
+def _add_levels(encoder: CategoryEncoder, cells: Distinct) -> CategoryEncoder:
+    kind = GroupEncoder if isinstance(encoder, GroupEncoder) else CategoryEncoder
+    found = kind.fit(cells).names
+    codes = encoder.codes(
         Distinct(pa.array(found, cells.texts.type), np.arange(len(found), dtype=np.int32))
     )
-    names = [*levels.names, *(name for name, code in zip(found, codes, strict=True) if code < 0)]
-    if not isinstance(levels, OrdinalEncoder):
-        return replace(levels, names=names)
-    places = np.append(levels.places, np.full(len(names) - len(levels.names), np.nan))
-    return replace(levels, names=names, n_seen=len(names), places=places)
+    names = [*encoder.names, *(name for name, code in zip(found, codes, strict=True) if code < 0)]
+    if not isinstance(encoder, OrdinalEncoder):
+        return replace(encoder, names=names)
+    places = np.append(encoder.places, np.full(len(names) - len(encoder.names), np.nan))
+    return replace(encoder, names=names, n_seen=len(names), places=places)

@@ -39,7 +39,7 @@ from hyperkernels.tables.table import Table
 
 # A task that adds sums holds this many of them.
 _ADDED_AT_ONCE = 4
-_MOST_SUSPECTS = 1000  # of a partition; more are no slips of the hand
+_MOST_OUTLIERS = 1000  # of a partition; more are no slips of the hand
 _MEASURED_ROWS = 500
 _LONGEST_LABEL = 20  # shorter cells, such as dates, take little room whatever they are
 _ALIGNED = "take it from the same Dask data frame, as in frame['target']"
@@ -58,14 +58,14 @@ def located(place: str) -> Iterator[None]:
 class Part:
     """Some rows, as the caller gave them. `positions` count from the first row of their source.
 
-    In a sample, the rows that are `suspect` came for their far targets, and not by chance.
+    In a sample, the rows that are `outlying` came for their far targets, and not by chance.
     """
 
     frame: pd.DataFrame
     y: Any
     weights: Vector
     positions: Indices
-    suspect: Mask
+    outlying: Mask
 
     @classmethod
     def of(cls, frame: pd.DataFrame, y: Any, weights: Any) -> Self:
@@ -91,12 +91,12 @@ class Part:
             None if parts[0].y is None else pd.concat([part.y for part in parts]),
             np.concatenate([part.weights for part in parts]),
             np.concatenate([part.positions for part in parts]),
-            np.concatenate([part.suspect for part in parts]),
+            np.concatenate([part.outlying for part in parts]),
         )
 
     def __getitem__(self, which: NDArray[Any]) -> Self:
         y = None if self.y is None else self.y.iloc[which]
-        arrays = (each[which] for each in (self.weights, self.positions, self.suspect))
+        arrays = (each[which] for each in (self.weights, self.positions, self.outlying))
         return type(self)(self.frame.iloc[which], y, *arrays)
 
     def without(self, rows: Indices) -> Self:
@@ -141,9 +141,8 @@ class Partitions:
             raise InputError(
                 "the partitions of y write durations in different ways; convert them to numbers"
             )
-        size = 16 * len(frame.columns) + BYTES_PER_CHARACTER * sum(characters) / max(
-            sum(lengths), 1
-        )
+        row_characters = sum(characters) / max(sum(lengths), 1)
+        size = 16 * len(frame.columns) + BYTES_PER_CHARACTER * row_characters
         found = cls(frame, parts, task, lengths, reduce(add, counts), reduce(add, totals), size)
         if not found.counts:
             raise InputError("the table has no row with a weight above zero; give at least one")
@@ -170,9 +169,9 @@ class Partitions:
 
         `left_out` are positions in the table, ascending.
         """
-        training = training.without(np.setdiff1d(training.merged_into[sample.suspect], [-1]))
+        training = training.without(np.setdiff1d(training.merged_into[sample.outlying], [-1]))
         training = replace(training, origin=sample.positions[training.origin])
-        if np.sum(~sample.suspect) == self.counts.total():
+        if np.sum(~sample.outlying) == self.counts.total():
             return replace(training, extremes=sample.positions[training.extremes])
         # Among so many rows a few extremes bend no fit, and the partitions' sums count them.
         training = replace(training, extremes=training.extremes[:0])
@@ -323,11 +322,11 @@ def _draw(task: Task | None, rates: dict[Any, float], seed: int, part: Part, fir
     labels, places = part.strata(task)
     chances = np.array([rates.get(label, 0.0) for label in labels])[places] * (part.weights > 0)
     drawn = np.random.default_rng([seed, first]).random(len(places)) < chances
-    suspect = np.zeros_like(drawn)
+    outlying = np.zeros_like(drawn)
     if task == "regression" and len(places):
         far = far_out(numeric_targets(np.asarray(part.y))) & (part.weights > 0)
-        suspect = far & ~drawn & (far.sum() <= _MOST_SUSPECTS)
-    return replace(part, positions=first + part.positions, suspect=suspect)[drawn | suspect]
+        outlying = far & ~drawn & (far.sum() <= _MOST_OUTLIERS)
+    return replace(part, positions=first + part.positions, outlying=outlying)[drawn | outlying]
 
 
 def _coded_rows(task: Task | None, codes: Sequence[Sequence[float]], part: Part) -> Indices:

@@ -17,22 +17,24 @@ def row_hashes(encoder: Encoder, rows: Rows, *more: Vector) -> Hashes:
     """Equal for rows that a fit would merge, if they are equal in the `more` columns too."""
     layout = encoder.layout
     numbers = [grid_cells(column, _UNIT) for column in rows.numbers.T]
-    for j, scale in zip(encoder.used, encoder.features, strict=True):
-        if isinstance(scale, NumericEncoder) and scale.deviation:
+    for j, numeric in zip(encoder.used, encoder.features, strict=True):
+        if isinstance(numeric, NumericEncoder) and numeric.deviation:
             first = int(np.searchsorted(layout.numbers, j))
             z = rows.numbers[:, first]
-            numbers[first] = near_cells(scale.centre + scale.deviation * z, scale)
+            numbers[first] = near_cells(numeric.centre + numeric.deviation * z, numeric)
             # Ranks part values that differ by rounding alone, so they count only where z is cut.
             for rank in rows.ranks[:, layout.ranks == j].T:
-                numbers.append(grid_cells(rank * (np.abs(z) >= scale.limit), _UNIT))
+                numbers.append(grid_cells(rank * (np.abs(z) >= numeric.limit), _UNIT))
     direction = np.random.default_rng(0).random(N_BUCKETS * bool(rows.texts))
     texts = [(text.matrix() @ direction).astype(np.float32) for text in rows.texts]
     cells = np.column_stack([np.zeros(len(rows)), *numbers, *texts, rows.codes, *more]) + 0.0
     return pd.util.hash_pandas_object(pd.DataFrame(cells), index=False).to_numpy()
 
 
-def near_cells(x: Vector, scale: NumericEncoder) -> Vector:
+def near_cells(x: Vector, numeric: NumericEncoder) -> Vector:
     """`grid_cells`, with no border between a number and its nearest in single precision."""
     with np.errstate(over="ignore"):
         single = x.astype(np.float32)
-    return grid_cells(np.where(np.abs(single - x) <= TOLERANCE * scale.deviation, single, x), scale)
+    return grid_cells(
+        np.where(np.abs(single - x) <= TOLERANCE * numeric.deviation, single, x), numeric
+    )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hyperkernels.data.vectors import Vectors
 from hyperkernels.encoding.columns.encoder import Encoder
-from hyperkernels.encoding.columns.text import Text
+from hyperkernels.encoding.columns.text import TextEncoder
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.remarks import warn
 
@@ -25,29 +25,29 @@ def affordable_texts(n_rows: int, memory_limit: float) -> float:
     return max(np.floor(_MEMORY_SHARE * memory_limit / each), _ALWAYS_AFFORDABLE)
 
 
-def keeping_telling_texts(
+def keep_best_texts(
     encoder: Encoder, values: Sequence[Any], targets: NDArray[Any], rows: Indices, most: float
 ) -> Encoder:
     """With vectors for only the `most` texts that tell most of the targets, in random `rows`."""
     used = zip(encoder.used, encoder.features, values, strict=True)
-    texts = {j: (text, cells) for j, text, cells in used if isinstance(text, Text)}
+    texts = {j: (text, cells) for j, text, cells in used if isinstance(text, TextEncoder)}
     if len(texts) <= most:
         return encoder
     rows = rows[:_LEARNED_ROWS]
-    likeness = _likeness(targets[rows])
+    target_gram = _target_gram(targets[rows])
     alignments = {
-        j: max(_alignment(vectors, likeness) for vectors in text.views(cells, rows)[1])
+        j: max(_alignment(vectors, target_gram) for vectors in text.views(cells, rows)[1])
         for j, (text, cells) in texts.items()
     }
-    kept = sorted(texts, key=lambda j: -alignments[j])[: int(most)]
+    best = sorted(texts, key=lambda j: -alignments[j])[: int(most)]
     warn(
-        f"of {len(texts)} columns of text, only the {len(kept)} that tell most of the target are "
+        f"of {len(texts)} columns of text, only the {len(best)} that tell most of the target are "
         "used, for want of memory; to use more, raise memory_limit"
     )
-    return encoder.keeping_texts(np.isin(encoder.layout.texts, kept), coded=texts)
+    return encoder.keeping_texts(np.isin(encoder.layout.texts, best), coded=texts)
 
 
-def _likeness(targets: NDArray[Any]) -> Matrix:
+def _target_gram(targets: NDArray[Any]) -> Matrix:
     """Of labels, shape (n,), or of the ranks of numbers, shape (n, q)."""
     if targets.ndim == 1:
         return _centred((targets[:, None] == targets).astype(np.float64))
@@ -55,11 +55,11 @@ def _likeness(targets: NDArray[Any]) -> Matrix:
     return _centred(ranks @ ranks.T)
 
 
-def _alignment(vectors: Vectors, likeness: Matrix) -> float:
+def _alignment(vectors: Vectors, target_gram: Matrix) -> float:
     """The centred kernel alignment with the targets, up to a constant factor."""
     matrix = vectors.matrix()
     gram = _centred((matrix @ matrix.T).toarray())
-    return float(np.vdot(gram, likeness) / (np.linalg.norm(gram) or 1.0))
+    return float(np.vdot(gram, target_gram) / (np.linalg.norm(gram) or 1.0))
 
 
 def _centred(gram: Matrix) -> Matrix:

@@ -20,9 +20,10 @@ from hyperkernels.encoding.checks.suspicions import (
     check_subjects,
     check_targets,
 )
-from hyperkernels.encoding.columns.assembly import single_features, single_values
+from hyperkernels.encoding.columns.assembly import flat_encoders, flat_values
 from hyperkernels.encoding.columns.categories import GroupEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.encoding.columns.fitting import ColumnOptions, fit_encoder
 from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.encoding.columns.text import sorted_codes
 from hyperkernels.encoding.constant_columns import Constants, find_constants
@@ -36,7 +37,7 @@ from hyperkernels.encoding.targets import (
     numeric_targets,
     remark_on_codes,
 )
-from hyperkernels.encoding.text_budget import affordable_texts, keeping_telling_texts
+from hyperkernels.encoding.text_budget import affordable_texts, keep_best_texts
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import gathering_remarks
@@ -45,6 +46,7 @@ from hyperkernels.tables.header import Name, Selection
 from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table, as_array, is_frame
+from hyperkernels.tables.typed import Typed
 
 Summand = TypeVar("Summand")
 
@@ -185,7 +187,7 @@ class Training:
         if vectors.all() and not blank.any():
             return self
         pairs = zip(rows.texts, vectors, strict=True)
-        texts = tuple(text if kept else Vectors.zeros(len(text)) for text, kept in pairs)
+        texts = tuple(text if is_used else Vectors.zeros(len(text)) for text, is_used in pairs)
         rows = replace(rows, codes=rows.codes * ~blank if blank.any() else rows.codes, texts=texts)
         encoder = self.encoder.keeping_texts(vectors, coded.tolist())
         return replace(self, encoder=encoder, rows=rows)
@@ -194,12 +196,12 @@ class Training:
         """As if these rows weighed nothing, but for the encoder."""
         return self.taking(np.delete(np.arange(len(self.weights)), rows)) if len(rows) else self
 
-    def taking(self, kept: Indices) -> Self:
+    def taking(self, chosen: Indices) -> Self:
         """Only these rows, in this order."""
         places = np.full(len(self.weights) + 1, -1)
-        places[kept] = np.arange(len(kept))
+        places[chosen] = np.arange(len(chosen))
         names = "rows", "targets", "weights", "origin", "contested"
-        fields = {name: getattr(self, name)[kept] for name in names}
+        fields = {name: getattr(self, name)[chosen] for name in names}
         return replace(self, merged_into=places[self.merged_into], **fields)
 
 
@@ -223,7 +225,7 @@ def prepare(
     """Type and encode a table, drop rows of weight 0, merge duplicates and sort.
 
     A weight is a count: the result for a weight of 2 is that for a repeated row. Without a
-    `task`, `y` is ignored. `novelty` and `whole_rows` are as for `Encoder.fit`. What is
+    `task`, `y` is ignored. `novelty` and `whole_rows` are as for `fit_encoder`. What is
     suspicious draws a warning. A given `encoder` is kept, and only gains new levels.
     Without `keep_codes`, a row whose target is a code for missing, such as −999, weighs nothing.
     """
@@ -249,29 +251,18 @@ def prepare(
         table, weights = table.take(counted), weights[counted]
         targets = None if targets is None else targets[counted]
 
-    levels, texts = set(table.positions(categorical)), set(table.positions(text))
-    grouped_by = _group_position(table, group)
-    if grouped_by is not None:
-        levels, texts = levels | {grouped_by}, texts - {grouped_by}
-    if both := sorted(levels & texts):
-        raise InputError(
-            f"the column {table.names[both[0]]!r} is named as text and as categorical; choose one"
-        )
-    declared = levels | texts
+    options = ColumnOptions.of(table, categorical, text, keep if encoder is None else None, group)
     most_texts = affordable_texts(len(table), memory_limit) if task and encoder is None else np.inf
     if encoder is not None:
-        check_kinds(encoder, levels, texts, grouped_by)
+        check_kinds(encoder, options)
         encoder, typed = read_with(encoder, table)
     else:
-        typed = infer_columns(table, declared)
-        encoder = Encoder.fit(
+        typed = infer_columns(table, options.declared)
+        encoder = fit_encoder(
             table.names,
             typed,
             weights,
-            keep=declared | set(table.positions(keep)),
-            categorical=levels,
-            text=texts,
-            group=grouped_by,
+            options,
             text_bytes=_TEXT_SHARE * memory_limit,
             most_texts=most_texts,
             task=task,
@@ -279,40 +270,31 @@ def prepare(
             novelty=novelty,
             whole_rows=whole_rows,
         )
-    values = encoder.values([typed[j] for j in encoder.used])
-    for k, feature in enumerate(encoder.features):
-        if isinstance(feature, GroupEncoder):
-            values[k] = feature.apart(values[k])
+    values = _training_values(encoder, typed)
     comparable = [sorted_codes(each) if isinstance(each, Distinct) else each for each in values]
-    scales = [
-        each if isinstance(each, NumericEncoder) else None
-        for each in single_features(encoder.features)
-    ]
-    sources = list(zip(single_values(comparable), scales, strict=True))
-    comparable = [each[:, 0] if each.ndim > 1 else each for each in comparable]
-    target_sources = _sources(targets, weights)
-    weights = np.ones(len(table)) if weights is None else weights
-    leaders, places, contested = find_duplicates(sources, target_sources, weights)
-    sample = leaders[:SAMPLED_ROWS]
+    representatives, places, contested = _merge_duplicates(
+        encoder, comparable, targets, weights, len(table)
+    )
     if not table.checked:
-        check_columns(table, typed, encoder, declared)
+        check_columns(table, typed, encoder, options.declared)
         if targets is not None:
             names = table.target_names or target_names(y, targets[0].size)
             check_targets(table, names, targets, classes)
-            check_leaks(table, typed, encoder, comparable, targets, sample)
+            columns = [each[:, 0] if each.ndim > 1 else each for each in comparable]
+            check_leaks(table, typed, encoder, columns, targets, representatives[:SAMPLED_ROWS])
             if group is None:
-                check_subjects(table, encoder, comparable, targets, leaders[:_SUBJECT_ROWS])
+                check_subjects(table, encoder, columns, targets, representatives[:_SUBJECT_ROWS])
     if targets is not None:
-        encoder = keeping_telling_texts(encoder, values, targets, leaders, most_texts)
+        encoder = keep_best_texts(encoder, values, targets, representatives, most_texts)
     expectations = Expectations.fit([typed[j] for j in encoder.used])
     merged_into = np.full(n_given, -1)
     merged_into[counted] = places
     return Training(
         encoder=encoder,
-        rows=encoder.assemble(values, leaders),
-        targets=None if targets is None else targets[leaders],
+        rows=encoder.assemble(values, representatives),
+        targets=None if targets is None else targets[representatives],
         weights=np.bincount(places, weights).astype(np.float64, copy=False),
-        origin=counted[leaders],
+        origin=counted[representatives],
         merged_into=merged_into,
         contested=contested,
         row_numbers=row_numbers,
@@ -334,15 +316,6 @@ def target_names(y: Any, count: int) -> Sequence[Any]:
         return [f"y[:, {j}]" for j in range(count)]
     name = getattr(y, "name", None)
     return [name if isinstance(name, str) and name else "y"]
-
-
-def _group_position(table: Table, group: Name | None) -> int | None:
-    positions = (
-        [] if group is None else table.positions(group if isinstance(group, list) else [group])
-    )
-    if len(positions) > 1:
-        raise InputError(f"group names one column, not {group!r}; join them into one")
-    return positions[0] if positions else None
 
 
 def _targets(
@@ -374,7 +347,32 @@ def _find_codes(
     return codes, cells.sum(axis=1) > 0
 
 
-def _sources(targets: NDArray[Any] | None, weights: Vector | None) -> list[Source]:
+def _training_values(encoder: Encoder, typed: Sequence[Typed]) -> list[Any]:
+    """`Encoder.values`, with each row that names no group in a group of its own."""
+    values = encoder.values([typed[j] for j in encoder.used])
+    for k, feature in enumerate(encoder.features):
+        if isinstance(feature, GroupEncoder):
+            values[k] = feature.training_codes(values[k])
+    return values
+
+
+def _merge_duplicates(
+    encoder: Encoder,
+    values: Sequence[Any],
+    targets: NDArray[Any] | None,
+    weights: Vector | None,
+    n_rows: int,
+) -> tuple[Indices, Indices, Mask]:
+    """`find_duplicates` on the used columns' `values`, in which texts are codes."""
+    features: list[Source] = [
+        (column, each if isinstance(each, NumericEncoder) else None)
+        for column, each in zip(flat_values(values), flat_encoders(encoder.features), strict=True)
+    ]
+    counts = np.ones(n_rows) if weights is None else weights
+    return find_duplicates(features, _target_sources(targets, weights), counts)
+
+
+def _target_sources(targets: NDArray[Any] | None, weights: Vector | None) -> list[Source]:
     if targets is None:
         return []
     if targets.ndim == 1:

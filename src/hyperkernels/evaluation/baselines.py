@@ -20,7 +20,8 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.encoding.columns.encoder import Column, Encoder
+from hyperkernels.encoding.columns.encoder import Column
+from hyperkernels.encoding.columns.fitting import ColumnOptions, fit_encoder
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table
@@ -58,14 +59,13 @@ class Problem:
             [t.select(offered) for t in (known, new)],
         )
         typed = [infer_columns(table) for table in tables]
-        encoder = Encoder.fit(  # anew, as the model's has dropped the texts that it had no use for
-            tables[0].names,
-            typed[0],
-            None,
+        options = ColumnOptions(
             keep=range(len(kinds)),
             categorical=[j for j, kind in enumerate(kinds) if kind == "category"],
             text=[j for j, kind in enumerate(kinds) if kind == "text"],
         )
+        # The model's own encoder has dropped the texts that it had no use for.
+        encoder = fit_encoder(tables[0].names, typed[0], None, options)
         numeric = [j for j in encoder.used if kinds[j] in ("number", "date", "vector")]
         raw = [np.concatenate([_raw(each[j]) for each in typed]) for j in numeric]
         plain = np.flatnonzero([kinds[j] in ("number", "vector") for j in encoder.layout.numbers])

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from hyperkernels.data.rows import RANK_RANGE, Layout, Rows
 from hyperkernels.encoding.columns.categories import CategoryEncoder
-from hyperkernels.encoding.columns.components import Components
+from hyperkernels.encoding.columns.components import ComponentEncoder
 from hyperkernels.encoding.columns.numbers import ROUNDING, NumericEncoder
-from hyperkernels.encoding.columns.text import Text
+from hyperkernels.encoding.columns.text import TextEncoder
 from hyperkernels.inspection.hybrids import hybrids
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import using_threads
@@ -42,7 +42,7 @@ class Effect:
             return None
         place, layout = encoder.used.index(column), encoder.layout
         feature = encoder.features[place]
-        feature = feature.levels if isinstance(feature, Text) else feature
+        feature = feature.levels if isinstance(feature, TextEncoder) else feature
         if isinstance(feature, CategoryEncoder) and column in layout.codes:
             codes = rows.codes[:, np.argmax(layout.codes == column)]
             seen, donors, counts = np.unique(codes, return_index=True, return_counts=True)
@@ -50,7 +50,7 @@ class Effect:
             common = named[np.argsort(-counts[named], kind="stable")[:_LEVELS]]
             names = np.array([feature.names[k] or MISSING for k in seen[common]], object)
             return cls(names, _mean_answers(model, column, donors[common]), False)
-        if isinstance(feature, Components) and encoder.columns[column].kind == "date":
+        if isinstance(feature, ComponentEncoder) and encoder.columns[column].kind == "date":
             instant, clock = feature.scales
             feature = replace(instant, marks_missing=clock.marks_missing, periods=clock.periods)
         if not isinstance(feature, NumericEncoder):

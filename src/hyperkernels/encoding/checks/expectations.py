@@ -139,40 +139,41 @@ class UnexpectedCells:
             codes = list(filter(looks_like_code, commonest))
             self._add("code", k, table, np.isin(cells, codes), cells)
 
-    def _add(self, sort: str, k: int, table: Table, which: Mask, cells: Any = None) -> None:
+    def _add(self, problem: str, k: int, table: Table, which: Mask, cells: Any = None) -> None:
         if count := int(np.count_nonzero(which)):
             row = int(np.argmax(which))
             value = None if cells is None else cell_value(cells, row)
-            self._found.setdefault((sort, k), Example(table.row_numbers[row], value)).count += count
+            example = Example(table.row_numbers[row], value)
+            self._found.setdefault((problem, k), example).count += count
 
     def tell(self) -> None:
         """Remark on whatever rows like the training rows would not have shown."""
         concerns = {"unseen": _UNSEEN, "missing": _EMPTY, "code": CODES, "far": _FAR, "tiny": _FAR}
-        for (sort, k), cells in self._found.items():
-            if sort == "empty":
+        for (problem, k), cells in self._found.items():
+            if problem == "empty":
                 others = and_more(cells.count - 1)
                 warn(f"every column that the model uses is empty in row {cells.row}{others}")
-            elif sort in concerns and self._is_unexpected(sort, k, cells.count):
+            elif problem in concerns and self._is_unexpected(problem, k, cells.count):
                 name = self._encoder.columns[self._encoder.used[k]].name
-                remark(concerns[sort], name, row=cells.row, value=cells.value, count=cells.count)
+                remark(concerns[problem], name, row=cells.row, value=cells.value, count=cells.count)
 
-    def _is_unexpected(self, sort: str, k: int, count: int) -> bool:
-        if sort == "code":  # among many other far values, it is just one of them
+    def _is_unexpected(self, problem: str, k: int, count: int) -> bool:
+        if problem == "code":  # among many other far values, it is just one of them
             return 2 * count > self._found["far", k].count
         most = 2 * count > self._n_rows
-        if sort == "missing":
+        if problem == "missing":
             share = self._expected.missing[k]
             if share > SELDOM_MISSING or not most:
                 return False
         elif self._novelty:
             return False
-        elif sort == "far":
+        elif problem == "far":
             if ("code", k) in self._found and self._is_unexpected(
                 "code", k, self._found["code", k].count
             ):
                 return False
             share = 0.0 if most else _FAR_SHARE
-        elif sort == "tiny":
+        elif problem == "tiny":
             share = self._expected.tiny_share[k] if most else _SMALL_SHARE
         else:
             share = self._expected.unseen[k]

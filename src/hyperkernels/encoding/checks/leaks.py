@@ -50,7 +50,7 @@ def find_leaks(
             known = ~np.isnan(x)
             pair = x[known], target[known]
             maps = may_map[j] and min(_one_to_one(x, target), _one_to_one(*pair)) < log_chance
-            if maps or (may_follow[j] and _in_step(*pair) < log_chance):
+            if maps or (may_follow[j] and _monotone(*pair) < log_chance):
                 found.append(block.start + j)
     return found
 
@@ -105,7 +105,7 @@ def _one_to_one(x: Vector, y: Vector) -> float:
     return _log_chance(counts) + float(gammaln(len(counts) + 1))
 
 
-def _in_step(x: Vector, y: Vector) -> float:
+def _monotone(x: Vector, y: Vector) -> float:
     """The log of the chance that `x` is so nearly a monotone function of `y`; 0 if it is not."""
     (values, x_counts), (_, y_counts) = (np.unique(each, return_counts=True) for each in (x, y))
     counts = min(x_counts, y_counts, key=len)
@@ -116,15 +116,15 @@ def _in_step(x: Vector, y: Vector) -> float:
         in_order = rising[order]
         if (in_order[1:] < in_order[:-1]).sum() <= _OUT_OF_ORDER * len(counts):
             if len(counts) > _UNROUNDED * max(len(values), len(y_counts)):
-                honest = len(x) < _MANY_ROWS and _shaky(x[order], in_order)
+                genuine = len(x) < _MANY_ROWS and _has_irregular_slope(x[order], in_order)
             else:
                 grouped = len(values) < min(_MANY_STEPS, len(y_counts) / 3)
-                honest = grouped and _apart(in_order, x_counts)
-            return 0.0 if honest else _log_chance(counts)
+                genuine = grouped and _are_separated(in_order, x_counts)
+            return 0.0 if genuine else _log_chance(counts)
     return 0.0
 
 
-def _shaky(x: Vector, y: Vector) -> bool:
+def _has_irregular_slope(x: Vector, y: Vector) -> bool:
     """Whether the slope of these ascending points jumps about, as that of a formula does not."""
     runs, rises = np.diff(x / 2), np.diff(y / 2)
     steps = (runs > 0) & (rises > 0)
@@ -132,7 +132,7 @@ def _shaky(x: Vector, y: Vector) -> bool:
     return len(changes) == 0 or bool(np.median(changes) > _SLOPE_CHANGE)
 
 
-def _apart(ascending: Vector, counts: Indices) -> bool:
+def _are_separated(ascending: Vector, counts: Indices) -> bool:
     """Whether these groups lie well apart, as under a few doses. Those of a rounding adjoin."""
     ends = np.cumsum(counts)
     lows, highs = ascending[ends - counts] / 2, ascending[ends - 1] / 2

@@ -93,9 +93,8 @@ def may_name_subjects(name: object) -> bool:
 def _is_key(codes: Indices) -> bool:
     """Whether there are many values, which rows share without crowding on one."""
     sizes = np.bincount(codes)
-    return _FEWEST_SUBJECTS <= len(sizes) <= len(codes) / _LEAST_ROWS and 5 * sizes.max() < len(
-        codes
-    )
+    many_and_shared = _FEWEST_SUBJECTS <= len(sizes) <= len(codes) / _LEAST_ROWS
+    return many_and_shared and 5 * sizes.max() < len(codes)
 
 
 def _is_trait(trait: Indices, codes: Indices) -> bool:
@@ -108,10 +107,8 @@ def _is_trait(trait: Indices, codes: Indices) -> bool:
 def _residuals(columns: Matrix, target: Vector) -> Vector:
     """Of the target's ranks, from a quadratic in each column's."""
     ranks = scipy.stats.rankdata(np.nan_to_num(columns), axis=0) / len(target)
-    design, y = (
-        np.column_stack([np.ones(len(target)), ranks, ranks**2]),
-        scipy.stats.rankdata(target),
-    )
+    design = np.column_stack([np.ones(len(target)), ranks, ranks**2])
+    y = scipy.stats.rankdata(target)
     return np.asarray(y - design @ np.linalg.lstsq(design, y, rcond=None)[0])
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hyperkernels.encoding.checks.leaks import filled_for_one_class, find_leaks, fixes_target
 from hyperkernels.encoding.checks.subjects import NEW_SUBJECTS, find_subjects
-from hyperkernels.encoding.columns.categories import level_name, likeness
+from hyperkernels.encoding.columns.categories import level_name, loose_key
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.runtime.arrays import Indices, Mask
 from hyperkernels.runtime.remarks import remark, shortest_number
@@ -45,7 +45,7 @@ _LOOKALIKES = (
     "levels that differ only in case or by a full stop are kept apart: {}; "
     "if they mean the same, spell them alike"
 )
-_SPOILT_NUMBERS = (
+_MOSTLY_NUMBERS = (
     "a column is mostly numbers, but is read as categories because of other cells: {}; "
     "if it is a quantity, mend or empty them, and otherwise mark it as categorical"
 )
@@ -63,7 +63,7 @@ def check_columns(
             if column.left_out is None and column.kind != "text":
                 _check_lookalikes(table, column.name, cells.values)
             if j not in declared and _was_text(table, j):
-                _check_spoilt_numbers(table, column.name, cells.values)
+                _check_mostly_numbers(table, column.name, cells.values)
         elif column.kind == "number" and column.left_out is None and not cells.notation.origin:
             _check_codes(CODES, table, column.name, cells.values)
 
@@ -163,17 +163,17 @@ def _check_lookalikes(
     texts = texts if as_written else list(map(level_name, texts))
     commonest: dict[str, int] = {}
     for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
-        usual = commonest.setdefault(likeness(texts[code]), code)
+        usual = commonest.setdefault(loose_key(texts[code]), code)
         pair = texts[code], texts[usual]
         if pair[0] == pair[1] or not all(pair) or _is_genotype(pair[0]):
             continue
-        if _RARER * counts[code] <= counts[usual] or not any(map(_has_meant_case, pair)):
+        if _RARER * counts[code] <= counts[usual] or not any(map(_has_deliberate_case, pair)):
             row = table.row_numbers[int(np.argmax(cells.codes == code))]
             remark(_LOOKALIKES, name, row=row, value=pair[0], beside=pair[1])
             return
 
 
-def _has_meant_case(text: str) -> bool:
+def _has_deliberate_case(text: str) -> bool:
     """Whether capitals stand where no habit of typing puts them, as in a chemical formula."""
     return text not in (text.lower(), text.upper(), text.title(), text.capitalize())
 
@@ -182,11 +182,11 @@ def _is_genotype(text: str) -> bool:
     return len(text) == 2 and text[0].lower() == text[1].lower()
 
 
-def _check_spoilt_numbers(table: Table, name: object, cells: Distinct) -> None:
+def _check_mostly_numbers(table: Table, name: object, cells: Distinct) -> None:
     if len(texts := cells.texts[:_TEXTS_READ]) <= _MIN_NUMBERS:
         return
     filled = is_filled(texts)
     words = filled & np.isnan(np.fmax(*read_numbers(texts).values()))
     if 0 < words.sum() < filled.sum() / 2:
         row = int(np.argmax(cells.codes == words.argmax()))
-        remark(_SPOILT_NUMBERS, name, row=table.row_numbers[row], value=cell_value(cells, row))
+        remark(_MOSTLY_NUMBERS, name, row=table.row_numbers[row], value=cell_value(cells, row))

@@ -37,7 +37,7 @@ _TYPOGRAPHY = {  # full-width letters as ASCII, and no invisible characters
 class CategoryEncoder:
     """Categories. A level's code is its place in `names`; missing is the level "".
 
-    If it `matches_loosely`, a new name is the level that has its `likeness`, where only one has.
+    If it `matches_loosely`, a new name is the level that has its `loose_key`, where only one has.
     """
 
     names: list[str]
@@ -73,15 +73,15 @@ class CategoryEncoder:
             code = self._by_value.get(
                 value, self._by_name.get(rounded) if "e+" in rounded else None
             )
-        if code is None and self.matches_loosely and (key := likeness(name)):
-            code = self._by_likeness.get(key)
+        if code is None and self.matches_loosely and (key := loose_key(name)):
+            code = self._by_loose_key.get(key)
             if code is None and key.isdecimal():  # as pandas writes a date to JSON
-                code = self._by_likeness.get(f"{key} ms since 1970")
+                code = self._by_loose_key.get(f"{key} ms since 1970")
         return UNSEEN_LEVEL if code is None else code
 
     @cached_property
-    def _by_likeness(self) -> dict[str, int]:
-        keys = list(map(likeness, self.names))
+    def _by_loose_key(self) -> dict[str, int]:
+        keys = list(map(loose_key, self.names))
         counts = Counter(keys)
         return {key: code for code, key in enumerate(keys) if counts[key] == 1}
 
@@ -184,10 +184,12 @@ class GroupEncoder(CategoryEncoder):
     def fit(cls, distinct: Distinct) -> Self:
         return cls([name for name in CategoryEncoder.fit(distinct).names if name])
 
-    def apart(self, codes: NDArray[np.int32]) -> NDArray[np.int32]:
+    def training_codes(self, codes: NDArray[np.int32]) -> NDArray[np.int32]:
         """The codes of training rows, of which each that names no group is one by itself."""
-        alone = codes < 0
-        return np.where(alone, len(self.names) + np.cumsum(alone) - 1, codes).astype(np.int32)
+        ungrouped = codes < 0
+        return np.where(ungrouped, len(self.names) + np.cumsum(ungrouped) - 1, codes).astype(
+            np.int32
+        )
 
     def _code(self, name: str) -> int:
         code = super()._code(name)
@@ -207,7 +209,7 @@ def level_name(text: str) -> str:
     return _TRUTHS.get(text.lower()) or unicodedata.normalize("NFC", text)
 
 
-def likeness(text: str) -> str:
+def loose_key(text: str) -> str:
     """What two levels share if they differ only in case, by a full stop, or as forms of a time."""
     if _ISO_DAY.match(name := level_name(text)):
         with suppress(ValueError, OverflowError):

@@ -12,7 +12,7 @@ from hyperkernels.storage.registry import storable
 
 @storable("Components")
 @dataclass(frozen=True, eq=False)
-class Components:
+class ComponentEncoder:
     """A scale for each of the numbers in a cell. Only the last marks a missing cell."""
 
     scales: tuple[NumericEncoder, ...]

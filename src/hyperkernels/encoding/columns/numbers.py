@@ -61,15 +61,15 @@ class NumericEncoder:
         marks_missing = bool(n_missing >= MIN_MISSING)
         shares = (WINSORISED_SHARE, 0.5, 1 - WINSORISED_SHARE)
         low, median, high = tallied_quantile(distinct, totals, shares).tolist()
-        if _alike(distinct[0], distinct[-1]):
+        if _nearly_equal(distinct[0], distinct[-1]):
             return cls(median, median, 0.0, None, 0.0, marks_missing, ())
-        bulk = distinct if _alike(low, high) else distinct.clip(low, high)
+        bulk = distinct if _nearly_equal(low, high) else distinct.clip(low, high)
         centre, deviation = _moments(bulk, totals)
         count = len(distinct)
         knots = distinct if count > 2 else None
         if count > MAX_KNOTS:
             knots = np.interp(np.linspace(0, count - 1, MAX_KNOTS), np.arange(count), distinct)
-        periods = tuple(p for p in CYCLES if cyclic and _goes_round(distinct, p))
+        periods = tuple(p for p in CYCLES if cyclic and _covers_period(distinct, p))
         ranks = None if knots is None else _ranks(totals, len(knots))
         least_rank = RANK_RANGE / (2 * count)
         return cls(
@@ -89,29 +89,29 @@ class NumericEncoder:
     def views(self, values: NDArray[Any]) -> tuple[list[Vector], list[Vector]]:
         """The numbers and the ranks of these values."""
         numbers, ranks = (np.empty((len(values), width)) for width in self.widths[:2])
-        self._alone.fill([values], slice(None), numbers, ranks)
+        self._as_batch.fill([values], slice(None), numbers, ranks)
         return list(numbers.T), list(ranks.T)
 
     @cached_property
-    def _alone(self) -> "NumericEncoders":
+    def _as_batch(self) -> "NumericEncoders":
         return NumericEncoders([self], np.zeros((1, 2), np.intp))
 
 
 class NumericEncoders:
     """Many columns' scales, applied together. `places` has each one's first number and its rank."""
 
-    def __init__(self, scales: Sequence[NumericEncoder], places: Indices) -> None:
+    def __init__(self, encoders: Sequence[NumericEncoder], places: Indices) -> None:
         settings = [
             (each.median, each.centre, each.deviation, each.limit, each.clips, each.marks_missing)
-            for each in scales
+            for each in encoders
         ]
-        knots = [() if each.knots is None else each.knots for each in scales]
+        knots = [() if each.knots is None else each.knots for each in encoders]
         self._tables = (
             np.array(settings, np.float64).reshape(-1, 6),
             np.ascontiguousarray(places, np.intp),
-            *_joined([each.periods for each in scales]),
+            *_joined([each.periods for each in encoders]),
             *_joined(knots),
-            _joined(list(map(_ranks_at_knots, scales)))[0],
+            _joined(list(map(_ranks_at_knots, encoders)))[0],
         )
 
     def fill(
@@ -120,7 +120,12 @@ class NumericEncoders:
         """Write what these `rows` of the columns give into their places."""
         for part in slices(len(columns), CELLS_AT_ONCE // max(len(numbers), 1) + 1):
             block = np.array([column[rows] for column in columns[part]], np.float64)
-            _scale(block, part.start, numbers, ranks, *self._tables)
+            _encode(block, part.start, numbers, ranks, *self._tables)
+
+
+def amplified(values: NDArray[Any], gain: float) -> NDArray[Any]:
+    """`values` times a `NumericEncoder`'s gain. They are clipped first, so that none overflows."""
+    return values if gain == 1 else gain * values.astype(np.float64).clip(-1, 1)
 
 
 def _joined(parts: Sequence[Any]) -> tuple[Vector, Indices]:
@@ -128,15 +133,15 @@ def _joined(parts: Sequence[Any]) -> tuple[Vector, Indices]:
     return np.concatenate([np.empty(0), *parts]), np.cumsum([0, *map(len, parts)])
 
 
-def _ranks_at_knots(scale: NumericEncoder) -> Vector:
-    if scale.knots is not None and scale.ranks is not None:
-        return scale.ranks
-    count = 0 if scale.knots is None else len(scale.knots)
-    return np.linspace(scale.least_rank, RANK_RANGE - scale.least_rank, count)
+def _ranks_at_knots(encoder: NumericEncoder) -> Vector:
+    if encoder.knots is not None and encoder.ranks is not None:
+        return encoder.ranks
+    count = 0 if encoder.knots is None else len(encoder.knots)
+    return np.linspace(encoder.least_rank, RANK_RANGE - encoder.least_rank, count)
 
 
 @compiled
-def _scale(
+def _encode(
     block: Matrix,
     first: int,
     numbers: Matrix,
@@ -181,8 +186,8 @@ def _ranks(totals: Vector, n_knots: int) -> Vector:
     Otherwise a column's many zeros would lie next to its smallest other value.
     """
     places = np.arange(len(totals))
-    room = 1 / len(totals) + np.maximum(totals / totals.sum() - _COMMON / len(totals), 0)
-    shares = (np.cumsum(room) - room / 2) / room.sum()
+    widths = 1 / len(totals) + np.maximum(totals / totals.sum() - _COMMON / len(totals), 0)
+    shares = (np.cumsum(widths) - widths / 2) / widths.sum()
     return np.interp(np.linspace(0, places[-1], n_knots), places, RANK_RANGE * shares)
 
 
@@ -205,7 +210,7 @@ def _interpolated(x: Vector, knots: Vector, values: Vector) -> Vector:
     return found
 
 
-def _alike(low: float, high: float) -> bool:
+def _nearly_equal(low: float, high: float) -> bool:
     return bool(high / 2 - low / 2 <= ROUNDING / 2 * max(abs(low), abs(high), 1e-290))
 
 
@@ -217,6 +222,6 @@ def _moments(ascending: Vector, totals: Vector) -> tuple[float, float]:
     return float(unit * mean), float(unit * np.sqrt((shares * (x - mean) ** 2).sum()))
 
 
-def _goes_round(times: Vector, period: float) -> bool:
+def _covers_period(times: Vector, period: float) -> bool:
     """Whether the times cover a whole period, and fall at different points of it."""
     return bool(times[-1] - times[0] >= period and np.ptp(times % period) > 0)

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from hyperkernels.data.rows import UNSEEN_LEVEL
-from hyperkernels.encoding.columns.assembly import Feature
+from hyperkernels.encoding.columns.assembly import ColumnEncoder
 from hyperkernels.encoding.columns.categories import CategoryEncoder, GroupEncoder
 from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.runtime.arrays import Matrix
@@ -42,7 +42,10 @@ class PlainCells:
     """Reads the used columns of an encoder. `coded` marks those that give the codes of levels."""
 
     def __init__(
-        self, features: Sequence[Feature], kinds: Sequence[Kind], notations: Sequence[Notation]
+        self,
+        features: Sequence[ColumnEncoder],
+        kinds: Sequence[Kind],
+        notations: Sequence[Notation],
     ) -> None:
         self._readers = list(map(_reader, features, kinds, notations))
         self.coded = np.array([isinstance(each, CategoryEncoder) for each in features], bool)
@@ -62,14 +65,14 @@ class PlainCells:
         return np.array(read, np.float64).reshape(len(columns), n_rows)
 
 
-def _reader(feature: Feature, kind: Kind, notation: Notation) -> Reader:
+def _reader(feature: ColumnEncoder, kind: Kind, notation: Notation) -> Reader:
     if isinstance(feature, CategoryEncoder):
         known = {name: feature.code(name) for name in feature.names[:_LISTED_LEVELS] if name}
         return partial(_level, feature, known)
     if not isinstance(feature, NumericEncoder) or feature.gain != 1 or notation.origin:
         return _unread
     if kind == "date":
-        return partial(_moment, notation.zoned)
+        return partial(_timestamp, notation.zoned)
     if notation.symbol in RESCALING:
         return _unread
     low, high = notation.fences  # a code for missing lies beyond them, or is among the `codes`
@@ -94,18 +97,18 @@ def _missing(cell: Any) -> float:
     )
 
 
-def _level(levels: CategoryEncoder, known: dict[str, int], cell: Any) -> float:
+def _level(encoder: CategoryEncoder, known: dict[str, int], cell: Any) -> float:
     kind = type(cell)
     if kind not in _WORDS and not (kind in _WHOLE_NUMBERS and abs(cell) < _EXACT_INTEGERS):
         return _missing(cell)
     if (code := known.get(text := str(cell))) is not None:
         return code
-    code = levels.code(text)
-    is_news = code < 0 and not isinstance(levels, GroupEncoder)
-    return UNREAD if is_news or code == levels.code("") else code
+    code = encoder.code(text)
+    is_unseen = code < 0 and not isinstance(encoder, GroupEncoder)
+    return UNREAD if is_unseen or code == encoder.code("") else code
 
 
-def _moment(zoned: bool | None, cell: Any) -> float:
+def _timestamp(zoned: bool | None, cell: Any) -> float:
     if type(cell) is str and _ISO.fullmatch(cell):
         try:
             cell = datetime.datetime.fromisoformat(cell)

@@ -82,11 +82,11 @@ class NGramEncoder:
         plain = cls(prose, sizes, limit - tail, *nothing, 1.0, tail=tail, serials=serials)
         if not prose:
             return replace(plain, unseen=float(plain.vectors(texts).squares.mean() ** -0.5))
-        holders = np.zeros(N_BUCKETS, np.intp)
+        document_counts = np.zeros(N_BUCKETS, np.intp)
         for chunk in slices(len(texts), _TEXTS_AT_ONCE):
-            np.add.at(holders, plain._counts(texts[chunk])[0], 1)
-        buckets, unseen = np.flatnonzero(holders).astype(np.int32), 1 + np.log1p(len(texts))
-        rarities = (unseen - np.log1p(holders[buckets])).astype(np.float32)
+            np.add.at(document_counts, plain._counts(texts[chunk])[0], 1)
+        buckets, unseen = np.flatnonzero(document_counts).astype(np.int32), 1 + np.log1p(len(texts))
+        rarities = (unseen - np.log1p(document_counts[buckets])).astype(np.float32)
         return replace(
             plain,
             buckets=buckets,
@@ -135,7 +135,7 @@ class NGramEncoder:
 
 @storable("TextPositions")
 @dataclass(frozen=True, eq=False)
-class Positions:
+class PositionEncoder:
     """Sequences of one length, as a category for each of the `places` at which they differ.
 
     A code is a place in the `alphabet` of code points, in which 0 stands for no character.
@@ -159,7 +159,7 @@ class Positions:
 
 @storable("Text")
 @dataclass(frozen=True, eq=False)
-class Text:
+class TextEncoder:
     """Text gives a vector for each of its `spellings`: of the whole, and of the ends of long prose.
     It gives codes too: its `levels`, if it repeats, and its `positions`.
 
@@ -169,7 +169,7 @@ class Text:
 
     spellings: tuple[NGramEncoder | None, ...]
     levels: CategoryEncoder | None
-    positions: Positions | None
+    positions: PositionEncoder | None
     n_blank: int = 0
 
     @classmethod
@@ -182,7 +182,9 @@ class Text:
         levels = CategoryEncoder.fit(cells) if len(texts) <= _MOST_LEVELS * len(cells) else None
         length, is_code = common_length(texts), not (spellings[0].prose or serials)
         aligned = is_code and 0 < length <= min(_MAX_POSITIONS, limit)
-        positions = Positions.fit(spread_over(texts, _COUNTED_TEXTS), length) if aligned else None
+        positions = (
+            PositionEncoder.fit(spread_over(texts, _COUNTED_TEXTS), length) if aligned else None
+        )
         return cls(spellings, levels, positions)
 
     @property
@@ -191,10 +193,10 @@ class Text:
         n_places = 0 if self.positions is None else len(self.positions.places)
         return 0, 0, (self.levels is not None) + n_places + self.n_blank
 
-    def keeping(self, vectors: Mask, *, codes: bool) -> Self:
+    def restricted_to(self, vectors: Mask, *, codes: bool) -> Self:
         """With the same widths, but knowing nothing of the views that are not kept."""
         pairs = zip(self.spellings, vectors, strict=True)
-        spellings = tuple(spelling if kept else None for spelling, kept in pairs)
+        spellings = tuple(ngrams if is_used else None for ngrams, is_used in pairs)
         if codes:
             return replace(self, spellings=spellings)
         return type(self)(spellings, None, None, self.widths[2])
@@ -220,13 +222,13 @@ def sorted_codes(cells: Distinct) -> NDArray[np.int32]:
     return pc.rank(cells.texts, tiebreaker="dense").to_numpy().astype(np.int32)[cells.codes] - 1
 
 
-def affordable_characters(columns: Sequence[Distinct], room: float, most: float) -> int:
-    """How much of each cell to use, for vectors of any `most` columns to fit in `room` bytes."""
+def affordable_characters(columns: Sequence[Distinct], max_bytes: float, most: float) -> int:
+    """How many characters of a cell let the vectors of any `most` columns fit in `max_bytes`."""
     every = (pc.utf8_length(column.texts).to_numpy().clip(max=MAX_CHARACTERS) for column in columns)
     lengths = sorted(every, key=np.sum, reverse=True)[: int(min(most, len(columns)))]
     counts = np.bincount(np.concatenate([[MAX_CHARACTERS], *lengths]))
     sizes = BYTES_PER_CHARACTER * np.cumsum(np.cumsum(counts[::-1])[::-1][1:] - 1)
-    allowed = max(room, sizes[_FEWEST_CHARACTERS - 1])
+    allowed = max(max_bytes, sizes[_FEWEST_CHARACTERS - 1])
     return int(np.searchsorted(sizes, allowed, "right"))
 
 

@@ -44,10 +44,10 @@ def is_text(cells: Distinct, *, all_distinct: bool) -> bool:
         return True
     if not (all_distinct or (len(counts) > _MOST_PLAIN_LEVELS and rare)):
         return False
-    return _has_spelling(_examined(cells.texts.unique().sort()), all_distinct=all_distinct)
+    return _has_recurring_parts(_examined(cells.texts.unique().sort()), all_distinct=all_distinct)
 
 
-def _has_spelling(texts: pa.Array, *, all_distinct: bool) -> bool:
+def _has_recurring_parts(texts: pa.Array, *, all_distinct: bool) -> bool:
     """Whether these distinct texts, numbers and all, are made of parts that recur."""
     points, starts = code_points(texts)
     if not len(points):
@@ -89,7 +89,7 @@ def serial_pattern(cells: Distinct) -> str | None:
         return _SURE_SERIAL
     # In what is text anyway, a short number is rather a quantity, such as a year or a size.
     all_distinct = len(distinct) >= _DISTINCT_SHARE * n_filled
-    return None if _has_spelling(texts, all_distinct=all_distinct) else _ANY_SERIAL
+    return None if _has_recurring_parts(texts, all_distinct=all_distinct) else _ANY_SERIAL
 
 
 def shortened(texts: pa.Array, head: int, tail: int) -> pa.Array:
@@ -156,7 +156,7 @@ def _count_trigrams(points: np.ndarray, starts: np.ndarray) -> int:
 def _shuffled(points: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Each position's characters dealt again among the texts, which changes no random ID's look."""
     positions = np.arange(len(points)) - np.repeat(starts[:-1], np.diff(starts))
-    luck = np.random.default_rng(0).random(len(points))
+    noise = np.random.default_rng(0).random(len(points))
     shuffled = np.empty_like(points)
-    shuffled[np.argsort(positions, kind="stable")] = points[np.argsort(positions + luck)]
+    shuffled[np.argsort(positions, kind="stable")] = points[np.argsort(positions + noise)]
     return shuffled
