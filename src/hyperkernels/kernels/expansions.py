@@ -58,11 +58,14 @@ def _additive_sums(
     totals[:, 1:, 1] = totals[:, 1:, 0] * knots[..., None]
     np.cumsum(totals, axis=1, out=totals)
     constant = (1 + steps_from_middle(centres) @ of_steps) @ coefficients
-    slopes, kept = 2 * of_numbers[:, None] * (centres.numbers.T @ coefficients), of_steps[used]
+    slopes, step_weights = (
+        2 * of_numbers[:, None] * (centres.numbers.T @ coefficients),
+        of_steps[used],
+    )
 
     def sums(x: Rows) -> Matrix:
         values = x.numbers @ slopes + constant
-        _add_looked_up(values, x.ranks, x.codes, RANK_RANGE, used, kept, knots, totals)
+        _add_looked_up(values, x.ranks, x.codes, RANK_RANGE, used, step_weights, knots, totals)
         return values
 
     return sums

@@ -30,8 +30,8 @@ class Components:
         gram = Index.of(landmarks).products(landmarks)
         means = gram.mean(axis=0)
         variances, axes = np.linalg.eigh(gram - means - means[:, None] + means.mean())
-        kept = np.flatnonzero(variances > _NEGLIGIBLE * gram.trace())[::-1][:count]
-        return cls(landmarks, axes[:, kept] / np.sqrt(variances[kept]))
+        leading = np.flatnonzero(variances > _NEGLIGIBLE * gram.trace())[::-1][:count]
+        return cls(landmarks, axes[:, leading] / np.sqrt(variances[leading]))
 
     def __call__(self, text: Vectors) -> Matrix:
         return self._index.products(text) @ self.axes

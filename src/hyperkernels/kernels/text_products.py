@@ -24,7 +24,7 @@ class Index:
     """Fixed rows, by bucket. Their distinct vectors are numbered as they first occur.
 
     A bucket whose slot s is negative has the values `dense[-1 - s]`. Any other has `values` in the
-    vectors `holders`, both from `starts[s]` to `starts[s + 1]`; slot 0 is empty.
+    vectors `postings`, both from `starts[s]` to `starts[s + 1]`; slot 0 is empty.
     """
 
     codes: Indices
@@ -35,7 +35,9 @@ class Index:
     def of(cls, y: Vectors) -> Self:
         codes, used = pd.factorize(y.codes)
         most = int(_DENSE_SHARE * len(used)) + 1
-        return cls(codes, y.scales[y.codes], _invert(used, y.starts, y.entries, most, VALUE_BITS))
+        return cls(
+            codes, y.scales[y.codes], _inverted_index(used, y.starts, y.entries, most, VALUE_BITS)
+        )
 
     def products(self, x: Vectors) -> Matrix:
         """With all the fixed rows; on one thread."""
@@ -71,7 +73,9 @@ def mean_squared_distance(text: Vectors) -> float:
 
 
 @compiled
-def _invert(used: Indices, firsts: Indices, entries: Entries, most: int, bits: int) -> Lists:
+def _inverted_index(
+    used: Indices, firsts: Indices, entries: Entries, most: int, bits: int
+) -> Lists:
     slots, total = np.zeros(1 << (32 - bits), np.int32), 0
     for k in used:
         total += firsts[k + 1] - firsts[k]
@@ -93,7 +97,7 @@ def _invert(used: Indices, firsts: Indices, entries: Entries, most: int, bits: i
             total += slots[bucket]
             slots[bucket] = n_sparse
     dense = np.zeros((n_dense, _padded(len(used))), np.int16)
-    holders, values = np.empty(total, np.uint32), np.empty(total, np.int16)
+    postings, values = np.empty(total, np.uint32), np.empty(total, np.int16)
     for j, k in enumerate(used):
         for entry in entries[firsts[k] : firsts[k + 1]]:
             slot, value = slots[np.uint32(entry >> bits)], entry & ((1 << bits) - 1)
@@ -101,8 +105,8 @@ def _invert(used: Indices, firsts: Indices, entries: Entries, most: int, bits: i
                 dense[-1 - slot, j] = value
             else:
                 at = starts[slot + 1]
-                holders[at], values[at], starts[slot + 1] = j, value, at + 1
-    return slots, dense, starts, holders, values
+                postings[at], values[at], starts[slot + 1] = j, value, at + 1
+    return slots, dense, starts, postings, values
 
 
 @compiled
@@ -122,7 +126,7 @@ def _multiply(
     lists: Lists,
     bits: int,
 ) -> None:
-    slots, dense, starts, holders, values = lists
+    slots, dense, starts, postings, values = lists
     sums, needed = np.empty(dense.shape[1], np.int32), _padded(np.intp(columns.max()) + 1)
     common, factors = np.zeros(len(dense) + 4, np.uint32), np.zeros(len(dense) + 4, np.int16)
     for i, k in enumerate(rows):
@@ -134,7 +138,7 @@ def _multiply(
             n_common += slot < 0
             listed = np.uint32(max(slot, 0))
             for at in range(starts[listed], starts[listed + np.uint32(1)]):
-                sums[holders[at]] += np.int32(value) * values[at]
+                sums[postings[at]] += np.int32(value) * values[at]
         factors[n_common : n_common + 4] = 0
         for f in range(0, n_common, 4):  # four at a time, to load and store the sums less often
             # Numba widens a product by itself, but NumPy, under NUMBA_DISABLE_JIT, does not.

@@ -16,7 +16,7 @@ from hyperkernels.runtime.arrays import Vector
 _MEMORY = 30
 # Parameters are logarithms, so a longer step in any of them overshoots wildly.
 _LONGEST_STEP = 4.0
-_MOST_RETREATS = 6
+_MAX_BACKTRACKS = 6
 
 
 def descend_in_box(
@@ -29,14 +29,14 @@ def descend_in_box(
 ) -> Result:
     best, steps, gained = evaluate(start), 1, np.inf
     while steps <= max_steps:
-        held = np.where(best.gradient > 0, best.params <= box.lower, best.params >= box.upper)
-        direction = _direction(best.gradient * ~held, curvature) * ~held
+        at_bound = np.where(best.gradient > 0, best.params <= box.lower, best.params >= box.upper)
+        direction = _direction(best.gradient * ~at_bound, curvature) * ~at_bound
         slope = -float(direction @ best.gradient)
         # The curvature is only a guess, so the last gain has a say too.
         if slope <= 0 or (slope + gained) / 2 < tolerance:
             return Result(best, Status.CONVERGED, steps, curvature=curvature)
         length = min(1.0, _LONGEST_STEP / np.abs(direction).max())
-        for _ in range(_MOST_RETREATS):
+        for _ in range(_MAX_BACKTRACKS):
             steps += 1
             try:
                 found = evaluate((best.params + length * direction).clip(box.lower, box.upper))
@@ -60,14 +60,14 @@ def _direction(gradient: Vector, curvature: Curvature) -> Vector:
     """Minus the inverse Hessian times the gradient, by the two loops of Nocedal (1980)."""
     if not curvature:
         return -gradient / (np.linalg.norm(gradient) or 1.0)
-    direction, passed = -gradient, []
+    direction, first_loop = -gradient, []
     for step, change in reversed(curvature):
-        bend = step @ change
-        share = step @ direction / bend
-        direction -= share * change
-        passed.append((step, change, bend, share))
+        inner = step @ change
+        alpha = step @ direction / inner
+        direction -= alpha * change
+        first_loop.append((step, change, inner, alpha))
     step, change = curvature[-1]
     direction *= np.sqrt((step @ step) / (change @ change))
-    for step, change, bend, share in reversed(passed):
-        direction += (share - change @ direction / bend) * step
+    for step, change, inner, alpha in reversed(first_loop):
+        direction += (alpha - change @ direction / inner) * step
     return direction

@@ -55,10 +55,10 @@ def fill(
             for c in range(len(texts)):
                 add_scaled(terms[t, :size], texts[c, starts[b] :], text_weights[t, c])
         for s in range(len(series)):
-            distances, kept = terms[s + 1], decays[s, starts[b] :]
+            distances, stored = terms[s + 1], decays[s, starts[b] :]
             add_series(values[:size], distances, series[s])
             for k in range(size):
-                kept[k] = distances[k]
+                stored[k] = distances[k]
         for i in range(last - first):
             row, own = gram[first + i], values[i * last :]
             for j in range(last):
@@ -97,12 +97,12 @@ def pull_back(
             for j in range(last):
                 own[j] = row[j] * (1.0 if j < first else 0.5)
         for s in range(len(series)):
-            by_distances, kept = memory[s + 1], decays[s, starts[b] :]
+            by_distances, stored = memory[s + 1], decays[s, starts[b] :]
             c0, c1 = series[s, 0] * POWERS[0], series[s, 1] * POWERS[1]
             c2, c3 = series[s, 2] * POWERS[2], series[s, 3] * POWERS[3]
             sum0 = sum1 = sum2 = sum3 = 0.0
             for k in range(size):
-                slope, term0 = slopes[k], kept[k]
+                slope, term0 = slopes[k], stored[k]
                 term1 = fourth_power(term0)
                 term2 = fourth_power(term1)
                 term3 = fourth_power(term2)

@@ -30,8 +30,8 @@ class DefaultSpan:
         self.start = prior.start
         self.domain = Box.unbounded(len(self.start))
         firsts, count = np.arange(0, len(rows), BAND), len(rows) ** 2 // (4 * _TASK_PAIRS) * 2 or 1
-        dealt = (firsts[k::count].copy() for k in range(count))
-        self._tasks = [(each, packed_start(each)) for each in dealt]
+        interleaved = (firsts[k::count].copy() for k in range(count))
+        self._tasks = [(each, packed_start(each)) for each in interleaved]
         self._size = packed_start(len(firsts) * BAND)
         self._from_middle = steps_from_middle(rows)
         self._norms = np.array([text.norms for text in rows.texts]).reshape(-1, len(rows))
@@ -52,7 +52,7 @@ class DefaultSpan:
         _, steps, of_texts = rows.by_view(np.isin(np.arange(sum(rows.widths)), features))
         codes = np.where(steps[rows.widths[1] :], rows.codes[order], rows.codes)
         pairs = zip(rows.texts, of_texts, strict=True)
-        texts = tuple(text[order] if moved else text for text, moved in pairs)
+        texts = tuple(text[order] if is_shuffled else text for text, is_shuffled in pairs)
         places = np.flatnonzero(of_texts[self._used])
         products = self._texts[places]
         self.rows = replace(rows, codes=codes, texts=texts)
@@ -130,18 +130,15 @@ class DefaultSpan:
         gradients = []
         for t, series in enumerate(kernel.all_series, 1):
             # Σ_ij W_ij (x_i − x_j)(x_i − x_j)' is X'spread and its transpose.
-            spread, mixing, by_mixing = (
-                degrees[t, :, None] * numbers - 2 * products[t],
-                series.metric.mixing,
-                None,
-            )
+            spread = degrees[t, :, None] * numbers - 2 * products[t]
+            mixing, by_mixing = series.metric.mixing, None
             if mixing is None:
                 by_numbers = 2 * np.einsum("ij,ij->j", numbers, spread)
             else:
                 half = numbers.T @ spread
-                turned = (half + half.T) @ mixing
-                by_numbers = np.einsum("ij,ij->j", mixing, turned)
-                by_mixing = 2 * turned * series.metric.weights[: len(mixing)]
+                by_mixed = (half + half.T) @ mixing
+                by_numbers = np.einsum("ij,ij->j", mixing, by_mixed)
+                by_mixing = 2 * by_mixed * series.metric.weights[: len(mixing)]
             by_features = np.concatenate([by_numbers, 2 * by_steps[t], by_texts[t]])
             gradients.append(Series(Metric(by_features, by_mixing), 2 * by_series[t - 1]))
         first, *more = gradients

@@ -43,8 +43,8 @@ _LEAST_VARIANCE = 1e-3
 
 # A further series starts by taking these shares of what the kernel leaves unexplained. Its log
 # weights may stray far, since it is learned only where there are many rows.
-_MORE_SHARES = np.array([0.5, 0.3, 0.2, 0.07])
-_MORE_SPREAD = 2.0
+_EXTRA_SERIES_SHARES = np.array([0.5, 0.3, 0.2, 0.07])
+_EXTRA_SERIES_SPREAD = 2.0
 
 
 class DefaultPrior:
@@ -120,8 +120,8 @@ class DefaultPrior:
         steps = np.log(weights[given]) - self._log_means[given]
         params[: self._cuts[0]] = deviations * lsqr(loadings, steps, atol=1e-9, btol=1e-9)[0]
         if self._directions is not None and (mixing := kernel.metric.mixing) is not None:
-            turned = np.linalg.solve(self._directions, mixing - np.eye(len(mixing)))
-            params[slice(*self._cuts)] = turned.ravel()
+            steps_of_mixing = np.linalg.solve(self._directions, mixing - np.eye(len(mixing)))
+            params[slice(*self._cuts)] = steps_of_mixing.ravel()
         params[self._cuts[1] :] = np.log(kernel.series + 1e-300) / _SHARED_UNIT
         return params
 
@@ -142,11 +142,11 @@ class DefaultPrior:
 
     def penalty(self, params: Vector) -> tuple[float, Vector]:
         gaussian, of_series = params[: self._cuts[1]], params[self._cuts[1] :]
-        pulls = self._precisions * gaussian
+        gaussian_gradient = self._precisions * gaussian
         squares = np.exp(np.minimum(2 * _SHARED_UNIT * of_series, 600)) / _HARMONIC
         norm = np.sqrt(squares.sum() + 1e-300)
-        gradient = np.concatenate([pulls, _NORM_WEIGHT * _SHARED_UNIT * squares / norm])
-        return float(gaussian @ pulls / 2 + _NORM_WEIGHT * norm), gradient
+        gradient = np.concatenate([gaussian_gradient, _NORM_WEIGHT * _SHARED_UNIT * squares / norm])
+        return float(gaussian @ gaussian_gradient / 2 + _NORM_WEIGHT * norm), gradient
 
 
 def _loadings(
@@ -199,7 +199,7 @@ class ExtendedPrior:
         least = 0.1 * metric.weights.sum() / max(len(metric.weights), 1)
         self.base, self._centre = base, np.log(metric.weights + least + 1e-300)
         self._centre[metric.weights == 0] = -np.inf  # but for a text that was found idle
-        own = np.append(np.zeros(len(self._centre)), np.log(unexplained * _MORE_SHARES))
+        own = np.append(np.zeros(len(self._centre)), np.log(unexplained * _EXTRA_SERIES_SHARES))
         self.start: Vector = np.concatenate([base.start, np.tile(own, count)])
         self._count, self._cut = count, len(base.start)
 
@@ -228,8 +228,8 @@ class ExtendedPrior:
 
     def penalty(self, params: Vector) -> tuple[float, Vector]:
         value, gradient = self.base.penalty(params[: self._cut])
-        steps = (params - self.start)[self._cut :] / _MORE_SPREAD
-        return value + float(steps @ steps) / 2, np.append(gradient, steps / _MORE_SPREAD)
+        steps = (params - self.start)[self._cut :] / _EXTRA_SERIES_SPREAD
+        return value + float(steps @ steps) / 2, np.append(gradient, steps / _EXTRA_SERIES_SPREAD)
 
 
 Prior: TypeAlias = DefaultPrior | ExtendedPrior

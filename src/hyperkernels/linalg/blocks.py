@@ -126,7 +126,7 @@ def pack(
 @compiled
 def factorise(blocks: Matrix, rows: BlockRange, columns: BlockRange) -> bool:
     """These blocks of R, from those above them and on the diagonal; False if a pivot fails."""
-    inverse, spare = len(blocks) + 1, len(blocks) + 2
+    inverse, scratch = len(blocks) + 1, len(blocks) + 2
     done = rows[0] - rows[0] % _DEPTH
     for top in range(0, done, _DEPTH):
         for i in range(rows[0], rows[1]):
@@ -134,19 +134,19 @@ def factorise(blocks: Matrix, rows: BlockRange, columns: BlockRange) -> bool:
                 _multiply(blocks, (j, i), (i, top), (j, top), _DEPTH, -1.0, (j, i))
     for i in range(rows[0], rows[1]):
         for j in range(max(i, columns[0]), columns[1]):
-            _multiply(blocks, (j, spare), (i, done), (j, done), i - done, -1.0, (j, i))
+            _multiply(blocks, (j, scratch), (i, done), (j, done), i - done, -1.0, (j, i))
             if i < j:
-                _multiply(blocks, (j, i), (i, inverse), (j, spare), 1, 1.0, None)
+                _multiply(blocks, (j, i), (i, inverse), (j, scratch), 1, 1.0, None)
                 continue
             for r in range(SIDE):
-                if not blocks[i, spare, r, r] > 0:
+                if not blocks[i, scratch, r, r] > 0:
                     return False
-                scale = 1 / np.sqrt(blocks[i, spare, r, r])
+                scale = 1 / np.sqrt(blocks[i, scratch, r, r])
                 for c in range(SIDE):
-                    blocks[i, i, r, c] = blocks[i, spare, r, c] * scale if c >= r else 0.0
+                    blocks[i, i, r, c] = blocks[i, scratch, r, c] * scale if c >= r else 0.0
                 for k in range(r + 1, SIDE):
                     for c in range(k, SIDE):
-                        blocks[i, spare, k, c] -= blocks[i, i, r, k] * blocks[i, i, r, c]
+                        blocks[i, scratch, k, c] -= blocks[i, i, r, k] * blocks[i, i, r, c]
             _invert_diagonal(blocks, i)
     return True
 
@@ -165,24 +165,24 @@ def _invert_diagonal(blocks: Matrix, i: int) -> None:
 @compiled
 def invert(blocks: Matrix, rows: BlockRange, columns: BlockRange) -> None:
     """These blocks of M, from R and those above them."""
-    inverse, spare = len(blocks) + 1, len(blocks) + 2
+    inverse, scratch = len(blocks) + 1, len(blocks) + 2
     for i in range(rows[0], rows[1]):
         for j in range(columns[0], min(i, columns[1])):
-            _multiply(blocks, (j, spare), (i, j), (j, j + 1), i - j, -1.0, None)
-            _multiply(blocks, (j, i + 1), (i, inverse), (j, spare), 1, 1.0, None)
+            _multiply(blocks, (j, scratch), (i, j), (j, j + 1), i - j, -1.0, None)
+            _multiply(blocks, (j, i + 1), (i, inverse), (j, scratch), 1, 1.0, None)
 
 
 @compiled
 def write_inverse(blocks: Matrix, matrix: Matrix, columns: BlockRange) -> None:
     """These columns of A⁻¹ = M'M from the diagonal down, and their mirror image."""
-    spare, n = len(blocks) + 2, len(matrix)
+    scratch, n = len(blocks) + 2, len(matrix)
     for i in range(columns[0], len(blocks)):
         for j in range(columns[0], min(i + 1, columns[1])):
-            _multiply(blocks, (j, spare), (i, i + 1), (j, i + 1), len(blocks) - i, 1.0, None)
+            _multiply(blocks, (j, scratch), (i, i + 1), (j, i + 1), len(blocks) - i, 1.0, None)
             top, left = np.uintp(i * SIDE), np.uintp(j * SIDE)
             for r in range(np.uintp(min(SIDE, n - i * SIDE))):
                 for c in range(np.uintp(min(SIDE, n - j * SIDE))):
-                    matrix[top + r, left + c] = matrix[left + c, top + r] = blocks[j, spare, r, c]
+                    matrix[top + r, left + c] = matrix[left + c, top + r] = blocks[j, scratch, r, c]
 
 
 @compiled

@@ -50,9 +50,9 @@ class Factor:
 
         factorise(-1, 0)
         for step, span in enumerate(spans):
-            ahead = [partial(factorise, step, k) for k in range(step + 1, len(spans))]
-            behind = [partial(blocks.invert, packed, span, each) for each in spans[: step + 1]]
-            in_parallel(*ahead, *behind * inverted)
+            factorising = [partial(factorise, step, k) for k in range(step + 1, len(spans))]
+            inverting = [partial(blocks.invert, packed, span, each) for each in spans[: step + 1]]
+            in_parallel(*factorising, *inverting * inverted)
         return factor
 
     def solve(self, b: Vector) -> Vector:

@@ -90,10 +90,8 @@ def factors(
     before all others, own is a half plus the weighted steps from a middle row.
     """
     (n, p), r, width = numbers.shape, ranks.shape[1], len(axes)
-    products, steps = (
-        np.ones((len(weights), n, width + 2)),
-        np.zeros((len(used) + -len(used) % 4, n)),
-    )
+    products = np.ones((len(weights), n, width + 2))
+    steps = np.zeros((len(used) + -len(used) % 4, n))
     for k in range(len(used)):
         for i in range(n):
             steps[k, i] = ranks[i, used[k]] / rank_range if used[k] < r else codes[i, used[k] - r]
@@ -141,10 +139,10 @@ def sum_terms(
         for i in range(len(along) - 1):
             changes += along[i] != along[i + 1]
     if holds_a_strip(last - first, width):
-        walking = _CHANGE_COST * changes < len(x) * (last - first)
-        stepped = y[:0] if walking else y
+        incremental = _CHANGE_COST * changes < len(x) * (last - first)
+        stepped = y[:0] if incremental else y
         sum_in_strips(terms, lefts, x, rights, stepped, weights, n_ranks, rows, columns)
-        if not walking:
+        if not incremental:
             return
     else:
         for t in range(len(terms)):
@@ -153,26 +151,28 @@ def sum_terms(
                 row.fill(0.0)
                 for k in range(lefts.shape[2]):
                     add_scaled(row, rights[t, k, left:], lefts[t, i, k])
-    sums, follows = np.empty((len(terms), width)), False
+    sums, from_previous = np.empty((len(terms), width)), False
     for i in range(first, last):
         at, changes = (i - first) * width, 0
         for f in range(len(x)):
             changes += x[f, i] != x[f, min(i + 1, last - 1)]
-        leads = i + 1 < last and _CHANGE_COST * changes < len(x)
-        if not follows:
-            if leads:
+        to_next = i + 1 < last and _CHANGE_COST * changes < len(x)
+        if not from_previous:
+            if to_next:
                 sums.fill(0.0)
-            _add_steps(sums if leads else terms, 0 if leads else at, x, i, y, left, width, weights)
-        for t in range(len(terms) if follows or leads else 0):
+            _add_steps(
+                sums if to_next else terms, 0 if to_next else at, x, i, y, left, width, weights
+            )
+        for t in range(len(terms) if from_previous or to_next else 0):
             row, own = terms[t, at:], sums[t]
-            for f in range(len(x) if follows else 0):
+            for f in range(len(x) if from_previous else 0):
                 if x[f, i] != x[f, i - 1]:
                     new, old, weight, others = x[f, i], x[f, i - 1], weights[t, f], y[f, left:]
                     for j in range(width):
                         own[j] += weight * (step(new, others[j]) - step(old, others[j]))
             for j in range(width):
                 row[j] += own[j]
-        follows = leads
+        from_previous = to_next
 
 
 @compiled
@@ -224,10 +224,8 @@ def evaluate(
 ) -> Matrix:
     """The series of each of the last terms, plus any one term before them, for all pairs."""
     m, n = lefts.shape[1], rights.shape[2]
-    values, memory = (
-        np.empty((m, n)),
-        np.empty((len(series) + 1, min(m, _TILE_ROWS) * _TILE_COLUMNS)),
-    )
+    values = np.empty((m, n))
+    memory = np.empty((len(series) + 1, min(m, _TILE_ROWS) * _TILE_COLUMNS))
     terms = memory[len(memory) - len(lefts) :]
     for left in range(0, n, _TILE_COLUMNS):
         width = min(_TILE_COLUMNS, n - left)

@@ -74,5 +74,5 @@ class NoisyQuality(Quality):
         return noise, _UNIT * noise
 
     def penalty(self, params: Vector) -> tuple[float, Vector]:
-        pulls = params * (_UNIT / LOG_NOISE_DEVIATION) ** 2
-        return float(params @ pulls / 2), pulls
+        gradient = params * (_UNIT / LOG_NOISE_DEVIATION) ** 2
+        return float(params @ gradient / 2), gradient

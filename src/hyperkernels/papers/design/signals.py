@@ -55,7 +55,7 @@ class ExampleSignals(Prior):
         stops = _first_departures(track, centres, self.tolerance)
         starts = centres + offsets
         ends = np.flatnonzero(np.isnan(track))
-        rooms = np.sort(ends[np.searchsorted(ends, centres)] - starts)
+        to_end = np.sort(ends[np.searchsorted(ends, centres)] - starts)
 
         whole = ~np.isnan(track[stops])
         if not whole.any():
@@ -66,7 +66,7 @@ class ExampleSignals(Prior):
         centres, starts, reaches = centres[whole], starts[whole], (stops - starts)[whole]
         # A recording's end cuts off long functions more often than short ones. Those that were
         # seen whole stand in for them, each weighted by 1 / its chance of having had room.
-        weights = 1 / (len(rooms) - np.searchsorted(rooms, reaches))
+        weights = 1 / (len(to_end) - np.searchsorted(to_end, reaches))
         radius = np.quantile(reaches, COVERED_SHARE, weights=weights, method="inverted_cdf")
 
         distances = radius * t

@@ -102,14 +102,14 @@ def _race(trials: list[Trial], at_once: int) -> None:
     """Refine the trials until none that is unsettled could beat the best."""
     while True:
         to_beat = min(trial.cost for trial in trials)
-        hopeful = sorted((t for t in trials if t.least < to_beat), key=lambda trial: trial.cost)
-        if not hopeful:
+        contenders = sorted((t for t in trials if t.least < to_beat), key=lambda trial: trial.cost)
+        if not contenders:
             return
         # Estimates come first: they are cheap, and take under half the memory.
-        batch = [trial for trial in hopeful if trial.ranks][: 2 * at_once]
+        batch = [trial for trial in contenders if trial.ranks][: 2 * at_once]
         # An exact cost may rule out the rest, so after estimates only the best two are solved.
-        n_exact = min(2, at_once) if hopeful[0].rank else at_once
-        parallel_map(Trial.refine, batch or hopeful[:n_exact])
+        n_exact = min(2, at_once) if contenders[0].rank else at_once
+        parallel_map(Trial.refine, batch or contenders[:n_exact])
 
 
 def _ranks(n_rows: int) -> list[int]:

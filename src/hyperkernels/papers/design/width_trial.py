@@ -25,7 +25,7 @@ _RIDGE_FLOOR_AT_EDGE = 1e-6
 # Below this gap between its bounds, an estimate is about as close as its own noise allows.
 _SETTLED_GAP = 0.01
 # If the exact cost is further than this share from the estimate, its ridge is not trusted either.
-_MOST_SURPRISE = 0.05
+_MOST_ESTIMATE_ERROR = 0.05
 # An estimate must promise to save this share of an exact cost, to be worth solving as well.
 _LEAST_GAIN = 0.005
 
@@ -97,7 +97,7 @@ class Trial:
             solution = solve_at(
                 problem.gram(self.kernel), problem.targets, estimate.ridge, penalty=estimate.penalty
             )
-            if abs(solution.cost - estimate.cost) <= _MOST_SURPRISE * estimate.cost:
+            if abs(solution.cost - estimate.cost) <= _MOST_ESTIMATE_ERROR * estimate.cost:
                 self._accept(solution)
                 return
         self._accept(problem.solve(self.kernel))

@@ -27,12 +27,12 @@ def sample_of_numbers(
     """The rows of `x` that have any weight, in their order and with their own weights."""
     weights = check_weights(sample_weight, len(x))
     weights = np.ones(len(x)) if weights is None else weights
-    kept = weights > 0
+    positive = weights > 0
     if task is not None:
-        y = (class_targets(y)[1] if task == "classification" else numeric_targets(y))[kept]
-    targets, labels = _coded(y, weights[kept], task)
-    rows = Rows.of(x[kept], objects=x.dtype == object)
-    return Sample(rows, targets, weights[kept], np.maximum(weights[kept], 1), labels)
+        y = (class_targets(y)[1] if task == "classification" else numeric_targets(y))[positive]
+    targets, labels = _coded(y, weights[positive], task)
+    rows = Rows.of(x[positive], objects=x.dtype == object)
+    return Sample(rows, targets, weights[positive], np.maximum(weights[positive], 1), labels)
 
 
 def centred(targets: Matrix, weights: Vector) -> Matrix:

@@ -20,7 +20,7 @@ _SUFFICIENT_DECREASE = 1e-4
 _MAX_BACKTRACKS = 12
 _SHORTEST_RETRY = 0.02
 # This share of the first value counts as 0, for objectives whose minimum is exactly that.
-_NOTHING = 1e-26
+_ABSOLUTE_TOLERANCE = 1e-26
 # Powell's damping: an update may shrink the model's curvature along the step to this share.
 _LEAST_CURVATURE = 0.2
 
@@ -36,13 +36,13 @@ def descend_on_weights(
     region = Region(objective)
     point, steps = evaluate(start), 1
     model, fresh = region.curvature(start), True
-    floor, nothing = -np.inf, _NOTHING * abs(point.value)
+    lower_bound, negligible = -np.inf, _ABSOLUTE_TOLERANCE * abs(point.value)
     while True:
         # Every point's gap bounds the minimum, but only that of a convex objective.
         bound = point.value - region.gap(point)
-        floor = max(floor, bound) if objective.quality.convex else bound
-        gap = max(point.value - floor, 0.0)
-        enough = tolerance * abs(point.value) + nothing
+        lower_bound = max(lower_bound, bound) if objective.quality.convex else bound
+        gap = max(point.value - lower_bound, 0.0)
+        enough = tolerance * abs(point.value) + negligible
         if gap <= max(enough - point.slack, point.slack):
             status = Status.CONVERGED if gap + point.slack <= enough else Status.STALLED
             break
@@ -73,7 +73,7 @@ class Region:
         self.lower = np.append(np.zeros(self.size), box.lower)
         self.upper = np.append(np.full(self.size, np.inf), box.upper)
         self.on_simplex = isinstance(self.span.domain, Simplex)
-        self._bend = self.curvature(objective.start).diagonal()
+        self._hessian_diagonal = self.curvature(objective.start).diagonal()
 
     def curvature(self, params: Vector) -> Matrix:
         of_span = self.weight * self.span.curvature(params[: self.size])
@@ -88,8 +88,8 @@ class Region:
         penalty is a diagonal quadratic, and the fall of the tangent plus that is the duality gap.
         """
         params, gradient = point.params, point.gradient
-        step = np.clip(-gradient / self._bend, self.lower - params, self.upper - params)
-        falls = -step * (gradient + self._bend * step / 2)
+        step = np.clip(-gradient / self._hessian_diagonal, self.lower - params, self.upper - params)
+        falls = -step * (gradient + self._hessian_diagonal * step / 2)
         if self.on_simplex:
             slopes = gradient[: self.size]
             falls[: self.size] = (slopes - slopes.min()) * params[: self.size]
@@ -118,8 +118,10 @@ def _search_line(
             continue
         rise, end_slope = trial.value - point.value, trial.gradient @ direction
         # Near the minimum, values drown in rounding while slopes still tell the truth.
-        level = rise <= TOLERANCE * abs(point.value) + point.slack and end_slope < -0.9 * slope
-        if rise <= _SUFFICIENT_DECREASE * length * slope or level:
+        approximate_wolfe = (
+            rise <= TOLERANCE * abs(point.value) + point.slack and end_slope < -0.9 * slope
+        )
+        if rise <= _SUFFICIENT_DECREASE * length * slope or approximate_wolfe:
             return trial, spent
         parabola = -slope * length / (2 * (rise - slope * length))
         length *= min(max(parabola, _SHORTEST_RETRY), 0.5)

@@ -131,7 +131,7 @@ def test_a_nearly_constant_column_is_as_wide_as_its_rare_differences():
 def test_terms_that_are_not_kept_give_the_same_values(monkeypatch):
     x = np.random.default_rng(0).normal(size=(100, 2))
     kept = SeriesSpan(Harmonic(base=Gaussian()), x, 4, 1.0, fix_total=False)
-    monkeypatch.setattr(linear, "MAX_KEPT_BYTES", 30_000)
+    monkeypatch.setattr(linear, "MAX_CACHED_BYTES", 30_000)
     partly = SeriesSpan(Harmonic(base=Gaussian()), x, 4, 1.0, fix_total=False)
     (gram, pull_back), (other, other_pull_back) = kept.gram(kept.start), partly.gram(kept.start)
 

@@ -11,7 +11,7 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 
 # A kernel is probed for negative eigenvalues on this many rows, which takes a millisecond.
-_PROBED_ROWS = 128
+_TESTED_ROWS = 128
 # Relative to the trace; it leaves room for matrices computed in single precision.
 _ROUNDING = 1e-6
 
@@ -167,9 +167,9 @@ class Hyperkernel(ABC):
         """
 
 
-def probe(kernel: Kernel, x: Matrix, name: str) -> None:
+def check_semidefinite(kernel: Kernel, x: Matrix, name: str) -> None:
     """Refuse a user's kernel if some of the rows `x` show a negative eigenvalue."""
-    gram = kernel(x[:: -(-len(x) // _PROBED_ROWS)])
+    gram = kernel(x[:: -(-len(x) // _TESTED_ROWS)])
     if not (np.isfinite(gram).all() and np.linalg.eigvalsh(gram)[0] >= -_ROUNDING * np.trace(gram)):
         raise InputError(
             f"{name} is not finite and positive semidefinite on these rows; mend or replace it"

@@ -14,7 +14,7 @@ from hyperkernels.papers.hyperkernel.families.base import (
     Descriptions,
     Hyperkernel,
     Orders,
-    probe,
+    check_semidefinite,
     require_nonnegative,
 )
 from hyperkernels.papers.hyperkernel.families.power_series import checked_coefficients
@@ -120,7 +120,7 @@ class Explicit(FiniteHyperkernel):
 
     def adapted(self, x: Matrix, expansion: str) -> Self:
         for position, kernel in enumerate(self.kernels):
-            probe(kernel, x, f"kernel {position} of Explicit")
+            check_semidefinite(kernel, x, f"kernel {position} of Explicit")
         return self
 
     @property

@@ -18,7 +18,7 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import parallel_map, slices
 
 # Terms are kept up to this size; the rest are computed again at each use.
-MAX_KEPT_BYTES = 10**9
+MAX_CACHED_BYTES = 10**9
 # Thin bands waste little on the entries above the diagonal.
 _MAX_BAND_ROWS = 32
 # Fewer entries than this are read faster than another thread is woken.
@@ -38,8 +38,8 @@ class LinearSpan(ABC):
         n, d = x.shape
         # A band is some rows against all the rows up to them, so K's lower triangle is covered.
         self._bands = slices(n, min(_MAX_BAND_ROWS, terms.band_rows(n, d)))
-        most_rows = np.sqrt(2 * MAX_KEPT_BYTES / (8 * len(terms)))
-        self._kept = parallel_map(self._compute, [b for b in self._bands if b.stop <= most_rows])
+        most_rows = np.sqrt(2 * MAX_CACHED_BYTES / (8 * len(terms)))
+        self._cached = parallel_map(self._compute, [b for b in self._bands if b.stop <= most_rows])
         shared = len(terms) * n * n / 2 >= _MIN_SHARED_ENTRIES
         self._map = parallel_map if shared else lambda job, items: list(map(job, items))
 
@@ -78,8 +78,8 @@ class LinearSpan(ABC):
         return np.sum(self._map(share, range(len(self._bands))), axis=0)
 
     def _band(self, position: int) -> Matrix:
-        if position < len(self._kept):
-            return self._kept[position]
+        if position < len(self._cached):
+            return self._cached[position]
         return self._compute(self._bands[position])
 
     def _compute(self, band: slice) -> Matrix:

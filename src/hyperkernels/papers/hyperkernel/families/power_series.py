@@ -17,7 +17,7 @@ from hyperkernels.papers.hyperkernel.families.base import (
     Descriptions,
     Hyperkernel,
     Orders,
-    probe,
+    check_semidefinite,
     require_nonnegative,
 )
 from hyperkernels.papers.hyperkernel.families.spread import inverse_spreads
@@ -66,7 +66,7 @@ class _OfBaseKernel(Hyperkernel):
 
     def adapted(self, x: Matrix, expansion: str) -> Self:
         if self.base is not None:
-            probe(self.base, x, f"the base of {type(self).__name__}")
+            check_semidefinite(self.base, x, f"the base of {type(self).__name__}")
             self._check_radius(self.base.diag(x) ** 2)
             return self
         base: Kernel = Separable("gaussian", inverse_spreads(x) / np.sqrt(x.shape[1]))

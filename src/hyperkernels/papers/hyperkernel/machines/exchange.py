@@ -8,8 +8,8 @@ import numpy as np
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
-_FLAT = 1e-300
-_HAIR = 1e-13
+_LEAST_CURVATURE = 1e-300
+_BOUND_TOLERANCE = 1e-13
 
 
 @compiled
@@ -28,7 +28,7 @@ def exchange(
     """Improve `x` and its `gradient` in place, taking the groups and the ungrouped in turn."""
     n_groups = len(edges) - 1
     turns = n_groups + (edges[-1] < len(x))
-    idle = 0
+    n_failed = 0
     for step in range(steps):
         group = step % turns
         rising = falling = -1
@@ -42,29 +42,31 @@ def exchange(
             for i in range(edges[group], edges[group + 1]):
                 slope = gradient[i] - least
                 if slope > noise and x[i] > lower[i]:
-                    bend = max(diagonal[rising] + diagonal[i] - 2 * column[rows[i]], _FLAT)
-                    if slope * slope / bend > best_gain:
-                        falling, best_gain, amount = i, slope * slope / bend, slope / bend
+                    curvature = max(
+                        diagonal[rising] + diagonal[i] - 2 * column[rows[i]], _LEAST_CURVATURE
+                    )
+                    if slope * slope / curvature > best_gain:
+                        falling, best_gain, amount = i, slope * slope / curvature, slope / curvature
         else:
             for i in range(edges[-1], len(x)):
-                slope, bend = gradient[i], max(diagonal[i], _FLAT)
+                slope, curvature = gradient[i], max(diagonal[i], _LEAST_CURVATURE)
                 movable = x[i] > lower[i] if slope > 0 else x[i] < upper[i]
-                if movable and abs(slope) > noise and slope * slope / bend > best_gain:
+                if movable and abs(slope) > noise and slope * slope / curvature > best_gain:
                     rising, falling = (-1, i) if slope > 0 else (i, -1)
-                    best_gain, amount = slope * slope / bend, abs(slope) / bend
-        idle = 0 if best_gain > 0 else idle + 1
-        if idle == turns:
+                    best_gain, amount = slope * slope / curvature, abs(slope) / curvature
+        n_failed = 0 if best_gain > 0 else n_failed + 1
+        if n_failed == turns:
             return
-        if idle:
+        if n_failed:
             continue
-        headroom = upper[rising] - x[rising] if rising >= 0 else np.inf
-        legroom = x[falling] - lower[falling] if falling >= 0 else np.inf
-        amount = min(amount, headroom, legroom)
+        to_upper = upper[rising] - x[rising] if rising >= 0 else np.inf
+        to_lower = x[falling] - lower[falling] if falling >= 0 else np.inf
+        amount = min(amount, to_upper, to_lower)
         up = down = 0.0
         if rising >= 0:
-            x[rising], up = upper[rising] if amount == headroom else x[rising] + amount, amount
+            x[rising], up = upper[rising] if amount == to_upper else x[rising] + amount, amount
         if falling >= 0:
-            x[falling], down = lower[falling] if amount == legroom else x[falling] - amount, amount
+            x[falling], down = lower[falling] if amount == to_lower else x[falling] - amount, amount
         raised, lowered = gram[rows[rising]], gram[rows[falling]]
         for i in range(len(x)):
             row = np.uintp(rows[i])  # unsigned, which spares the test for a negative index
@@ -78,15 +80,15 @@ def assess(
     """The largest violation of optimality, and the duality gap. Fills in the `multipliers`."""
     violation = gap = 0.0
     # A variable that only rounding keeps off its bound must not decide the intercept.
-    hair = _HAIR * np.abs(x).max()
+    tolerance = _BOUND_TOLERANCE * np.abs(x).max()
     for group in range(len(edges)):
         first, last, multiplier = edges[group], len(x), 0.0
         if group < len(multipliers):
             last, least, most = edges[group + 1], np.inf, -np.inf
             for i in range(first, last):
-                if x[i] < upper[i] - hair:
+                if x[i] < upper[i] - tolerance:
                     least = min(least, gradient[i])
-                if x[i] > lower[i] + hair:
+                if x[i] > lower[i] + tolerance:
                     most = max(most, gradient[i])
             # At the optimum, any multiplier between the two will do.
             if least == np.inf or most == -np.inf:
@@ -96,8 +98,8 @@ def assess(
             multipliers[group] = multiplier
         for i in range(first, last):
             slope = gradient[i] - multiplier
-            room = x[i] - lower[i] if slope > 0 else upper[i] - x[i]
-            if room > hair and slope != 0:
+            to_bound = x[i] - lower[i] if slope > 0 else upper[i] - x[i]
+            if to_bound > tolerance and slope != 0:
                 violation = max(violation, abs(slope))
-                gap += abs(slope) * room
+                gap += abs(slope) * to_bound
     return violation, gap

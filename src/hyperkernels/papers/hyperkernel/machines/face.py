@@ -45,9 +45,9 @@ def descend_on_face(
         _centre(step, moving, groups, n_groups)  # mends what rounding did to the constraints
         length, blocked = 1.0, -1
         for i in range(size):
-            room = (upper[i] if step[i] > 0 else lower[i]) - x[i]
-            if abs(room) < length * abs(step[i]):
-                length, blocked = room / step[i], i
+            to_bound = (upper[i] if step[i] > 0 else lower[i]) - x[i]
+            if abs(to_bound) < length * abs(step[i]):
+                length, blocked = to_bound / step[i], i
         for i in range(size):
             x[i] = min(max(x[i] + length * step[i], lower[i]), upper[i])
             z[i] *= 1 - length
