@@ -1,7 +1,7 @@
-"""Factors that never varied in the rows of a fit.
+"""Columns that were constant in the training rows.
 
-A model leaves such a column out. A search must still know which setting the runs had, to tell a
-candidate that repeats a run from one that tries something new.
+A model leaves such a column out. Bayesian optimisation must still know its value, to tell a
+candidate that repeats an earlier run from one that tries a new setting.
 """
 
 import zlib
@@ -52,7 +52,7 @@ Constants: TypeAlias = dict[int, Constant]
 
 
 def find_constants(encoder: Encoder, table: Table) -> Constants:
-    """Of the numbers and categories that `encoder` leaves out for not varying."""
+    """The values of the numbers and categories that `encoder` leaves out as constant or empty."""
     unvaried = [
         j
         for j, column in enumerate(encoder.columns)
@@ -69,18 +69,18 @@ def find_constants(encoder: Encoder, table: Table) -> Constants:
 
 
 def read_settings(table: Table, constants: Constants) -> Matrix:
-    """Those of each row in the columns of the `constants`; NaN for an empty cell."""
+    """Each row's settings in the columns of the `constants`; NaN for an empty cell."""
     columns = [constant.read(table.select([j])) for j, constant in constants.items()]
     return np.column_stack([np.empty((len(table), 0)), *columns])
 
 
 def are_numbers(settings: Vector) -> bool:
-    """Whether these settings have an order and distances."""
+    """Whether these settings are numbers, and not the digests of levels."""
     return bool(np.all(np.abs(settings) < _FIRST_DIGEST))
 
 
 def _has_words(column: Table) -> bool:
-    """As where the runs had a catalyst of 0, and the candidates name some."""
+    """Whether any cell is a word, as when the runs had a catalyst of 0 and candidates name one."""
     if as_numpy(column.columns[0]) is not None:
         return False
     texts = Distinct.of(column.columns[0]).texts
@@ -88,7 +88,7 @@ def _has_words(column: Table) -> bool:
 
 
 def _settings(column: Typed) -> Vector:
-    """A level stands as its digest, so that a model holds no text of an unused column."""
+    """The cells as numbers. Levels are hashed, so that no text of an unused column is stored."""
     if not isinstance(cells := column.values, Distinct):
         return _in_single_precision(cells)
     names = np.array(list(map(loose_key, cells.texts.to_pylist())), object)

@@ -1,4 +1,4 @@
-"""Finding rows that are equal, and an order of rows that owes nothing to the caller's."""
+"""Finding duplicate rows, and a canonical order of rows that is independent of the input's."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,10 +11,10 @@ from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
-# Values this many deviations apart count as equal. Left apart, such twins would persuade the
-# evidence that there is no noise.
+# Values within this many deviations count as equal. If such near duplicates stayed separate, their
+# equal targets would drive the estimate of the noise to 0.
 TOLERANCE = 1e-3
-_SEGMENTS = 16  # of a column's range, each with as many distinct values
+_SEGMENTS = 16  # a column's range is cut into so many parts with equal numbers of distinct values
 _GRID_SHIFT = 0.381966  # keeps round numbers off the borders of the grid's cells
 _CHUNK_ROWS = 16384
 
@@ -60,7 +60,7 @@ def find_duplicates(
     _, group = np.unique(whole, return_inverse=True)
     representatives = _least_of_each(off_grid, group)
     magnitudes = size[representatives].astype(np.float32).view(np.uint32).astype(np.uint64)
-    # In a balanced design rows look alike but for their targets, and must not be sorted by those.
+    # In a balanced design magnitudes differ only by the targets, which must not decide the order.
     keys = np.where(_repeated(magnitudes), whole[representatives], _scramble(magnitudes))
     order = np.argsort(keys, kind="stable")
     representatives = representatives[order]
@@ -76,7 +76,7 @@ def grid_cells(x: Vector, encoder: NumericEncoder) -> Vector:
 
 
 def _grid_step(encoder: NumericEncoder | None) -> float:
-    """`TOLERANCE` deviations; less in a skewed column, whose small values differ in earnest."""
+    """`TOLERANCE` deviations; less in a skewed column, whose small values lie close together."""
     if encoder is None or not (encoder.deviation or encoder.periods):
         return np.inf  # all its values fall in one cell
     spread = encoder.deviation or np.inf

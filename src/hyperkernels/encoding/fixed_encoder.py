@@ -46,7 +46,7 @@ def with_new_levels(encoder: Encoder, used: Sequence[Typed], *, groups: bool = T
 
 
 def remark_on_unused(encoder: Encoder, table: Table) -> None:
-    """Name the columns that vary in `table`, and were left out because they did not."""
+    """Warn about columns that were left out as constant or empty, but vary in `table`."""
     unvaried = [
         j for j, each in enumerate(encoder.columns) if each.left_out in ("constant", "empty")
     ]

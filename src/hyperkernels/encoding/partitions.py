@@ -1,4 +1,4 @@
-"""A table that lies in Dask partitions: a sample of it comes here, and other work goes there.
+"""Tables in Dask partitions. A sample is fetched, and work on all rows runs on the workers.
 
 Every task is a pure function of its partition, so Dask can repeat it when a worker is lost. The
 scheduler is whichever Dask has been given; tasks use one thread, since Dask runs many at once.
@@ -37,17 +37,17 @@ from hyperkernels.tables.parsing import read_columns, survey_columns
 from hyperkernels.tables.readers import read_cells
 from hyperkernels.tables.table import Table
 
-# A task that adds sums holds this many of them.
+# The fan-in of the tree that adds the partitions' sums, which bounds a task's memory.
 _ADDED_AT_ONCE = 4
-_MOST_OUTLIERS = 1000  # of a partition; more are no slips of the hand
+_MOST_OUTLIERS = 1000  # in a partition; more than that are a heavy tail, and not typing errors
 _MEASURED_ROWS = 500
-_LONGEST_LABEL = 20  # shorter cells, such as dates, take little room whatever they are
+_LONGEST_LABEL = 20  # shorter cells, such as dates, take little memory even as text
 _ALIGNED = "take it from the same Dask data frame, as in frame['target']"
 
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
-    """Say where a mistake lies, since a message's row counts from the start of that place."""
+    """Add `place` to the message of an `InputError`, whose row numbers count from its start."""
     try:
         yield
     except InputError as error:
@@ -58,7 +58,7 @@ def located(place: str) -> Iterator[None]:
 class Part:
     """Some rows, as the caller gave them. `positions` count from the first row of their source.
 
-    In a sample, the rows that are `outlying` came for their far targets, and not by chance.
+    In a sample, the `outlying` rows were not drawn at random, but added for their far targets.
     """
 
     frame: pd.DataFrame
@@ -173,7 +173,8 @@ class Partitions:
         training = replace(training, origin=sample.positions[training.origin])
         if np.sum(~sample.outlying) == self.counts.total():
             return replace(training, extremes=sample.positions[training.extremes])
-        # Among so many rows a few extremes bend no fit, and the partitions' sums count them.
+        # Among so many rows a few extreme targets distort no fit, and the partitions' sums include
+        # them.
         training = replace(training, extremes=training.extremes[:0])
         check_notation(training.encoder, self.frame)
         firsts, parts = np.cumsum([0, *self.lengths]), list(self.parts)
@@ -187,7 +188,7 @@ class Partitions:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PartitionedTraining(Training):
-    """A sample of a longer table. `merged_into` speaks of the sample, `origin` of the table."""
+    """A sample of a longer table. `merged_into` indexes the sample, and `origin` the table."""
 
     partitions: Partitions
 
@@ -280,7 +281,7 @@ def _aligned(column: Any, name: str, frames: list[Any]) -> list[Any]:
 
 
 def _on_each(work: Callable[[Any], Any], parts: list[Any]) -> list[Any]:
-    """`work`, as it is now, delayed on each part. It is one node, which a worker fetches once."""
+    """Delay `work` on each part. It is pickled now, as one node that each worker fetches once."""
     delayed = _dask().delayed
     shared = delayed(import_extra("cloudpickle", extra="dask").dumps(work), traverse=False)
     return [delayed(_run)(shared, part, number) for number, part in enumerate(parts)]
@@ -302,7 +303,7 @@ def _tally(task: Task | None, part: Part) -> tuple[int, Counter[Any], Counter[An
 
 
 def _characters_of_text(frame: pd.DataFrame) -> float:
-    """About how many the cells hold that may be text and do not repeat."""
+    """An estimate of the characters in the distinct cells that may be text."""
     few = frame.iloc[:: len(frame) // _MEASURED_ROWS + 1].select_dtypes(["object", "string"])
     lengths = [column.astype(str).drop_duplicates().str.len() for _, column in few.items()]
     total = sum(each[each > _LONGEST_LABEL].clip(upper=MAX_CHARACTERS).sum() for each in lengths)

@@ -1,4 +1,4 @@
-"""Knowing encoded rows again, although their numbers have passed through files or other types."""
+"""Recognising encoded rows, even after a file or another dtype has rounded their numbers."""
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,8 @@ def row_hashes(encoder: Encoder, rows: Rows, *more: Vector) -> Hashes:
             first = int(np.searchsorted(layout.numbers, j))
             z = rows.numbers[:, first]
             numbers[first] = near_cells(numeric.centre + numeric.deviation * z, numeric)
-            # Ranks part values that differ by rounding alone, so they count only where z is cut.
+            # Ranks separate values that differ only by rounding, so they count only where z is
+            # clipped.
             for rank in rows.ranks[:, layout.ranks == j].T:
                 numbers.append(grid_cells(rank * (np.abs(z) >= numeric.limit), _UNIT))
     direction = np.random.default_rng(0).random(N_BUCKETS * bool(rows.texts))
@@ -32,7 +33,7 @@ def row_hashes(encoder: Encoder, rows: Rows, *more: Vector) -> Hashes:
 
 
 def near_cells(x: Vector, numeric: NumericEncoder) -> Vector:
-    """`grid_cells`, with no border between a number and its nearest in single precision."""
+    """`grid_cells`, such that a number and its rounding to single precision share a cell."""
     with np.errstate(over="ignore"):
         single = x.astype(np.float32)
     return grid_cells(

@@ -1,4 +1,4 @@
-"""Reading new rows of Python's objects. Only the columns that need it go through the parser."""
+"""Reading new rows given as Python objects. Only the columns that need it are parsed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,9 +22,9 @@ MAX_PLAIN_ROWS = 256
 def read_records(
     encoder: Encoder, expected: Expectations, table: Table, columns: RecordColumns
 ) -> tuple[dict[int, Typed], list[Any], Mask | bool]:
-    """What `UnexpectedCells.count` takes.
+    """The arguments of `UnexpectedCells.count`.
 
-    That is the used columns that may hold something unexpected, as typed; the values of all used
+    They are the used columns that may hold something unexpected, as typed; the values of all used
     columns; and the rows in which all the other columns are missing.
     """
     plain, used = encoder.plain, encoder.used
@@ -59,5 +59,5 @@ def read_records(
 
 
 def _are_words(cells: Sequence[Any]) -> bool:
-    """Whether these levels, known or not, leave the parser nothing to decide."""
+    """Whether all cells are strings or None, which can be read as levels without the parser."""
     return all(cell is None or type(cell) is str for cell in cells)

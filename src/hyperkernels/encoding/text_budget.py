@@ -28,7 +28,10 @@ def affordable_texts(n_rows: int, memory_limit: float) -> float:
 def keep_best_texts(
     encoder: Encoder, values: Sequence[Any], targets: NDArray[Any], rows: Indices, most: float
 ) -> Encoder:
-    """With vectors for only the `most` texts that tell most of the targets, in random `rows`."""
+    """`encoder` with vectors for only the `most` texts that align best with the targets.
+
+    `rows` must be in random order, since only the first of them are used.
+    """
     used = zip(encoder.used, encoder.features, values, strict=True)
     texts = {j: (text, cells) for j, text, cells in used if isinstance(text, TextEncoder)}
     if len(texts) <= most:
@@ -48,7 +51,7 @@ def keep_best_texts(
 
 
 def _target_gram(targets: NDArray[Any]) -> Matrix:
-    """Of labels, shape (n,), or of the ranks of numbers, shape (n, q)."""
+    """The centred Gram matrix of labels, shape (n,), or of the ranks of numbers, shape (n, q)."""
     if targets.ndim == 1:
         return _centred((targets[:, None] == targets).astype(np.float64))
     ranks = scipy.stats.rankdata(targets, axis=0)
@@ -63,7 +66,7 @@ def _alignment(vectors: Vectors, target_gram: Matrix) -> float:
 
 
 def _centred(gram: Matrix) -> Matrix:
-    """In place, and without the diagonal, on which any text agrees with any target."""
+    """Centre in place, and zero the diagonal, on which any text agrees with any target."""
     gram -= gram.mean(axis=0)
     gram -= gram.mean(axis=1, keepdims=True)
     np.fill_diagonal(gram, 0)

@@ -1,4 +1,4 @@
-"""From a caller's table, targets and weights to what a recipe learns from."""
+"""From a caller's table, targets and weights to the encoded rows that a model learns from."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -50,8 +50,9 @@ from hyperkernels.tables.typed import Typed
 
 Summand = TypeVar("Summand")
 
-# A lookup table holds half of all rows that its columns allow, the typical one this often, and no
-# number has more values than this. More copies than the last would only strain the arithmetic.
+# In a lookup table the distinct rows are at least half of all possible combinations, the median row
+# occurs this often, and no numeric column has more values than this. The count of copies is capped,
+# since more would only make the system ill-conditioned.
 _LOOKUP_REPEATS, _LOOKUP_VALUES, _MOST_LOOKUP_COPIES = 3, 20, 100
 
 _SUBJECT_ROWS = 20_000  # in a smaller sample of a long table, few rows would share a subject
@@ -112,7 +113,7 @@ class Training:
 
     @cached_property
     def unit_weight(self) -> float:
-        """That of a typical row, so that the overall scale of the weights does not matter."""
+        """The weight of a typical row. Dividing by it removes the overall scale of the weights."""
         if self._is_lookup:
             return max(1.0, float(np.median(self.weights)) / _MOST_LOOKUP_COPIES)
         if 2 * self.contested.sum() > len(self.weights):  # counts, whose scale does mean something
@@ -121,7 +122,7 @@ class Training:
 
     @cached_property
     def _is_lookup(self) -> bool:
-        """Whether the columns allow so few rows that repeats are observations of their own."""
+        """Whether so few rows are possible that repeats are separate observations, not copies."""
         rows, layout = self.rows, self.encoder.layout
         if self.targets is None or rows.widths[3] or np.median(self.weights) < _LOOKUP_REPEATS:
             return False
@@ -152,11 +153,11 @@ class Training:
 
     @property
     def group(self) -> int | None:
-        """The place among the codes of the one by which rows are held out."""
+        """The index of the column of codes by which rows are held out together, if there is one."""
         return self.encoder.layout.group if self.by_group else None
 
     def ungrouped(self) -> Self:
-        """With rows held out one by one. What has been computed of them is kept."""
+        """A copy whose rows are held out one by one. It keeps the cached properties."""
         if self.encoder.layout.group is None:
             return self
         other = object.__new__(type(self))
@@ -176,9 +177,9 @@ class Training:
         return np.flatnonzero(np.isin(self.merged_into, rows))
 
     def keeping_texts(self, used: Mask) -> Self:
-        """With texts blank in every view that is not among the `used` features.
+        """A copy in which the vectors and codes of texts are 0, unless they are `used` features.
 
-        They are so here and in all rows that are encoded, so that a model holds nothing of them.
+        Its encoder blanks them in new rows too, so that a model stores nothing of unused texts.
         """
         rows, layout = self.rows, self.encoder.layout
         _, steps, vectors = rows.by_view(used)
@@ -193,7 +194,7 @@ class Training:
         return replace(self, encoder=encoder, rows=rows)
 
     def without(self, rows: Indices) -> Self:
-        """As if these rows weighed nothing, but for the encoder."""
+        """A copy without these rows. The encoder is not fitted again."""
         return self.taking(np.delete(np.arange(len(self.weights)), rows)) if len(rows) else self
 
     def taking(self, chosen: Indices) -> Self:
@@ -224,10 +225,10 @@ def prepare(
 ) -> Training:
     """Type and encode a table, drop rows of weight 0, merge duplicates and sort.
 
-    A weight is a count: the result for a weight of 2 is that for a repeated row. Without a
-    `task`, `y` is ignored. `novelty` and `whole_rows` are as for `fit_encoder`. What is
-    suspicious draws a warning. A given `encoder` is kept, and only gains new levels.
-    Without `keep_codes`, a row whose target is a code for missing, such as −999, weighs nothing.
+    A weight is a count: the result for a weight of 2 is that for a repeated row. Without a `task`,
+    `y` is ignored. `novelty` and `whole_rows` are as for `fit_encoder`. Suspicious data draw a
+    warning. A given `encoder` is not fitted again, and only gains new levels. Without `keep_codes`,
+    a row whose target is a code for missing, such as −999, weighs nothing.
     """
     table = Table.of(x)
     check_shape(*table.shape)

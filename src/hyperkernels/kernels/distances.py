@@ -20,7 +20,7 @@ def squared_distances(x: Matrix, y: Matrix) -> Matrix:
 
 def squared_distances_to(y: Matrix) -> Callable[[Matrix], Matrix]:
     """`squared_distances` with `y` fixed, and prepared once."""
-    # A median, since one wild row would drag a mean far from all the others.
+    # A median, since one outlier would drag a mean far from all the others.
     origin = np.median(y, axis=0) if len(y) else np.zeros(y.shape[1])
     centred_y = y - origin
     right = np.column_stack([-2 * centred_y, np.ones(len(y)), _squared_norms(centred_y)])

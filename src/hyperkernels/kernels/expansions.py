@@ -25,7 +25,7 @@ def prepare_expansion(
     if (
         not isinstance(kernel, LearnedKernel)
         or not 0 < shape[0] <= MAX_TABULATED_OUTPUTS
-        or centres.by_view(kernel.additive)[2].any()  # a text has no order to look it up in
+        or centres.by_view(kernel.additive)[2].any()  # texts cannot be sorted
     ):
         against = kernel.against(centres)
         return in_bands(lambda x: against(x) @ coefficients, n, shape)
@@ -35,7 +35,7 @@ def prepare_expansion(
 
 
 def prepared_bytes(table: Rows, n_centres: int, n_outputs: int = 0) -> float:
-    """About what a kernel takes once it is prepared for so many of the table's rows."""
+    """About how many bytes a kernel takes when prepared for `n_centres` of the table's rows."""
     copies = 4 + 2 * min(n_outputs, MAX_TABULATED_OUTPUTS)
     return n_centres * (copies * table.row_bytes + 8 * n_outputs) + 4 * N_BUCKETS * len(table.texts)
 
@@ -43,10 +43,10 @@ def prepared_bytes(table: Rows, n_centres: int, n_outputs: int = 0) -> float:
 def _additive_sums(
     weights: Vector, centres: Rows, coefficients: Matrix
 ) -> Callable[[Rows], Matrix]:
-    """The sums of a learned kernel's constant and additive term, which take no pass over the pairs.
+    """Sum a learned kernel's constant and additive term over the centres, without forming pairs.
 
-    They are linear in the numbers. For a rank or a code, they follow from its place among the
-    centres' sorted values, and from running totals of the coefficients.
+    The sum is linear in the numbers. For a rank or a code, it follows from a binary search among
+    the centres' sorted values, and from cumulative sums of the coefficients.
     """
     of_numbers, of_steps, _ = centres.by_view(weights)
     used = np.flatnonzero(of_steps)
@@ -90,7 +90,7 @@ def _add_looked_up(
         for i in range(len(values)):
             if column < n_ranks:
                 rank = ranks[i, column] / rank_range
-                if i == 0 or ranks[i, column] != ranks[i - 1, column]:  # on a walk, it seldom is
+                if i == 0 or ranks[i, column] != ranks[i - 1, column]:  # often equal in SHAP's rows
                     k = _count_below(knots[f], rank)
                 for q in range(values.shape[1]):
                     total, moment = running[n, 0, q], running[n, 1, q]

@@ -15,7 +15,7 @@ _TEXT_COMPONENTS = 32
 
 
 def text_components(rows: Rows) -> tuple[Components, ...]:
-    """For each text of these training rows, which are in random order."""
+    """The principal components of each text of these training rows, which are in random order."""
     return tuple(Components.of(text, _TEXT_COMPONENTS) for text in rows.texts)
 
 

@@ -19,7 +19,10 @@ _MEASURED_ROWS = 5000
 
 
 def steps_from_middle(rows: Rows) -> Matrix:
-    """Each step from a middle row, to which the additive term is tied; shape (n, r + c)."""
+    """Each rank's and code's step from the origin of the additive term; shape (n, r + c).
+
+    That origin is a row whose ranks are ½, and whose codes are half a step from every level.
+    """
     return np.hstack([np.abs(rows.ranks / RANK_RANGE - 0.5), np.full(rows.codes.shape, 0.5)])
 
 
@@ -103,7 +106,7 @@ class LearnedKernel(Kernel):
         return 1 + sum(each.weights.sum() for each in self.all_series) + additive
 
     def local_metric(self, rows: Rows) -> Metric:
-        """The metrics of all series in one, each by its slope among neighbours; its mean is 1."""
+        """The sum of the series' metrics, each times its slope at short range; its mean is 1."""
         differences, weights = mean_differences(rows[:_MEASURED_ROWS]), np.zeros(sum(rows.widths))
         for each in self.all_series:
             weights += each.feature_shares(_NEAR * differences) / np.maximum(differences, 1e-12)

@@ -15,7 +15,7 @@ from hyperkernels.storage.registry import storable
 
 
 def steps_of(rows: Rows) -> Matrix:
-    """Ranks scaled to [0, 1], then codes: the features that `tiles` compares by steps."""
+    """Ranks scaled to [0, 1], then codes: the features that `tiles.loops.step` compares."""
     return np.hstack([rows.ranks / RANK_RANGE, rows.codes])
 
 

@@ -18,14 +18,14 @@ _NEGLIGIBLE = 1e-9  # of the total variance
 @storable("TextComponents")
 @dataclass(frozen=True, eq=False)
 class Components:
-    """Principal components of some `landmarks`: the products with those, times `axes`."""
+    """Kernel PCA on `landmarks`: a text's inner products with them, times `axes`."""
 
     landmarks: Vectors
     axes: Matrix
 
     @classmethod
     def of(cls, text: Vectors, count: int) -> Self:
-        """At most `count`, from rows in random order."""
+        """At most `count` components, fitted to the first rows, which must be in random order."""
         landmarks = text[np.arange(min(len(text), _LANDMARKS))]
         gram = Index.of(landmarks).products(landmarks)
         means = gram.mean(axis=0)

@@ -12,7 +12,7 @@ from hyperkernels.data.vectors import VALUE_BITS, Entries, Vectors
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
-# A bucket that more than this share of the vectors hold is added faster as a dense row.
+# A hash bucket that occurs in more than this share of the vectors is added faster as a dense row.
 _DENSE_SHARE = 1 / 24
 _LANES = 64  # a loop over a multiple of this has no slow remainder
 
@@ -21,7 +21,7 @@ Lists = tuple[NDArray[Any], ...]
 
 @dataclass(frozen=True, eq=False)
 class Index:
-    """Fixed rows, by bucket. Their distinct vectors are numbered as they first occur.
+    """An inverted index of fixed rows. Their distinct vectors are numbered as they first occur.
 
     A bucket whose slot s is negative has the values `dense[-1 - s]`. Any other has `values` in the
     vectors `postings`, both from `starts[s]` to `starts[s + 1]`; slot 0 is empty.
@@ -40,7 +40,7 @@ class Index:
         )
 
     def products(self, x: Vectors) -> Matrix:
-        """With all the fixed rows; on one thread."""
+        """The inner products of `x` with all the fixed rows; on one thread."""
         self.multiply(x, tile := np.empty((len(x), len(self.codes))))
         return tile
 
@@ -59,7 +59,7 @@ class Indexes:
         self._indexes = {int(c): Index.of(texts[c]) for c in used}
 
     def products(self, texts: Sequence[Vectors], shape: tuple[int, int]) -> Matrix:
-        """A tile of this shape for each."""
+        """The inner products of each used text, as a tile of this shape."""
         tiles = np.empty((len(self._indexes), *shape))
         for k, (c, index) in enumerate(self._indexes.items()):
             index.multiply(texts[c], tiles[k])
@@ -67,7 +67,7 @@ class Indexes:
 
 
 def mean_squared_distance(text: Vectors) -> float:
-    """Over all pairs of rows."""
+    """The squared distance of the vectors, averaged over all pairs of rows."""
     mean = np.full(len(text), 1 / len(text)) @ text.matrix()
     return max(2 * float(text.norms.mean() - mean @ mean), 0.0)
 

@@ -14,7 +14,7 @@ from hyperkernels.storage.registry import storable
 
 KernelLike: TypeAlias = Kernel | Callable[[Matrix, Matrix], Matrix] | Matrix
 
-# Relative to the largest entry; it leaves room for matrices computed in single precision.
+# Relative to the largest entry; it allows for matrices computed in single precision.
 _ROUNDING = 1e-5
 
 

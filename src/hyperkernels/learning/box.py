@@ -1,7 +1,8 @@
-"""The step rule for parameters between bounds: L-BFGS, with steps clipped to the bounds.
+"""Projected L-BFGS, for parameters between bounds.
 
-Unlike SciPy's, it can take over the curvature that a descent on a cheaper objective has learned,
-and it stops on the gain that it expects, without spending steps to confirm a stall.
+Unlike SciPy's, it can start from the curvature pairs of an earlier descent on a cheaper objective.
+It also stops as soon as the predicted decrease is small, without spending evaluations to confirm
+it.
 """
 
 from collections.abc import Callable
@@ -32,7 +33,7 @@ def descend_in_box(
         at_bound = np.where(best.gradient > 0, best.params <= box.lower, best.params >= box.upper)
         direction = _direction(best.gradient * ~at_bound, curvature) * ~at_bound
         slope = -float(direction @ best.gradient)
-        # The curvature is only a guess, so the last gain has a say too.
+        # The predicted decrease is only an estimate, so it is averaged with the last real one.
         if slope <= 0 or (slope + gained) / 2 < tolerance:
             return Result(best, Status.CONVERGED, steps, curvature=curvature)
         length = min(1.0, _LONGEST_STEP / np.abs(direction).max())
@@ -40,12 +41,12 @@ def descend_in_box(
             steps += 1
             try:
                 found = evaluate((best.params + length * direction).clip(box.lower, box.upper))
-            except np.linalg.LinAlgError:  # so far that rounding broke the factorisation
+            except np.linalg.LinAlgError:  # the step was so long that the factorisation failed
                 length /= 3
                 continue
             if (gained := best.value - found.value) > 0:
                 break
-            # To the bottom of the parabola through both points.
+            # Backtrack to the minimum of the parabola that interpolates both points.
             length *= max(0.1, length * slope / (length * slope - gained) / 2)
         else:
             return Result(best, Status.CONVERGED, steps, curvature=curvature)
@@ -57,7 +58,7 @@ def descend_in_box(
 
 
 def _direction(gradient: Vector, curvature: Curvature) -> Vector:
-    """Minus the inverse Hessian times the gradient, by the two loops of Nocedal (1980)."""
+    """Minus the inverse Hessian times the gradient, by the two-loop recursion of Nocedal (1980)."""
     if not curvature:
         return -gradient / (np.linalg.norm(gradient) or 1.0)
     direction, first_loop = -gradient, []

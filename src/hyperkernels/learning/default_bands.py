@@ -1,9 +1,10 @@
 """The default span's compiled loops, over bands of the Gram matrix's lower triangle.
 
-A call does all that a band needs while it is in the cache, and without the GIL. `kernels.tiles`
-describes the terms.
+A call does all that a band needs while it is in the cache, and without the GIL.
+`kernels.tiles.loops` describes the terms.
 
-A band has `BAND` rows, and the columns up to its last row. A packed triangle is its bands in turn.
+A band has `BAND` rows, and the columns up to its last row. A packed triangle stores its bands one
+after another.
 """
 
 from typing import Any
@@ -25,7 +26,7 @@ BAND = 16
 
 
 def packed_start(first: Any) -> Any:
-    """Of the band, or each band, with this first row."""
+    """Where the band with this first row starts in a packed triangle. `first` may be an array."""
     return first * (first + BAND) // 2
 
 
@@ -44,7 +45,10 @@ def fill(
     text_weights: Matrix,
     series: Matrix,
 ) -> None:
-    """The bands at these rows and packed places, with their mirror images; and each exp(−D)."""
+    """Write some bands and their transposes into `gram`, and each series' exp(−D) into `decays`.
+
+    The bands start at the rows `firsts`, and at `starts` in a packed triangle.
+    """
     terms = np.empty((len(lefts), BAND * len(gram)))
     for b in range(len(firsts)):
         first, last = firsts[b], min(firsts[b] + BAND, len(gram))
@@ -82,7 +86,8 @@ def pull_back(
     """Sums over these bands, with W = dQ/dterm on the lower triangle, for each term.
 
     They are W × numbers, (W + W')1, Σ W × each step, Σ W × each text's inner products, and at last
-    each series' Σ dQ/dK × its powers. A band's square holds each pair twice, so it counts half.
+    each series' Σ dQ/dK × its powers. A band's diagonal block holds each pair twice, so it counts
+    half.
     """
     n, count = len(by_gram), len(series) + 1
     memory = np.zeros((count + count % 2, BAND * n))

@@ -18,7 +18,8 @@ from hyperkernels.learning.span import Box, Pullback
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
-# A task has about this many pairs of rows, since handing out fewer costs more than it saves.
+# A task has about this many pairs of rows, since a smaller one costs more to schedule than it
+# saves.
 _TASK_PAIRS = 100_000
 
 
@@ -43,9 +44,10 @@ class DefaultSpan:
 
     @contextmanager
     def shuffling(self, features: Indices) -> Iterator[None]:
-        """Meanwhile these codes and texts are dealt to the rows at random, all in the same way.
+        """Within the block, these codes and texts are permuted over the rows, by one permutation.
 
-        A copy of the span would double the inner products of all its texts.
+        The span is changed in place, since a copy would double the memory of the texts' inner
+        products.
         """
         rows, norms = self.rows, self._norms
         order = np.random.default_rng(0).permutation(len(rows))
@@ -64,7 +66,7 @@ class DefaultSpan:
             self.rows, self._norms, self._texts[places] = rows, norms, products
 
     def _multiply_texts(self, which: Indices) -> None:
-        """Their inner products are the same at every step."""
+        """Store the inner products of these texts, which do not depend on the parameters."""
         indexes, places = Indexes(self.rows.texts, which), np.searchsorted(self._used, which)
 
         def multiply(band: slice) -> None:
@@ -117,7 +119,7 @@ class DefaultSpan:
         by_inner: Matrix,
         by_series: Matrix,
     ) -> LearnedKernel:
-        """dQ by each array of `kernel`, from the sums over the lower triangle."""
+        """The gradient of Q for each array of `kernel`, from the sums over the lower triangle."""
         numbers, count = self.rows.numbers, len(products)
         by_steps = np.zeros((count, self._from_middle.shape[1]))
         by_steps[:, used] = by_used[:count, : len(used)]
@@ -129,7 +131,7 @@ class DefaultSpan:
         additive = np.concatenate([by_linear, 2 * (by_middle - by_steps[0]), -by_texts[0]])
         gradients = []
         for t, series in enumerate(kernel.all_series, 1):
-            # Σ_ij W_ij (x_i − x_j)(x_i − x_j)' is X'spread and its transpose.
+            # Σ_ij W_ij (x_i − x_j)(x_i − x_j)' is X'spread plus its transpose.
             spread = degrees[t, :, None] * numbers - 2 * products[t]
             mixing, by_mixing = series.metric.mixing, None
             if mixing is None:

@@ -23,7 +23,7 @@ def minimise(
     start: Vector | None = None,
     curvature: Curvature = (),
 ) -> Result:
-    """Descend from `start`, or the objective's own, until a step promises under `tolerance`."""
+    """Descend from `start`, or the objective's own, until the expected gain is < `tolerance`."""
     span, quality = cast(Box, objective.span.domain), objective.quality.domain
     box = Box(np.append(span.lower, quality.lower), np.append(span.upper, quality.upper))
     first = objective.start if start is None else start

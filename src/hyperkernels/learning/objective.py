@@ -1,4 +1,4 @@
-"""The one objective: quality of the Gram matrix plus size of the kernel."""
+"""The objective of kernel learning: a quality of the Gram matrix, plus a regulariser."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

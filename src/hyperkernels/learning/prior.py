@@ -1,4 +1,4 @@
-"""The parameters of the default kernel, and the prior that holds them together."""
+"""The parameters of the default kernel, and their hierarchical Gaussian prior."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -18,13 +18,16 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 _METRIC_MEANS = np.array([-2.5, -2.4, -1.8])
 _ADDITIVE_MEANS = np.array([-3.0, -1.9, -3.0])
 _VIEW_DEVIATION = 3.0
-# A column's log relevance strays this far from the others'. This is what stops overfitting.
+# The prior deviation of a column's log relevance from the shared mean. It is what stops
+# overfitting.
 SPREAD = 0.6
 _LARGEST_LOG_WEIGHT = 10.0
-# A text may be worth all other columns or nothing, so its two log weights are free of the others'.
+# A text may matter more than all other columns or not at all, so its two log weights are
+# independent of the others.
 _TEXT_MEANS = np.array([-2.5, -2.5])
 _TEXT_SPREAD = 1.5
-# So may a group: in the metric it has a function of its own, and in the additive term a level.
+# So are a group's. In the metric it gives each group its own function, and in the additive term its
+# own intercept.
 _GROUP_MEANS = np.array([-2.0, -2.0])
 _GROUP_SPREAD = 1.5
 
@@ -35,26 +38,27 @@ _NORM_WEIGHT = 0.02
 # Shared parameters move in these units, so that L-BFGS finds every curvature of a similar size.
 _SHARED_UNIT = 0.7
 
-# A number borrows this much, in deviations, from the others at 700 rows; it grows as √rows.
+# The prior deviation of what mixing adds to a standardised number, at 700 rows. It grows as √rows.
 _MIXING = 0.35
 _MAX_MIXED = 128
 # Directions with less variance than this are not magnified any further.
 _LEAST_VARIANCE = 1e-3
 
-# A further series starts by taking these shares of what the kernel leaves unexplained. Its log
-# weights may stray far, since it is learned only where there are many rows.
+# The terms of an extra series start with these shares of the unexplained variance. Its log weights
+# have a wide prior, since it is learned only where there are many rows.
 _EXTRA_SERIES_SHARES = np.array([0.5, 0.3, 0.2, 0.07])
 _EXTRA_SERIES_SPREAD = 2.0
 
 
 class DefaultPrior:
-    """Maps a vector of parameters to a `LearnedKernel`, and says how plausible it is.
+    """Maps a vector of parameters to a `LearnedKernel`, and gives its negative log prior.
 
-    The log weights of metric and additive term are sums of Gaussian parameters: one for each view,
-    one for each column, which all its features share, and one for most single features. Then come
-    the series' log weights, held by the harmonic hyperkernel's norm. With `mixed`, each number may
-    also add a little of every whitened direction of `rows`, which lets the metric turn.
-    The weights of a text and of a group have parameters of their own.
+    The log weights of metric and additive term are sums of Gaussian parameters: one for each view
+    (number, rank or code), one for each column, which all its features share, and one for most
+    single features. Then come the series' log weights, penalised by the harmonic hyperkernel's
+    norm. With `mixed`, a small multiple of every whitened direction of `rows` may be added to each
+    number, which makes the metric a full Mahalanobis distance. The weights of a text and of a group
+    have parameters of their own.
     """
 
     def __init__(
@@ -111,7 +115,7 @@ class DefaultPrior:
         )
 
     def params_of(self, kernel: LearnedKernel) -> Vector:
-        """The most plausible parameters that give `kernel`, wherever its weights are not 0."""
+        """The most probable parameters that give `kernel`, wherever its weights are not 0."""
         weights = np.concatenate([kernel.metric.weights, kernel.additive])
         given = np.flatnonzero((weights > 0) & np.isfinite(self._log_means))
         deviations = self._precisions[: self._cuts[0]] ** -0.5
@@ -126,7 +130,7 @@ class DefaultPrior:
         return params
 
     def pull_back(self, kernel: LearnedKernel, gradient: LearnedKernel) -> Vector:
-        """dQ/dparams, from dQ by each array of `kernel`, held in the same places of `gradient`."""
+        """dQ/dparams. Each array of `gradient` is Q's gradient for that array of `kernel`."""
         weights = np.concatenate([kernel.metric.weights, kernel.additive])
         by_weights = np.concatenate([gradient.metric.weights, gradient.additive])
         by_mixing = np.empty(0)
@@ -169,7 +173,7 @@ def _loadings(
 
 
 def _directions(numbers: Matrix) -> Matrix | None:
-    """The map from numbers to whitened directions, scaled to what one number may borrow."""
+    """The map from numbers to whitened directions, scaled by the prior deviation of the mixing."""
     n, p = numbers.shape
     if not 1 < p <= _MAX_MIXED:
         return None
@@ -190,15 +194,16 @@ def _slope(capped: Vector) -> Vector:
 class ExtendedPrior:
     """The kernels of `base` with `count` more series, each with a weight for every feature.
 
-    The parameters after the base's are, for each series, steps of its features' log weights from
-    those of `metric`, and then the log weights of its terms, which share what is `unexplained`.
+    The parameters after the base's are, for each series, the offsets of its features' log weights
+    from those of `metric`, and then the log weights of its terms. The terms start at shares of the
+    `unexplained` variance.
     """
 
     def __init__(self, base: "Prior", metric: Metric, unexplained: float, count: int) -> None:
         # A feature that the first series has dropped must be able to come back in another.
         least = 0.1 * metric.weights.sum() / max(len(metric.weights), 1)
         self.base, self._centre = base, np.log(metric.weights + least + 1e-300)
-        self._centre[metric.weights == 0] = -np.inf  # but for a text that was found idle
+        self._centre[metric.weights == 0] = -np.inf  # a text that was pruned stays out
         own = np.append(np.zeros(len(self._centre)), np.log(unexplained * _EXTRA_SERIES_SHARES))
         self.start: Vector = np.concatenate([base.start, np.tile(own, count)])
         self._count, self._cut = count, len(base.start)
@@ -211,7 +216,7 @@ class ExtendedPrior:
         return replace(self.base.kernel(params[: self._cut]), more=more)
 
     def params_of_more(self, more: Sequence[Series]) -> Vector:
-        """Those after the base's that give these series, wherever their weights are not 0."""
+        """The parameters after the base's that give these series, where their weights are not 0."""
         params = self.start[self._cut :].reshape(self._count, -1).copy()
         for own, series in zip(params, more, strict=True):
             given = np.flatnonzero((series.metric.weights > 0) & np.isfinite(self._centre))

@@ -7,7 +7,7 @@ from hyperkernels.learning.objective import Evaluation
 from hyperkernels.runtime.arrays import Vector
 
 Curvature = tuple[tuple[Vector, Vector], ...]
-"""Recent steps, each with the change that it made in the gradient."""
+"""The curvature pairs (s, y) of L-BFGS: recent steps, each with its change in the gradient."""
 
 
 class Status(Enum):
@@ -20,7 +20,7 @@ class Status(Enum):
 class Result:
     """The best point found, after `steps` evaluations of the objective.
 
-    `gap` bounds how far a convex objective lies above its minimum, where the step rule knows.
+    `gap` bounds how far a convex objective lies above its minimum, if the optimiser gives one.
     """
 
     best: Evaluation

@@ -50,7 +50,7 @@ class Span(Protocol):
         """The symmetric Gram matrix on the span's rows, which the caller may overwrite."""
 
     def penalty(self, params: Vector) -> tuple[float, Vector]:
-        """The size of the kernel, and its gradient."""
+        """The regulariser of the kernel, and its gradient."""
 
     def kernel(self, params: Vector) -> Kernel:
         """The kernel itself, for any rows."""

@@ -23,7 +23,7 @@ _STRIP_ROWS, _STRIP_VECTORS = 3, 3
 SIDE = _STRIP_VECTORS * simd.LANES
 _BLOCK_BYTES = SIDE**2 * simd.DOUBLE_BYTES
 _CACHE_LINE = 64
-_DEPTH = 256 // SIDE  # so many blocks of a panel stay in the first cache
+_DEPTH = 256 // SIDE  # so many blocks of a panel stay in the L1 cache
 
 BlockRange = tuple[int, int]
 Place = tuple[int, int]  # a panel, and a block in it
@@ -31,7 +31,7 @@ Place = tuple[int, int]  # a panel, and a block in it
 
 @compiled
 def allocate(n: int) -> Matrix:
-    """Each panel ends in two more blocks: the inverse of its diagonal block of R, and a spare."""
+    """Each panel ends in two more blocks: the inverse of its diagonal block of R, and scratch."""
     count = -(-n // SIDE)
     size = count * (count + 3) * SIDE**2
     memory = np.empty(size + _CACHE_LINE // 8)
@@ -108,7 +108,7 @@ def _multiply(
 def pack(
     blocks: Matrix, matrix: Matrix, chosen: Indices, ridges: Vector, columns: BlockRange
 ) -> None:
-    """Take in A = matrix[chosen][:, chosen] + diag(ridges), from its lower triangle."""
+    """Copy in A = matrix[chosen][:, chosen] + diag(ridges), from its lower triangle."""
     for j in range(columns[0], columns[1]):
         for c in range(SIDE):
             k = j * SIDE + c

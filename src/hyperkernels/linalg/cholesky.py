@@ -12,7 +12,7 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 from hyperkernels.runtime.threads import parallel_map, slices
 
-# Large enough for BLAS to reach its peak, small enough that Ctrl-C is heard at once.
+# Large enough for BLAS to reach its peak, small enough that Ctrl-C takes effect at once.
 PANEL = 512
 # LAPACK inverts larger triangles more slowly than two products with their halves do.
 _MAX_LAPACK_INVERSE = 96

@@ -10,7 +10,7 @@ from hyperkernels.linalg.blocks import BlockRange
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import in_parallel, parallel_map
 
-# A task takes a square of about this side. Handing a smaller matrix round costs more than it saves.
+# A task takes a square of about this side. A small matrix is not worth sharing among threads.
 _TASK_ROWS, MOST_UNSHARED = 170, 360
 
 
@@ -34,13 +34,13 @@ class Factor:
         threads share the work better.
         """
         if gram.shape != (n := len(ridges) if chosen is None else len(gram), n):
-            raise ValueError(f"expected {n} rows and columns, not {gram.shape}")  # loops check none
+            raise ValueError(f"expected {n} rows and columns, not {gram.shape}")  # unchecked below
         factor = cls(blocks.allocate(len(ridges)), len(ridges), inverted)
         packed, spans = factor._blocks, factor._spans
         rows = np.arange(len(ridges)) if chosen is None else chosen
 
         def factorise(step: int, k: int) -> None:
-            """Whoever finishes the next columns goes on to their diagonal, which all will need."""
+            """Update the columns `k`. The next diagonal block is factorised early (look-ahead)."""
             if step <= 0:
                 blocks.pack(packed, gram, rows, ridges, spans[k])
             if step >= 0:
@@ -63,7 +63,7 @@ class Factor:
         return float(2 * np.log(np.einsum("iirr->ir", self._blocks[:, : len(self._blocks)])).sum())
 
     def inverse_diagonal(self, first: int = 0) -> Vector:
-        """That of A⁻¹, from place `first` on. The last places cost the least."""
+        """The diagonal of A⁻¹, from index `first` on. The last entries are the cheapest."""
 
         def of(columns: BlockRange) -> Vector:
             self._invert(columns)

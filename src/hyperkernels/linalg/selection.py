@@ -1,4 +1,4 @@
-"""Choosing the least of some distances, so that rounding errors do not decide among ties.
+"""Choosing the smallest distances, so that rounding errors do not decide among ties.
 
 Rows on a grid have many equal distances, which the last bits of a sum would put in any order.
 """

@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between rooms."""
+"""Type aliases for arrays, and a deterministic sample of positions."""
 
 from typing import TypeAlias
 
@@ -15,7 +15,10 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def spread_positions(length: int, count: int) -> Indices:
-    """All positions, or `count` of them in order that follow no period, as a fixed stride would."""
+    """At most `count` ascending positions, from the golden-ratio sequence.
+
+    A fixed stride could coincide with a period in the data.
+    """
     if length <= count:
         return np.arange(length)
     return np.sort((np.arange(count) * _GOLDEN_RATIO % 1 * length).astype(np.intp))

@@ -1,6 +1,7 @@
 """Holding BLAS to one thread while we spread the work ourselves.
 
-NumPy and SciPy each bring a BLAS pool, and the two spin against each other on matrices of our size.
+NumPy and SciPy each bring a BLAS pool, whose busy-waiting threads slow each other on matrices of
+our size.
 """
 
 import ctypes

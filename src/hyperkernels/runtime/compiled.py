@@ -36,9 +36,10 @@ _OPTIONS: Any = {
 def compiled(function: Function) -> Function:
     """Compile on first call; the result releases the GIL and is cached on disk if it can be.
 
-    Numba renews a cached function only when its own file changes. We also do so for the files
-    from which that file imports compiled functions by name, so constants must be in one of these,
-    or in a module that is imported whole and lists its `sources`.
+    Numba invalidates a cached function only when its own file changes. We also invalidate it when a
+    file changes from which that file imports compiled functions by name. So a constant that
+    compiled code reads must be in one of those files, or in a module that is imported whole and
+    lists its `sources`.
     """
     if not COMPILING:
         return np.errstate(all="ignore")(function)  # compiled code overflows in silence too

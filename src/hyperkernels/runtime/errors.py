@@ -1,4 +1,4 @@
-"""The errors and warnings that a user can mend."""
+"""The errors and warnings that a user can act on."""
 
 from importlib import import_module
 from types import ModuleType

@@ -20,8 +20,8 @@ def unwinding_on_termination() -> Iterator[None]:
     received: list[int] = []
 
     def unwind(number: int, frame: object) -> None:
-        # A repeat must not cut the cleaning short. If no exception is being handled, the first
-        # was dropped, as happens in a finaliser.
+        # A repeated signal must not interrupt the cleanup. But if no exception is being handled,
+        # the first `SystemExit` was swallowed, as happens in a finaliser, so it is raised again.
         if not received or sys.exception() is None:
             received.append(number)
             raise SystemExit(128 + number)

@@ -1,4 +1,4 @@
-"""The processor's vectors of doubles, for loops that are written in LLVM's own terms.
+"""SIMD vectors of doubles, for loops that are generated directly as LLVM IR.
 
 Numba vectorises no loop that keeps a tile of sums in registers. Such a loop gets its arrays as
 addresses and strides in bytes, so it needs nothing of how Numba represents an array.
@@ -15,7 +15,7 @@ sources = (__file__,)  # see `compiled`
 
 
 def _features() -> str:
-    """Of the processor that Numba compiles for, and files its cache under."""
+    """The features of the processor that Numba compiles for, and by which it keys its cache."""
     chosen = getattr(config, "CPU_FEATURES", None)
     try:
         return str(binding.get_host_cpu_features().flatten() if chosen is None else chosen)
@@ -88,7 +88,7 @@ def apply(builder: Any, name: str, *vectors: Any) -> Any:
 
 
 def new_sum(builder: Any) -> Any:
-    """A register that holds zeros from here on."""
+    """An accumulator in a register, set to zero here."""
     with builder.goto_entry_block():  # LLVM keeps a variable in a register only if it starts there
         total = builder.alloca(VECTOR)
     builder.store(VECTOR(None), total)

@@ -1,6 +1,6 @@
 """Spreading work over threads. It is always cut into the same pieces, whatever their number.
 
-The threads are our own, since an executor keeps hold of cancelled work, and takes none once the
+`ThreadPoolExecutor` is not used, since it holds on to cancelled work, and accepts none once the
 main thread has ended.
 """
 
@@ -54,7 +54,7 @@ class _Team:
         self._dismissed = False
 
     def run(self, job: _Job) -> None:
-        """Work on `job` until it is done; while others finish it, on what they nest in it."""
+        """Work on `job` until it is done. While others finish it, work on jobs nested in it."""
         with self._lock:
             self._open.append(job)
             while len(self._helpers) < min(self.size, len(job.items)) - 1 and not self._dismissed:
@@ -66,7 +66,7 @@ class _Team:
             pass
 
     def dismiss(self) -> None:
-        """End the helpers. Work that an interrupted caller left gives up at its next task."""
+        """End the helpers. Work left by an interrupted caller is cancelled at its next task."""
         with self._lock:
             self._dismissed = True
             self._changed.notify_all()
@@ -88,7 +88,7 @@ class _Team:
             while (job := self._oldest_within(own)) is None:
                 if self._dismissed if own is None else own.running == 0:
                     return False
-                self.check_wanted()  # an interrupted caller may never count its task off
+                self.check_wanted()  # an interrupted caller may never mark its task as done
                 self._changed.wait()
             index = job.started
             job.started, job.running = index + 1, job.running + 1
@@ -101,7 +101,7 @@ class _Team:
             with self._lock:
                 job.failure = job.failure or failure
                 self._open = [other for other in self._open if other is not job]
-            if own is not None and not isinstance(failure, Exception):  # Ctrl-C waits for nobody
+            if own is not None and not isinstance(failure, Exception):  # raise Ctrl-C at once
                 raise
         finally:
             with self._lock:
@@ -121,7 +121,7 @@ class _Alone:
 
     def __init__(self, n_jobs: int | None) -> None:
         if n_jobs is not None:
-            _team_size(n_jobs)  # refuses a wrong one, however few the rows
+            _team_size(n_jobs)  # raises for an invalid n_jobs, however few the rows
         self.n_jobs = n_jobs
 
     def __enter__(self) -> None:
@@ -142,9 +142,10 @@ def _cores() -> int:
 
 @cache
 def _keep_freed_memory() -> None:
-    """glibc keeps freed blocks only up to the largest that it has seen, and at most 32 MB.
+    """Raise glibc's dynamic mmap threshold, by allocating and freeing one large block.
 
-    Below that, each step of a fit would have the system clear its matrices' pages anew.
+    glibc reuses freed blocks only up to the largest that it has seen, and at most 32 MB. Larger
+    matrices go back to the system, which would have to clear their pages at each step of a fit.
     """
     np.empty(30 * 2**20, np.uint8)
 

@@ -1,4 +1,4 @@
-"""What the training rows lead one to expect of new rows, and the warnings when they differ."""
+"""Statistics of the training columns, and warnings about new rows that do not fit them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,12 +19,12 @@ from hyperkernels.tables.missing_codes import fences, looks_like_code, sampled_v
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Typed
 
-MIN_SINGLETONS = 5  # a column with this many levels that occur once has more levels to come
+MIN_SINGLETONS = 5  # a column with this many levels that occur once is expected to show new ones
 SELDOM_MISSING = 0.05  # where more is missing at fit, the model has learned what that means
-_CHANCE = 1e-4  # that rows like the training rows draw a warning on a column
-_SMALL_SHARE, _TINY = 0.05, 0.1  # a tiny number is this fraction of that quantile of the sizes
+_CHANCE = 1e-4  # the significance level of each column's test
+_SMALL_SHARE, _TINY = 0.05, 0.1  # tiny is under a tenth of the 5% quantile of |x|
 _FAR_SHARE = 0.01  # of the rows may be far out by chance, where a column has a heavy tail
-_MOST_FAR_VALUES = 100  # more distinct ones show a shift, and no code
+_MOST_FAR_VALUES = 100  # only the commonest far values are tested as codes for missing
 
 _UNSEEN = (
     "levels that the model never saw count as unlike all others: {}; "
@@ -47,9 +47,9 @@ class Expectations:
 
     missing: the share of rows that had no value.
     unseen: the share of new rows in which to expect a new level; 0 if the levels seem complete.
-    low, high: the bounds past which a number is cut off from the training values.
-    tiny: a size far below most values', but for 0, as after a change to a much larger unit.
-    tiny_share: the share of the values that came anywhere near to that.
+    low, high: the bounds beyond which a number is far from the training values.
+    tiny: a nonzero number below this size suggests a change to a much larger unit.
+    tiny_share: the share of tiny values to allow; 0 if no training value came near that size.
     empty_rows: whether some row had no value at all.
     """
 
@@ -63,7 +63,7 @@ class Expectations:
 
     @classmethod
     def fit(cls, used: Sequence[Typed]) -> Self:
-        """From the used columns of the training table."""
+        """Fit to the used columns of the training table."""
         missing, unseen, tiny, tiny_share = np.zeros((4, len(used)))
         low, high = np.full(len(used), -np.inf), np.full(len(used), np.inf)
         empty: Any = True
@@ -71,7 +71,7 @@ class Expectations:
             absent = missing_cells(column.values)
             missing[k], empty = np.count_nonzero(absent) / len(absent), empty & absent
             if isinstance(column.values, Distinct):
-                # The share of levels seen once is Good and Turing's estimate of the unseen share.
+                # The share of levels seen once is the Good–Turing estimate of the unseen share.
                 singletons = np.count_nonzero(column.values.counts == 1)
                 unseen[k] = singletons / len(absent) * (singletons >= MIN_SINGLETONS)
             elif column.kind == "number":
@@ -86,7 +86,7 @@ class UnexpectedCells:
     """Counts what is unexpected in new rows, chunk by chunk, and judges all the rows together."""
 
     def __init__(self, encoder: Encoder, expected: Expectations, *, novelty: bool) -> None:
-        """New levels and far values are no surprise where `novelty` is what is sought."""
+        """For `novelty` detection, new levels and far values are expected and draw no warning."""
         self._encoder, self._expected, self._novelty = encoder, expected, novelty
         self._found: dict[tuple[str, int], Example] = {}
         self._n_rows = 0
@@ -98,7 +98,7 @@ class UnexpectedCells:
         values: Sequence[NDArray[Any]],
         empty: Mask | bool = True,
     ) -> None:
-        """Add a table, given what the encoder made of its used columns, and those as `typed`.
+        """Add a table, whose used columns are `typed` and were encoded as `values`.
 
         `typed` may lack columns that hold nothing unexpected. Then `empty` says in which rows all
         of those are missing.
@@ -108,11 +108,11 @@ class UnexpectedCells:
         for k, column in typed.items():
             read, low, high = values[k], self._expected.low[k], self._expected.high[k]
             cells = column.values
-            if self._encoder.used[k] == self._encoder.group:  # new groups are what it is for
+            if self._encoder.used[k] == self._encoder.group:  # new groups are expected
                 empty = empty & missing_cells(cells)
                 continue
             if isinstance(cells, Distinct):
-                is_text = isinstance(read, Distinct)  # which is expected to be new
+                is_text = isinstance(read, Distinct)  # new texts are expected
                 unseen = np.zeros(len(cells), bool) if is_text else read == UNSEEN_LEVEL
                 if not (is_text or unseen.any() or self._expected.missing[k]):
                     empty = False
@@ -147,7 +147,7 @@ class UnexpectedCells:
             self._found.setdefault((problem, k), example).count += count
 
     def tell(self) -> None:
-        """Remark on whatever rows like the training rows would not have shown."""
+        """Warn about each count that is improbable for rows like the training rows."""
         concerns = {"unseen": _UNSEEN, "missing": _EMPTY, "code": CODES, "far": _FAR, "tiny": _FAR}
         for (problem, k), cells in self._found.items():
             if problem == "empty":
@@ -158,7 +158,7 @@ class UnexpectedCells:
                 remark(concerns[problem], name, row=cells.row, value=cells.value, count=cells.count)
 
     def _is_unexpected(self, problem: str, k: int, count: int) -> bool:
-        if problem == "code":  # among many other far values, it is just one of them
+        if problem == "code":  # only if such codes make up most of the far values
             return 2 * count > self._found["far", k].count
         most = 2 * count > self._n_rows
         if problem == "missing":

@@ -1,4 +1,4 @@
-"""Columns that give the target away."""
+"""Detecting target leakage: columns that determine the target or are a function of it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,15 +11,15 @@ from hyperkernels.encoding.targets import MAX_NUMBERED_CLASSES
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.threads import slices
 
-MIN_ROWS = 20  # in fewer, an honest predictor may well keep the target's order
-_CHANCE = 1e-4  # that any column of a table of noise is named
+MIN_ROWS = 20  # in fewer, a genuine predictor may well be in the target's order
+_CHANCE = 1e-4  # the significance level, over all columns together (Bonferroni)
 _SCREENED_ROWS = 128
 _SCREENED_COLUMNS = 2048  # at a time
-_MIN_STEPS = 5  # fewer values in order are thresholds, which an honest column can have
+_MIN_STEPS = 5  # a genuine predictor with fewer values can be monotone in the target
 _MANY_STEPS = 30
-_MANY_ROWS = 60  # in fewer, slight noise may leave the order whole, but it shakes the slope
-_SLOPE_CHANGE = 0.15  # from one step to the next, typically
-_UNROUNDED = 0.94  # of the other's distinct values; with fewer, one was rounded
+_MANY_ROWS = 60  # in fewer, slight noise may preserve the order, so the slope is tested too
+_SLOPE_CHANGE = 0.15  # the median change in log slope above which a relation is noisy
+_UNROUNDED = 0.94  # if a column has under this share of the other's distinct values, it is rounded
 _OUT_OF_ORDER = 0.02  # of the steps; a copy may have been corrected here and there
 
 
@@ -56,9 +56,9 @@ def find_leaks(
 
 
 def fixes_target(codes: NDArray[Any], target: Indices, n_columns: int) -> bool:
-    """Whether each level goes with one value of the target, as chance would not have it.
+    """Whether each level has only one value of the target, and that is unlikely to be chance.
 
-    Both count from 0.
+    `codes` and `target` are integers from 0.
     """
     of_level = np.zeros(codes.max() + 1, target.dtype)
     of_level[codes] = target
@@ -71,7 +71,7 @@ def fixes_target(codes: NDArray[Any], target: Indices, n_columns: int) -> bool:
 
 
 def filled_for_one_class(filled: Mask, labels: Indices, n_columns: int) -> bool:
-    """Whether all the rows that have a value share a label, as chance would not have it."""
+    """Whether all the rows that have a value share a label, and that is unlikely to be chance."""
     found = labels[filled]
     if len(labels) < MIN_ROWS or not len(found) or (found != found[0]).any():
         return False
@@ -84,7 +84,10 @@ def _spread(places: Indices) -> Indices:
 
 
 def _screen(cells: Matrix, steps: Mask) -> tuple[Mask, Mask]:
-    """Which of these columns, one a row and sorted by the target, are worth a closer look."""
+    """A cheap first test of which columns may be one-to-one with the target, and which monotone.
+
+    Each row of `cells` is a column, sorted by the target. `steps` marks where the target rises.
+    """
     missing = np.isnan(cells)
     last_known = np.maximum.accumulate(np.where(missing, 0, np.arange(cells.shape[1])), axis=1)
     cells = np.take_along_axis(cells, last_known, axis=1)
@@ -96,7 +99,7 @@ def _screen(cells: Matrix, steps: Mask) -> tuple[Mask, Mask]:
 
 
 def _one_to_one(x: Vector, y: Vector) -> float:
-    """The log of the chance that each value goes with one label, and the reverse; 0 if not so."""
+    """The log p-value of a one-to-one map between `x` and `y`; 0 if there is none."""
     _, firsts, places, counts = np.unique(
         x, return_index=True, return_inverse=True, return_counts=True
     )
@@ -106,7 +109,7 @@ def _one_to_one(x: Vector, y: Vector) -> float:
 
 
 def _monotone(x: Vector, y: Vector) -> float:
-    """The log of the chance that `x` is so nearly a monotone function of `y`; 0 if it is not."""
+    """The log p-value of a nearly monotone relation between `x` and `y`; 0 if there is none."""
     (values, x_counts), (_, y_counts) = (np.unique(each, return_counts=True) for each in (x, y))
     counts = min(x_counts, y_counts, key=len)
     if len(x) < MIN_ROWS or len(counts) < _MIN_STEPS:
@@ -125,7 +128,7 @@ def _monotone(x: Vector, y: Vector) -> float:
 
 
 def _has_irregular_slope(x: Vector, y: Vector) -> bool:
-    """Whether the slope of these ascending points jumps about, as that of a formula does not."""
+    """Whether the slope between these ascending points varies more than a formula's would."""
     runs, rises = np.diff(x / 2), np.diff(y / 2)
     steps = (runs > 0) & (rises > 0)
     changes = np.abs(np.diff(np.log(rises[steps]) - np.log(runs[steps])))
@@ -133,7 +136,10 @@ def _has_irregular_slope(x: Vector, y: Vector) -> bool:
 
 
 def _are_separated(ascending: Vector, counts: Indices) -> bool:
-    """Whether these groups lie well apart, as under a few doses. Those of a rounding adjoin."""
+    """Whether there are clear gaps between these groups of values.
+
+    The responses to a few doses have gaps. Groups that come from rounding the target do not.
+    """
     ends = np.cumsum(counts)
     lows, highs = ascending[ends - counts] / 2, ascending[ends - 1] / 2
     gaps, widths = lows[1:] - highs[:-1], np.maximum((highs - lows)[1:], (highs - lows)[:-1])
@@ -141,5 +147,5 @@ def _are_separated(ascending: Vector, counts: Indices) -> bool:
 
 
 def _log_chance(counts: Indices) -> float:
-    """That shuffled rows fall into given groups of these sizes."""
+    """The log probability that a random permutation puts the rows in given groups of such sizes."""
     return float(gammaln(counts + 1).sum() - gammaln(counts.sum() + 1))

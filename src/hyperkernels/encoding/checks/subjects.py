@@ -30,27 +30,28 @@ _KEY = r"[\W_]*(id|no|nr|num|number|code|key|name)"
 _SURELY_SUBJECT = re.compile(rf"(?i)({_SUBJECT})({_KEY})?|({_SUBJECT_OR_KIND})[\W_]*id")
 _PERHAPS_SUBJECT = re.compile(rf"(?i)({_SUBJECT}|{_SUBJECT_OR_KIND})({_KEY})?")
 _NAMED_AS_KEY = re.compile(rf"(?i){_KEY}$")
-# A trait is the same in all but a few rows of a subject. From one value of the key to the next it
-# jumps by this share of its range, as a function of the key would not; chance gives 0.29.
+# A trait, such as a patient's age, is constant within a subject but for this share of the rows.
+# Between consecutive keys it must jump by this share of its range, which rules out a smooth
+# function of the key. A random trait jumps by 0.29.
 _EXCEPTIONS, _LEAST_JUMP = 0.1, 0.12
-# Of the variance that a linear model leaves, subjects hold this share; and chance does that seldom.
+# Subjects must explain this share of the residual variance, at this significance level.
 _LEAST_SHARE, _CHANCE = 0.03, 1e-6
 
 
 def find_subjects(
     encoder: Encoder, values: Sequence[NDArray[Any]], rows: Indices, target: Vector
 ) -> list[int]:
-    """`subject_columns` among the used columns, whose `values` these are, in these `rows`."""
+    """`subject_columns` among the used columns of `encoder`."""
     return subject_columns([encoder.columns[j] for j in encoder.used], values, rows, target)
 
 
 def subject_columns(
     columns: Sequence[Column], values: Sequence[NDArray[Any]], rows: Indices, target: Vector
 ) -> list[int]:
-    """The columns that tell subjects apart, if in these `rows` subjects differ in the target.
+    """The columns that identify subjects, if the target differs between subjects in these `rows`.
 
-    That is a column named for subjects, or one that fixes a trait, as a patient has an age. It may
-    also be a column that was left out, if its cells are labels.
+    Such a column is named for subjects, or determines another column, as a patient determines an
+    age. It may also be a column that was left out, if its cells are labels.
     """
     keys: dict[int, Indices] = {}
     evident = set()
@@ -91,7 +92,7 @@ def may_name_subjects(name: object) -> bool:
 
 
 def _is_key(codes: Indices) -> bool:
-    """Whether there are many values, which rows share without crowding on one."""
+    """Whether there are many values, which repeat, and none has a fifth of the rows."""
     sizes = np.bincount(codes)
     many_and_shared = _FEWEST_SUBJECTS <= len(sizes) <= len(codes) / _LEAST_ROWS
     return many_and_shared and 5 * sizes.max() < len(codes)
@@ -105,7 +106,7 @@ def _is_trait(trait: Indices, codes: Indices) -> bool:
 
 
 def _residuals(columns: Matrix, target: Vector) -> Vector:
-    """Of the target's ranks, from a quadratic in each column's."""
+    """The residuals of the target's ranks, regressed on each column's ranks and their squares."""
     ranks = scipy.stats.rankdata(np.nan_to_num(columns), axis=0) / len(target)
     design = np.column_stack([np.ones(len(target)), ranks, ranks**2])
     y = scipy.stats.rankdata(target)
@@ -113,7 +114,7 @@ def _residuals(columns: Matrix, target: Vector) -> Vector:
 
 
 def _subjects_differ(codes: Indices, residuals: Vector) -> bool:
-    """By a one-way analysis of variance."""
+    """Whether the subjects' mean residuals differ, by a one-way analysis of variance."""
     sizes, n = np.bincount(codes), len(codes)
     means = np.bincount(codes, residuals) / sizes
     between = sizes @ means**2 / (len(sizes) - 1)

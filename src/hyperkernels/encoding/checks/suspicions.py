@@ -1,4 +1,4 @@
-"""What is suspicious in a table to learn from: cells read as written, but perhaps not as meant."""
+"""Warnings about a training table whose cells can be read, but may not mean what they say."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -23,8 +23,8 @@ from hyperkernels.tables.typed import Typed
 SAMPLED_ROWS = 5000
 _TARGETS_COMPARED = 32
 _MAX_LEVELS_COMPARED = 1000  # more are keys or free text, which may well differ only in case
-_MOST_SINGLETONS = 0.9  # of the levels; likewise
-_RARER = 5  # times, is a spelling that may be a slip whatever its case
+_MOST_SINGLETONS = 0.9  # so are columns in which a larger share of the levels occur once
+_RARER = 5  # a spelling that is this many times rarer than its lookalike may be a typing error
 _TEXTS_READ = 2000
 _MIN_NUMBERS = 10  # fewer distinct values, such as 2, 3, 4 and 5+, serve well as levels
 
@@ -57,7 +57,7 @@ def check_columns(
     encoder: Encoder,
     declared: Collection[int],
 ) -> None:
-    """Remark on each column by itself. Those `declared` categorical may be numbers."""
+    """Check each column by itself. One that is `declared` categorical may hold numbers."""
     for j, (column, cells) in enumerate(zip(encoder.columns, typed, strict=True)):
         if isinstance(cells.values, Distinct):
             if column.left_out is None and column.kind != "text":
@@ -69,7 +69,7 @@ def check_columns(
 
 
 def check_targets(table: Table, names: Sequence[Any], targets: Any, classes: Any) -> None:
-    """Remark on numeric targets of shape (n, q), or on places in `classes`."""
+    """Check numeric targets of shape (n, q), or labels given as indices into `classes`."""
     if classes is None:
         for name, column in zip(names, targets.T, strict=True):
             _check_codes(_CODED_TARGETS, table, name, column)
@@ -86,7 +86,7 @@ def check_leaks(
     targets: Any,
     sample: Indices,
 ) -> None:
-    """Remark on the used columns, whose `values` these are, that give a target away."""
+    """Warn about used columns that leak a target. `values` has an array for each used column."""
     if not values:
         return
     ordered = np.array([typed[j].kind == "number" for j in encoder.used])
@@ -112,7 +112,7 @@ def check_leaks(
 def check_subjects(
     table: Table, encoder: Encoder, values: Sequence[NDArray[Any]], targets: Any, rows: Indices
 ) -> None:
-    """Remark on the used columns, whose `values` these are, that show subjects in these rows."""
+    """Warn if these `rows` repeat subjects. `values` has an array for each used column."""
     first = targets[rows].reshape(len(rows), -1)[:, 0]
     for k in find_subjects(encoder, values, rows, first):
         remark(_SUBJECTS, table.names[encoder.used[k]])
@@ -134,7 +134,7 @@ def cell_value(values: Any, row: int) -> Any:
 
 
 def _is_evenly_spaced(values: NDArray[Any]) -> bool:
-    """Whether each row has its own step of a grid: it is a counter, or was set by design."""
+    """Whether the values are distinct and evenly spaced, as in a counter or a designed sweep."""
     steps = np.diff(np.sort(values.astype(np.float64)) / 2)
     return bool(steps.min() > 0.9 * steps.max())
 
@@ -174,7 +174,7 @@ def _check_lookalikes(
 
 
 def _has_deliberate_case(text: str) -> bool:
-    """Whether capitals stand where no habit of typing puts them, as in a chemical formula."""
+    """Whether the case follows no usual style, and so carries meaning, as in a chemical formula."""
     return text not in (text.lower(), text.upper(), text.title(), text.capitalize())
 
 

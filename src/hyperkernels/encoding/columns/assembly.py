@@ -1,4 +1,4 @@
-"""Putting the views of all columns together, as `Rows`."""
+"""Assembling `Rows` from the numbers, ranks, codes and text vectors that each column gives."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ _CHUNK_ROWS = 8192  # a chunk of a row-major table stays in the cache while its 
 def flat_encoders(
     features: Sequence[ColumnEncoder],
 ) -> list[NumericEncoder | CategoryEncoder | TextEncoder]:
-    """With each of the `ComponentEncoder` replaced by its scales."""
+    """The encoders, with each `ComponentEncoder` replaced by the encoders of its components."""
     return [
         part
         for each in features
@@ -38,7 +38,7 @@ def flat_values(values: Sequence[Any]) -> list[Any]:
 
 
 class Assembly:
-    """Numbers and plain categories go in blocks of columns, so that a wide row takes few calls."""
+    """Builds `Rows`. Numbers and plain categories are copied in blocks, so wide tables are fast."""
 
     def __init__(self, columns: Sequence[ColumnEncoder]) -> None:
         features = flat_encoders(columns)

@@ -35,9 +35,10 @@ _TYPOGRAPHY = {  # full-width letters as ASCII, and no invisible characters
 @storable("Levels")
 @dataclass(frozen=True, eq=False)
 class CategoryEncoder:
-    """Categories. A level's code is its place in `names`; missing is the level "".
+    """Encodes categories. A level's code is its index in `names`, and missing is the level "".
 
-    If it `matches_loosely`, a new name is the level that has its `loose_key`, where only one has.
+    If it `matches_loosely`, an unknown name gets the code of the level with the same `loose_key`,
+    provided that there is only one.
     """
 
     names: list[str]
@@ -160,7 +161,7 @@ class DigitCodeEncoder(OrdinalEncoder):
 @storable("OneLevel")
 @dataclass(frozen=True, eq=False)
 class ConstantEncoder(CategoryEncoder):
-    """A category that was constant. It gives a number: 0, or a wild one for any other level."""
+    """A category that was constant at fit. It gives a number: 0, or `wild` for any other level."""
 
     wild: float = 2 * MAX_DEVIATIONS
 
@@ -175,9 +176,10 @@ class ConstantEncoder(CategoryEncoder):
 @storable("Groups")
 @dataclass(frozen=True, eq=False)
 class GroupEncoder(CategoryEncoder):
-    """Subjects that have several rows. A new one has a negative code, which its name decides.
+    """Encodes groups, such as subjects that have several rows.
 
-    A row that names none has `UNSEEN_LEVEL`.
+    An unseen group gets a negative code from a hash of its name, so that its rows stay together. A
+    row that names no group gets `UNSEEN_LEVEL`.
     """
 
     @classmethod
@@ -185,7 +187,7 @@ class GroupEncoder(CategoryEncoder):
         return cls([name for name in CategoryEncoder.fit(distinct).names if name])
 
     def training_codes(self, codes: NDArray[np.int32]) -> NDArray[np.int32]:
-        """The codes of training rows, of which each that names no group is one by itself."""
+        """`codes`, with a new group of its own for each row that names none."""
         ungrouped = codes < 0
         return np.where(ungrouped, len(self.names) + np.cumsum(ungrouped) - 1, codes).astype(
             np.int32
@@ -210,7 +212,7 @@ def level_name(text: str) -> str:
 
 
 def loose_key(text: str) -> str:
-    """What two levels share if they differ only in case, by a full stop, or as forms of a time."""
+    """A key that is equal for levels that differ only in case, a full stop or a time's format."""
     if _ISO_DAY.match(name := level_name(text)):
         with suppress(ValueError, OverflowError):
             time = datetime.datetime.fromisoformat(name)

@@ -13,7 +13,7 @@ from hyperkernels.storage.registry import storable
 @storable("Components")
 @dataclass(frozen=True, eq=False)
 class ComponentEncoder:
-    """A scale for each of the numbers in a cell. Only the last marks a missing cell."""
+    """An encoder for each of the numbers in a cell. Only the last one marks a missing cell."""
 
     scales: tuple[NumericEncoder, ...]
 

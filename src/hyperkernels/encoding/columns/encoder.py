@@ -51,9 +51,11 @@ class Column:
 @storable("Encoder")
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """`columns` describes every input column; `features` and `notations`, the used ones.
+    """Reads tables as `Rows`. `fitting.fit_encoder` makes one.
 
-    `constants` are the positions of the columns that are used although they never varied.
+    columns: describes every input column.
+    features, notations: for each used column, its encoder and how its cells are written.
+    constants: the positions of the columns that are used although they never varied.
     """
 
     columns: tuple[Column, ...]
@@ -68,11 +70,11 @@ class Encoder:
 
     @cached_property
     def group(self) -> int | None:
-        """The position of the column that ties rows together, if one is used."""
+        """The position of the column of groups, if one is used."""
         return next((j for j in self.used if self.columns[j].kind == "group"), None)
 
     def lacking_group(self, names: Collection[Name]) -> int | None:
-        """The position of the column of groups, if it is not among these. New rows may lack it."""
+        """The position of the column of groups, if `names` lacks it, as new rows may."""
         groups = (j for j, column in enumerate(self.columns) if column.kind == "group")
         return next((j for j in groups if self.columns[j].name not in names), None)
 
@@ -108,7 +110,7 @@ class Encoder:
         return np.array([feature.widths for feature in self.features], np.intp).reshape(-1, 3)
 
     def keeping_texts(self, vectors: Mask, coded: Collection[int]) -> Self:
-        """With only these `vectors` of the layout's texts, and codes only for the texts `coded`."""
+        """A copy that encodes only these text `vectors`, and codes only for the texts `coded`."""
         features = tuple(
             each.restricted_to(vectors[self.layout.texts == j], codes=j in coded)
             if isinstance(each, TextEncoder)
@@ -128,7 +130,7 @@ class Encoder:
         return self.assemble(self.values(self.typed(table.select(self.used))), range(len(table)))
 
     def typed(self, used: Table, history: History | None = None) -> list[Typed]:
-        """A table of just the used columns, read as they were at fit.
+        """Parse a table that has just the used columns, as they were at fit.
 
         The chunks of one file share one `history`.
         """

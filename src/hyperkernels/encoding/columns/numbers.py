@@ -15,27 +15,29 @@ from hyperkernels.runtime.compiled import compiled
 from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.registry import storable
 
-WINSORISED_SHARE = 0.02  # of each tail; a wild value or two cannot set the scale of 100 rows
-MAX_DEVIATIONS = 10.0  # nor can one dominate the distance
+WINSORISED_SHARE = 0.02  # of each tail, so that two outliers cannot set the scale of 100 rows
+MAX_DEVIATIONS = 10.0  # z-scores are clipped here, so that no outlier dominates a distance
 MAX_KNOTS = 1024  # ranks of more distinct values are interpolated, which bounds a model's size
-_COMMON = 3.0  # times its even share of the rows, which chance seldom gives a value
+_COMMON = 3.0  # a value is common if it has this many times an even share of the rows
 MIN_MISSING = 3  # fewer missing values say nothing about the target
 ROUNDING = 8 * np.finfo(np.float64).eps  # values this close, relatively, are one value
 CYCLES = (86_400.0, 7 * 86_400.0, 365.2425 * 86_400.0)  # a day, a week and a year, in seconds
-CELLS_AT_ONCE = 2**16  # of several columns are copied into one block, which stays in the cache
+CELLS_AT_ONCE = 2**16  # columns are copied in blocks of this size, which stay in the cache
 
 
 @storable("Scale")
 @dataclass(frozen=True, eq=False)
 class NumericEncoder:
-    """Numbers or times. A missing value takes the `median`.
+    """Encodes numbers or times. A missing value is imputed by the `median`.
 
-    Gives as numbers: (x − centre) / deviation, clipped, unless `deviation` is 0; a sine and a
-    cosine for each of `periods`; 1 where missing and 0 elsewhere, if `marks_missing`.
-    Gives as a rank, if there are `knots`: their `ranks`, interpolated. Without `ranks`, these are
-    evenly spaced from `least_rank` to `RANK_RANGE` − `least_rank`.
-    All of this is of the column times `gain`, which `Encoder.values` applies.
-    Unless it `clips`, a number goes on past its `limit` as a logarithm.
+    It gives these numbers: the z-score (x − centre) / deviation, unless `deviation` is 0; a sine
+    and a cosine for each of `periods`; and a missing indicator, if it `marks_missing`. A z-score
+    beyond `limit` is clipped if the encoder `clips`, and otherwise grows logarithmically.
+
+    If there are `knots`, it also gives a rank, by interpolating their `ranks`. Where those are
+    None, they are evenly spaced from `least_rank` to `RANK_RANGE` − `least_rank`.
+
+    Here x is the column times `gain`, which `Encoder.values` applies.
     """
 
     median: float
@@ -83,7 +85,7 @@ class NumericEncoder:
         return numbers, int(self.knots is not None), 0
 
     def without_trend(self) -> Self:
-        """Of times, only their place in each cycle."""
+        """An encoder of times that gives only their phase in each cycle."""
         return replace(self, deviation=0.0, knots=None, ranks=None)
 
     def views(self, values: NDArray[Any]) -> tuple[list[Vector], list[Vector]]:
@@ -98,7 +100,10 @@ class NumericEncoder:
 
 
 class NumericEncoders:
-    """Many columns' scales, applied together. `places` has each one's first number and its rank."""
+    """The encoders of many columns, applied in one compiled loop.
+
+    `places` has a row for each: the index of its first number, and that of its rank.
+    """
 
     def __init__(self, encoders: Sequence[NumericEncoder], places: Indices) -> None:
         settings = [
@@ -154,7 +159,7 @@ def _encode(
     knot_starts: Indices,
     knot_ranks: Vector,
 ) -> None:
-    """`block` has a row for each scale from the `first` on, and is overwritten."""
+    """`block` has a row of values for each encoder from the `first` on, and is overwritten."""
     for k in range(first, first + len(block)):
         median, centre, deviation, limit, clips, marks_missing = settings[k]
         x, own = block[k - first], periods[period_starts[k] : period_starts[k + 1]]
@@ -181,7 +186,7 @@ def _encode(
 
 
 def _ranks(totals: Vector, n_knots: int) -> Vector:
-    """Each distinct value has the same room, and a very common one more, for its excess of rows.
+    """The knots' ranks. Distinct values are evenly spaced, but a very common one gets more space.
 
     Otherwise a column's many zeros would lie next to its smallest other value.
     """
@@ -193,7 +198,7 @@ def _ranks(totals: Vector, n_knots: int) -> Vector:
 
 @compiled
 def _interpolated(x: Vector, knots: Vector, values: Vector) -> Vector:
-    """`np.interp(x, knots, values)`, whose branches cost it several times as long."""
+    """`np.interp(x, knots, values)`, but without branches and so several times as fast."""
     below = np.zeros(len(x), np.uint32)
     width = len(knots) - 1
     while width > 1:  # all values bisect in step, so that no load waits for the one before

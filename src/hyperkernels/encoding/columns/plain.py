@@ -1,7 +1,7 @@
-"""Python's own numbers, dates and levels, which need no parsing.
+"""A fast path for cells that are Python's own numbers, dates and strings, and need no parsing.
 
-The parser takes longer to set out on a column than a model takes to answer a row. Whatever is read
-here, it would read alike and without a remark; all else is left to it.
+The parser's overhead for one column is longer than a model's prediction for one row. A cell is read
+here only if the parser would give the same value and no warning. All others are left to the parser.
 """
 
 import datetime
@@ -29,7 +29,7 @@ _NUMBERS = {float, int, np.float64, np.int64, np.int32}
 _WORDS = {str, np.str_, bool, np.bool_}
 _WHOLE_NUMBERS = {int, np.int64, np.int32}
 _EXACT_INTEGERS = 2**53
-_LISTED_LEVELS = 1000  # are found by one look-up; a longer list would slow the first call
+_LISTED_LEVELS = 1000  # so many levels go in a dict; a larger one would slow the first call
 _ISO = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:[0-5]\d)?)?", re.ASCII
 )

@@ -43,7 +43,7 @@ BYTES_PER_CHARACTER = 12  # three n-grams start at each
 _PROSE_SIZES, _CODE_SIZES = (3, 5), (1, 4)
 _WORD_WEIGHT = 2.5  # there are six times as many runs of characters as words and pairs
 _MAX_POSITIONS = 1000
-_COUNTED_TEXTS = 20_000  # enough to tell how rare an n-gram is
+_COUNTED_TEXTS = 20_000  # enough to estimate the document frequencies
 _TEXTS_AT_ONCE = 256
 _FEW_TEXTS = 16
 _MOST_LEVELS = 0.5  # of the rows; with more, few new rows have a level that was seen
@@ -57,10 +57,11 @@ class NGramEncoder:
     It reads the first `limit` characters and the last `tail`. Whatever matches the pattern
     `serials` reads as "#", since a serial number says nothing of new rows.
 
-    In `prose`, case is ignored, and the vector is that of TF-IDF with length 1: `rarities` belong
-    to the `buckets` seen at fit, and all others have `unseen`. Words and their pairs count too, by
-    `word_weight`. In a code, such as SMILES, size matters, so the vector holds the roots of the
-    counts, times `unseen`.
+    In `prose`, case is ignored and the vector is TF-IDF, normalised to length 1. `rarities` are the
+    inverse document frequencies of the hash `buckets` seen at fit, and `unseen` is that of all
+    others. Words and word pairs are included, times `word_weight`. In a code, such as SMILES, the
+    length matters, so the vector is not normalised: it holds the roots of the counts, times
+    `unseen`.
     """
 
     prose: bool
@@ -75,7 +76,7 @@ class NGramEncoder:
 
     @classmethod
     def fit(cls, texts: pa.Array, limit: int, serials: str | None = None) -> Self:
-        """To distinct texts, sorted, of which `limit` characters are read in all."""
+        """Fit to sorted, distinct texts. At most `limit` characters of each are read."""
         prose, texts = is_prose(texts), spread_over(texts, _COUNTED_TEXTS)
         nothing = np.empty(0, np.int32), np.empty(0, np.float32)
         sizes, tail = _PROSE_SIZES if prose else _CODE_SIZES, limit // 2
@@ -96,7 +97,7 @@ class NGramEncoder:
         )
 
     def vectors(self, texts: pa.Array) -> Vectors:
-        # A few rows are served faster from a kept table. A fit would keep one for every column.
+        # Caching the weights speeds up a few rows. In a fit it would hold an array for each column.
         by_bucket = self._by_bucket if len(texts) <= _FEW_TEXTS else self._weigh_buckets()
 
         def of_chunk(chunk: slice) -> Vectors:
@@ -136,9 +137,9 @@ class NGramEncoder:
 @storable("TextPositions")
 @dataclass(frozen=True, eq=False)
 class PositionEncoder:
-    """Sequences of one length, as a category for each of the `places` at which they differ.
+    """Encodes aligned sequences, such as DNA, as a category for each of the `places` that vary.
 
-    A code is a place in the `alphabet` of code points, in which 0 stands for no character.
+    A code is an index into the `alphabet` of code points, in which 0 stands for no character.
     """
 
     places: Indices
@@ -160,11 +161,14 @@ class PositionEncoder:
 @storable("Text")
 @dataclass(frozen=True, eq=False)
 class TextEncoder:
-    """Text gives a vector for each of its `spellings`: of the whole, and of the ends of long prose.
-    It gives codes too: its `levels`, if it repeats, and its `positions`.
+    """Encodes a column of text as n-gram vectors, and perhaps as codes too.
 
-    What was found to say nothing is forgotten. A spelling is then None, and its vector is 0. Levels
-    and positions leave `n_blank` codes of 0.
+    `spellings` has an `NGramEncoder` for the whole text, and for long prose a second one for its
+    two ends. `levels` gives a code if the texts repeat, and `positions` gives codes if they are
+    aligned.
+
+    A part that the kernel does not use is replaced by None, so that the model stores nothing of it.
+    The widths stay the same: a missing vector is 0, and `n_blank` codes of 0 replace the others.
     """
 
     spellings: tuple[NGramEncoder | None, ...]
@@ -194,7 +198,7 @@ class TextEncoder:
         return 0, 0, (self.levels is not None) + n_places + self.n_blank
 
     def restricted_to(self, vectors: Mask, *, codes: bool) -> Self:
-        """With the same widths, but knowing nothing of the views that are not kept."""
+        """A copy of the same widths, with only these `vectors`, and with `codes` or without."""
         pairs = zip(self.spellings, vectors, strict=True)
         spellings = tuple(ngrams if is_used else None for ngrams, is_used in pairs)
         if codes:

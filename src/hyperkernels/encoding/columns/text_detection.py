@@ -1,4 +1,4 @@
-"""Telling text, whose spelling may mean something, from categories and from identifiers."""
+"""Telling text, whose n-grams may be informative, from categories and from identifiers."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from hyperkernels.data.ngrams import code_points, hash_ngrams
 from hyperkernels.tables.cells import Distinct
 
-# Levels that are few, or that all have rows enough, are learned as well without their spelling.
+# Levels that are few, or that each have enough rows, are learned just as well without n-grams.
 _MOST_PLAIN_LEVELS = 40
 _RARE_LEVEL, _RARE_SHARE = 10, 0.01
 _EXAMINED_TEXTS, _EXAMINED_CHARACTERS = 1000, 200  # at each end
@@ -67,10 +67,10 @@ def _has_recurring_parts(texts: pa.Array, *, all_distinct: bool) -> bool:
 
 
 def serial_pattern(cells: Distinct) -> str | None:
-    """What matches the serial numbers in texts such as "POS GROCER 123456", if these are such.
+    """A pattern for the serial numbers in texts such as "POS GROCER 123456"; None for other texts.
 
-    Few of them recur whole, but without their numbers they recur, and still differ in their words.
-    An ID such as "user_123" has nothing left to differ in.
+    Such texts seldom repeat, but with their numbers removed they do, and they still differ in their
+    words. IDs such as "user_123" are all equal once their numbers are removed.
     """
     distinct = cells.texts.unique()
     n_filled = cells.counts[pc.not_equal(cells.texts, "").to_numpy(zero_copy_only=False)].sum()
@@ -154,7 +154,10 @@ def _count_trigrams(points: np.ndarray, starts: np.ndarray) -> int:
 
 
 def _shuffled(points: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Each position's characters dealt again among the texts, which changes no random ID's look."""
+    """Permute the characters at each position among the texts.
+
+    This destroys the recurring n-grams of real text, but leaves random IDs statistically the same.
+    """
     positions = np.arange(len(points)) - np.repeat(starts[:-1], np.diff(starts))
     noise = np.random.default_rng(0).random(len(points))
     shuffled = np.empty_like(points)

@@ -157,6 +157,6 @@ class HyperNuSVR(RegressorMixin, HyperSVM):
 
 
 def _unit(targets: Vector) -> float:
-    """The targets' deviation; or that of their bulk, where a few wild ones make most of it."""
+    """The targets' standard deviation; winsorised, if a few outliers make up most of it."""
     whole, bulk = float(np.std(targets)), NumericEncoder.fit(targets, None).deviation
     return (bulk if whole > _MAX_DEVIATIONS_RATIO * bulk else whole) or 1.0

@@ -19,8 +19,9 @@ from hyperkernels.runtime.remarks import warn
 _MAX_ROWS = 1000
 _NEIGHBOURS = 5
 _ROUNDING = 1e-12
-# The neighbours must remove this share of the machine's loss, and this share of a constant's: the
-# residuals of a nearly exact fit are smooth too.
+# The neighbours must remove this share of the machine's loss, and this share of the loss of a
+# constant prediction. The second is needed since the residuals of a nearly exact fit are smooth
+# too.
 _SHARE_OF_LOSS = 0.5
 _SHARE_OF_BASELINE = 0.1
 # The gain, in standard errors of a paired test. For labels that is McNemar's test.
@@ -30,7 +31,7 @@ _STANDARD_ERRORS = 3.0
 def warn_if_numbers_underfit(
     kernel: WeightedTerms, x: Matrix, y: Vector, predict: Callable[[Rows], Vector]
 ) -> None:
-    """Are the residuals predictable from those of the neighbours?"""
+    """Warn if a row's residual can be predicted from those of its neighbours."""
     chosen = _distinct(x)
     rows, y = Rows.of(x[chosen], objects=kernel.takes_objects), y[chosen]
     if (deviation := np.std(y)) <= _ROUNDING * np.abs(y).max():
@@ -46,7 +47,7 @@ def warn_if_numbers_underfit(
 def warn_if_labels_underfit(
     kernel: WeightedTerms, x: Matrix, codes: Indices, predict: Callable[[Rows], Indices]
 ) -> None:
-    """Does a vote of the neighbours make far fewer mistakes?"""
+    """Warn if a vote of the neighbours makes far fewer mistakes than the machine."""
     chosen = _distinct(x)
     rows, codes = Rows.of(x[chosen], objects=kernel.takes_objects), codes[chosen]
     mistakes, sizes = 1.0 * (predict(rows) != codes), np.bincount(codes)
@@ -59,7 +60,7 @@ def warn_if_labels_underfit(
 
 
 def _distinct(x: Matrix) -> Indices:
-    """Positions of some rows. None is a copy of another, which would give its target away."""
+    """The positions of some distinct rows. A duplicate would give its neighbour's target away."""
     comparable = (
         x if x.dtype != object else np.array([[crc32(repr(each).encode())] for each in x[:, 0]])
     )
@@ -90,7 +91,7 @@ def _compare(
 
 
 def _neighbours(kernel: WeightedTerms, rows: Rows) -> Indices:
-    """By the kernel's distance, since the columns may be mere indices of precomputed matrices."""
+    """Nearest by the kernel's distance, as a column may be only an index into a Gram matrix."""
     heaviest = np.arange(len(kernel.weights)) == kernel.weights.argmax()  # one term is cheap
     gram = replace(kernel, weights=1.0 * heaviest)(rows)
     distances = np.diag(gram) - 2 * gram  # up to a constant in each row

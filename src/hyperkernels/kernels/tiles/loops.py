@@ -3,7 +3,7 @@
 A kernel is made of a few `Terms`. Term t of rows i and j is lefts[t, i] · rights[t, :, j], plus
 Σ_f weights[t, f] × step(x[f, i], y[f, j]), plus its texts' inner products. A step is
 min(|s − s'|, 1): the difference of two ranks in [0, 1], or 1 if two codes differ. Steps come in
-fours, so that a loop over them loads and stores its sums seldom.
+fours, so that a loop over them is unrolled and loads and stores its sums less often.
 """
 
 import math
@@ -16,7 +16,7 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
 POWERS = np.array([1.0, 4.0, 16.0, 64.0])
-# Terms stop falling here, since smaller ones lead to denormals, which are many times slower.
+# Terms are floored here, since smaller ones lead to denormals, which are many times slower.
 _NEGLIGIBLE = 1e-30
 _FARTHEST = 69.0
 _TILE_ROWS, _TILE_COLUMNS = 32, 256
@@ -38,7 +38,7 @@ def _decay(distance: float) -> float:
     x = -min(distance, _LARGEST_EXPONENT)
     halvings = np.floor(x * _LOG2_E + 0.5)
     remainder = x - halvings * _LN_2
-    # Short chains of products, since the processor would wait on one long one.
+    # Estrin's scheme, whose short dependency chains are faster than Horner's single long one.
     c, r, squared = _SERIES, remainder, remainder * remainder
     fourth = squared * squared
     low = (c[0] + c[1] * r) + (c[2] + c[3] * r) * squared
@@ -85,9 +85,10 @@ def factors(
 ) -> tuple[Matrix, Matrix]:
     """The `lefts` or `rights` of these rows on the numbers in `axes`, and their `used` steps.
 
-    A left is (z, own, 1), and a right (∓2 × weights × z, 1, own). In a distance, own is the row's
-    squared length; the first one is on the `mixed` numbers. In the `additive` term, which comes
-    before all others, own is a half plus the weighted steps from a middle row.
+    With z a row's numbers, a left is (z, own, 1) and a right is (∓2 × weights × z, 1, own). In a
+    distance, `own` is the row's weighted squared length, so the product is ‖z‖² + ‖z'‖² − 2z'z. The
+    first distance uses the `mixed` numbers. The `additive` term comes before all others, and its
+    `own` is ½ plus the weighted steps from a middle row.
     """
     (n, p), r, width = numbers.shape, ranks.shape[1], len(axes)
     products = np.ones((len(weights), n, width + 2))
@@ -129,8 +130,8 @@ def sum_terms(
 ) -> None:
     """terms[t] ← the flattened tile of term t on these rows and columns, but for the texts.
 
-    The first `n_ranks` steps are ranks. A row that differs from the one before in few features, as
-    on a walk, updates that row's sums.
+    The first `n_ranks` steps are ranks. If a row differs from the one before in few features, as
+    along a permutation for SHAP values, that row's sums are updated instead of computed anew.
     """
     (first, last), (left, right) = rows, columns
     width, changes = right - left, 0

@@ -44,7 +44,7 @@ def _strip(n_terms: int) -> Any:
                     simd.add_product(builder, total, left, right)
             for step, start, stop in (_rank_step, 0, n_ranks), (_code_step, n_ranks, n_steps):
                 with simd.loop(builder, start, stop) as f:
-                    for (a, r, v), total in sums.items():  # LLVM takes a repeated step once
+                    for (a, r, v), total in sums.items():  # LLVM merges the repeated steps
                         own = simd.load_spread(builder, x(rows[r], f))
                         other = simd.load(builder, vector(y(f, 0), v))
                         weight = simd.load_spread(builder, weights(ts[a], f))
@@ -137,7 +137,7 @@ def _located(array: Matrix) -> tuple[Any, ...]:
 
 @compiled
 def _pack(strip: Matrix, by_feature: Matrix, first: int) -> None:
-    """A copy lies in few cache lines, which cannot evict each other."""
+    """Copy a strip to contiguous memory, whose cache lines cannot evict each other."""
     for f in range(len(strip)):
         for lane in range(_WIDTH):
             strip[f, lane] = by_feature[f, np.uintp(first + lane)]

@@ -13,7 +13,7 @@ _NO_SERIES = np.empty((0, 4))
 
 
 class Terms:
-    """A row of `weights` for each: the `additive` term, if there is one, and then distances.
+    """Each row of `weights` is a term: the `additive` one, if there is one, and then distances.
 
     The first distance is on the numbers times `mixing`. Features without any weight cost nothing.
     """
@@ -44,7 +44,11 @@ class Terms:
         )
 
     def against(self, y: Rows, series: Matrix = _NO_SERIES) -> Callable[[Rows], Matrix]:
-        """x ↦ the `series` of each of the last terms, plus a term before them; on one thread."""
+        """x ↦ the sum of the terms against `y`, on one thread.
+
+        The last terms are distances, each passed through its row of `series`. At most one term
+        comes before them, and is added as it is.
+        """
         columns, indexes = self.factors(y, as_columns=True), Indexes(y.texts, self.used_texts)
         n, of_steps = len(y), (self.step_weights, self.n_ranks)
 

@@ -57,7 +57,7 @@ class Alignment(Quality):
 
 @storable("CentredAlignment")
 class CentredAlignment(Alignment):
-    """The alignment after centring K and Y, which makes it blind to a constant in either.
+    """The alignment after centring K and Y, which makes it invariant to a constant in either.
 
     It is 1 − ⟨K, YY'⟩ / (‖K‖ ‖YY'‖) in the Frobenius norm, of the centred K and Y.
 

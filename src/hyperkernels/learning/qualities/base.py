@@ -16,7 +16,9 @@ from hyperkernels.storage.registry import storable
 @storable("Score")
 @dataclass(frozen=True, eq=False)
 class Score:
-    """What a `Quality` Q makes of a Gram matrix K. The parameters are its attributes too.
+    """The value and gradients of a `Quality` Q at a Gram matrix K.
+
+    The parameters are its attributes too.
 
     Parameters
     ----------
@@ -56,11 +58,11 @@ class Quality(ABC):
     Attributes
     ----------
     convex : bool
-        Whether it is convex in K, which makes the gap of a descent a certificate.
+        Whether it is convex in K, so that a descent's gap bounds its distance from the minimum.
     scale_free : bool
-        Whether it is as content with a multiple of K, so that a penalty would shrink K to 0.
+        Whether it is invariant to the scale of K, so that a penalty would shrink K to 0.
     averaged : bool
-        Whether it stays of one size as rows are added, where a sum over the rows would grow.
+        Whether it is a mean over the rows, and not a sum that grows with their number.
 
     Examples
     --------
@@ -80,13 +82,13 @@ class Quality(ABC):
     """
 
     convex: ClassVar[bool] = False
-    """Whether it is convex in K, which makes the gap of a descent a certificate."""
+    """Whether it is convex in K, so that a descent's gap bounds its distance from the minimum."""
 
     scale_free: ClassVar[bool] = False
-    """Whether it is as content with a multiple of K, so that a penalty would shrink K to 0."""
+    """Whether it is invariant to the scale of K, so that a penalty would shrink K to 0."""
 
     averaged: ClassVar[bool] = False
-    """Whether it stays of one size as rows are added, where a sum over the rows would grow."""
+    """Whether it is a mean over the rows, and not a sum that grows with their number."""
 
     @abstractmethod
     def __call__(self, gram: Matrix, params: Vector) -> Score:

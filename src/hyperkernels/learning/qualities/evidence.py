@@ -16,7 +16,7 @@ class Evidence(NoisyQuality):
 
     It is minus the log probability of the targets under a Gaussian process, whose noise σ² is
     learned along with the kernel. Columns of coded labels are far from independent; dividing by
-    √q stops them from drowning the prior.
+    √q stops them from outweighing the prior.
 
     Parameters
     ----------
@@ -49,7 +49,7 @@ class Evidence(NoisyQuality):
         log_determinant = invert(gram) + self.extra_copies * np.log(noise)
         coefficients = gram @ self.targets
         value = (np.vdot(self.targets, coefficients) + q * log_determinant) / (2 * np.sqrt(q))
-        # dQ/dK = ½ √q (A⁻¹ − αα' / q), built where A⁻¹ lies.
+        # dQ/dK = ½ √q (A⁻¹ − αα' / q), which overwrites A⁻¹.
         lapack.gemm_nt(coefficients, coefficients, gram, scale=-0.5 / q**0.5, keep=0.5 * q**0.5)
         by_noise = gram.diagonal() @ (1 / self.weights) + np.sqrt(q) * self.extra_copies / noise / 2
         return Score(float(value), gram, np.array([by_noise * slope]), coefficients)

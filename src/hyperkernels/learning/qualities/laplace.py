@@ -15,7 +15,7 @@ from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.solvers.exact import GramSystem
 from hyperkernels.solvers.newton import find_mode
 
-_LEAST_CURVATURE = 1e-12  # a row with none has no say, and its ridge must stay finite
+_LEAST_CURVATURE = 1e-12  # keeps the ridge 1 / curvature finite where the loss is flat
 
 
 class LaplaceEvidence(NamedTuple):
@@ -33,7 +33,7 @@ def laplace_evidence(
     guess: Matrix | None,
     tolerance: float,
 ) -> LaplaceEvidence:
-    """Of one latent function whose covariance is `gram`. Its mode is sought from the `guess`."""
+    """For one latent function with covariance `gram`. Newton's method starts from `guess`."""
     mode = find_mode(GramSystem(gram), likelihood, 1.0, tolerance, observed, guess)
     loss, _, curvature = likelihood.terms(observed, mode.latent)
     coefficients, curvature = mode.coefficients[:, 0], np.maximum(curvature, _LEAST_CURVATURE)
@@ -42,7 +42,7 @@ def laplace_evidence(
     value = observed.weights @ loss[:, 0] + coefficients @ (mode.latent[:, 0] - mode.intercept) / 2
     value += (factor.log_determinant() - np.log(ridges).sum()) / 2
     inverse = factor.inverse(np.empty_like(gram))
-    # The mode moves with K, and with it the curvatures in the determinant.
+    # The implicit term (their equation 5.23): the mode depends on K, and the determinant on it.
     leverages = 1 - ridges * inverse.diagonal()
     by_mode = leverages * (likelihood.curvature_slope(observed, mode.latent) / curvature)[:, 0] / 2
     by_mode -= inverse @ (gram @ by_mode)

@@ -55,7 +55,7 @@ class LeaveOneOut(NoisyQuality):
         return Score(float(losses.sum()), gradient, np.array([by_noise * slope]), coefficients)
 
     def penalty(self, params: Vector) -> tuple[float, Vector]:
-        """The noise's prior weighs as much as one row.
+        """The negative log prior of the noise, divided by the total weight, as the loss is a mean.
 
         Parameters
         ----------

@@ -35,7 +35,7 @@ class LogisticEvidence(Quality):
     centred : bool, default=False
         Whether their mean is the log odds of the classes' shares, and not 0.
     tol : float, default=1e-8
-        The most probable log odds are sought until the loss's curvatures change by this share.
+        Newton's method for the mode stops when the loss's curvatures change by this share.
 
     Examples
     --------
@@ -68,7 +68,7 @@ class LogisticEvidence(Quality):
 
     @cached_property
     def _modes(self) -> dict[int, Matrix]:
-        """Of each pair at the last call, from which the next starts."""
+        """The mode of each pair of classes at the last call, as a warm start for the next."""
         return {}
 
     def __call__(self, gram: Matrix, params: Vector) -> Score:

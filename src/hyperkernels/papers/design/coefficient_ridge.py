@@ -12,12 +12,12 @@ from scipy.linalg.lapack import dtpmqrt, dtpqrt, dtrtri
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import slices
 
-# Ridges as shares of K's largest squared eigenvalue, three to a decade: from one that leaves
-# little but the intercept, down to where the eigenvalues that it lets through lose their digits.
+# Ridges as shares of K's largest squared eigenvalue, three to a decade: from one that fits little
+# but the intercept, down to one at which the eigenvalues that matter are lost to rounding.
 _RELATIVE_RIDGES = np.logspace(2, -18, 61)
 # Tiny ridges give huge coefficients that cancel on the training rows, but not always between or
 # beyond them. So each decade below this share must lower the error by this factor. Precise targets
-# pay that easily; a lucky dip in the error of noisy ones does not.
+# easily do so, but a chance dip in the error of noisy ones does not.
 _SAFE_RIDGE = 1e-6
 _PENALTY_PER_DECADE = 1.05
 # Ridges are solved together until their residuals fill this many columns.

@@ -13,7 +13,7 @@ from hyperkernels.storage.registry import storable
 
 # A multiple of the design's steps, so that rectangles' moments are exact at its nodes.
 _REACH_BINS = 1024
-# A bound on the reach is the radius, unless it lies this many times beyond nearly all reaches.
+# The radius is the upper bound of the reach, unless that is this many times its 99.9% quantile.
 _LOOSE_BOUND = 2.0
 
 

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from hyperkernels.papers.design.coefficient_ridge import loo_errors, ridges_to_try
 from hyperkernels.runtime.arrays import Matrix
 
-# Columns of signs. They leave under 1% of noise in the error, which neighbouring widths share.
+# Columns of random signs (Hutchinson's probes). They leave under 1% of noise in the error, which
+# neighbouring widths share.
 _PROBES = 30
 # A singular vector with less than this norm in the newest block is taken for an eigenvector.
 _CONVERGED = 0.01
-# The signs' mean square along an eigenvector is about 1. Beyond this factor from it, they chose
-# that vector among many of one eigenvalue, and would tell nothing of the rest without it.
+# The signs' mean square along an eigenvector is about 1. If it is off by more than this factor, the
+# signs themselves selected that vector from a repeated eigenvalue's space, and removing it would
+# bias their estimate of the rest.
 _CHANCE_FACTOR = 3.0
 
 

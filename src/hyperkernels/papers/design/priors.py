@@ -1,4 +1,4 @@
-"""What a target may look like near a point, told as a random local function ψ(t), t ≥ 0."""
+"""What a target may look like near a point, given as a random local function ψ(t), t ≥ 0."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from hyperkernels.runtime.options import check_count
 from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.registry import storable
 
-# The support ends where this share of the local functions has; rarer ones would only dilute it.
+# The support covers this share of the local functions. Covering the rarest would coarsen the grid.
 COVERED_SHARE = 0.999
 _DRAWS_AT_ONCE = 1024
 
@@ -119,7 +119,7 @@ class Sampler(Prior):
         total = np.zeros((len(t), len(t)))
         for batch in slices(self.n_draws, _DRAWS_AT_ONCE):
             functions = np.array([self._draw_one(t, rng) for _ in range(batch.start, batch.stop)])
-            with np.errstate(invalid="ignore", over="ignore"):  # the design names these faults
+            with np.errstate(invalid="ignore", over="ignore"):  # `design_kernel` reports them
                 total += functions.T @ functions
         return Moments(total / self.n_draws)
 

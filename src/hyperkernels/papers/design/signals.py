@@ -21,10 +21,10 @@ _CENTRES = 2**14
 class ExampleSignals(Prior):
     """Local functions cut from evenly sampled recordings.
 
-    One starts at a random centre and runs to the left or right until the signal first differs
-    from the centre's value by more than `tolerance`. It is 0 from there on, and is divided by
-    the centre's value. Samples nearer to 0 than `tolerance` are no centres: that quotient
-    would be noise. Distances are in samples.
+    One starts at a random centre and runs to the left or right until the signal first differs from
+    the centre's value by more than `tolerance`. It is 0 from there on, and is divided by the
+    centre's value. Samples nearer to 0 than `tolerance` are not used as centres, since that
+    quotient would be noise. Distances are in samples.
 
     Parameters
     ----------
@@ -64,8 +64,8 @@ class ExampleSignals(Prior):
                 "lower it, or give longer recordings"
             )
         centres, starts, reaches = centres[whole], starts[whole], (stops - starts)[whole]
-        # A recording's end cuts off long functions more often than short ones. Those that were
-        # seen whole stand in for them, each weighted by 1 / its chance of having had room.
+        # The end of a recording censors long functions more often than short ones. So each one that
+        # was seen whole is weighted by the inverse of its probability of not being censored.
         weights = 1 / (len(to_end) - np.searchsorted(to_end, reaches))
         radius = np.quantile(reaches, COVERED_SHARE, weights=weights, method="inverted_cdf")
 

@@ -1,4 +1,4 @@
-"""A kernel of fixed shape to a fitted model: width and ridge by leave-one-out error."""
+"""Fitting a kernel of fixed shape, with its width and ridge chosen by leave-one-out error."""
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def _search_widths(
 ) -> tuple[Kernel, Solution]:
     """A coarse grid of log₂ widths, then ever smaller steps to both sides of the best.
 
-    The winner is solved exactly. That may change its cost, so the search is then gone over again.
+    The winner is solved exactly. That may change its cost, so the search is then repeated.
     """
     spreads = _LEAST_SPREAD_IN_GAPS * problem.gap, _MOST_SPREAD_IN_EXTENTS * problem.extent
     low, high = np.sort(np.log2(spreads)) - np.log2(_spread(shape))
@@ -113,7 +113,7 @@ def _race(trials: list[Trial], at_once: int) -> None:
 
 
 def _ranks(n_rows: int) -> list[int]:
-    """The ranks at which to estimate; none, if too few widths would settle to repay them."""
+    """The ranks at which to estimate; none if there are too few rows for estimates to save time."""
     ranks = [rank for rank in _RANKS if rank <= _MOST_RANK_IN_ROWS * n_rows]
     return ranks if len(ranks) > 1 else []
 

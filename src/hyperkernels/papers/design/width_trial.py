@@ -1,4 +1,4 @@
-"""The cost of one width: estimated ever more closely, and exact if need be."""
+"""The cost of one width: estimated at rising ranks, and computed exactly if necessary."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,7 +13,7 @@ from hyperkernels.papers.design.lanczos_ridge import Estimate, LanczosPath
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 
-# The extent is this quantile of the distances, which a few wild rows do not move.
+# The extent is this quantile of the distances, which a few outliers do not move.
 _EXTENT_QUANTILE = 0.9
 
 # If a support covers nearly all training pairs, leave-one-out never meets the kink at its edge,
@@ -26,7 +26,7 @@ _RIDGE_FLOOR_AT_EDGE = 1e-6
 _SETTLED_GAP = 0.01
 # If the exact cost is further than this share from the estimate, its ridge is not trusted either.
 _MOST_ESTIMATE_ERROR = 0.05
-# An estimate must promise to save this share of an exact cost, to be worth solving as well.
+# An estimate is solved exactly only if it is lower than the best exact cost by this share.
 _LEAST_GAIN = 0.005
 
 
@@ -91,7 +91,7 @@ class Trial:
         self._path = path if self.ranks and not settled else None
 
     def solve(self) -> None:
-        """Solve exactly, at the estimate's ridge if that bears the estimate out."""
+        """Solve exactly, at the estimate's ridge if the cost there agrees with the estimate."""
         problem, self._path = self._problem, None
         if estimate := self._estimate:
             solution = solve_at(

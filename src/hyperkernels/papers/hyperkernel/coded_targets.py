@@ -1,4 +1,4 @@
-"""Targets as a quality wants them: signed labels, or standardised numbers."""
+"""Targets in the form that a quality takes: signed labels, or standardised numbers."""
 
 from dataclasses import replace
 from typing import Any

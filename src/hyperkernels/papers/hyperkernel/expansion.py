@@ -22,12 +22,12 @@ from hyperkernels.runtime.progress import stage
 
 # Enough to reproduce the paper's tables; time and memory grow in proportion.
 DEFAULT_TERMS = {"pivots": 32, "series": 64}
-# The paper's C suits a kernel of height 1. A series finds its own height, which does C's work.
+# The paper's C suits a kernel of height 1. A series learns its own height, which acts as C.
 DEFAULT_COST = {"pivots": 100.0, "series": 1.0}
 MAX_TERMS = 4096
 MAX_ROWS = 10_000
 MAX_COLUMNS = 20_000  # Sobol points have little more than this many dimensions
-_MATRICES_HELD = 3  # K, a block or a factor of it, and the terms that are kept
+_MATRICES_HELD = 3  # K, a block or a factor of it, and the cached terms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +112,6 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 
 def _descend(objective: Objective, tolerance: float, max_steps: int) -> Result:
-    """On the weights of a linear span, until the gap is at most `tolerance` of the objective."""
+    """Minimise over a linear span's weights, until the relative gap is at most `tolerance`."""
     with counting_steps(objective, max_steps) as evaluate:
         return descend_on_weights(evaluate, objective.start, objective, tolerance, max_steps)

@@ -1,4 +1,4 @@
-"""From a user's choice of quality, and a sample, to that quality on the rows to learn from."""
+"""Building the quality that a user has chosen, on a sample of the training rows."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -72,7 +72,7 @@ def bind(
     max_rows: int,
     random: np.random.Generator,
 ) -> tuple[Sample, Quality]:
-    """At most `max_rows` of the sample, whose rows stand for `counts` each, and their quality."""
+    """At most `max_rows` of the sample, and the quality on them. Row i counts `counts[i]` times."""
     if choice == "risk":
         choice = CSVM(C=cost) if sample.labels.any() else NuSVR(C=cost)
     if isinstance(choice, Machine):

@@ -56,7 +56,7 @@ class Outcome:
 
 @dataclass(frozen=True, kw_only=True)
 class Pairing:
-    """The fields are `KernelLearner`'s options of the same names."""
+    """A hyperkernel paired with a quality. The fields are `KernelLearner`'s options."""
 
     hyperkernel: Hyperkernel | None
     quality: Choice
@@ -82,7 +82,7 @@ class Pairing:
 
     @property
     def is_default(self) -> bool:
-        """Whether it is the default estimators' own."""
+        """Whether this is the kernel and the quality that the default estimators use."""
         return (self.hyperkernel, self.quality, self.lambda_q) == (None, "evidence", None)
 
     def on_table(

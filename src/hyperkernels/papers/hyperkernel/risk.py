@@ -21,7 +21,7 @@ MAX_CLASSES = 64
 @storable("Task")
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One machine's share of the work: the positions of its rows, ascending, and their targets."""
+    """The problem of one machine: the positions of its rows, ascending, and their targets."""
 
     rows: Indices
     targets: Vector

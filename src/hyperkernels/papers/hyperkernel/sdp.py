@@ -1,4 +1,4 @@
-"""The paper's six semidefinite programs, as printed: the oracle for the descent.
+"""The paper's six semidefinite programs, as printed. The descent is tested against them.
 
 Each minimises ½ t + a linear term + the weighted penalty, such that [[M, z], [z', t]] ⪰ 0.
 """

@@ -1,4 +1,4 @@
-"""The step rule for the weights of a linear span, which lie on a simplex or in the orthant.
+"""A quasi-Newton method for the weights of a linear span, which lie on a simplex or in the orthant.
 
 Each step minimises a quadratic model over the domain, exactly. The model's Hessian starts as the
 penalty's, which holds most of the ill-conditioning, and learns the quality's by BFGS.
@@ -113,11 +113,11 @@ def _search_line(
     for spent in range(1, budget + 1):
         try:
             trial = evaluate(point.params + length * direction)
-        except np.linalg.LinAlgError:  # so long a step that rounding broke a factorisation
+        except np.linalg.LinAlgError:  # the step was so long that a factorisation failed
             length *= _SHORTEST_RETRY
             continue
         rise, end_slope = trial.value - point.value, trial.gradient @ direction
-        # Near the minimum, values drown in rounding while slopes still tell the truth.
+        # Near the minimum, rounding hides the change in value, but the slopes are still accurate.
         approximate_wolfe = (
             rise <= TOLERANCE * abs(point.value) + point.slack and end_slope < -0.9 * slope
         )

@@ -10,9 +10,9 @@ from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 
-# A kernel is probed for negative eigenvalues on this many rows, which takes a millisecond.
+# A kernel is tested for negative eigenvalues on this many rows, which takes a millisecond.
 _TESTED_ROWS = 128
-# Relative to the trace; it leaves room for matrices computed in single precision.
+# Relative to the trace; it allows for matrices computed in single precision.
 _ROUNDING = 1e-6
 
 Descriptions: TypeAlias = NDArray[np.float64]
@@ -177,7 +177,7 @@ def check_semidefinite(kernel: Kernel, x: Matrix, name: str) -> None:
 
 
 def require_nonnegative(hyperkernel: Hyperkernel, values: Descriptions) -> None:
-    """h(P, ·) weighs kernels by their `values` at P, so a negative one would spoil it."""
+    """h(P, ·) weighs kernels by their `values` at P, so a negative one can make it indefinite."""
     if values.min() < 0:
         raise InputError(
             f"pivots need kernels that are never negative, and one in this "

@@ -17,7 +17,7 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.threads import parallel_map, slices
 
-# Terms are kept up to this size; the rest are computed again at each use.
+# Terms are cached up to this size; the rest are computed again at each use.
 MAX_CACHED_BYTES = 10**9
 # Thin bands waste little on the entries above the diagonal.
 _MAX_BAND_ROWS = 32
@@ -45,7 +45,7 @@ class LinearSpan(ABC):
 
     @abstractmethod
     def penalty(self, params: Vector) -> tuple[float, Vector]:
-        """The size of the kernel, and its gradient."""
+        """The regulariser of the kernel, and its gradient."""
 
     @abstractmethod
     def curvature(self, params: Vector) -> Matrix:

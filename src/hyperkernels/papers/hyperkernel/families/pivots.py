@@ -16,7 +16,7 @@ _BAND_ROWS = 16
 
 
 def choose_pivots(hyperkernel: Hyperkernel, x: Matrix, max_pivots: int) -> Descriptions:
-    """The descriptions, shape (f, p), of the pairs that greedily leave least of H's diagonal."""
+    """The descriptions, shape (f, p), of the pairs chosen greedily by H's residual diagonal."""
     pairs = _candidates(hyperkernel, x, max_pivots)
     hyperkernel.check_pivots(pairs)
     residual = np.array(hyperkernel(pairs, pairs), dtype=np.float64)

@@ -20,7 +20,7 @@ N_SCALES = 12
 # The default scales run from 1 / (8d), nearly flat even for a kinked φ, to 8 / √d, nearly a spike.
 SCALE_REACH = 8.0
 
-# φ is probed on grids of these spacings, since we do not know its width.
+# φ is sampled on grids of these spacings, since we do not know its width.
 _SPACINGS = 4.0 ** np.arange(-8, 4)
 _GRID = np.arange(2049)
 # Relative to the transform's peak. It lets through the error of a tabulated profile.

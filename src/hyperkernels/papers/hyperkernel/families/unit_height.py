@@ -1,4 +1,4 @@
-"""Holding the kernels of a span at one height."""
+"""Normalising the kernels of a span to a mean diagonal of 1."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 class UnitHeight:
     """The kernels of `span`, each divided by the mean of its k(x, x) over rows of these `weights`.
 
-    It does for any span what 1'β = c does for pivots: a risk can no longer fall by K's growing.
+    Like the constraint 1'β = c on pivots, it stops a risk from falling merely because K grows.
     """
 
     def __init__(self, span: Span, weights: Vector) -> None:

@@ -30,7 +30,7 @@ class Machine(ABC):
 
     @abstractmethod
     def program(self, targets: Vector) -> Program:
-        """The machine's dual, but for its quadratic term.
+        """The machine's dual, without its quadratic term.
 
         Parameters
         ----------
@@ -144,7 +144,7 @@ class NuSVM(Machine):
         n, n_negative = len(targets), int(np.sum(targets < 0))
         check_nu(self.nu, np.array([n_negative, n - n_negative]))
         rows = np.argsort(targets, kind="stable")
-        # Shrinking α only gains, so 1'α = ν, and each class carries half of it.
+        # Shrinking α raises the objective, so 1'α = ν, and each class carries half of it.
         start = [_fill(size, 1 / n, self.nu / 2) for size in (n_negative, n - n_negative)]
         box, edges = _signed_box(targets[rows], 1 / n), np.array([0, n_negative, n])
         return Program(rows, np.zeros(n), *box, edges, np.concatenate([-start[0], start[1]]))
@@ -195,7 +195,7 @@ class LagrangianSVM(Machine):
 
     def program(self, targets: Vector) -> Program:
         n = len(targets)
-        # ‖α‖ ≤ C√n at the optimum. A bound beyond that binds nothing, and makes the gap finite.
+        # ‖α‖ ≤ C√n at the optimum. A larger bound is never active, and makes the gap finite.
         box = _signed_box(targets, 2 * self.C * np.sqrt(n))
         return Program(np.arange(n), targets, *box, np.array([0]), np.zeros(n))
 
@@ -300,7 +300,7 @@ class NuSVR(Machine):
 
 
 def check_nu(nu: float, class_sizes: np.ndarray) -> None:
-    """Refuse a ν that some two of these classes cannot carry."""
+    """Refuse a ν that is infeasible for some pair of these classes."""
     smallest, largest = int(class_sizes.min()), int(class_sizes.max())
     most = 2 * smallest / (smallest + largest)
     if nu > most:

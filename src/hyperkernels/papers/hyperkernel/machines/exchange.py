@@ -69,7 +69,7 @@ def exchange(
             x[falling], down = lower[falling] if amount == to_lower else x[falling] - amount, amount
         raised, lowered = gram[rows[rising]], gram[rows[falling]]
         for i in range(len(x)):
-            row = np.uintp(rows[i])  # unsigned, which spares the test for a negative index
+            row = np.uintp(rows[i])  # unsigned, which avoids the test for a negative index
             gradient[i] += up * raised[row] - down * lowered[row]
 
 
@@ -77,7 +77,7 @@ def exchange(
 def assess(
     gradient: Vector, x: Vector, lower: Vector, upper: Vector, edges: Indices, multipliers: Vector
 ) -> tuple[float, float]:
-    """The largest violation of optimality, and the duality gap. Fills in the `multipliers`."""
+    """The largest KKT violation, and the duality gap. Fills in the `multipliers`."""
     violation = gap = 0.0
     # A variable that only rounding keeps off its bound must not decide the intercept.
     tolerance = _BOUND_TOLERANCE * np.abs(x).max()

@@ -42,7 +42,7 @@ def descend_on_face(
         for i in range(size):
             step[i] = -z[i]
         _solve_backward(factor, step)
-        _centre(step, moving, groups, n_groups)  # mends what rounding did to the constraints
+        _centre(step, moving, groups, n_groups)  # restores the constraints after rounding errors
         length, blocked = 1.0, -1
         for i in range(size):
             to_bound = (upper[i] if step[i] > 0 else lower[i]) - x[i]
@@ -73,7 +73,7 @@ def _centre(values: Vector, moving: Vector, groups: Indices, n_groups: int) -> N
 
 @compiled
 def _project_out(basis: Matrix, rank: int, z: Vector) -> None:
-    """Make row `rank` orthonormal to those before it, and remove it from `z`."""
+    """Gram–Schmidt: make row `rank` orthonormal to those before it, and remove it from `z`."""
     normal = basis[rank]
     for _ in range(2):  # once is not enough in floating point
         for earlier in range(rank):

@@ -22,7 +22,7 @@ TOLERANCE = 1e-9
 STEPS_PER_VARIABLE = 500
 # The error of a gradient, relative to the sum of the sizes of its terms.
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)
-# A compiled call touches at most this many entries, so that Ctrl-C is heard within a second.
+# A compiled call touches at most this many entries, so that Ctrl-C acts within a second.
 _ENTRIES_PER_CALL = 10**8
 _MIN_ROUND = 50
 
@@ -85,7 +85,7 @@ def maximise(
         if converged or remaining <= 0:
             return Optimum(x, coefficients, multipliers, float(value), gap, violation, converged)
         steps = min(per_round, remaining)
-        # As a job, so that a helper thread gives up here once the fit is interrupted.
+        # `in_parallel` checks for cancellation, so a helper thread stops here after an interrupt.
         in_parallel(partial(exchange, gram, diagonal, rows, gradient, x, *box, steps, noise))
         remaining -= steps
         newton.step_if_due(x, gradient, steps)
@@ -105,7 +105,7 @@ class _Newton:
         free = np.flatnonzero((x > lower) & (x < upper))
         size, n_groups = len(free), len(self.program.edges) - 1
         self.credit += exchanges * len(x)
-        # An exchange spends as long on one variable as a factorisation does on 300 of size³.
+        # A factorisation takes as long as size³ / 300 updates of one variable in an exchange.
         if size == 0 or self.credit < size**3 / 300:
             return
         self.credit = 0
