@@ -43,8 +43,9 @@ def factorise(a: Matrix) -> Matrix:
 def solve(lower: Matrix, b: Matrix) -> Matrix:
     """A⁻¹B from A's factor; B has shape (n,) or (n, q) and is left as it is."""
     solution = np.array(b.T, dtype=np.float64, order="C", ndmin=2)
-    if len(solution) == 1:
-        _substitute(lower, solution[0])
+    if len(solution) == 1:  # for a single column, BLAS spends most of its time copying L
+        substitute_forward(lower, solution[0])
+        substitute_backward(lower, solution[0])
     else:
         lapack.trsm(lower, solution, right=True, transpose=True)
         lapack.trsm(lower, solution, right=True)
@@ -96,13 +97,18 @@ def mirror(a: Matrix) -> None:
 
 
 @compiled
-def _substitute(lower: Matrix, b: Vector) -> None:
-    """b ← (LL')⁻¹b. For a single column, BLAS spends most of its time copying L."""
+def substitute_forward(lower: Matrix, b: Vector) -> None:
+    """b ← L⁻¹b."""
     for i in range(len(b)):
         row, known = lower[i], 0.0
         for j in range(i):
             known += row[j] * b[j]
         b[i] = (b[i] - known) / row[i]
+
+
+@compiled
+def substitute_backward(lower: Matrix, b: Vector) -> None:
+    """b ← L'⁻¹b."""
     for i in range(len(b) - 1, -1, -1):
         row = lower[i]
         b[i] = value = b[i] / row[i]

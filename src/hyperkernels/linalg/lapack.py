@@ -48,10 +48,6 @@ def _call(library: str, name: str, *arguments: Any) -> None:
     _routine(library, name, len(pointers))(*pointers)
 
 
-def _flag(transpose: bool) -> bytes:
-    return b"T" if transpose else b"N"
-
-
 def potrf(a: Matrix) -> None:
     """A ← L, where A = LL'."""
     failed = _Integer(0)
@@ -80,14 +76,13 @@ def trmm(
 def _triangular(
     name: str, lower: Matrix, b: Matrix, right: bool, transpose: bool, scale: float
 ) -> None:
-    side = b"L" if right else b"R"
-    _call("blas", name, side, b"U", _flag(transpose), b"N", b.shape[1], len(b), scale, lower, b)
+    side, operation = b"L" if right else b"R", b"T" if transpose else b"N"
+    _call("blas", name, side, b"U", operation, b"N", b.shape[1], len(b), scale, lower, b)
 
 
-def syrk(a: Matrix, c: Matrix, *, transpose: bool = False, scale: float = 1.0) -> None:
-    """C ← C + scale × AA', or A'A if `transpose`."""
-    inner = len(a) if transpose else a.shape[1]
-    _call("blas", "dsyrk", b"U", _flag(not transpose), len(c), inner, scale, a, 1.0, c)
+def syrk(a: Matrix, c: Matrix, *, scale: float = 1.0) -> None:
+    """C ← C + scale × AA'."""
+    _call("blas", "dsyrk", b"U", b"T", len(c), a.shape[1], scale, a, 1.0, c)
 
 
 def gemm_nt(a: Matrix, b: Matrix, c: Matrix, *, scale: float = 1.0, keep: float = 1.0) -> None:

@@ -110,8 +110,39 @@ class _Classifier(ClassifierMixin, HyperSVM, ABC):
         return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
+class _ClassifierWithCost(_Classifier):
+    """The options of the two machines that have a cost C."""
+
+    def __init__(
+        self,
+        *,
+        hyperkernel: Hyperkernel | None = None,
+        C: float | None = None,
+        lambda_q: float = 1.0,
+        expansion: str = "pivots",
+        solver: str = "auto",
+        max_terms: int | None = None,
+        tol: float = 1e-6,
+        max_iter: int = 200,
+        max_inner_iter: int | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.hyperkernel = hyperkernel
+        self.C = C
+        self.lambda_q = lambda_q
+        self.expansion = expansion
+        self.solver = solver
+        self.max_terms = max_terms
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_inner_iter = max_inner_iter
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
 @storable("HyperSVC")
-class HyperSVC(_Classifier):
+class HyperSVC(_ClassifierWithCost):
     """The C-SVM, which minimises the hinge loss, with a kernel that it learns.
 
     Parameters
@@ -179,33 +210,6 @@ class HyperSVC(_Classifier):
     >>> model.predict([[-3, 0], [3, 0]])
     array([0, 1])
     """
-
-    def __init__(
-        self,
-        *,
-        hyperkernel: Hyperkernel | None = None,
-        C: float | None = None,
-        lambda_q: float = 1.0,
-        expansion: str = "pivots",
-        solver: str = "auto",
-        max_terms: int | None = None,
-        tol: float = 1e-6,
-        max_iter: int = 200,
-        max_inner_iter: int | None = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hyperkernel = hyperkernel
-        self.C = C
-        self.lambda_q = lambda_q
-        self.expansion = expansion
-        self.solver = solver
-        self.max_terms = max_terms
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_inner_iter = max_inner_iter
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def _machine(self, class_sizes: Indices) -> Machine:
         return CSVM(C=self._options().cost(self.C))
@@ -315,7 +319,7 @@ class HyperNuSVC(_Classifier):
 
 
 @storable("HyperLagrangianSVC")
-class HyperLagrangianSVC(_Classifier):
+class HyperLagrangianSVC(_ClassifierWithCost):
     """The Lagrangian SVM, with a kernel that it learns: the squared hinge, and a penalised offset.
 
     Parameters
@@ -383,33 +387,6 @@ class HyperLagrangianSVC(_Classifier):
     >>> model.predict([[-3, 0], [3, 0]])
     array([0, 1])
     """
-
-    def __init__(
-        self,
-        *,
-        hyperkernel: Hyperkernel | None = None,
-        C: float | None = None,
-        lambda_q: float = 1.0,
-        expansion: str = "pivots",
-        solver: str = "auto",
-        max_terms: int | None = None,
-        tol: float = 1e-6,
-        max_iter: int = 200,
-        max_inner_iter: int | None = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hyperkernel = hyperkernel
-        self.C = C
-        self.lambda_q = lambda_q
-        self.expansion = expansion
-        self.solver = solver
-        self.max_terms = max_terms
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_inner_iter = max_inner_iter
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def _machine(self, class_sizes: Indices) -> Machine:
         return LagrangianSVM(C=self._options().cost(self.C))

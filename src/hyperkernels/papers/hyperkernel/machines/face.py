@@ -6,6 +6,7 @@ direction L⁻¹c from z, so one factor serves however many variables reach thei
 
 import numpy as np
 
+from hyperkernels.linalg.cholesky import substitute_backward, substitute_forward
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
@@ -29,19 +30,19 @@ def descend_on_face(
     moving, step = np.ones(size), np.empty(size)
     z = gradient  # overwritten
     _centre(z, moving, groups, n_groups)
-    _solve_forward(factor, z)
+    substitute_forward(factor, z)
     blocked = -1
     for rank in range(len(basis)):
         normal = basis[rank]
         for i in range(size):
             normal[i] = groups[i] == rank if rank < n_groups else i == blocked
-        _solve_forward(factor, normal)
+        substitute_forward(factor, normal)
         _project_out(basis, rank, z)
         if rank < n_groups:
             continue
         for i in range(size):
             step[i] = -z[i]
-        _solve_backward(factor, step)
+        substitute_backward(factor, step)
         _centre(step, moving, groups, n_groups)  # restores the constraints after rounding errors
         length, blocked = 1.0, -1
         for i in range(size):
@@ -83,19 +84,6 @@ def _project_out(basis: Matrix, rank: int, z: Vector) -> None:
         for i in range(len(normal)):
             normal[i] /= norm
     _subtract(z, _dot(normal, z), normal)
-
-
-@compiled
-def _solve_forward(factor: Matrix, b: Vector) -> None:
-    for i in range(len(b)):
-        b[i] = (b[i] - _dot(factor[i, :i], b)) / factor[i, i]
-
-
-@compiled
-def _solve_backward(factor: Matrix, b: Vector) -> None:
-    for i in range(len(b) - 1, -1, -1):
-        b[i] /= factor[i, i]
-        _subtract(b[:i], b[i], factor[i])
 
 
 @compiled
