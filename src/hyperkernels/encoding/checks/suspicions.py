@@ -183,6 +183,7 @@ def _is_genotype(text: str) -> bool:
 
 
 def _check_mostly_numbers(table: Table, name: object, cells: Distinct) -> None:
+    """Warn if a few cells of text made a column of numbers into a category."""
     if len(texts := cells.texts[:_TEXTS_READ]) <= _MIN_NUMBERS:
         return
     filled = is_filled(texts)

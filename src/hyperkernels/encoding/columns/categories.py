@@ -134,9 +134,10 @@ class OrdinalEncoder(CategoryEncoder):
 @storable("NumberedLevels")
 @dataclass(frozen=True, eq=False)
 class DigitCodeEncoder(OrdinalEncoder):
-    """Codes in digits, whose `places` are their numbers.
+    """Codes made of digits, such as postcodes, whose `places` are their numbers.
 
-    A new code keeps its number too, which its own code counts down from `UNSEEN_LEVEL` − 1.
+    An unseen code keeps its number too. To carry that to `views`, it is encoded as `UNSEEN_LEVEL` −
+    1 − the number.
     """
 
     @classmethod
