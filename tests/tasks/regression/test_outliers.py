@@ -1,3 +1,5 @@
+import warnings
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -64,11 +66,55 @@ def test_an_extreme_that_the_columns_account_for_is_learned(place):
     assert model.predict(table[row : row + 1])[0] / y[row] > 0.02
 
 
-@pytest.mark.parametrize(("count", "verdict"), [(4, "left out 4 rows"), (5, "kept 5 rows")])
-def test_more_than_a_hundredth_of_the_rows_are_a_population(count, verdict):
-    table, y = runs(400)
-    with pytest.warns(InputWarning, match=verdict):
-        HyperkernelRegressor().fit(table, mistyped(y, 50 + 70 * np.arange(count)))
+@pytest.mark.parametrize(
+    ("factors", "verdict"),
+    [
+        ([1000] * 4, "left out 4 rows"),
+        ([1000] * 12, "left out 12 rows"),
+        ([1000, 1000, 1000, 400], "left out 3 rows"),
+        ([1000, 1000, 2500, 400], "kept 4 rows"),
+    ],
+)
+def test_many_far_rows_are_mistyped_only_if_a_power_of_ten_mends_most(factors, verdict):
+    table, y = runs(150)
+    y[np.linspace(15, 135, len(factors)).astype(int)] *= factors
+    with pytest.warns(InputWarning) as caught:
+        HyperkernelRegressor().fit(table, y)
+    assert str(caught[0].message).startswith(verdict)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("divisor", [10, 100, 1000])
+def test_a_target_divided_by_a_power_of_ten_is_left_out(divisor, sign):
+    table, y = runs(100)
+    with pytest.warns(InputWarning, match="left out 1 row"):
+        model = HyperkernelRegressor().fit(table, sign * mistyped(y, [40], 1 / divisor))
+    assert model.outlier_indices_.tolist() == [40]
+
+
+@pytest.mark.parametrize(("factor", "left_out"), [(0.1, [70]), (10, [10]), (0.04, []), (0.3, [])])
+def test_a_target_within_the_range_of_the_others_is_judged_by_the_fit(factor, left_out):
+    table, y = runs(100)
+    spoilt = mistyped(np.exp(table["dose"] / 2) * (1 + (y % 0.02)), left_out or [70], factor)
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
+        assert HyperkernelRegressor().fit(table, spoilt).outlier_indices_.tolist() == left_out
+
+
+@pytest.mark.parametrize("row", [0, 39])
+def test_a_trend_does_not_account_for_exactly_a_thousand_times(row):
+    table, y = runs()
+    with pytest.warns(InputWarning, match="left out 1 row"):
+        assert HyperkernelRegressor().fit(table, mistyped(y, [row])).score(table, y) > 0.9
+
+
+@pytest.mark.parametrize("hit", [100, 1000])
+def test_the_hit_over_a_flat_baseline_is_true_and_guides_suggestions(hit):
+    random = np.random.default_rng(3)
+    x, y, new = random.random((96, 2)), random.normal(10, 0.15, 96), random.random((200, 2))
+    y[4] = hit
+    with pytest.warns(InputWarning, match="kept 1 row"):
+        model = HyperkernelRegressor().fit(x, y)
+    assert np.linalg.norm(new[model.suggest(new, 3)] - x[4], axis=1).min() < 0.2
 
 
 def test_a_heavy_tail_seldom_has_a_break():
@@ -108,8 +154,8 @@ def test_only_a_power_of_ten_shows_a_row_to_be_mistyped(n_rows, factor, verdict)
 def test_a_power_of_ten_tells_nothing_where_the_others_are_not_predicted_closely(noise, left_out):
     table, _ = runs(100)
     y = np.random.default_rng(0).normal(37, 37 * noise, 100)
-    y[7] = 370
-    with pytest.warns(InputWarning, match="370 in row 7"):
+    y[7] = 37_000
+    with pytest.warns(InputWarning, match="37000 in row 7"):
         assert HyperkernelRegressor().fit(table, y).outlier_indices_.tolist() == left_out
 
 

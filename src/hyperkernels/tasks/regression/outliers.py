@@ -19,16 +19,17 @@ from hyperkernels.learning.default_kernel import PILOT_STEPS, learn_kernel
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.solvers.exact import fit_ridge
-from hyperkernels.tasks.regression.transform import TargetTransform
 from hyperkernels.tasks.regression.transform_choice import (
     choose_powers,
     fit_transforms,
     guess_powers,
     transformed,
 )
+from hyperkernels.tasks.regression.typing_errors import MANY_DIGITS, Accuracy, off_the_trend
 
-# More rows than both of these are a population, and not typing errors.
-_MOST_SHARE, _MOST_ROWS = 0.01, 3
+# More rows than both of these are a population. A power of ten puts some of a population on the
+# fit by chance, so they are typing errors only if it puts this share of them there.
+_MOST_SHARE, _MOST_ROWS, _MISTYPED_SHARE = 0.01, 3, 0.75
 # Far rows are a real group if chance would set them so far apart in a feature this seldom.
 _GROUP_BY_CHANCE = 1e-3
 _COMPARED_ROWS = 2000
@@ -41,21 +42,12 @@ _IMPLAUSIBLE = 2.0
 _FURTHER_SHARE, _FURTHER_SHARE_AT_AN_END = 0.01, 0.1
 # Fewer rows cannot show that a far target is chance, and not a narrow peak.
 _TELLING_ROWS = 100
-# Targets are predicted closely if the median miss is at most this share of their median absolute
-# deviation (an R² of about 0.8), or this share of their median size.
-_CLOSE_TO_SPREAD, _CLOSE_TO_SIZE = 0.45, 0.02
-# A value is on the fit within so many root mean square residuals, plus a share of the prediction.
-# The share is for tables without noise, where a few residuals are far larger than the rest.
-_DEVIATIONS, _SLACK = 3.0, 0.02
-# If that allows more than this share of the prediction, most numbers have a power of ten that puts
-# them on the fit. Then only a shift by at least so many digits counts.
-_TELLING_TOLERANCE, _MANY_DIGITS = 0.5, 3
 _ROWS_NAMED, _DOUBTFUL_NAMED = 200, 10
 
 
 @dataclass(frozen=True, eq=False)
 class Outliers:
-    """Rows whose targets lie far from all others: the `false` ones, and the `doubtful`.
+    """The `false` rows, and the `doubtful` ones, whose targets lie far from all others.
 
     The doubtful rows count as true. Those that no column accounts for are the `extremes`.
     """
@@ -72,24 +64,30 @@ class Outliers:
 def find_outliers(training: Training, whole_rows: int | None = None) -> Outliers:
     """`whole_rows` is the length of the table, if `training` is only a sample of it."""
     sample, layout = training.as_sample(), training.encoder.layout
-    far = far_out(sample.targets)
-    rows, none = np.flatnonzero(far), np.empty(0, np.intp)
-    if len(rows) == 0:
+    far, none = far_out(sample.targets), np.empty(0, np.intp)
+    if _set_apart(sample.rows, far):
         return Outliers(none, none, none)
-    others = sample[np.flatnonzero(~far)[:_COMPARED_ROWS]]
-    if _set_apart(sample.rows[rows], others.rows):
+    most = max(_MOST_SHARE * (whole_rows or len(sample)), _MOST_ROWS)
+    if far.sum() > most and np.ptp(sample.targets[far], axis=0).min() == 0:  # a cap, or a code
         return Outliers(none, none, none)
-    if len(rows) > max(_MOST_SHARE * (whole_rows or len(sample)), _MOST_ROWS):
-        one_value = np.ptp(sample.targets[rows], axis=0).min() == 0  # a cap, or a code for missing
-        return Outliers(none, none if one_value else rows, none)
-    off, mistyped, further = _judge(sample[rows], others[:MAX_SINGLE_BLOCK], layout)
-    rising = further <= np.where(
-        _at_an_end(sample.rows, far), _FURTHER_SHARE_AT_AN_END, _FURTHER_SHARE
-    )
-    unexplained = off & ~rising & ~_in_own_level(sample.rows, far)
-    false = unexplained & mistyped
-    extreme = unexplained & ~mistyped & (len(sample) >= _TELLING_ROWS)
-    return Outliers(rows[false], rows[off & ~false], rows[extreme])
+    odd = off_the_trend(sample) & ~far
+    suspects = far if _set_apart(sample.rows, odd) else far | odd
+    if not len(rows := np.flatnonzero(suspects)):
+        return Outliers(none, none, none)
+    others = sample[np.flatnonzero(~suspects)[:MAX_SINGLE_BLOCK]]
+    off, digits, further = _judge(sample[rows], others, layout)
+    at_an_end = _at_an_end(sample.rows, suspects)
+    rising = further <= np.where(at_an_end, _FURTHER_SHARE_AT_AN_END, _FURTHER_SHARE)
+    # A trend may account for a surge, but not for one of a thousand times.
+    unexplained = off & ~(rising & (digits < MANY_DIGITS)) & ~_in_own_level(sample.rows, suspects)
+    false, is_far = unexplained & (digits > 0), far[rows]
+    judged = is_far | off
+    if judged.sum() > most and np.mean(digits[judged] > 0) < _MISTYPED_SHARE:
+        if far.sum() > most:
+            return Outliers(none, rows[is_far], none)
+        false &= is_far
+    extreme = is_far & unexplained & ~false & (len(sample) >= _TELLING_ROWS)
+    return Outliers(rows[false], rows[is_far & off & ~false], rows[extreme])
 
 
 def warn_of(outliers: Outliers, training: Training) -> None:
@@ -121,15 +119,18 @@ def warn_of(outliers: Outliers, training: Training) -> None:
         )
 
 
-def _set_apart(far: Rows, others: Rows) -> bool:
-    """Whether some feature marks the far rows, by Kolmogorov and Smirnov: slips fall anywhere."""
+def _set_apart(rows: Rows, marked: Mask) -> bool:
+    """Whether a feature tells these rows, by Kolmogorov and Smirnov: slips fall anywhere."""
+    if marked.sum() < 2:
+        return False
+    far, others = rows[np.flatnonzero(marked)], rows[np.flatnonzero(~marked)[:_COMPARED_ROWS]]
     columns = list(zip(far.numbers.T, others.numbers.T, strict=True))
     for own, usual in zip(far.codes.T, others.codes.T, strict=True):
         sizes = np.bincount(usual, minlength=own.max() + 1)  # a level stands for its rarity
         columns.append((sizes[own], sizes[usual]))
     distance = max((_largest_lead(*pair) for pair in columns), default=0.0)
     chance = len(columns) * scipy.stats.kstwo.sf(distance * (1 - 1 / len(others)), len(far))
-    return len(far) > 1 and bool(chance < _GROUP_BY_CHANCE)
+    return bool(chance < _GROUP_BY_CHANCE)
 
 
 def _largest_lead(first: Vector, second: Vector) -> float:
@@ -141,8 +142,8 @@ def _largest_lead(first: Vector, second: Vector) -> float:
     return float(np.abs(shares[0] - shares[1]).max())
 
 
-def _judge(far: Sample, others: Sample, layout: Layout) -> tuple[Mask, Mask, Vector]:
-    """Which far rows are off a fit to the others, and which only by powers of ten.
+def _judge(far: Sample, others: Sample, layout: Layout) -> tuple[Mask, Vector, Vector]:
+    """Which far rows are off a fit to the others, and by what power of ten, or else 0.
 
     Also the share of the others that are predicted further in each one's direction.
     """
@@ -153,40 +154,22 @@ def _judge(far: Sample, others: Sample, layout: Layout) -> tuple[Mask, Mask, Vec
     fit = fit_ridge(pilot.kernel, known, pilot.noise)
     expansion, leave_one_out = fit.function, fit.held_out
     predicted = expansion(far.rows)
-    off, mistyped, further = np.zeros(len(far), bool), np.ones(len(far), bool), np.ones(len(far))
+    off, digits, further = np.zeros(len(far), bool), np.full(len(far), np.inf), np.ones(len(far))
     for j, transform in enumerate(transforms):
         y, latent, held_out = far.targets[:, j], predicted[:, j], leave_one_out[:, j]
         residuals = known.targets[:, j] - held_out
         reach = _IMPLAUSIBLE * np.abs(residuals).max()
         above, below = y > transform.inverse(latent + reach), y < transform.inverse(latent - reach)
         wrong = above | below
-        close = _predicted_closely(others.targets[:, j], transform.inverse(held_out))
-        shifted = _fits_shifted(y, transform, latent, float(np.sqrt(np.mean(residuals**2))))
+        deviation = np.sqrt(np.mean(residuals**2))
+        low, middle, high = (transform.inverse(latent + k * deviation) for k in (-1, 0, 1))
+        accuracy = Accuracy.of(others.targets[:, j], transform.inverse(held_out))
+        shifted = accuracy.shifted_digits(y, middle, (high - low) / 2)
         beyond = np.where(above, held_out[:, None] >= latent, held_out[:, None] <= latent)
         off |= wrong
-        mistyped &= ~wrong | (close & shifted)
+        digits[wrong] = np.minimum(digits, shifted)[wrong]
         further[wrong] = np.minimum(further, beyond.mean(axis=0))[wrong]
-    return off, mistyped, further
-
-
-def _predicted_closely(y: Vector, predicted: Vector) -> bool:
-    miss, spread, size = np.median(np.abs([y - predicted, y - np.median(y), y]), axis=1)
-    return bool(miss < max(_CLOSE_TO_SPREAD * spread, _CLOSE_TO_SIZE * size))
-
-
-def _fits_shifted(y: Vector, transform: TargetTransform, latent: Vector, deviation: float) -> Mask:
-    """Which targets lie on the fit once their decimal point is moved, whatever their sign.
-
-    The predictions `latent` and the residuals' `deviation` are on the transformed scale.
-    """
-    low, middle, high = (transform.inverse(latent + k * deviation) for k in (-1, 0, 1))
-    noise, size = (high - low) / 2, np.abs(middle)
-    tolerance = _DEVIATIONS * noise + _SLACK * size
-    with np.errstate(all="ignore"):  # a target of 0 gives NaN, which is on no fit
-        digits = np.round(np.log10(np.abs(y) / np.maximum(size, noise)))
-        on_the_fit = np.abs(np.abs(y) / 10**digits - size) <= tolerance
-    telling = (tolerance <= _TELLING_TOLERANCE * size) | (digits >= _MANY_DIGITS)
-    return on_the_fit & telling & (digits != 0)
+    return off, np.where(off, digits, 0), further
 
 
 def _at_an_end(rows: Rows, far: Mask) -> Mask:
