@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from hyperkernels.cli.console import note
 from hyperkernels.cli.reading import Names, reading_for
 from hyperkernels.encoding.columns.categories import CategoryEncoder, level_name
-from hyperkernels.encoding.targets import Task, targets_in_file, without_codes
+from hyperkernels.encoding.target_codes import without_codes
+from hyperkernels.encoding.targets import Task, targets_in_file
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.request import FileOptions
@@ -45,7 +46,7 @@ def read_labelled(
         of_targets = cells.select(range(len(targets)))
         _, values, labelled = targets_in_file(of_targets, task)
         if not getattr(model, "keep_outliers", False):
-            values, labelled = without_codes(of_targets, task, values, labelled)
+            values, labelled = without_codes(of_targets, table, task, values, labelled)
     if n_unknown := int((~labelled).sum()):
         note(f"Left out {counted(n_unknown, 'row')} of {path} without a target.")
     rows, found = np.flatnonzero(labelled), cells.select(range(len(targets), len(names)))

@@ -17,7 +17,8 @@ from hyperkernels.encoding.checks.subjects import may_name_subjects
 from hyperkernels.encoding.columns.categories import CategoryEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.text import TextEncoder
-from hyperkernels.encoding.targets import Task, have_started, targets_in_file, without_codes
+from hyperkernels.encoding.target_codes import without_codes
+from hyperkernels.encoding.targets import Task, have_started, targets_in_file
 from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
@@ -130,7 +131,8 @@ def read_examples(
         of_targets = range(n_others, table.shape[1])
         task, values, known = targets_in_file(table.select(of_targets), task)
         if task == "classification" or not keep_codes:
-            values, known = without_codes(table.select(of_targets), task, values, known)
+            used = table.select(range(n_used))
+            values, known = without_codes(table.select(of_targets), used, task, values, known)
         if n_unknown := int((~known).sum()):
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
             rest = table.take(np.flatnonzero(~known))

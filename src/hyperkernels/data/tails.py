@@ -4,7 +4,7 @@ import numpy as np
 
 from hyperkernels.runtime.arrays import Mask, Matrix, Vector
 
-_MIN_ROWS = 20
+MIN_ROWS = 20
 # A break is looked for in this share of each tail, and judged by up to so many values below it.
 _TAIL_SHARE = 0.1
 _JUDGING_VALUES = (4, 50)
@@ -18,12 +18,12 @@ _FEW = 3  # values at the other end, which may be false too
 def far_out(targets: Matrix) -> Mask:
     """The rows that lie beyond a wide break in a tail of any column of `targets`."""
     far = np.zeros(len(targets), bool)
-    for y in targets.T if len(targets) >= _MIN_ROWS else ():
+    for y in targets.T if len(targets) >= MIN_ROWS else ():
         ascending = np.sort(y)
         middle = ascending[len(y) // 2]
         # Where most targets are one value, such as claims of 0, only the others show a tail.
         others = ascending[ascending != middle]
-        ascending = others if _MIN_ROWS <= len(others) < len(y) / 2 else ascending
+        ascending = others if MIN_ROWS <= len(others) < len(y) / 2 else ascending
         far |= (y >= _beyond_break(ascending)) & (y > middle)
         far |= (-y >= _beyond_break(-ascending[::-1])) & (y < middle)
     return far

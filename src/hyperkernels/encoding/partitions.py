@@ -23,7 +23,8 @@ from hyperkernels.data.tails import far_out
 from hyperkernels.data.weights import check_weights
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.text import BYTES_PER_CHARACTER, MAX_CHARACTERS
-from hyperkernels.encoding.targets import Task, class_targets, coded_cells, numeric_targets
+from hyperkernels.encoding.target_codes import coded_cells
+from hyperkernels.encoding.targets import Task, class_targets, numeric_targets
 from hyperkernels.encoding.training import Summand, Training
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError, import_extra

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from numbers import Real
@@ -16,10 +15,8 @@ from numpy.typing import NDArray
 from hyperkernels.encoding.columns.categories import level_name
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.runtime.remarks import remark
 from hyperkernels.tables.cells import Distinct, as_mask, as_numpy, as_text, from_numpy, is_missing
 from hyperkernels.tables.limits import check_classes
-from hyperkernels.tables.missing_codes import unmistakable_codes
 from hyperkernels.tables.notation.numbers import is_filled
 from hyperkernels.tables.parsing import read_targets
 from hyperkernels.tables.readers import read_cells
@@ -36,14 +33,6 @@ _PLANNED = r"(?i)^\W*(to.?do|planned|tb[acd]|not (yet|run|done|started))\b"
 _STARTED = (
     r"(?i)^\W*(fail(ed|ure)?|error|crash(ed)?|abort(ed)?|cancell?ed|timed?.?out|lost|invalid"
     r"|no result|pending|running|queued|started|submitted|waiting|ongoing|in.progress|under.?way)\b"
-)
-
-_CODED_NUMBERS = (
-    "left out the rows whose target is a code for missing: {}; "
-    "if it is a true value, pass keep_outliers=True or --keep-outliers"
-)
-_CODED_LABELS = (
-    "left out the rows whose label is a code for missing: {}; if it is a class, give it a name"
 )
 
 
@@ -98,42 +87,6 @@ def _classes_of_objects(labels: list[Any]) -> tuple[NDArray[Any], Indices]:
     place = {label: code for code, label in enumerate(ordered)}
     codes = np.fromiter(map(place.__getitem__, labels), np.intp, len(labels))
     return np.fromiter(ordered, object, len(ordered)), codes
-
-
-def missing_codes(y: NDArray[Any]) -> list[list[float]]:
-    """For each target in `y`, the numbers such as −999 that can only mean "missing"."""
-    columns = y.reshape(len(y), -1).T
-    return [unmistakable_codes(each) if y.dtype.kind in "if" else [] for each in columns]
-
-
-def coded_cells(y: NDArray[Any], codes: Sequence[Sequence[float]]) -> Mask:
-    """Which cells of `y` hold a code of their target; shape (n, q)."""
-    return np.column_stack(list(map(np.isin, y.reshape(len(y), len(codes)).T, codes)))
-
-
-def remark_on_codes(
-    y: NDArray[Any], coded: Mask, task: Task, names: Sequence[Any], row_numbers: Any
-) -> None:
-    """Say that the rows with `coded` cells are left out."""
-    concern = _CODED_NUMBERS if task == "regression" else _CODED_LABELS
-    for name, values, cells in zip(names, y.reshape(coded.shape).T, coded.T, strict=True):
-        if len(rows := np.flatnonzero(cells)):
-            value = float(f"{values[rows[0]]:.7g}")
-            shown = int(value) if value.is_integer() and abs(value) < 2**53 else value
-            remark(concern, name, row=row_numbers[rows[0]], value=shown, count=len(rows))
-
-
-def without_codes(
-    table: Table, task: Task, targets: NDArray[Any], known: Mask
-) -> tuple[NDArray[Any], Mask]:
-    """The last two results of `targets_in_file`, with the codes for missing taken as missing."""
-    coded, rows = coded_cells(targets, missing_codes(targets)), np.flatnonzero(known)
-    if not coded.any():
-        return targets, known
-    remark_on_codes(targets, coded, task, table.names, np.asarray(table.row_numbers)[rows])
-    kept, known = ~coded.any(axis=1), known.copy()
-    known[rows] = kept
-    return targets[kept], known
 
 
 def have_started(table: Table) -> Mask:

@@ -29,13 +29,11 @@ from hyperkernels.encoding.columns.text import sorted_codes
 from hyperkernels.encoding.constant_columns import Constants, find_constants
 from hyperkernels.encoding.duplicates import Source, find_duplicates
 from hyperkernels.encoding.fixed_encoder import check_kinds, read_with
+from hyperkernels.encoding.target_codes import coded_cells, missing_codes, remark_on_codes
 from hyperkernels.encoding.targets import (
     Task,
     class_targets,
-    coded_cells,
-    missing_codes,
     numeric_targets,
-    remark_on_codes,
 )
 from hyperkernels.encoding.text_budget import affordable_texts, keep_best_texts
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
@@ -340,7 +338,7 @@ def _find_codes(
     """Each target's codes for missing, and which rows of positive weight have one."""
     values = targets if classes is None else classes[targets]
     counted = np.ones(len(values), bool) if weights is None else weights > 0
-    codes = missing_codes(values[counted])
+    codes = missing_codes(values[counted], table, np.flatnonzero(counted), task)
     cells = coded_cells(values, codes) & counted[:, None]
     if not table.checked:
         names = table.target_names or target_names(y, len(codes))

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperkernels.encoding.targets import coded_cells, missing_codes
+from hyperkernels.encoding.target_codes import coded_cells, missing_codes
+from hyperkernels.encoding.targets import Task
 from hyperkernels.evaluation import facts
 from hyperkernels.evaluation.comparison import Comparison
 from hyperkernels.evaluation.examination import beside_constant, examine
@@ -92,11 +93,13 @@ def _without_coded_targets(model: Any, X: Any, y: Any) -> tuple[Any, Any]:
     given = as_array(y)
     if not given.size or given.ndim == 0 or getattr(model, "keep_outliers", False):
         return X, y
-    if not (coded := coded_cells(given, missing_codes(given)).any(axis=1)).any():
+    if len(table := model._table(X, reset=False)) != len(given):
         return X, y
-    table = replace(model._table(X, reset=False), row_numbers=np.asarray(_row_names(X, len(given))))
-    if len(table.columns[0]) != len(given):
+    task: Task = "classification" if hasattr(model, "classes_") else "regression"
+    codes = missing_codes(given, table, np.arange(len(given)), task)
+    if not (coded := coded_cells(given, codes).any(axis=1)).any():
         return X, y
+    table = replace(table, row_numbers=np.asarray(_row_names(X, len(given))))
     warn(f"left out of the scores the {coded.sum():,} row(s) whose target is a code for missing")
     kept = np.flatnonzero(~coded)
     return table.take(kept), y.iloc[kept] if isinstance(y, pd.DataFrame) else given[kept]

@@ -49,9 +49,16 @@ def is_unmistakable(value: float, low: float, high: float) -> bool:
     """Whether this is a code beyond doubt, beside values that have these `fences`."""
     if low <= value <= (2 * high if _may_be_price(value) else high):
         return False
-    if value in _INTEGER_LIMITS or f"{abs(value):.4g}" in _FILL_VALUES:
-        return True
-    return _UNMISTAKABLE.fullmatch(_digits(value)) is not None
+    return _is_machine_limit(value) or _UNMISTAKABLE.fullmatch(_digits(value)) is not None
+
+
+def may_be_amount(code: float) -> bool:
+    """Whether a code could also be a true price, claim or label, as 9999 could."""
+    return code > 0 and not _is_machine_limit(code)
+
+
+def _is_machine_limit(value: float) -> bool:
+    return value in _INTEGER_LIMITS or f"{abs(value):.4g}" in _FILL_VALUES
 
 
 def is_code(values: NDArray[Any], codes: Sequence[float], bounds: tuple[float, float]) -> Any:

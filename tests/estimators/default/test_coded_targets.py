@@ -11,7 +11,9 @@ from numpy.testing import assert_allclose
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputWarning, load
 from hyperkernels.cli import main
+from hyperkernels.encoding.target_codes import missing_codes
 from hyperkernels.report import write_report
+from hyperkernels.tables.table import Table
 
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame(RANDOM.normal(size=(3000, 2)), columns=["a", "b"])
@@ -84,3 +86,68 @@ def test_a_report_does_not_score_the_rows_whose_target_is_a_code(tmp_path):
     assert "999" not in re.sub(
         r"<svg.*?</svg>|data:[^\"]*", "", page.read_text("utf-8"), flags=re.S
     )
+
+
+def prices(top, count):
+    """Plans and their prices, of which the first `count` are `top`."""
+    random = np.random.default_rng(0)
+    y = random.choice([19.0, 29, 39, 49, 59, 79, 99], 120)
+    y[:count] = top
+    return pd.DataFrame({"plan": [f"p{each:.0f}" for each in y]}), y
+
+
+@pytest.mark.filterwarnings("ignore::hyperkernels.InputWarning")
+@pytest.mark.parametrize(("top", "count"), [(999, 15), (9999, 4), (9999, 1)])
+def test_a_price_that_a_level_explains_is_true(top, count):
+    table, y = prices(top, count)
+    model = HyperkernelRegressor().fit(table, y)
+    assert model.outlier_indices_.size == 0
+    if count > 1:
+        assert model.predict(table[:1])[0] == pytest.approx(top, rel=0.1)
+
+
+def test_the_commands_learn_and_score_a_price_that_a_level_explains(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table, y = prices(999, 15)
+    table.assign(y=y).to_csv("a.csv", index=False)
+    assert main(["fit", "a.csv", "-t", "y", "--task", "regression"]) == 0
+    assert "from 120 rows" in capsys.readouterr().out
+    assert main(["evaluate", "model.npz", "a.csv"]) == 0
+    assert "Left out" not in capsys.readouterr().err
+
+
+FIRST = X.index < 8
+
+
+@pytest.mark.parametrize(
+    ("column", "code", "is_code"),
+    [
+        (X["a"] + 4 * FIRST, 9999, False),
+        (np.where(FIRST, "gold", "plain"), 9999, False),
+        (np.where(FIRST, 3, X.index % 3), 9999, False),
+        (np.where(FIRST, "broken", "sound"), -999, True),
+        (np.where(FIRST, "broken", "sound"), 65535, True),
+        (np.where(X.index < 30, "north", "south"), 9999, True),
+        (np.where(FIRST, None, "sound"), 9999, True),
+        (X["a"].mask(FIRST, 9999), 9999, True),
+        ([f"row {k}" for k in X.index], 9999, True),
+        (X.index, 9999, True),
+        (pd.date_range("2024-01-01", periods=100), 9999, True),
+    ],
+)
+def test_what_explains_a_number_that_looks_like_a_code(column, code, is_code):
+    table, y = Table.of(X.assign(c=column)), np.where(FIRST, code, Y)
+    assert missing_codes(y, table, np.arange(100), "regression") == [[code] * is_code]
+
+
+@pytest.mark.parametrize(("count", "is_code"), [(9, True), (10, False)])
+def test_a_frequent_label_999_is_a_class(count, is_code):
+    y = np.where(X.index < count, 999, X.index % 3)
+    assert missing_codes(y, Table.of(X), np.arange(100), "classification") == [[999] * is_code]
+
+
+@pytest.mark.parametrize(("sigma", "is_code"), [(0.3, True), (1.1, False)])
+def test_one_claim_of_99999_is_true_in_a_heavy_tail(sigma, is_code):
+    y = np.append(99_999, np.random.default_rng(0).lognormal(7, sigma, 399))
+    codes = missing_codes(y, Table.of(TABLE[:400]), np.arange(400), "regression")
+    assert codes == [[99_999] * is_code]
