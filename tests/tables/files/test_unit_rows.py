@@ -36,3 +36,13 @@ def test_a_first_row_with_strays_is_data(cells_of, first):
 def test_a_first_row_of_categories_is_data(cells_of):
     assert cells_of("size,unit\nm,kg\ns,g\nl,t\n")["unit"] == ["kg", "g", "t"]
     assert len(cells_of(f"{HEADER}m,kg,cm\n{ROWS}", levels=["m"])["site"]) == 4
+
+
+@pytest.mark.parametrize("first", ["text,kg", "text,m", "Filiale,kg", "place,%", "string,[Stück]"])
+def test_units_with_a_word_over_the_text(cells_of, first):
+    assert cells_of(f"site,weight\n{first}\nnorth,2\nsouth,3\n")["site"] == ["north", "south"]
+
+
+@pytest.mark.parametrize("stray", ["M", "#REF!", "(lost)", "w/o"])
+def test_a_first_row_with_a_name_and_one_stray_is_data(cells_of, stray):
+    assert cells_of(f"site,weight\neast,{stray}\nnorth,2\nsouth,3\n")["site"][0] == "east"

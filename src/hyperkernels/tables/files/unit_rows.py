@@ -19,6 +19,9 @@ _UNIT = re.compile(
     r"|^(?i:t|ha|in|ft|mi|lbs?|oz|gal|psi|atm|mmhg|mph|rpm|bpm|ppm|ppb|db|deg(rees?)? ?[cf]?|[cf]"
     rf"|{'|'.join(SECONDS)}|usd|eur|gbp|chf|jpy|pcs|units?|count|percent|yyyy.*|.*yyyy|hh:mm.*)$"
 )
+# No code for a missing value looks like these, as M, #REF! or (lost) do.
+_PLAIN_UNIT = re.compile(r"([%‰°℃℉$€£¥].*|[A-Za-zµμ][\w/²³^]{1,7})(?<!w/o)")
+_TYPE = re.compile(r"(?i)text|str(ing)?|char|name|label|category|code|id|type|none|units?")
 
 
 def is_unit(text: str) -> bool:
@@ -52,6 +55,8 @@ def starts_with_units(table: Table, levels: Collection[str]) -> bool:
             over_text.append(first)
     if any(map(is_unit, over_values)):
         # Beside a name, a lone letter is more likely a code, such as M for missing.
-        return all(map(is_unit, over_text)) or sum(map(is_unit, set(over_values))) > 1
+        units = set(filter(is_unit, over_values))
+        is_plain = len(units) > 1 or any(map(_PLAIN_UNIT.fullmatch, units))
+        return is_plain or all(is_unit(text) or _TYPE.fullmatch(text) for text in over_text)
     # Units that are not known here still differ, as a word for a missing value does not.
     return not over_text and len(set(over_values)) > 1
