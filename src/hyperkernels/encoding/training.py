@@ -40,11 +40,12 @@ from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.tables.cells import Distinct
+from hyperkernels.tables.files.totals import warn_of_totals
 from hyperkernels.tables.header import Name, Selection
 from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table, as_array, is_frame
-from hyperkernels.tables.typed import Typed
+from hyperkernels.tables.typed import Typed, TypedTable
 
 Summand = TypeVar("Summand")
 
@@ -276,6 +277,8 @@ def prepare(
     )
     if not table.checked:
         check_columns(table, typed, encoder, options.declared)
+        if not isinstance(table, TypedTable):  # a file has lost its totals already
+            warn_of_totals(table, targets.T if task == "regression" and targets is not None else ())
         if targets is not None:
             names = table.target_names or target_names(y, targets[0].size)
             check_targets(table, names, targets, classes)

@@ -1,8 +1,13 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from hyperkernels.tables.files import delimited
+from hyperkernels import InputWarning
+from hyperkernels.encoding.training import prepare
+from hyperkernels.tables.files import delimited, suspects
+from hyperkernels.tables.files.opening import open_table
 
 HEADER = ["shop", "units", "sales"]
 
@@ -189,3 +194,86 @@ def test_totals_without_numbers(cells_of):
 def test_a_last_person_called_max_is_data(cells_of):
     rows = [*DATA, ["Max", 3, 31.5]]
     assert last_numbers(cells_of(as_csv([*rows, summary("Total", rows)]))) == [*SALES, 31.5]
+
+
+@pytest.mark.parametrize("label", ["All shops", "All", "World", ""])
+@pytest.mark.parametrize("sizes", [(12, 9, 12), (900, 900)])
+def test_a_first_row_that_sums_the_others_is_a_total(cells_of, label, sizes):
+    rows = joined(sales(sizes))
+    text = as_csv([summary(label, rows), *rows])
+    assert last_numbers(cells_of(text)) == [row[-1] for row in rows]
+    assert cells_of(text, levels=[label])["shop"][1] == rows[0][0]
+
+
+def test_a_first_row_that_is_merely_large_is_data(cells_of):
+    assert cells_of(as_csv([summary("World", DATA + DATA[:3]), *DATA]))["shop"][0] == "World"
+
+
+@pytest.mark.parametrize(
+    ("subtotal", "total", "size"),
+    [
+        ("none", "Kaikki", 400),
+        ("Razem", "none", 400),
+        ("Razem", "none", 1200),
+        ("Sum", "none", 1200),
+    ],
+)
+def test_totals_of_a_long_table(cells_of, subtotal, total, size):
+    blocks = sales([size] * 4)
+    assert len(cells_of(as_csv(report(blocks, subtotal, total)))["shop"]) == 4 * size
+
+
+def test_the_numbers_of_a_long_table_without_totals_are_not_parsed(cells_of, monkeypatch):
+    lengths, numbers_in = [], suspects.numbers_in
+
+    def counting(cells, doubts_points):
+        lengths.append(len(cells))
+        return numbers_in(cells, doubts_points)
+
+    monkeypatch.setattr(suspects, "numbers_in", counting)
+    cells_of(as_csv(joined(sales([2000] * 3))))
+    assert max(lengths) < 2000
+
+
+@pytest.mark.parametrize("kind", ["json", "parquet"])
+@pytest.mark.parametrize(
+    ("subtotal", "total"), [("{} Total", "Total"), ("none", "All"), ("none", "none")]
+)
+def test_totals_in_formats_with_types(cells_of, kind, subtotal, total):
+    frame = pd.DataFrame(report(BLOCKS, subtotal, total), columns=HEADER)
+    frame.insert(1, "day", pd.Timestamp("2024-01-31 12:00", tz="UTC"))
+    frame.insert(1, "vector", [[0.5, 1.5]] * len(frame))
+    frame["shop"] = frame["shop"].astype("category")
+    as_json = frame.to_json(orient="records", date_format="iso")
+    assert last_numbers(cells_of(as_json if kind == "json" else frame.to_parquet())) == SALES
+
+
+def test_min_and_max_are_people_unless_they_hold_the_extremes(cells_of):
+    people = [["Min", 5, 60.5], ["Max", 3, 44.0]]
+    assert last_numbers(cells_of(as_csv([*DATA, *people]))) == [*SALES, 60.5, 44]
+    extremes = [summary("Min", DATA, min), summary("Max", DATA, max)]
+    assert last_numbers(cells_of(as_csv([*DATA, *extremes]))) == SALES
+    count = summary("Count", DATA, len)
+    assert last_numbers(cells_of(as_csv([*DATA, count, *extremes]))) == SALES
+
+
+def test_a_total_in_a_data_frame_draws_a_warning():
+    frame = pd.DataFrame(report(BLOCKS, "none", "Total"), columns=HEADER)
+    with pytest.warns(InputWarning, match=f"row {len(DATA)} .* total"):
+        prepare(frame[["shop"]], frame["sales"], task="regression")
+    frame.loc[len(DATA), "sales"] = 171.5
+    with warnings.catch_warnings(action="error"):
+        prepare(frame[["shop"]], frame["sales"], task="regression")
+
+
+@pytest.mark.parametrize(("subtotal", "total"), [("{} Total", "Total"), ("none", "Total")])
+def test_totals_after_long_chunks_without_any(cells_of, monkeypatch, subtotal, total):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**17)
+    blocks = sales([30_000, 20_000])
+    assert len(cells_of(as_csv(report(blocks, subtotal, total)))["shop"]) == 50_000
+
+
+def test_no_columns_of_a_format_with_types(tmp_path):
+    pd.DataFrame(DATA * 30, columns=HEADER).to_parquet(tmp_path / "data")
+    with open_table(tmp_path / "data") as source:
+        assert len(source.read([])) == 30 * len(DATA)

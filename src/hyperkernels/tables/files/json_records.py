@@ -23,6 +23,7 @@ from hyperkernels.tables.files.json_text import Record, RecordReader
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import Source
 from hyperkernels.tables.files.text import not_in
+from hyperkernels.tables.files.totals import without_totals
 from hyperkernels.tables.header import Header
 from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.table import Table
@@ -77,7 +78,11 @@ def open_json(path: Path, compression: str | None, request: Request) -> Source:
 
     with encodable("a key"):
         schema = pa.schema([(name, kind or TEXT) for name, kind in types.items()])
-    return Source(request, Header(names), reader, n_rows, schema)
+
+    def data_rows(positions: Sequence[int]) -> Iterator[Table]:
+        return without_totals(reader(positions), request)
+
+    return Source(request, Header(names), data_rows, n_rows, schema)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import Cells, from_arrow
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import Source
+from hyperkernels.tables.files.totals import without_totals
 from hyperkernels.tables.header import Header, check_unique
 from hyperkernels.tables.table import Table
 
@@ -158,7 +159,10 @@ def open_parquet(path: Path, request: Request) -> Source:
                 yield Table(chosen, columns, range(first, first + n_rows))
                 first += n_rows
 
-    return Source(request, Header(names), reader, n_rows, dataset.schema)
+    def data_rows(positions: Sequence[int]) -> Iterator[Table]:
+        return without_totals(reader(positions), request)
+
+    return Source(request, Header(names), data_rows, n_rows, dataset.schema)
 
 
 def _cells(array: pa.Array, name: str) -> Cells:

@@ -20,6 +20,7 @@ _AMOUNT = r"^[^\pL\d]*(?:[A-Z]{3} ?)?\d[\d.,'’\pZ]*(?:[eE][-+]?\d+)?[^\pL\d]*(
 _LARGEST = 1e100  # the squares of larger numbers could overflow
 _DIGITS = 9  # long sums of floats are exact to about so many
 _MEAN_DOUBT = 10  # many rows of data lie near their mean, and hardly any near their sum
+_OUTWEIGHING = 0.25  # of a column's sum; a total has half, or less beside subtotals
 _ROUNDED = 0.99  # a sum of rounded numbers comes this close to their total
 
 
@@ -28,6 +29,8 @@ def holds_numbers(cells: Cells) -> bool:
     if isinstance(cells, np.ndarray):
         return cells.dtype.kind in "fiu"
     texts = pc.utf8_trim_whitespace(as_neutral_text(cells[:_SAMPLED_ROWS]).drop_null())
+    with suppress(pa.ArrowInvalid):  # much quicker than compiling the pattern
+        return bool(np.isfinite(texts.cast(pa.float64()).to_numpy()).any())
     return 2 * as_mask(pc.match_substring_regex(texts, _AMOUNT)).sum() > is_filled(texts).sum()
 
 
@@ -88,6 +91,20 @@ class Numbers:
         rows = np.flatnonzero((np.abs(self.values) > self._largest_above(included)).any(axis=1))
         rows = rows[rows > 1]
         return rows[self.chances(rows, self.running(included)[rows], means=False) < 1]
+
+    def chance_of_first_as_total(self, included: Mask) -> float:
+        """The chance of the first row's match with the sums of the `included` rows below it."""
+        totals, counts = (each[1:].sum(axis=0, keepdims=True) for each in self._terms(included))
+        if counts.max(initial=0) < 2:
+            return 1.0
+        return float(self.chances(np.array([0]), Sums(totals, counts), means=False)[0])
+
+    def may_hold_sums(self) -> bool:
+        """Whether some row sums all those above it, or outweighs all the others."""
+        sizes = np.nan_to_num(np.abs(self.values))
+        if (sizes.max(axis=0) > _OUTWEIGHING * sizes.sum(axis=0)).any():
+            return True
+        return len(self.sums_of_all_above(np.ones(len(sizes), bool))) > 0
 
     def exceed_all_above(self, rows: Indices, included: Mask) -> Mask:
         """Whether most numbers of each row pass the sum, and each, of the `included` above it."""

@@ -4,7 +4,7 @@ A label only makes a row a suspect, since a firm may be called Total. The row's 
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -23,16 +23,18 @@ _WORDS = (
     r"|somme|somma|soma|suma|summa|moyenne|promedio|итого?|всего|[合小总總][计計]|平均|[합소]계"
 )
 _HAS_TOTAL = rf"(?i)(?:^|\PL)(?:{_WORDS})(?:\PL|$)"
+_MAY_HAVE_TOTAL = rf"(?i)(?:^|[^a-z])(?:{_WORDS})(?:[^a-z]|$)"  # far quicker to compile
 IS_TOTAL = rf"(?i)^\W*(?:{_WORDS})\W*$"
 
 # A row is a total if the chance of its match is below one of these. Which one depends on what else
 # speaks for it: its label and its place or its fellows; its label alone; or nothing.
 _LIKELY, _VERY_LIKELY, _CERTAIN = 0.03, 3e-4, 1e-5
 _MANY_TOTALS = 3
-_END_COLUMNS = 20
+_END_COLUMNS, _FIRST_ROWS, _LAST_ROWS = 20, 1000, 20
 _COMMON = 100  # a label that so many rows of data bear is a level
 _MAX_DEPTH = 4  # of subtotals within totals
 _FIRST_SUMS = 3  # so many rows are tried as the first total; the first may match by chance
+_ROUNDING = 0.01  # of a column's range
 _LONGEST_LABEL = 200  # bytes
 
 
@@ -72,12 +74,14 @@ class Window:
 
     @cached_property
     def _marks(self) -> dict[int, Mask]:
-        """By column, the rows that are labelled as totals are."""
+        """By column, the rows that are labelled as totals are; empty if there are none."""
+        if not (self.patterns or _mention_total([self.table.columns[j] for j in self._searched])):
+            return {}
         return {j: self._labelled(j, self.patterns.get(j, _HAS_TOTAL)) for j in self._labels}
 
     @cached_property
     def suspects(self) -> Mask:
-        return np.any(list(self._marks.values()), axis=0)
+        return np.any([np.zeros(len(self.table), bool), *self._marks.values()], axis=0)
 
     def _labelled(self, column: int, pattern: str) -> Mask:
         """The rows whose label matches, and is no level."""
@@ -95,6 +99,26 @@ class Window:
         return (self._confirmed(self._marks) < 1) | self._hollow()
 
     def totals_in_unknown_words(self) -> Mask:
+        """Totals such as "All shops", which only their numbers give away.
+
+        Parsing all numbers would take as long as reading the file, so its ends are tried first.
+        """
+        n_rows = len(self.table)
+        if n_rows > _FIRST_ROWS + _LAST_ROWS:
+            ends = Window(self.table.take(np.r_[:_FIRST_ROWS, n_rows - _LAST_ROWS : n_rows]), ())
+            if not Numbers(ends._values, np.ones(len(ends.table), bool)).may_hold_sums():
+                return np.zeros(n_rows, bool)
+        numbers = Numbers(self._values, ~self.suspects & (np.arange(n_rows) > 0))
+        if numbers.chance_of_first_as_total(~self.suspects) < _CERTAIN and not self._is_known(0):
+            return np.arange(n_rows) == 0
+        return self._totals_under_their_rows()
+
+    def _is_known(self, row: int) -> bool:
+        """Whether a row's first text is one of a model's levels."""
+        texts = (labels[row].as_py() for j, labels in self._labels.items() if j not in self.numeric)
+        return next(texts, None) in self.levels
+
+    def _totals_under_their_rows(self) -> Mask:
         """The first row that sums all those above it shows how this file labels its totals.
 
         As no word vouches for them, they must sum most of the table, and match beyond all doubt.
@@ -184,11 +208,38 @@ class Window:
                 hollow[rows] |= is_named & self._labelled(j, _HAS_TOTAL)[rows]
         return hollow
 
+    def is_extreme(self, row: int, sign: int, included: Mask) -> bool:
+        """Whether a row mostly holds the maxima of the `included` rows, or for −1 their minima."""
+        values, others = sign * self._values[row], sign * self._values[included]
+        most, least = (each.reduce(others, initial=np.nan) for each in (np.fmax, np.fmin))
+        is_beyond = values >= most - _ROUNDING * (most - least)
+        return bool(2 * is_beyond.sum() > (~np.isnan(values)).sum())
+
     def exceed_all_above(self, rows: Indices, is_total: Mask) -> Mask:
         """Whether each row is larger than all the data above it together."""
         if not len(rows):
             return np.zeros(0, bool)
         return Numbers(self._values, ~self.suspects).exceed_all_above(rows, ~is_total)
+
+
+def _mention_total(columns: Iterable[Cells]) -> bool:
+    """Whether some cell may have a word such as "total". Few files do, so this must be quick."""
+    joined = []
+    for cells in columns:
+        for chunk in () if isinstance(cells, np.ndarray) else cells.chunks:
+            if pa.types.is_dictionary(chunk.type):
+                chunk = chunk.dictionary
+            elif pa.types.is_struct(chunk.type):
+                chunk = chunk.field("text")
+            if chunk.type in (TEXT, pa.string()) and _has_letters(chunk):
+                texts = chunk.drop_null()
+                one_list = pa.ListArray.from_arrays([0, len(texts)], texts)
+                joined.append(pc.binary_join(one_list, pa.scalar(" ", texts.type)).cast(TEXT))
+    return bool(joined) and _occurs(_MAY_HAVE_TOTAL, pa.chunked_array([pa.concat_arrays(joined)]))
+
+
+def _has_letters(texts: pa.Array) -> bool:
+    return bool(np.frombuffer(texts.buffers()[2] or b"", np.uint8).max(initial=0) >= ord("A"))
 
 
 def _as_labels(cells: Cells) -> pa.ChunkedArray:
