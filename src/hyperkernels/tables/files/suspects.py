@@ -4,7 +4,7 @@ A label only makes a row a suspect, since a firm may be called Total. The row's 
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,18 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
-from hyperkernels.tables.cells import TEXT, Cells, as_mask, as_text, is_blank
+from hyperkernels.tables.cells import TEXT, as_mask, is_blank
 from hyperkernels.tables.files.sums import Numbers, holds_numbers, numbers_in
-from hyperkernels.tables.table import Table
-
-_WORDS = (
-    r"(?:grand\W?|sub\W?|sous\W?)?tota(?:ls?|le|al|lt|ux)|sum|averages?|avg|mean|overall"
-    r"|(?:zwischen|gesamt)?(?:summe|ergebnis)|(?:ins)?gesamt|mittelwert|durchschnitt"
-    r"|somme|somma|soma|suma|summa|moyenne|promedio|итого?|всего|[合小总總][计計]|平均|[합소]계"
+from hyperkernels.tables.files.total_labels import (
+    HAS_TOTAL,
+    as_labels,
+    label_groups,
+    mention_total,
+    occurs,
 )
-_HAS_TOTAL = rf"(?i)(?:^|\PL)(?:{_WORDS})(?:\PL|$)"
-_MAY_HAVE_TOTAL = rf"(?i)(?:^|[^a-z])(?:{_WORDS})(?:[^a-z]|$)"  # far quicker to compile
-IS_TOTAL = rf"(?i)^\W*(?:{_WORDS})\W*$"
+from hyperkernels.tables.table import Table
 
 # A row is a total if the chance of its match is below one of these. Which one depends on what else
 # speaks for it: its label and its place or its fellows; its label alone; or nothing.
@@ -35,7 +33,6 @@ _COMMON = 100  # a label that so many rows of data bear is a level
 _MAX_DEPTH = 4  # of subtotals within totals
 _FIRST_SUMS = 3  # so many rows are tried as the first total; the first may match by chance
 _ROUNDING = 0.01  # of a column's range
-_LONGEST_LABEL = 200  # bytes
 
 
 @dataclass
@@ -65,7 +62,7 @@ class Window:
     def _labels(self) -> dict[int, pa.ChunkedArray]:
         """The first column, whatever it holds, and the columns of text."""
         chosen = [j for j in self._searched if j == 0 or j not in self.numeric]
-        return {j: _as_labels(self.table.columns[j]) for j in chosen}
+        return {j: as_labels(self.table.columns[j]) for j in chosen}
 
     @cached_property
     def _values(self) -> Matrix:
@@ -75,9 +72,9 @@ class Window:
     @cached_property
     def _marks(self) -> dict[int, Mask]:
         """By column, the rows that are labelled as totals are; empty if there are none."""
-        if not (self.patterns or _mention_total([self.table.columns[j] for j in self._searched])):
+        if not (self.patterns or mention_total([self.table.columns[j] for j in self._searched])):
             return {}
-        return {j: self._labelled(j, self.patterns.get(j, _HAS_TOTAL)) for j in self._labels}
+        return {j: self._labelled(j, self.patterns.get(j, HAS_TOTAL)) for j in self._labels}
 
     @cached_property
     def suspects(self) -> Mask:
@@ -149,10 +146,10 @@ class Window:
         for j, labels in self._labels.items():
             label, above = labels[row].as_py(), labels[:row]
             words = [rf"(?:^|\PL){word}(?:\PL|$)" for word in re.findall(r"[^\W\d_]+", label)]
-            patterns = [each for each in (words if label else ["^$"]) if not _occurs(each, above)]
+            patterns = [each for each in (words if label else ["^$"]) if not occurs(each, above)]
             if patterns:
                 commonest = max(patterns, key=lambda each: self._labelled(j, each).sum())
-                yield j, f"{_HAS_TOTAL}|{commonest}"
+                yield j, f"{HAS_TOTAL}|{commonest}"
 
     def _confirmed(self, marks: dict[int, Mask]) -> Vector:
         """The chance of each total's match, and 1 for other rows.
@@ -183,7 +180,7 @@ class Window:
             chances = np.minimum(numbers.chances(rows, sums), numbers.chances(rows, wider))
             best = np.where(sums.counts.any(axis=1), np.minimum(best, chances), best)
         for labels in self._labels.values():
-            groups = _groups(labels, rows, suspects)
+            groups = label_groups(labels, rows, suspects)
             sums = numbers.by_group(~suspects, groups)[groups[rows]]
             best = np.minimum(best, numbers.chances(rows, sums))
         return best
@@ -203,9 +200,9 @@ class Window:
         n_filled = np.sum([~is_blank(cells.take(rows)) for cells in self.table.columns], axis=0)
         if self.table.shape[1] > 1 and len(rows := rows[n_filled == 1]):
             for j, labels in self._labels.items():
-                groups = _groups(labels, rows, self.suspects)
+                groups = label_groups(labels, rows, self.suspects)
                 is_named = np.isin(groups[rows], groups[~self.suspects])
-                hollow[rows] |= is_named & self._labelled(j, _HAS_TOTAL)[rows]
+                hollow[rows] |= is_named & self._labelled(j, HAS_TOTAL)[rows]
         return hollow
 
     def is_extreme(self, row: int, sign: int, included: Mask) -> bool:
@@ -220,36 +217,6 @@ class Window:
         if not len(rows):
             return np.zeros(0, bool)
         return Numbers(self._values, ~self.suspects).exceed_all_above(rows, ~is_total)
-
-
-def _mention_total(columns: Iterable[Cells]) -> bool:
-    """Whether some cell may have a word such as "total". Few files do, so this must be quick."""
-    joined = []
-    for cells in columns:
-        for chunk in () if isinstance(cells, np.ndarray) else cells.chunks:
-            if pa.types.is_dictionary(chunk.type):
-                chunk = chunk.dictionary
-            elif pa.types.is_struct(chunk.type):
-                chunk = chunk.field("text")
-            if chunk.type in (TEXT, pa.string()) and _has_letters(chunk):
-                texts = chunk.drop_null()
-                one_list = pa.ListArray.from_arrays([0, len(texts)], texts)
-                joined.append(pc.binary_join(one_list, pa.scalar(" ", texts.type)).cast(TEXT))
-    return bool(joined) and _occurs(_MAY_HAVE_TOTAL, pa.chunked_array([pa.concat_arrays(joined)]))
-
-
-def _has_letters(texts: pa.Array) -> bool:
-    return bool(np.frombuffer(texts.buffers()[2] or b"", np.uint8).max(initial=0) >= ord("A"))
-
-
-def _as_labels(cells: Cells) -> pa.ChunkedArray:
-    """Trimmed text, with "" for a missing cell, and null for prose."""
-    text = pc.utf8_trim_whitespace(as_text(cells).cast(TEXT).fill_null(""))
-    return pc.if_else(pc.less_equal(pc.binary_length(text), _LONGEST_LABEL), text, None)
-
-
-def _occurs(pattern: str, labels: pa.ChunkedArray) -> bool:
-    return bool(as_mask(pc.match_substring_regex(labels, pattern)).any())
 
 
 def _thresholds(chances: Vector, marked: Mask) -> Vector | float:
@@ -281,17 +248,3 @@ def _blocks(rows: Indices, suspects: Mask) -> Iterator[tuple[Indices, Indices]]:
             after = np.searchsorted(firsts[long], own, "right") + n_skipped
             yield np.append(0, firsts[long] + 1).take(before, mode="clip"), rows
             yield rows + 1, np.append(stops[long] - 1, n_rows).take(after, mode="clip")
-
-
-def _groups(labels: pa.ChunkedArray, rows: Indices, suspects: Mask) -> Indices:
-    """A number for each label. Of `rows`, "Total north" takes that of "north", and "Total" that of
-    the last row of data above it.
-    """
-    coded = pc.utf8_lower(labels.fill_null("")).combine_chunks().dictionary_encode()
-    groups = coded.indices.to_numpy().astype(np.intp)
-    names = pc.replace_substring_regex(coded.dictionary.take(groups[rows]), _HAS_TOTAL, "")
-    names = pc.utf8_trim(names, " :-–()")
-    named = pc.index_in(names, coded.dictionary).fill_null(len(coded.dictionary)).to_numpy()
-    last_data = np.maximum.accumulate(np.where(suspects, 0, np.arange(len(groups))))
-    groups[rows] = np.where(as_mask(pc.equal(names, "")), groups[last_data[rows]], named)
-    return groups

@@ -12,7 +12,8 @@ from hyperkernels.runtime.remarks import and_more, warn
 from hyperkernels.tables.cells import Cells, as_mask, as_text, text_at
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import counted
-from hyperkernels.tables.files.suspects import IS_TOTAL, Window
+from hyperkernels.tables.files.suspects import Window
+from hyperkernels.tables.files.total_labels import IS_TOTAL
 from hyperkernels.tables.header import is_value
 from hyperkernels.tables.table import Table
 
