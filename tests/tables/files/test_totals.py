@@ -277,3 +277,18 @@ def test_no_columns_of_a_format_with_types(tmp_path):
     pd.DataFrame(DATA * 30, columns=HEADER).to_parquet(tmp_path / "data")
     with open_table(tmp_path / "data") as source:
         assert len(source.read([])) == 30 * len(DATA)
+
+
+@pytest.mark.parametrize("n_rows", [4, 5, 7, 8, 12, 30])
+@pytest.mark.parametrize(
+    "shape", [lambda k: k, lambda k: k[::-1], lambda k: 2.0 ** (k - 1).clip(0)]
+)
+def test_a_series_of_exact_numbers_has_no_total(cells_of, n_rows, shape):
+    frame = pd.DataFrame({"x": shape(np.arange(n_rows)) / 7})
+    assert len(cells_of(frame.to_csv(index=False))["x"]) == n_rows
+    assert len(cells_of(frame.to_parquet(row_group_size=5))["x"]) == n_rows
+
+
+def test_a_first_total_sums_all_the_row_groups(cells_of):
+    frame = pd.DataFrame([summary("All", DATA), *DATA], columns=HEADER)
+    assert last_numbers(cells_of(frame.to_parquet(row_group_size=10))) == SALES

@@ -20,7 +20,7 @@ from hyperkernels.tables.files.totals import without_totals
 from hyperkernels.tables.header import Header, check_unique
 from hyperkernels.tables.table import Table
 
-_CHUNK_CELLS = 2**21
+_CHUNK_CELLS, _FEWEST_CELLS = 2**21, 2**16
 _UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _PLAIN_INTEGER = re.compile(rf"0|-?[1-9][0-9]{{0,8}}|{_NO_KEY}")
@@ -160,9 +160,21 @@ def open_parquet(path: Path, request: Request) -> Source:
                 first += n_rows
 
     def data_rows(positions: Sequence[int]) -> Iterator[Table]:
-        return without_totals(reader(positions), request)
+        return without_totals(_joined(reader(positions)), request)
 
     return Source(request, Header(names), data_rows, n_rows, dataset.schema)
+
+
+def _joined(chunks: Iterator[Table]) -> Iterator[Table]:
+    """Small row groups and files together, since a few rows cannot show what is a total."""
+    parts, n_rows = [], 0
+    for chunk in chunks:
+        parts.append(chunk)
+        if (n_rows := n_rows + len(chunk)) * max(1, chunk.shape[1]) >= _FEWEST_CELLS:
+            yield Table.concatenate(parts) if len(parts) > 1 else chunk
+            parts, n_rows = [], 0
+    if parts:
+        yield Table.concatenate(parts)
 
 
 def _cells(array: pa.Array, name: str) -> Cells:

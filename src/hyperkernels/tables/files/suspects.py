@@ -28,6 +28,7 @@ from hyperkernels.tables.table import Table
 # speaks for it: its label and its place or its fellows; its label alone; or nothing.
 _LIKELY, _VERY_LIKELY, _CERTAIN = 0.03, 3e-4, 1e-5
 _MANY_TOTALS = 3
+_FEWEST_ROWS = 8  # for a total in unknown words: the fourth of even steps from 0 is a sum too
 _END_COLUMNS, _FIRST_ROWS, _LAST_ROWS = 20, 1000, 20
 _COMMON = 100  # a label that so many rows of data bear is a level
 _MAX_DEPTH = 4  # of subtotals within totals
@@ -100,7 +101,8 @@ class Window:
 
         Parsing all numbers would take as long as reading the file, so its ends are tried first.
         """
-        n_rows = len(self.table)
+        if (n_rows := len(self.table)) < _FEWEST_ROWS:
+            return np.zeros(n_rows, bool)
         if n_rows > _FIRST_ROWS + _LAST_ROWS:
             ends = Window(self.table.take(np.r_[:_FIRST_ROWS, n_rows - _LAST_ROWS : n_rows]), ())
             if not Numbers(ends._values, np.ones(len(ends.table), bool)).may_hold_sums():
@@ -122,12 +124,15 @@ class Window:
         """
         nothing = np.zeros(len(self.table), bool)
         numbers = Numbers(self._values, ~self.suspects)
-        for row in numbers.sums_of_all_above(~self.suspects)[:_FIRST_SUMS]:
+        sums = numbers.sums_of_all_above(~self.suspects)
+        for row in sums[:_FIRST_SUMS]:
             if self.suspects[row]:
                 break
             patterns = dict(self._own_labels(row))
             marks = {j: self._labelled(j, each) for j, each in patterns.items()}
             if not patterns:
+                if len(sums) > _FIRST_SUMS:  # a series that doubles
+                    break
                 marks = {0: np.arange(len(self.table)) == row}
             if not any(marked[row] for marked in marks.values()):
                 continue
