@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.tasks.novelty.density import neighbour_densities
-from hyperkernels.tasks.novelty.reconstruction import CountedRows
+from hyperkernels.model.novelty.density import NeighbourDensity
+from hyperkernels.model.novelty.reconstruction import CountedRows
 from hyperkernels.tasks.novelty.widths import learn_widths
 
 
@@ -18,7 +18,8 @@ def test_a_density_is_that_of_the_nearest_repeated_rows_without_the_row_itself(s
     random = np.random.default_rng(seed)
     x, copies = random.normal(size=(50, 3)), random.integers(1, 4, 40)
     known = CountedRows(Rows.of(x[:40]), copies.astype(float), np.ones(40))
-    densities = neighbour_densities(Metric(np.ones(3)), known, 1e-3, count / copies.sum(), 1e-3, 12)
+    density = NeighbourDensity(count / copies.sum(), 1e-3, 12)
+    densities = density.prepared(Metric(np.ones(3)), known, 1e-3)
     distances = np.sort(cdist(x, x[:40].repeat(copies, axis=0), "sqeuclidean"))
     nearest = np.vstack([distances[:40, 1 : count + 1], distances[40:, :count]])
     assert_allclose(1 / densities(Rows.of(x)), nearest.mean(axis=1), atol=0.01)

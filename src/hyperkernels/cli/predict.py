@@ -147,6 +147,7 @@ def _numbers(model: Any, interval: float | None, quantiles: list[float], n_reaso
     import numpy as np
 
     from hyperkernels.cli.reasons import Reasons
+    from hyperkernels.model.regression.predictive import Predictive
 
     for flag, share in [("--interval", interval), *(("--quantile", each) for each in quantiles)]:
         if share is not None and not 0 < share < 1:
@@ -159,10 +160,12 @@ def _numbers(model: Any, interval: float | None, quantiles: list[float], n_reaso
     parts, reasons = ["prediction", *levels], Reasons(model, n_reasons, suffixes)
 
     def answer(table: Any) -> list[Any]:
-        values = [model._answer_table(table, model._model.means)]
+        values = [model._answer_table(table, model._explained)]
         checked = replace(table, checked=True)
         if levels:
-            found = model._answer_table(checked, lambda rows: model._model.quantiles(rows, shares))
+            found = model._answer_table(
+                checked, lambda rows: Predictive(model._model, rows).quantiles(shares)
+            )
             values += [found[..., k] for k in range(len(levels))]
         columns = [column for value in values for column in value.reshape(len(table), -1).T]
         return columns + reasons(checked)

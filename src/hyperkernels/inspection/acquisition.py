@@ -16,10 +16,9 @@ from hyperkernels.inspection.candidates import Candidates
 from hyperkernels.inspection.runs import Hits
 from hyperkernels.kernels.metric import Metric, mean_differences
 from hyperkernels.linalg.cholesky import solve
+from hyperkernels.model.regression.fitted import Regression
 from hyperkernels.model.variance import NOISE_FLOOR, Variance
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
-from hyperkernels.tasks.regression.model import Regression
-from hyperkernels.tasks.regression.posterior import whitened
 
 # The best so far is sought among this many training rows, which are in random order.
 _COMPARED_ROWS = 10_000
@@ -100,7 +99,7 @@ def most_telling_batch(candidates: Candidates, noise: float, count: int) -> Indi
     belief = _Belief(variance, Rows.concatenate([reference, rows]), count, noise)
     first = len(reference)
     covariances = variance.kernel(belief.rows, reference)
-    covariances -= whitened(variance, belief.rows) @ whitened(variance, reference).T
+    covariances -= variance.whitened(belief.rows) @ variance.whitened(reference).T
 
     def worth() -> Vector:
         if belief.chosen:

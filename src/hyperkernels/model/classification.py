@@ -7,7 +7,7 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.model.expansion import Predictor
-from hyperkernels.model.groups import KnownGroups, by_group
+from hyperkernels.model.groups import KnownGroups, merge_groups, split_by_group
 from hyperkernels.model.held_out import HeldOut
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.storage.registry import storable
@@ -27,13 +27,13 @@ class Classification:
     scores: Predictor
     blend: dict[str, float]
     leave_one_out: HeldOut
-    known: KnownGroups | None = None
+    known: KnownGroups["Classification"] | None = None
     noise: float = 0.0
     logistic: LearnedKernel | None = None
 
-    @by_group
     def logits(self, rows: Rows, n_classes: int) -> Matrix:
         """Shape (m, n_classes); −∞ for a class that had no weight in training."""
+        parts, is_known = split_by_group(self, self.known, rows)
         logits = np.full((len(rows), n_classes), -np.inf)
-        logits[:, self.present] = self.scores(rows)
+        logits[:, self.present] = merge_groups([fit.scores(own) for fit, own in parts], is_known)
         return logits

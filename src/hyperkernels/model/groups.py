@@ -1,44 +1,46 @@
-"""Two answers for a table whose rows come in groups, such as the visits of patients.
+"""Two fits for a table whose rows come in groups, such as the visits of patients.
 
-One kernel serves both. The model is checked with whole groups held out, which is the test for a new
-group. Beside it stands one that is checked a row at a time, which is the test for a known group.
+One kernel serves both. The main fit is validated with whole groups held out, so it answers for new
+groups. A second one is validated a row at a time, and answers for the groups that occurred at fit.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.runtime.arrays import Matrix
+from hyperkernels.runtime.arrays import Mask, Matrix
 from hyperkernels.storage.registry import storable
 
-Method = TypeVar("Method", bound=Callable[..., Matrix])
+Fit = TypeVar("Fit")
 
 
 @storable("KnownGroups")
 @dataclass(frozen=True, eq=False)
-class KnownGroups:
+class KnownGroups(Generic[Fit]):
     """The `model` for rows whose code in the place `group` occurred at fit."""
 
-    model: Any
+    model: Fit
     group: int
 
 
-def by_group(method: Method) -> Method:
-    """Let a model's `known` groups, if it has any, answer for their own rows."""
+def split_by_group(
+    fit: Fit, known: KnownGroups[Fit] | None, rows: Rows
+) -> tuple[list[tuple[Fit, Rows]], Mask | None]:
+    """Each fit with the rows that it answers. If there are two, also which rows the first has."""
+    if known is None or not (is_known := rows.codes[:, known.group] >= 0).any():
+        return [(fit, rows)], None
+    if is_known.all():
+        return [(known.model, rows)], None
+    return [(known.model, rows[is_known]), (fit, rows[~is_known])], is_known
 
-    @wraps(method)
-    def routed(model: Any, rows: Rows, *options: Any) -> Matrix:
-        if model.known is None or not (known := rows.codes[:, model.known.group] >= 0).any():
-            return method(model, rows, *options)
-        found = method(model.known.model, rows[known], *options)
-        answers = np.empty((len(rows), *found.shape[1:]))
-        answers[known] = found
-        if not known.all():
-            answers[~known] = method(model, rows[~known], *options)
-        return answers
 
-    return cast(Method, routed)
+def merge_groups(answers: Sequence[Matrix], is_known: Mask | None) -> Matrix:
+    """The `answers` for the parts of `split_by_group`, in the order of the rows."""
+    if is_known is None:
+        return answers[0]
+    merged = np.empty((len(is_known), *answers[0].shape[1:]))
+    merged[is_known], merged[~is_known] = answers
+    return merged

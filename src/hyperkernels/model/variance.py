@@ -50,6 +50,12 @@ class Variance:
         parts = parallel_map(variance, slices(len(x), PANEL))
         return np.maximum(np.concatenate([np.empty(0), *parts]), 0.0)
 
+    def whitened(self, x: Rows) -> Matrix:
+        """W, such that the function's covariance between the rows `x` is K − WW'."""
+        products = self.kernel(x, self.rows)
+        lapack.trsm(self.lower, products, right=True, transpose=True)
+        return products
+
     @property
     def lower(self) -> Matrix:
         """The Cholesky factor of K + diag(ridges)."""

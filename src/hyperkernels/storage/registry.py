@@ -4,10 +4,11 @@ A pickle holds such a name, the format's version and the fields, as a model file
 imports of the library is `hyperkernels._restore` and `hyperkernels._restore_state`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, is_dataclass
 from functools import cached_property
 from importlib import import_module
+from pkgutil import walk_packages
 from typing import Any, TypeVar
 
 from hyperkernels.runtime.errors import InputError
@@ -19,11 +20,12 @@ Class = TypeVar("Class", bound=type)
 stored_names: dict[type, str] = {}
 _classes: dict[str, type] = {}
 _IS_CURRENT = "_is_of_current_format"  # a key of every state that has been migrated
-# Importing these registers every class. The likeliest come first, and only those needed are loaded.
-_HOMES = (
+# Importing these registers every class. Only as many are imported as it takes to find one, so a
+# `Model` loads without scikit-learn.
+_PACKAGES_OF_NODES = ("model", "legacy")
+_OTHER_MODULES = (
     *(f"estimators.default.{task}" for task in ("regressor", "classifier", "detector")),
     *("estimators.learner", "families", "kernels", "quality", "svm", "design"),
-    "legacy.axis_tree",
 )
 
 
@@ -41,12 +43,19 @@ def storable(name: str) -> Callable[[Class], Class]:
 
 
 def class_named(name: str) -> type:
-    for home in _HOMES:
-        if name not in _classes:
-            import_module(f"hyperkernels.{home}")
-    if name not in _classes:
-        raise InputError(f"the model holds a {name!r}, which this release lacks; upgrade it")
+    modules = _modules_with_stored_classes()
+    while name not in _classes:
+        if (module := next(modules, None)) is None:
+            raise InputError(f"the model holds a {name!r}, which this release lacks; upgrade it")
+        import_module(module)
     return _classes[name]
+
+
+def _modules_with_stored_classes() -> Iterator[str]:
+    for name in _PACKAGES_OF_NODES:
+        package = import_module(f"hyperkernels.{name}")
+        yield from (each.name for each in walk_packages(package.__path__, f"{package.__name__}."))
+    yield from (f"hyperkernels.{name}" for name in _OTHER_MODULES)
 
 
 def without_caches(kind: type, attributes: Fields) -> Fields:

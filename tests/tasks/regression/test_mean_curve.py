@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hyperkernels.tasks.regression.mean_curve import MeanCurve
-from hyperkernels.tasks.regression.transform import TargetTransform
+from hyperkernels.model.regression.transform import TargetTransform
+from hyperkernels.tasks.regression.mean_curve import fit_mean_curve
 
 GUESSED = np.random.default_rng(0).uniform(1, 5, 4000)
 GRID = np.linspace(1.5, 4.5, 7)
@@ -11,7 +11,7 @@ GRID = np.linspace(1.5, 4.5, 7)
 
 def curve_of(y, n_rows=4000):
     transform = TargetTransform(1.0, 0.0, 1.0, low=0.0)
-    return MeanCurve.fit(GUESSED[:n_rows], y[:n_rows], np.ones(n_rows), y.mean(), transform)
+    return fit_mean_curve(GUESSED[:n_rows], y[:n_rows], np.ones(n_rows), y.mean(), transform)
 
 
 def test_a_bent_mean_is_recovered_and_goes_on_rising():

@@ -10,12 +10,13 @@ from sklearn.base import OutlierMixin
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.training import Training
 from hyperkernels.estimators.default.explanation import ExplainedEstimator
+from hyperkernels.model.novelty.fitted import Novelty
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Name, Selection
-from hyperkernels.tasks.novelty.model import Novelty, fit_novelty
+from hyperkernels.tasks.novelty.model import fit_novelty
 
 # A column is named if its share is at least this part of the largest.
 _NAMED_SHARE = 1 / 3

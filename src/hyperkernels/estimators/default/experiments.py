@@ -22,6 +22,8 @@ from hyperkernels.estimators.default.tabular import given_names
 from hyperkernels.inspection.acquisition import best_batch, best_so_far, hopes, most_telling_batch
 from hyperkernels.inspection.candidates import Candidates
 from hyperkernels.inspection.runs import Hits, Unfinished
+from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.predictive import Predictive, covariance_size, draws_size
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import format_size, parse_size
@@ -31,10 +33,8 @@ from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.table import Table, as_array, is_partitioned
 from hyperkernels.tables.typed import TypedTable
-from hyperkernels.tasks.regression import posterior
 from hyperkernels.tasks.regression.extremes import ordinary_rows
 from hyperkernels.tasks.regression.leave_one_out import leave_one_out_means
-from hyperkernels.tasks.regression.model import Regression
 from hyperkernels.tasks.regression.outliers import find_outliers
 from hyperkernels.tasks.regression.same_rows import difference
 
@@ -79,13 +79,13 @@ class ExperimentingEstimator(RefittedEstimator):
         random = random_state if is_generator else check_random_state(random_state)
         table = self._whole_table(X, "sample_y")
         self._check_size(
-            posterior.draws_size(self._model, len(table), int(n_samples)),
+            draws_size(self._model, len(table), int(n_samples)),
             f"drawing {len(table):,} rows {n_samples:,} time(s)",
             "ask for fewer rows or draws at once",
         )
         with gathering_remarks(), using_threads(self.n_jobs):
             rows, apart = self._rows_and_apart(table)
-            draws = posterior.draws(self._model, rows, apart, n_samples, random, noise=noise)
+            draws = Predictive(self._model, rows, apart).draws(n_samples, random, noise=noise)
         return draws[:, 0] if self._n_outputs == 1 else draws
 
     def suggest(
@@ -228,14 +228,13 @@ class ExperimentingEstimator(RefittedEstimator):
     def _means_and_covariance(self, X: Any, noise: bool) -> tuple[Matrix, Matrix]:
         table, q = self._whole_table(X, "return_cov"), self._n_outputs
         self._check_size(
-            posterior.covariance_size(self._model, len(table)),
+            covariance_size(self._model, len(table)),
             f"the joint distribution of {len(table):,} rows",
             "ask about fewer at once, use return_std",
         )
         with gathering_remarks(), using_threads(self.n_jobs):
-            means, found = posterior.covariance(
-                self._model, *self._rows_and_apart(table), noise=noise
-            )
+            predictive = Predictive(self._model, *self._rows_and_apart(table))
+            means, found = predictive.mean(), predictive.covariance(noise=noise)
         return means, found[..., 0] if q == 1 else found
 
     def _whole_table(self, X: Any, purpose: str) -> Table:

@@ -19,6 +19,8 @@ from hyperkernels.encoding.columns.text import MAX_CHARACTERS
 from hyperkernels.encoding.records import MAX_PLAIN_ROWS, read_records
 from hyperkernels.inspection.neighbours import Neighbours
 from hyperkernels.model.classification import Classification
+from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.predictive import Predictive
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.remarks import tallying
 from hyperkernels.runtime.threads import slices, threads_for
@@ -26,7 +28,6 @@ from hyperkernels.storage.codec import read_object
 from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.records import RecordColumns
 from hyperkernels.tables.table import Table
-from hyperkernels.tasks.regression.model import Regression
 
 # New rows are answered in chunks of this many values, 32 MB once they are encoded.
 _CHUNK_CELLS = 2**21
@@ -102,7 +103,7 @@ class FittedRegressor(FittedModel):
     _model: Regression
 
     def _explained(self, rows: Rows) -> Matrix:
-        return self._model.means(rows)
+        return Predictive(self._model, rows).mean()
 
     @property
     def _n_outputs(self) -> int:

@@ -9,10 +9,12 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.data.weights import check_weights
 from hyperkernels.encoding.targets import numeric_targets
 from hyperkernels.estimators.default.experiments import ExperimentingEstimator
 from hyperkernels.estimators.default.fitted import FittedRegressor
+from hyperkernels.model.regression.predictive import Predictive
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
@@ -22,7 +24,6 @@ from hyperkernels.tables.header import Name, Selection
 from hyperkernels.tables.table import as_array, is_partitioned
 from hyperkernels.tasks.regression.bounds import check_within, given_bounds
 from hyperkernels.tasks.regression.model import fit_regression
-from hyperkernels.tasks.regression.posterior import moments
 from hyperkernels.tasks.regression.transform_choice import NAMED_POWERS
 
 
@@ -235,8 +236,13 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
             means, covariance = self._means_and_covariance(X, noise)
             return self._shaped(means), covariance
         if not return_std:
-            return self._shaped(self._answer(X, lambda rows: self._model.means(rows)))
-        both = self._shaped(self._answer(X, lambda rows: moments(self._model, rows, noise=noise)))
+            return self._shaped(self._answer(X, self._explained))
+
+        def moments(rows: Rows) -> Matrix:
+            predictive = Predictive(self._model, rows)
+            return np.stack([predictive.mean(), predictive.deviation(noise=noise)], axis=-1)
+
+        both = self._shaped(self._answer(X, moments))
         return both[..., 0].copy(), both[..., 1].copy()
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Matrix:
@@ -282,7 +288,9 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
             )
         levels = given.astype(float).ravel()
         width = self._n_outputs * len(levels)
-        found = self._answer(X, lambda rows: self._model.quantiles(rows, levels), width=width)
+        found = self._answer(
+            X, lambda rows: Predictive(self._model, rows).quantiles(levels), width=width
+        )
         values = self._shaped(found)
         return values if given.ndim else values[..., 0]
 

@@ -5,6 +5,7 @@ from math import inf
 
 import numpy as np
 
+from hyperkernels.storage.legacy import nodes
 from hyperkernels.storage.legacy.migration import Fields, Migration
 
 _EXACT_LEVELS = {"matches_loosely": False}
@@ -59,7 +60,14 @@ def _with_no_tiny_values(fields: Fields) -> Fields:
     return fields | dict.fromkeys(["tiny", "tiny_share"], np.zeros(len(fields["low"])))
 
 
+def _with_symmetric_regression(fields: Fields) -> Fields:
+    if "_model" in fields and fields["_model"].uncertainty.local_noise is None:
+        fields = fields | {"_model": nodes.rebuilt_as("SymmetricRegression", fields["_model"])}
+    return _with_expectations(fields)
+
+
 MIGRATION = Migration(
+    renamed_fields={"Reference": {"kept_bytes": "cache_bytes"}},
     added_fields={
         "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None},
         "Novelty": {"few_rows": None},
@@ -85,7 +93,6 @@ MIGRATION = Migration(
         },
         "OneLevel": _EXACT_LEVELS,
         "OrderedLevels": _EXACT_LEVELS,
-        "Reference": {"least_distance": 1e-3, "bisections": 12},
         "TextSpelling": {"tail": 0, "serials": None},
     },
     functions={
@@ -93,10 +100,14 @@ MIGRATION = Migration(
         "Expectations": _with_no_tiny_values,
         "HyperkernelClassifier": _with_expectations,
         "HyperkernelDetector": _with_expectations,
-        "HyperkernelRegressor": _with_expectations,
+        "HyperkernelRegressor": _with_symmetric_regression,
         "KernelLearner": _with_expectations,
         "LogisticEvidence": _without_guesses,
         "Notation": _with_digests,
+        "NoveltyScale": nodes.novelty_scale,
+        "Reference": nodes.reference,
+        "Regression": nodes.regression,
         "Text": _with_spellings,
+        "Uncertainty": nodes.uncertainty,
     },
 )

@@ -12,13 +12,13 @@ from hyperkernels.learning.long_kernel import learn_from_all_rows
 from hyperkernels.learning.text import raised_noise
 from hyperkernels.learning.warm_start import EarlierFit, Hyperparameters
 from hyperkernels.likelihoods.gaussian import GAUSSIAN
+from hyperkernels.model.regression.transform import TargetTransform
 from hyperkernels.runtime.progress import stage
 from hyperkernels.solvers.base import Machine, Source
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.solvers.exact import ExactSolver
 from hyperkernels.tasks.blending import shares_for_numbers
 from hyperkernels.tasks.long_tables import StackedFit, fit_in_parts
-from hyperkernels.tasks.regression.transform import TargetTransform
 from hyperkernels.tasks.regression.transform_choice import (
     choose_powers,
     fit_transforms,

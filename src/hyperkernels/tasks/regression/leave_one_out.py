@@ -5,10 +5,10 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.training import Training
 from hyperkernels.learning.warm_start import Hyperparameters
+from hyperkernels.model.regression.fitted import Regression
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tasks.regression.fitting import TransformsAndKernel, fit_predictor
-from hyperkernels.tasks.regression.model import Regression
 
 
 def leave_one_out_means(

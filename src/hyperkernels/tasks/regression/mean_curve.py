@@ -4,16 +4,13 @@ Undoing a transform as if the residuals were Gaussian gives a guess that ranks t
 may be half the mean. A Poisson regression of the target on its leave-one-out guesses mends that.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 import scipy
 
 from hyperkernels.data.weights import weighted_quantile
+from hyperkernels.model.regression.mean_curve import MeanCurve
+from hyperkernels.model.regression.transform import TargetTransform
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.storage.registry import storable
-from hyperkernels.tasks.regression.transform import TargetTransform
 
 _PIECES = 6
 _STEPS = 5
@@ -27,45 +24,31 @@ _LEAST_MEAN = 0.02
 _FEW_ROWS = 10.0
 
 
-@storable("MeanCurve")
-@dataclass(frozen=True, eq=False)
-class MeanCurve:
-    """A rising line through `guesses` and their `means`, which goes on beyond them at `slope`."""
-
-    guesses: Vector
-    means: Vector
-    slope: float
-
-    @classmethod
-    def fit(
-        cls, guessed: Vector, y: Vector, weights: Vector, mean: float, transform: TargetTransform
-    ) -> Self:
-        """From some rows of a table whose targets have this `mean`, which the curve's will have."""
-        low, high = transform.low, transform.high
-        # Heights count from where the target ends, or seems to, and the table's mean is 1.
-        zero = max(low, min(transform.origin, guessed.min()))
-        unit = mean - zero
-        if transform.unit == 0 or unit <= 0 or guessed.max() <= zero:
-            return cls(np.array([mean]), np.array([mean]), 1.0)
-        x, y, weights = (guessed - zero) / unit, (y - zero) / unit, weights / weights.sum()
-        slope = 1 / _mean_in_table(x, y, weights)
-        knots = np.unique(weighted_quantile(x, weights, np.linspace(0, 1, _PIECES + 1)))
-        heights = slope * knots
-        if len(knots) > 1 and np.ptp(y) > 0 and weights @ y > 0:
-            heights = _bent(slope * x, y * slope * (weights @ x) / (weights @ y), weights, heights)
-            heights /= _mean_in_table(np.interp(x, knots, heights), y, weights)
-        kept = 1 / (1 + (_FEW_ROWS / len(x)) ** 2)
-        heights, slope = knots + kept * (heights - knots), 1 + kept * (slope - 1)
-        guesses, means = zero + unit * knots, (zero + unit * heights).clip(low, high)
-        if -np.inf < low < guesses[0]:  # a mean nears a bound only as the guess does
-            guesses, means = np.append(low, guesses), np.append(low, means)
-        if guesses[-1] < high < np.inf:
-            guesses, means = np.append(guesses, high), np.append(means, high)
-        return cls(guesses, means, slope)
-
-    def __call__(self, guessed: Vector) -> Vector:
-        inside = guessed.clip(self.guesses[0], self.guesses[-1])
-        return np.interp(inside, self.guesses, self.means) + self.slope * (guessed - inside)
+def fit_mean_curve(
+    guessed: Vector, y: Vector, weights: Vector, mean: float, transform: TargetTransform
+) -> MeanCurve:
+    """From some rows of a table whose targets have this `mean`, which the curve's will have."""
+    low, high = transform.low, transform.high
+    # Heights count from where the target ends, or seems to, and the table's mean is 1.
+    zero = max(low, min(transform.origin, guessed.min()))
+    unit = mean - zero
+    if transform.unit == 0 or unit <= 0 or guessed.max() <= zero:
+        return MeanCurve(np.array([mean]), np.array([mean]), 1.0)
+    x, y, weights = (guessed - zero) / unit, (y - zero) / unit, weights / weights.sum()
+    slope = 1 / _mean_in_table(x, y, weights)
+    knots = np.unique(weighted_quantile(x, weights, np.linspace(0, 1, _PIECES + 1)))
+    heights = slope * knots
+    if len(knots) > 1 and np.ptp(y) > 0 and weights @ y > 0:
+        heights = _bent(slope * x, y * slope * (weights @ x) / (weights @ y), weights, heights)
+        heights /= _mean_in_table(np.interp(x, knots, heights), y, weights)
+    kept = 1 / (1 + (_FEW_ROWS / len(x)) ** 2)
+    heights, slope = knots + kept * (heights - knots), 1 + kept * (slope - 1)
+    guesses, means = zero + unit * knots, (zero + unit * heights).clip(low, high)
+    if -np.inf < low < guesses[0]:  # a mean nears a bound only as the guess does
+        guesses, means = np.append(low, guesses), np.append(low, means)
+    if guesses[-1] < high < np.inf:
+        guesses, means = np.append(guesses, high), np.append(means, high)
+    return MeanCurve(guesses, means, slope)
 
 
 def _mean_in_table(values: Vector, y: Vector, weights: Vector) -> float:

@@ -1,109 +1,33 @@
 """The default regression: learn the kernel, fit ridge regression, calibrate its uncertainty."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtr
 
-from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.training import Training
-from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.learning.warm_start import EarlierFit, Hyperparameters
-from hyperkernels.model.expansion import Predictor
-from hyperkernels.model.groups import KnownGroups, by_group
+from hyperkernels.model.groups import KnownGroups
 from hyperkernels.model.held_out import HeldOut
-from hyperkernels.model.variance import NOISE_FLOOR
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.model.regression.extremes import Extremes
+from hyperkernels.model.regression.fitted import Regression, calibrated_means, confined
+from hyperkernels.model.regression.predictive import Predictive
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.storage.registry import storable
 from hyperkernels.tasks.long_tables import StackedFit
 from hyperkernels.tasks.regression.bounds import Bounds, check_within, find_bounds
-from hyperkernels.tasks.regression.extremes import Extremes, are_extreme, ordinary_rows
+from hyperkernels.tasks.regression.extremes import are_extreme, extremes_of, ordinary_rows
 from hyperkernels.tasks.regression.fitting import (
     TransformsAndKernel,
     fit_predictor,
     learn_regression_kernel,
 )
-from hyperkernels.tasks.regression.mean_curve import MeanCurve
+from hyperkernels.tasks.regression.mean_curve import fit_mean_curve
 from hyperkernels.tasks.regression.summary import TargetSummary
-from hyperkernels.tasks.regression.transform import TargetTransform
 from hyperkernels.tasks.regression.transform_choice import (
     fit_transforms,
     root_mean_square,
 )
-from hyperkernels.tasks.regression.uncertainty import Uncertainty
-
-
-@storable("Regression")
-@dataclass(frozen=True, eq=False)
-class Regression:
-    """`latent` predicts the q transformed targets, and misses them by `residual_sizes` on average.
-
-    `curves` correct the means; a model of format 1 has none. They include the `extremes` of each
-    target, if the table had any.
-    Every method returns one row for each of `rows`, and one column for each target.
-    """
-
-    kernel: LearnedKernel
-    transforms: tuple[TargetTransform, ...]
-    latent: Predictor
-    residual_sizes: Vector
-    uncertainty: Uncertainty
-    leave_one_out: HeldOut
-    curves: tuple[MeanCurve, ...] = ()
-    known: KnownGroups | None = None
-    extremes: tuple[Extremes, ...] = ()
-
-    @property
-    def noise(self) -> float:
-        """The σ² that was learned with the kernel."""
-        return self.uncertainty.noise - NOISE_FLOOR
-
-    @by_group
-    def means(self, rows: Rows) -> Matrix:
-        return self.means_of(self.latent(rows))
-
-    @by_group
-    def means_and_deviations(self, rows: Rows) -> Matrix:
-        """Shape (m, q, 2)."""
-        latent = self.latent(rows)
-        means = self.means_of(latent)
-        return np.stack([means, self._deviations(rows, latent, means)], axis=-1)
-
-    @by_group
-    def quantiles(self, rows: Rows, levels: Vector) -> Matrix:
-        """Shape (m, q, len(levels))."""
-        return np.moveaxis(
-            np.concatenate(list(self._quantiles(rows, self.latent(rows), levels))), 0, -1
-        )
-
-    def means_of(self, latent: Matrix) -> Matrix:
-        return _corrected(_guessed(latent, self.transforms, self.residual_sizes), self.curves)
-
-    def _quantiles(self, rows: Rows, latent: Matrix, levels: Vector) -> Iterator[Matrix]:
-        latent = _confined(latent, self.transforms)
-        for offsets in self.uncertainty.offsets(rows, latent, levels):
-            own, levels = levels[: len(offsets)], levels[len(offsets) :]
-            parts = zip(self.transforms, latent.T, offsets.transpose(2, 0, 1), strict=True)
-            found = [transform.shifted(t, offset) for transform, t, offset in parts]
-            for j, extremes in enumerate(self.extremes):
-                found[j] = found[j].T.clip(*extremes.limits(own)).T
-            yield np.stack(found, -1)
-
-    def _deviations(self, rows: Rows, latent: Matrix, means: Matrix) -> Matrix:
-        """The root mean square distance of the quantiles from the means."""
-        if not self.uncertainty.shapes:
-            spreads = self.uncertainty.deviations(rows, latent)
-            parts = zip(self.transforms, latent.T, spreads.T, strict=True)
-            return np.column_stack([transform.deviation(t, each) for transform, t, each in parts])
-        grid = self.uncertainty.shapes[0].deviations
-        masses, deviations = np.exp(-(grid**2) / 2), np.zeros_like(means)
-        roots = np.sqrt(masses / masses.sum())[:, None, None]
-        for quantiles in self._quantiles(rows, latent, ndtr(grid)):
-            own, roots = roots[: len(quantiles)], roots[len(quantiles) :]
-            deviations = np.hypot(deviations, np.hypot.reduce(own * (quantiles - means)))
-        return deviations
+from hyperkernels.tasks.regression.uncertainty import fit_uncertainty
 
 
 def fit_regression(
@@ -120,21 +44,19 @@ def fit_regression(
     whole, training = training, ordinary_rows(training)
     if training is not whole:
         summary = replace(summary, mean=training.sum(TargetSummary.of).mean)
-    kept: Regression | None = earlier.model if earlier and earlier.fixed else None
-    if kept is None:
+    fixed: Regression | None = earlier.model if earlier and earlier.fixed else None
+    if fixed is None:
         kernel = learn_regression_kernel(training, budget, power, earlier)
     else:  # the targets are standardised anew, as a new one may lie below a logarithm's origin
-        powers = [each.power if power is None else power for each in kept.transforms]
+        powers = [each.power if power is None else power for each in fixed.transforms]
         transforms = fit_transforms(training.as_sample(), powers)
-        kernel = TransformsAndKernel(transforms, Hyperparameters(kept.kernel, kept.noise))
+        kernel = TransformsAndKernel(transforms, Hyperparameters(fixed.kernel, fixed.noise))
     training = training.keeping_texts(kernel.learned.kernel.used_features)
 
     def fitted(training: Training, bounds: Sequence[Bounds | None]) -> Regression:
         fit, n_scored = fit_predictor(training, kernel, budget)
-        head = kept.known.model if kept and kept.known and training.group is None else kept
-        model = calibrate(
-            fit, n_scored, kernel, training, summary, bounds, head.uncertainty if head else None
-        )
+        head = fixed.known.model if fixed and fixed.known and training.group is None else fixed
+        model = calibrate(fit, n_scored, kernel, training, summary, bounds, head)
         return _with_extremes(model, whole) if len(whole.extremes) else model
 
     by_rows = fitted(training.ungrouped(), [bounds] * training.n_outputs)
@@ -151,21 +73,24 @@ def calibrate(
     training: Training,
     summary: TargetSummary,
     bounds: Sequence[Bounds | None],
-    kept: Uncertainty | None = None,
+    fixed: Regression | None,
 ) -> Regression:
-    """Learn from the leave-one-out answers the targets' bounds, means and quantiles."""
-    checked, latent, sample = fit.validation, fit.held_out, training.as_sample()
-    sizes = root_mean_square(checked.targets - latent, checked)
+    """Learn from the leave-one-out answers the targets' bounds, means and quantiles.
+
+    The kernel of the residuals' local scale is that of the `fixed` fit, if there is one.
+    """
+    validation, latent, sample = fit.validation, fit.held_out, training.as_sample()
+    sizes = root_mean_square(validation.targets - latent, validation)
     truth = np.column_stack(
         [
             transform.inverse(t)
-            for transform, t in zip(kernel.transforms, checked.targets.T, strict=True)
+            for transform, t in zip(kernel.transforms, validation.targets.T, strict=True)
         ]
     )
     transforms, curves = [], []
     for j, unbounded in enumerate(kernel.transforms):
         guessed = unbounded.mean(latent[:, j], sizes[j])
-        miss = np.hypot.reduce((truth[:, j] - guessed) / np.sqrt(len(checked)))
+        miss = np.hypot.reduce((truth[:, j] - guessed) / np.sqrt(len(validation)))
         extremes = float(summary.least[j]), float(summary.most[j])
         low, high = bounds[j] or find_bounds(
             sample.targets[:, j], sample.copies, extremes, guessed, miss
@@ -173,18 +98,19 @@ def calibrate(
         transform = replace(unbounded, low=low, high=high)
         guessed = transform.mean(latent[:, j], sizes[j])
         curves.append(
-            MeanCurve.fit(guessed, truth[:, j], checked.weights, summary.mean[j], transform)
+            fit_mean_curve(guessed, truth[:, j], validation.weights, summary.mean[j], transform)
         )
         transforms.append(transform)
-    means = _corrected(_guessed(latent, transforms, sizes), curves)
-    few = np.arange(min(n_scored, len(checked)))
-    uncertainty = Uncertainty.fit(
+    means = calibrated_means(latent, transforms, sizes, curves)
+    few = np.arange(min(n_scored, len(validation)))
+    local_kernel = fixed.local_kernel() if fixed else None
+    uncertainty = fit_uncertainty(
         kernel.learned,
         training.encoder.layout,
-        checked[few],
-        _confined(latent[few], transforms),
+        validation[few],
+        confined(latent[few], transforms),
         transforms,
-        kept,
+        Hyperparameters(*local_kernel) if local_kernel else None,
     )
     return Regression(
         kernel=kernel.learned.kernel,
@@ -192,7 +118,7 @@ def calibrate(
         latent=fit.function,
         residual_sizes=sizes,
         uncertainty=uncertainty,
-        leave_one_out=HeldOut.of_numbers(truth, means, checked.weights),
+        leave_one_out=HeldOut.of_numbers(truth, means, validation.weights),
         curves=tuple(curves),
     )
 
@@ -200,7 +126,7 @@ def calibrate(
 def _with_extremes(model: Regression, training: Training) -> Regression:
     """From a `model` of the ordinary rows of `training` to one of all."""
     aside = are_extreme(training)
-    extremes = tuple(Extremes.of(y, training.weights, aside) for y in training.targets.T)
+    extremes = tuple(extremes_of(y, training.weights, aside) for y in training.targets.T)
     curves = tuple(map(Extremes.added_to, extremes, model.curves, model.transforms))
     model, held = replace(model, curves=curves, extremes=extremes), model.leave_one_out
     # The report scores these rows too, and each with its share of the table's weight.
@@ -211,24 +137,12 @@ def _with_extremes(model: Regression, training: Training) -> Regression:
     ]
     held = HeldOut(
         np.vstack([held.truth, training.targets[aside]]),
-        np.vstack([held.predicted + np.column_stack(shifts), model.means(training.rows[aside])]),
+        np.vstack(
+            [
+                held.predicted + np.column_stack(shifts),
+                Predictive(model, training.rows[aside]).mean(),
+            ]
+        ),
         np.append(held.weights, unit * training.weights[aside]),
     )
     return replace(model, leave_one_out=held)
-
-
-def _guessed(latent: Matrix, transforms: Sequence[TargetTransform], sizes: Vector) -> Matrix:
-    """The means, if the residuals were Gaussian and all of one size."""
-    parts = zip(transforms, latent.T, sizes, strict=True)
-    return np.column_stack([transform.mean(t, size) for transform, t, size in parts])
-
-
-def _corrected(guessed: Matrix, curves: Sequence[MeanCurve]) -> Matrix:
-    if not curves:
-        return guessed
-    return np.column_stack([curve(each) for curve, each in zip(curves, guessed.T, strict=True)])
-
-
-def _confined(latent: Matrix, transforms: Sequence[TargetTransform]) -> Matrix:
-    parts = zip(transforms, latent.T, strict=True)
-    return np.column_stack([transform.confined(t) for transform, t in parts])

@@ -14,8 +14,8 @@ from hyperkernels.encoding.recognition import near_cells, row_hashes
 from hyperkernels.encoding.training import Training
 from hyperkernels.inspection.neighbours import Neighbours
 from hyperkernels.model.expansion import Expansion
+from hyperkernels.model.regression.fitted import Regression
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.tasks.regression.model import Regression
 
 
 def difference(

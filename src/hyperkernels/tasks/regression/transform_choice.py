@@ -1,15 +1,20 @@
-"""Choosing the transform of each numeric target."""
+"""Fitting and choosing the transform of each numeric target."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from hyperkernels.data.sample import Sample
+from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.learning.default_kernel import LearningState
+from hyperkernels.model.regression.transform import TargetTransform
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.solvers.exact import fit_ridge
-from hyperkernels.tasks.regression.transform import TargetTransform
 
+# The origin of a root or logarithm lies this far below the smallest target, at least and at most,
+# in units of the median's and of the mean's height above it.
+_NEAREST_ORIGIN, _FARTHEST_ORIGIN = 0.05, 1.0
 # A target below all of a sample's may lie where the logarithm falls without end.
 _DEVIATIONS_BELOW = 3.0
 # The evidence loves strong transforms, but a prediction is judged in the target's own units. So
@@ -33,9 +38,30 @@ def transformed(sample: Sample, transforms: Sequence[TargetTransform]) -> Sample
     return sample.with_targets(targets)
 
 
+def fit_transform(y: Vector, weights: Vector, power: float) -> TargetTransform:
+    """The origin follows the targets, so their units and zero point do not matter."""
+    low, high = float(y.min()), float(y.max())
+    if low == high:
+        return TargetTransform(1.0, low, 0.0)
+    shares = (y - low) / (high - low)
+    mean = np.average(shares, weights=weights)
+    median = float(weighted_quantile(shares, weights, 0.5))
+    # With this origin, a logarithm would put the median midway between the extremes.
+    symmetric = median**2 / max(1 - 2 * median, 1e-12)
+    raised = shares > 0  # most targets may be the smallest
+    nearest = _NEAREST_ORIGIN * weighted_quantile(shares[raised], weights[raised], 0.5)
+    below = float(np.clip(symmetric, nearest, _FARTHEST_ORIGIN * mean))
+    transform = TargetTransform(power, low - below * (high - low), (1 + below) * (high - low))
+    transformed = transform(y)
+    centre = float(np.average(transformed, weights=weights))
+    scale = float(np.sqrt(np.average((transformed - centre) ** 2, weights=weights)))
+    floor = -np.inf if power == 1 else (float(transformed.min()) - centre) / scale
+    return replace(transform, centre=centre, scale=scale, floor=floor)
+
+
 def fit_transforms(sample: Sample, powers: Sequence[float]) -> tuple[TargetTransform, ...]:
     pairs = zip(sample.targets.T, powers, strict=True)
-    return tuple(TargetTransform.fit(y, sample.weights, power) for y, power in pairs)
+    return tuple(fit_transform(y, sample.weights, power) for y, power in pairs)
 
 
 def guess_powers(block: Sample) -> list[float]:
@@ -44,7 +70,7 @@ def guess_powers(block: Sample) -> list[float]:
     def guess(y: Vector) -> float:
         if np.ptp(y) == 0:
             return 1.0
-        transforms = [TargetTransform.fit(y, block.weights, power) for power in _POWERS]
+        transforms = [fit_transform(y, block.weights, power) for power in _POWERS]
         gains = [
             np.average(transform.log_slope(y), weights=block.copies) for transform in transforms
         ]

@@ -7,25 +7,16 @@ normal row. So there the score is continued by the logarithm of a parametric p-v
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri, stdtr
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.columns.numbers import MAX_DEVIATIONS
+from hyperkernels.model.novelty.reconstruction import find_twins
+from hyperkernels.model.novelty.reference import Reference
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
-from hyperkernels.tasks.novelty.reconstruction import find_twins, n_residuals
-from hyperkernels.tasks.novelty.reference import Reference
-
-# From this many rows on, the plain quantile of the scores is within a point of the rate asked for.
-_MANY_ROWS = 100
-# The scores of fewer rows than this are set by their own standardisation, and ranks tell nothing.
-_LEAST_RANKED = 4
-# Columns are standardised on the training rows, which therefore look more usual than new ones. In
-# simulations with d features, by about 2.5 (√d − √3) / n standard deviations of the score.
-_OPTIMISM, _HARMLESS_FEATURES = 2.5, 3
 
 
 @storable("FewRows")
@@ -50,21 +41,11 @@ class FewRows:
     least_deviation: float = 0.01
     limit: float = MAX_DEVIATIONS
 
-    @classmethod
-    def of(cls, reference: Reference, known_scores: Vector) -> Self | None:
-        """None if the reference has many rows."""
-        if (n := _count(reference)) >= _MANY_ROWS:
-            return None
-        excess = np.sqrt(n_residuals(reference.known.rows)) - np.sqrt(_HARMLESS_FEATURES)
-        optimism = float(_OPTIMISM * max(excess, 0.0) / n)
-        least_share = ndtr(ndtri(1 / (n + 1)) + optimism) if n >= _LEAST_RANKED else 1.0
-        return cls(reference, float(known_scores.min()), float(least_share), optimism)
-
     def threshold(self, known_scores: Vector, share: float) -> float:
         """The score below which at most about this share of new rows lies."""
         if share < self.least_share:
             return float(self.lowest - self.band - np.log(self.least_share / share))
-        n, order = _count(self.reference), np.argsort(known_scores)
+        n, order = count_rows(self.reference), np.argsort(known_scores)
         weights = self.reference.known.weights[order]
         ranks = np.cumsum(weights) * n / weights.sum()
         firsts = np.minimum(np.append(0, ranks[:-1]) + 1, ranks)  # a repeated row has several ranks
@@ -81,7 +62,7 @@ class FewRows:
 
     def _left_out_chances(self, rows: Rows) -> Vector:
         """A row that equals a known one is judged without that one."""
-        reference, n = self.reference, _count(self.reference)
+        reference, n = self.reference, count_rows(self.reference)
         known, chances = reference.known, self._chances(rows, reference.known.weights, n)
         nearest = reference.crowding.against(known.rows)(rows).argmin(axis=1)
         fitted, twins = find_twins(rows, known.rows, nearest, reference.tolerance)
@@ -139,6 +120,6 @@ def _of_new_level(sizes: Vector, n: float) -> float:
     return float(np.sum(sizes < 1.5) / n + (len(sizes) / (len(sizes) + 1)) ** (n - 1))
 
 
-def _count(reference: Reference) -> float:
+def count_rows(reference: Reference) -> float:
     """How many rows the known ones stand for. Repeats that are left out together count once."""
     return float(np.sum(reference.known.weights / reference.known.spare))

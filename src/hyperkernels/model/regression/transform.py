@@ -1,20 +1,17 @@
 """A monotone map from a target to the standardised scale on which the kernel models it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import boxcox
 
-from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 
-_NODES, _MASSES = np.polynomial.hermite_e.hermegauss(5)
-_MASSES /= _MASSES.sum()
-# The origin of a root or logarithm lies this far below the smallest target, at least and at most,
-# in units of the median's and of the mean's height above it.
-_NEAREST_ORIGIN, _FARTHEST_ORIGIN = 0.05, 1.0
+# Gauss–Hermite quadrature for a standard Gaussian.
+NODES, MASSES = np.polynomial.hermite_e.hermegauss(5)
+MASSES /= MASSES.sum()
 
 
 @storable("TargetTransform")
@@ -36,27 +33,6 @@ class TargetTransform:
     floor: float = -np.inf
     low: float = -np.inf
     high: float = np.inf
-
-    @classmethod
-    def fit(cls, y: Vector, weights: Vector, power: float) -> "TargetTransform":
-        """The origin follows the targets, so their units and zero point do not matter."""
-        low, high = float(y.min()), float(y.max())
-        if low == high:
-            return cls(1.0, low, 0.0)
-        shares = (y - low) / (high - low)
-        mean = np.average(shares, weights=weights)
-        median = float(weighted_quantile(shares, weights, 0.5))
-        # With this origin, a logarithm would put the median midway between the extremes.
-        symmetric = median**2 / max(1 - 2 * median, 1e-12)
-        raised = shares > 0  # most targets may be the smallest
-        nearest = _NEAREST_ORIGIN * weighted_quantile(shares[raised], weights[raised], 0.5)
-        below = float(np.clip(symmetric, nearest, _FARTHEST_ORIGIN * mean))
-        transform = cls(power, low - below * (high - low), (1 + below) * (high - low))
-        transformed = transform(y)
-        centre = float(np.average(transformed, weights=weights))
-        scale = float(np.sqrt(np.average((transformed - centre) ** 2, weights=weights)))
-        floor = -np.inf if power == 1 else (float(transformed.min()) - centre) / scale
-        return replace(transform, centre=centre, scale=scale, floor=floor)
 
     def __call__(self, y: Vector) -> Vector:
         if self.unit == 0:
@@ -87,12 +63,7 @@ class TargetTransform:
         """The mean of y if its transformed value is Gaussian around `t`."""
         if self.power == 1 and np.isinf([self.low, self.high]).all():
             return self.inverse(t)
-        return np.clip(_MASSES @ self._at_nodes(t, deviation), self.low, self.high)
-
-    def deviation(self, t: Vector, deviation: Vector) -> Vector:
-        """The deviation of y if its transformed value is Gaussian around `t`, and unbounded."""
-        shares = replace(self, origin=0.0, unit=1.0)._at_nodes(np.maximum(t, self.floor), deviation)
-        return self.unit * np.sqrt(_MASSES @ (shares - _MASSES @ shares) ** 2)
+        return np.clip(MASSES @ self.inverse(t + NODES[:, None] * deviation), self.low, self.high)
 
     def shifted(self, t: Vector, offset: Vector) -> Vector:
         """The y whose transformed value is `offset` from `t`. At a bound, it is exactly that."""
@@ -109,6 +80,3 @@ class TargetTransform:
         least, most = np.where(np.isinf(bounds), bounds, self(bounds))
         # A root or logarithm never reaches a bound below its origin.
         return (-np.inf if self.power < 1 and self.low < self.origin else least), most
-
-    def _at_nodes(self, t: Vector, deviation: Vector | float) -> Matrix:
-        return self.inverse(t + _NODES[:, None] * deviation)

@@ -1,0 +1,1 @@
+"""The stored nodes of a novelty detector."""

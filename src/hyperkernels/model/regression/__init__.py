@@ -1,0 +1,1 @@
+"""The stored nodes of a regression, and the predictive distribution that they give."""

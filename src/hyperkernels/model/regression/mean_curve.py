@@ -1,0 +1,22 @@
+"""The calibration of a target's mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyperkernels.runtime.arrays import Vector
+from hyperkernels.storage.registry import storable
+
+
+@storable("MeanCurve")
+@dataclass(frozen=True, eq=False)
+class MeanCurve:
+    """A rising line through `guesses` and their `means`, which goes on beyond them at `slope`."""
+
+    guesses: Vector
+    means: Vector
+    slope: float
+
+    def __call__(self, guessed: Vector) -> Vector:
+        inside = guessed.clip(self.guesses[0], self.guesses[-1])
+        return np.interp(inside, self.guesses, self.means) + self.slope * (guessed - inside)

@@ -1,0 +1,73 @@
+"""Reconciling a row's quantiles with its mean and deviation, which are calibrated separately."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from hyperkernels.runtime.arrays import Matrix, Vector
+
+# A row's quantiles are tabulated at these Gaussian scores, and go on straight beyond them.
+SCORES = np.linspace(-4, 4, 41)
+_NODES = np.linspace(-5, 5, 61)
+_MASSES = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+# To match a mean and a deviation, an observation's scores move by this at most.
+_MOST_SHIFT, _MOST_LOG_STRETCH = 0.65, 0.3
+_FADE = 0.35  # where the shift would have to be this much larger, nothing is matched
+_SHIFT_HALVINGS, _STRETCH_HALVINGS = 14, 12  # which match to about 0.1%
+_LEAST_SHARE = 1e-12
+
+
+def matched_quantiles(
+    quantiles: Matrix,
+    means: Vector,
+    deviations: Vector,
+    shares: Vector,
+    bounds: tuple[float, float],
+) -> Callable[[Matrix], Matrix]:
+    """scores ↦ each row's quantiles at them, once they are shifted and stretched to its moments.
+
+    The `quantiles` are at the `SCORES`, and these `shares` of the variances are to be drawn.
+    The mean is calibrated apart from the quantiles, so it is not quite theirs. Moving the scores,
+    and not the values, keeps a pile of zeros at zero. They move only a little: the mean of a skewed
+    target does not grow with a row's uncertainty, and to force it would pile draws on a bound.
+    """
+    steps, units = np.diff(quantiles), np.where(deviations > 0, deviations, 1.0)[:, None]
+    rows = np.arange(len(means))[:, None]
+    # Without its noise a skewed target narrows round its mean, which lies further from its median.
+    reach = _MOST_SHIFT + _FADE + (1 - shares)
+    least_stretch = np.log(np.maximum(shares, _LEAST_SHARE)) - _MOST_LOG_STRETCH
+
+    def values(at: Matrix, shift: Vector, stretch: Vector) -> Matrix:
+        moved = shift[:, None] + stretch[:, None] * at
+        place = (moved - SCORES[0]) / (SCORES[1] - SCORES[0])
+        piece = place.astype(np.intp).clip(0, len(SCORES) - 2)
+        return (quantiles[rows, piece] + (place - piece) * steps[rows, piece]).clip(*bounds)
+
+    def misses(shift: Vector, stretch: Vector) -> Matrix:
+        return (values(_NODES, shift, stretch) - means[:, None]) / units
+
+    def shift_for(stretch: Vector) -> Vector:
+        return _bisect(
+            lambda shift: misses(shift, stretch) @ _MASSES, -reach, reach, _SHIFT_HALVINGS
+        )
+
+    def excess_variance(log_stretch: Vector) -> Vector:
+        stretch = np.exp(log_stretch)
+        return misses(shift_for(stretch), stretch) ** 2 @ _MASSES - (deviations > 0)
+
+    stretch = np.exp(_bisect(excess_variance, least_stretch, _MOST_LOG_STRETCH, _STRETCH_HALVINGS))
+    shift = shift_for(stretch)
+    trust = np.minimum((reach - np.abs(shift)) / _FADE, 1.0)
+    stretch = trust * stretch + (1 - trust) * np.sqrt(shares)
+    return partial(values, shift=trust * shift, stretch=stretch)
+
+
+def _bisect(
+    rising: Callable[[Vector], Vector], low: Vector, high: Vector | float, halvings: int
+) -> Vector:
+    """The roots of some rising functions, or the nearer end where one has none."""
+    middle = (low + high) / 2
+    for share in 0.25 / 2.0 ** np.arange(halvings):
+        middle -= share * (high - low) * np.sign(rising(middle))
+    return middle

@@ -1,0 +1,137 @@
+"""The predictive distribution of a regression at a batch of rows.
+
+Each row has the mean and the quantiles that were calibrated for it. The Gaussian process adds the
+correlations between rows, as a Gaussian copula, and the share of each row's variance that is noise.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+from scipy.special import ndtr
+
+from hyperkernels.data.rows import Rows
+from hyperkernels.linalg import lapack
+from hyperkernels.linalg.cholesky import mirror
+from hyperkernels.model.groups import merge_groups, split_by_group
+from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.moment_matching import SCORES, matched_quantiles
+from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.threads import parallel_map, slices
+
+_ROWS_AT_ONCE = _DRAWS_AT_ONCE = 256
+_COPIES_OF_DRAWS = 8  # that passing a chunk of them through the quantiles takes
+_LEAST_VARIANCE = 1e-12  # rounding leaves about this of a variance that is 0
+
+
+class Predictive:
+    """The distribution of q targets at m `rows`.
+
+    With `noise`, a method speaks of new observations, and without it of the function itself.
+    All new levels of a category share one code in `rows`, which would correlate them. So the
+    correlations are those of `recoded`, if it is given: the same rows with a code for each level.
+    """
+
+    def __init__(self, regression: Regression, rows: Rows, recoded: Rows | None = None) -> None:
+        self._regression, self._rows = regression, rows
+        self._recoded = rows if recoded is None else recoded
+        parts, self._is_known = split_by_group(regression, regression.known, rows)
+        self._parts = [(fit, own, fit.latent(own)) for fit, own in parts]
+
+    def mean(self) -> Matrix:
+        """Shape (m, q)."""
+        return self._by_group(lambda fit, rows, latent: fit.means_of(latent))
+
+    def quantiles(self, levels: Vector) -> Matrix:
+        """Shape (m, q, len(levels))."""
+
+        def quantiles(fit: Regression, rows: Rows, latent: Matrix) -> Matrix:
+            return np.moveaxis(np.concatenate(list(fit.quantiles_of(rows, latent, levels))), 0, -1)
+
+        return self._by_group(quantiles)
+
+    def deviation(self, *, noise: bool = True) -> Matrix:
+        """The standard deviation about the mean; shape (m, q)."""
+        deviations = self._by_group(lambda fit, rows, latent: fit.deviations_of(rows, latent))
+        return deviations if noise else deviations * np.sqrt(self._function_shares())[:, None]
+
+    def covariance(self, *, noise: bool = True) -> Matrix:
+        """Of each target, between the rows; shape (m, m, q)."""
+        deviations, found = self.deviation(noise=noise), self._correlation(noise)[..., None]
+        m, q = deviations.shape
+        found = found if q == 1 else np.repeat(found, q, axis=2)
+        for band in slices(m, _ROWS_AT_ONCE):
+            found[band] *= deviations[band, None] * deviations
+        return found
+
+    def draws(
+        self, count: int, random: np.random.RandomState | np.random.Generator, *, noise: bool = True
+    ) -> Matrix:
+        """Correlated Gaussian scores, passed through each row's quantiles; shape (m, q, count)."""
+        means, deviations = self.mean(), self.deviation(noise=noise)
+        quantiles = self.quantiles(ndtr(SCORES))
+        shares = np.ones(len(means)) if noise else self._function_shares()
+        # Without noise the matrix is often singular, which a pivoted factorisation does not mind.
+        lower, pivots, rank, _ = dpstrf(self._correlation(noise).T, lower=1, overwrite_a=1)
+        for k in range(1, rank):
+            lower[:k, k] = 0.0  # LAPACK leaves the other triangle as it was
+        order, bands = pivots - 1, slices(len(means), _ROWS_AT_ONCE)
+        found = np.empty((*means.shape, count))
+
+        def draw_target(j: int, bounds: tuple[float, float]) -> None:
+            matched = parallel_map(
+                lambda at: matched_quantiles(
+                    quantiles[at, j], means[at, j], deviations[at, j], shares[at], bounds
+                ),
+                [order[band] for band in bands],
+            )
+
+            def fill(chunk: slice, scores: Matrix, k: int) -> None:
+                found[order[bands[k]], j, chunk] = matched[k](lower[bands[k], :rank] @ scores)
+
+            for chunk in slices(count, _DRAWS_AT_ONCE):
+                scores = random.standard_normal((chunk.stop - chunk.start, rank)).T
+                parallel_map(partial(fill, chunk, scores), range(len(bands)))
+
+        for j, transform in enumerate(self._regression.transforms):
+            draw_target(j, (transform.low, transform.high))
+        return found
+
+    def _by_group(self, answer: Callable[[Regression, Rows, Matrix], Matrix]) -> Matrix:
+        return merge_groups([answer(*part) for part in self._parts], self._is_known)
+
+    def _function_shares(self) -> Vector:
+        """How much of each row's variance is not noise."""
+        uncertainty = self._regression.uncertainty
+        variances = uncertainty.variance(self._rows)
+        return variances / (variances + uncertainty.noise)
+
+    def _correlation(self, noise: bool) -> Matrix:
+        uncertainty, matrix = self._regression.uncertainty, self._regression.kernel(self._recoded)
+        lapack.syrk(uncertainty.variance.whitened(self._recoded), matrix, scale=-1.0)
+        roots = np.sqrt(np.maximum(matrix.diagonal(), _LEAST_VARIANCE) + noise * uncertainty.noise)
+        matrix /= roots
+        matrix /= roots[:, None]
+        np.fill_diagonal(matrix, 1.0)
+        mirror(matrix)
+        return matrix
+
+
+def covariance_size(regression: Regression, n_rows: int) -> int:
+    """The most values that `Predictive.covariance` holds at once."""
+    q = len(regression.transforms)
+    return _joint_size(regression, n_rows, q * (n_rows * (q > 1) + min(n_rows, _ROWS_AT_ONCE)))
+
+
+def draws_size(regression: Regression, n_rows: int, count: int) -> int:
+    """The most values that `Predictive.draws` holds at once."""
+    chunk = _COPIES_OF_DRAWS * min(count, _DRAWS_AT_ONCE)
+    return _joint_size(
+        regression, n_rows, len(regression.transforms) * (count + len(SCORES)) + chunk
+    )
+
+
+def _joint_size(regression: Regression, n_rows: int, values_per_row: int) -> int:
+    """The correlations, beside first the whitened rows, and then so many values for each row."""
+    return n_rows * (n_rows + max(len(regression.uncertainty.variance.rows), values_per_row))
