@@ -9,7 +9,7 @@ import pytest
 
 from hyperkernels import __version__
 from hyperkernels.cli import demo
-from hyperkernels.estimators.default import fitted
+from hyperkernels.storage import codec
 
 
 def test_help_names_the_commands_and_imports_nothing_heavy():
@@ -24,12 +24,13 @@ def test_predict_imports_nothing_that_only_a_fit_needs(run, houses):
     run("fit", "houses.csv", "-t", "dear", "--id", "ref", "-o", "dear.npz")
     code = """
 import sys; from hyperkernels.cli import main
-assert not main("predict price.npz houses.csv --interval 0.9 -o price.csv".split())
+assert not main("predict price.npz houses.csv --interval 0.9 --reasons 1 -o price.csv".split())
 assert not main("predict dear.npz houses.csv --proba --threshold 0.3 -o dear.csv".split())
 print(*sys.modules)
 """
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "hyperkernels.estimators.default.fitted" in loaded
+    assert "hyperkernels.model.model" in loaded
+    assert not {"hyperkernels.tasks", "hyperkernels.solvers", "hyperkernels.learning"} & loaded
     # SciPy loads a subpackage on first use: write `import scipy`, and `scipy.stats.rankdata(...)`.
     assert not {"sklearn", "scipy.stats", "scipy.optimize", "scipy.spatial", "rich"} & loaded
 
@@ -64,7 +65,7 @@ def test_a_mistake_is_one_line(run, arguments, cause):
 
 
 def test_a_file_that_ends_too_soon_is_one_line(run, monkeypatch):
-    monkeypatch.setattr(fitted, "load_fitted", lambda path: pickle.loads(b""))
+    monkeypatch.setattr(codec, "read_fields", lambda path: pickle.loads(b""))
     assert "cut short" in run("predict", "m.npz", "a.csv").mistake
 
 

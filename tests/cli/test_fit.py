@@ -201,6 +201,8 @@ def test_ids_that_tie_rows_together_are_named_and_recorded(run):
     flags = "fit", "houses.csv", "-t", "y", *(f"--id={name}" for name in ids)
     save(table)
     assert "warning: rows share their --id in 'patient', 'often', so" in run(*flags).err
-    assert any("'often', so" in each and "--group" in each for each in load("model.npz")._warnings)
+    model = load("model.npz").model_
+    assert model.repeats_subjects
+    assert any("'often', so" in each and "--group" in each for each in model.warnings)
     save(table[:20].assign(patient=k[:20] % 14, often=k[:20] % 15))
     assert "--id in 'patient', so" in run(*flags).err

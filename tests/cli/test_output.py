@@ -9,7 +9,7 @@ import pytest
 
 from hyperkernels.cli.console import show
 from hyperkernels.cli.output import as_inert_text, writing_csv
-from hyperkernels.estimators.default.fitted import FittedModel
+from hyperkernels.model.model import Model
 
 
 def written(path, header, *columns):
@@ -85,11 +85,11 @@ def test_answers_are_written_in_slices_and_each_row_is_remarked_on_once(run, hou
     arguments = "predict", "model.npz", "houses.csv", "--interval", 0.9
     whole, sizes = run(*arguments).frame, []
 
-    def watched(model, rows, answer, method=FittedModel._answer_table):
+    def watched(model, rows, answer, method=Model.answer, **options):
         sizes.append(len(rows))
-        return method(model, rows, answer)
+        return method(model, rows, answer, **options)
 
-    monkeypatch.setattr(FittedModel, "_answer_table", watched)
+    monkeypatch.setattr(Model, "answer", watched)
     monkeypatch.setattr(sys.modules["hyperkernels.cli.predict"], "_CELLS_WRITTEN", 90)
     outcome = run(*arguments)
     assert max(sizes) == 30

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hyperkernels import HyperkernelRegressor, load
-from hyperkernels.estimators.default.fitted import FittedModel
+from hyperkernels.model.model import Model
 from hyperkernels.tables.files import delimited
 
 FEATURES = ["ref", "area", "district", "sold", "noise"]
@@ -61,14 +61,14 @@ def test_one_row_is_read_as_the_training_file_was(run, houses):
 
 
 def test_a_long_file_goes_through_in_chunks_and_in_order(run, houses, prices, monkeypatch):
-    sizes, whole = [], FittedModel._answer_table
+    sizes, whole = [], Model.answer
 
-    def watched(model, rows, answer):
+    def watched(model, rows, answer, **options):
         sizes.append(len(rows))
-        return whole(model, rows, answer)
+        return whole(model, rows, answer, **options)
 
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**13)
-    monkeypatch.setattr(FittedModel, "_answer_table", watched)
+    monkeypatch.setattr(Model, "answer", watched)
     frame = predict(run, pd.concat([houses] * 20), "--id", "ref").frame
     assert_allclose(frame["prediction"], np.tile(prices, 20))
     assert frame["ref"].tolist() == houses["ref"].tolist() * 20

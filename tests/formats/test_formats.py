@@ -1,6 +1,7 @@
 """Model files and pickles of every released format open, and answer as they did when written."""
 
 import copy
+import gzip
 import io
 import json
 import pickle
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import subjects
 from questions import SIGNS, answers_of, opened, plain, table_of
 from sklearn.base import BaseEstimator, clone
 
@@ -122,12 +124,18 @@ class Doubled(HyperkernelRegressor):
         return 2 * super().predict(X)
 
 
+class AsSubclass(pickle.Unpickler):
+    """Reads a regressor of version 1 as if a `Doubled` had been pickled."""
+
+    def find_class(self, module, name):
+        return Doubled if name == "HyperkernelRegressor" else super().find_class(module, name)
+
+
 def test_a_users_subclass_keeps_its_class_in_a_pickle_of_any_version():
     rows = table_of(KEPT[HERE / "version-1"]["tables"]["table"])
-    model, old = opened(HERE / "version-1" / "regressor.pkl.gz"), Doubled.__new__(Doubled)
-    state = {key.replace("_neighbours", "_precedents"): each for key, each in vars(model).items()}
-    del state["keep_outliers"]
-    old.__setstate__(state)  # as `pickle` does with one of version 1
+    path = HERE / "version-1" / "regressor.pkl.gz"
+    with gzip.open(path) as file:
+        model, old = opened(path), AsSubclass(file).load()
     again = pickle.loads(pickle.dumps(old))
     assert (type(again), again.keep_outliers) == (Doubled, False)
     assert again.predict(rows).tolist() == (2 * model.predict(rows)).tolist()
@@ -169,6 +177,27 @@ def test_a_model_without_expectations_warns_only_of_a_new_level_among_few():
         model.predict(rows.assign(size=np.nan, speed=-999))
     with pytest.warns(InputWarning, match="never saw.*'kind'"):
         model.predict(rows.assign(kind="new"))
+
+
+def test_a_classifier_of_version_1_is_fitted_again_but_not_with_a_fixed_kernel():
+    model = load(HERE / "version-1" / "classifier.npz")
+    rows = table_of(KEPT[HERE / "version-1"]["tables"]["table"])
+    with pytest.raises(InputError, match="only one of its two kernels"):
+        model.set_params(fixed_kernel=True).fit(rows, SIGNS)
+    fresh = clone(model.set_params(fixed_kernel=False)).fit(rows, SIGNS)
+    model.set_params(warm_start=True).fit(rows, SIGNS)
+    assert model.predict_proba(rows).tolist() == fresh.predict_proba(rows).tolist()
+
+
+def test_a_regressor_of_version_1_knows_its_rows_and_can_keep_its_kernel():
+    _, table, y, n_rows = subjects.default_models()["regressor-several"]
+    x, y = table_of(subjects.rows_of(table, np.arange(n_rows))), y[:n_rows]
+    model = load(HERE / "version-1" / "regressor-several.npz")
+    assert model.predict_leave_one_out(x, y).shape == y.shape
+    with pytest.raises(InputError, match="another order"):
+        model.predict_leave_one_out(x, y[::-1])
+    gram = model.kernel_(x)
+    assert model.set_params(fixed_kernel=True).fit(x, y).kernel_(x).tolist() == gram.tolist()
 
 
 def test_a_pickle_from_a_later_format_says_so(monkeypatch):

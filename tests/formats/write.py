@@ -86,6 +86,9 @@ def write_few(folder):
         if name.endswith(("-raw", "-text", "-groups", "-doubtful"))
     }
     folder.keep_fitted(models, ".npz", ".pkl.gz")
+    for name in "regressor", "classifier", "detector":  # these hold the package `legacy`
+        first = opened(folder.path.with_name("version-1") / f"{name}.npz")
+        folder.keep(f"{name}-of-version-1", first, "table", ".npz")
     with tempfile.TemporaryDirectory() as scratch:
         for name, options in COMMANDS.items():
             folder.keep_command(name, *options, Path(scratch))

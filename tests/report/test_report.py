@@ -22,6 +22,7 @@ from hyperkernels import (
 from hyperkernels.evaluation.examination import beside_constant, examine
 from hyperkernels.kernels.learned import Series
 from hyperkernels.report import markup
+from hyperkernels.report.findings import table_of
 
 NAMES = ["<script>alert(1)</script>", r"$\nonsense$ & co", "高さ"]
 LABELS = np.array(["_<b>bold</b>", "$1 or $2"])
@@ -108,10 +109,15 @@ def test_held_out_rows_give_a_true_score_and_the_kernel_comes_last(regressor, tm
         report.write_report(regressor, tmp_path / "report.html", X=X)
 
 
+def doubts_of(estimator, rows, y):
+    model, table = estimator.model_, table_of(estimator, rows)
+    return examine(model, table, beside_constant(model, table, y)).doubts
+
+
 @pytest.mark.parametrize(("repeated", "doubted"), [(1, False), (10, True)])
 def test_a_test_that_repeats_training_rows_is_doubted(regressor, repeated, doubted):
     rows, y = X[100 - repeated :], Y[100 - repeated :]
-    doubts = examine(regressor, rows, beside_constant(regressor, rows, y)).doubts
+    doubts = doubts_of(regressor, rows, y)
     assert (f"include {repeated} of these" in "".join(doubts)) == doubted
 
 
@@ -135,7 +141,7 @@ def test_a_perfect_score_on_few_rare_rows_claims_no_certainty(classifier, tmp_pa
 @pytest.mark.parametrize(("n", "doubt"), [(0, "No tested row is of"), (19, "only 19"), (20, None)])
 def test_a_class_is_doubted_if_it_has_under_twenty_rows(classifier, n, doubt):
     rows, y = sure_rows(n)
-    doubts = examine(classifier, rows, beside_constant(classifier, rows, y)).doubts
+    doubts = doubts_of(classifier, rows, y)
     assert doubt in doubts[0] if doubt else not doubts
 
 
@@ -165,7 +171,8 @@ def test_the_profile_is_the_sum_of_its_scales(regressor, ax):
 def test_the_profile_shows_every_series(regressor, ax):
     model, kernel = copy(regressor), regressor.kernel_.kernel
     second = Series(kernel.metric, 3 * kernel.series)
-    model.kernel_ = replace(model.kernel_, kernel=replace(kernel, more=(second,)))
+    task = replace(model.model_.task, kernel=replace(kernel, more=(second,)))
+    model.model_ = replace(model.model_, task=task)
     lines = report.plot_profile(model, ax=ax).lines
     (grid, first), (_, other) = (line.get_data() for line in lines if line.get_linewidth() == 2)
     assert_allclose(4 * first, kernel.profile(grid) / kernel.series.sum())

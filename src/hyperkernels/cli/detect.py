@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -13,6 +13,10 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.tables.files.request import STANDARD_STREAM
+
+if TYPE_CHECKING:
+    from hyperkernels.model.model import NoveltyModel
+    from hyperkernels.tables.table import Table
 
 _HEADER = ["score", "novel", "unusual_columns"]
 _CHUNK_ROWS = 50_000
@@ -56,30 +60,31 @@ def detect(
             normal = read_examples(
                 reference, reading, replace(columns, ids=None), optional_ids=columns.ids
             )
-        model = HyperkernelDetector(
+        detector = HyperkernelDetector(
             contamination=contamination,
             categorical=normal.roles.categorical or None,
             text=normal.roles.text or None,
             keep=normal.roles.keep or None,
             memory_limit=memory_limit,
-        ).fit(normal.features)
-        if len(model.encoder_.used) == len(model.encoder_.constants):
+        )
+        model = detector.fit(normal.features).model_
+        if len(model.encoder.used) == len(model.encoder.constants):
             raise InputError(f"no column of {reference or file} varies; give rows that differ")
-        show_columns(model.columns_, note)
+        show_columns(model.columns, note)
         if reference is None:
             rows = replace(normal.features, checked=True)
             parts = slices(len(rows), _CHUNK_ROWS)
             chunks = ((rows.take(part), normal.ids.take(part)) for part in parts)
             _write_scores(model, normal.roles.ids, chunks, output, chosen)
         else:
-            with reading_for(model.encoder_, file, reading, columns.ids) as opened:
+            with reading_for(model.encoder, file, reading, columns.ids) as opened:
                 _write_scores(model, *opened, output, chosen)
 
 
 def _write_scores(
-    model: Any,
+    model: "NoveltyModel",
     id_names: Iterable[object],
-    chunks: Iterable[tuple[Any, Any]],
+    chunks: Iterable[tuple["Table", "Table"]],
     output: Path | None,
     written_as: str,
 ) -> None:
@@ -95,12 +100,14 @@ def _write_scores(
         writing_rows(output, written_as, [*_HEADER, *map(str, id_names)]) as write,
     ):
         for table, id_columns in chunks:
-            scores = model.score_samples(table)
-            novel, names = scores < model.offset_, np.full(len(table), "", object)
+            scores = model.answer(table, model.task.scores)
+            novel, names = scores < model.threshold, np.full(len(table), "", object)
             if novel.any():
                 flagged = replace(table.take(np.flatnonzero(novel)), checked=True)
-                unusual = model.unusual_columns(flagged)
+                unusual = model.answer(flagged, model.unusual_columns)
                 names[novel] = ["; ".join(map(str, columns)) for columns in unusual]
             write([scores, novel.astype(int), names], id_columns)
             n_rows, n_novel = n_rows + len(table), n_novel + int(novel.sum())
-    note(f"Novel: {n_novel:,} of {counted(n_rows, 'row')}, with scores under {model.offset_:.3g}.")
+    note(
+        f"Novel: {n_novel:,} of {counted(n_rows, 'row')}, with scores under {model.threshold:.3g}."
+    )

@@ -57,7 +57,7 @@ def evaluate(
     from hyperkernels.cli import scoring, trials
     from hyperkernels.cli.models import estimator_for
     from hyperkernels.cli.reading import read_examples
-    from hyperkernels.cli.repeats import remark_on_repeated_ids
+    from hyperkernels.cli.repeats import check_repeated_ids
 
     saved = labelled is not None or file.suffix.lower() == ".npz"
     if labelled is not None and test is not None:
@@ -87,10 +87,10 @@ def evaluate(
                 with_dropped=True,
             )
             scoring.place_of(positive, sorted(examples.sizes))  # a mistake shows before the work
-            remark_on_repeated_ids(examples)
-            model = estimator_for(examples, learning)
+            check_repeated_ids(examples)
+            estimator = estimator_for(examples, learning)
             if test is None:
-                trial = trials.by_folds(model, examples, folds or _FOLDS, time)
+                trial = trials.by_folds(estimator, examples, folds or _FOLDS, time)
             else:
-                trial = trials.on_test_file(model, examples, test, reading)
+                trial = trials.on_test_file(estimator, examples, test, reading)
     (scoring.show_json if as_json else scoring.show_scores)(scoring.finding(positive, trial))

@@ -32,6 +32,7 @@ def explain(
     from hyperkernels.cli.output import check_output
     from hyperkernels.estimators.persistence import load
     from hyperkernels.evaluation import facts, wording
+    from hyperkernels.model.model import ClassificationModel, NoveltyModel
     from hyperkernels.report import findings, write_report
 
     if test is not None and output is None:
@@ -39,14 +40,18 @@ def explain(
     if target and test is None:
         raise InputError("--target names a column of the labelled file; pass --test too")
     check_output(output, model, *filter(None, [test]), written_as="HTML")
-    fitted = load(model)
-    task = findings.task_of(fitted)
-    if test is not None and task == "novelty detection":
-        raise InputError(f"{model} holds a detector, which has no target; leave out --test")
+    estimator = load(model)
+    fitted = findings.model_of(estimator)
     if output is not None:
         with gathering_remarks():
-            rows, y = read_labelled(fitted, test, reading, target)[:2] if test else (None, None)
-            write_report(fitted, output, X=rows, y=y)
+            rows = y = None
+            if test is not None:
+                if isinstance(fitted, NoveltyModel):
+                    raise InputError(
+                        f"{model} holds a detector, which has no target; leave out --test"
+                    )
+                rows, y = read_labelled(fitted, test, reading, target)[:2]
+            write_report(estimator, output, X=rows, y=y)
     columns = [
         [wording.plain(column.name), column.kind, facts.status(column, f"{share:.1%}")]
         for column, share in facts.ranked_columns(fitted)
@@ -54,9 +59,9 @@ def explain(
     show_table([["column", "kind", "importance"], *columns])
     if said := facts.for_known_groups(fitted):
         show(said)
-    if task == "classification" and fitted.blend_:
+    if isinstance(fitted, ClassificationModel) and fitted.task.blend:
         show("")
-        blend = [[name, f"{weight:.1%}"] for name, weight in fitted.blend_.items()]
+        blend = [[name, f"{weight:.1%}"] for name, weight in fitted.task.blend.items()]
         show_table([["model in the blend", "weight"], *blend])
     if output is not None:
         note(f"Wrote the report to {output}.")

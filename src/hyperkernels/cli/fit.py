@@ -10,7 +10,6 @@ from typer import Option
 from hyperkernels.cli import options
 from hyperkernels.cli.console import note, progress_bars, show
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.runtime.remarks import gathering_remarks
 
 
 def fit(
@@ -32,6 +31,7 @@ def fit(
     """Learn a model from a table, and save it."""
     from hyperkernels.cli.models import (
         estimator_for,
+        fit_examples,
         show_columns,
         show_importances,
         show_targets,
@@ -39,8 +39,8 @@ def fit(
     )
     from hyperkernels.cli.output import check_output
     from hyperkernels.cli.reading import read_examples
-    from hyperkernels.cli.repeats import remark_on_repeated_ids
     from hyperkernels.evaluation import facts
+    from hyperkernels.model.model import RegressionModel
 
     check_output(output, file)
     with progress_bars(), ExitStack() as connection:
@@ -64,21 +64,16 @@ def fit(
             examples = connection.enter_context(
                 examples_on_cluster(scheduler, file, columns, target, task, learning.group)
             )
-        model = estimator_for(examples, learning)
+        estimator = estimator_for(examples, learning)
         started = time.perf_counter()
-        with gathering_remarks():  # so that the model records this remark with its own
-            remark_on_repeated_ids(examples)
-            model.fit(examples.features, examples.targets)
-            if examples.task == "regression" and examples.unfinished:
-                model._remember_unfinished(*examples.unfinished)
+        model = fit_examples(estimator, examples)
     seconds = time.perf_counter() - started
-    model._target_names, model._id_names = examples.roles.targets, examples.roles.ids
-    model.save(output)
+    estimator.save(output)
     show_task(examples)
-    if examples.task == "regression":
-        show_targets(examples.roles.targets, model)
-    show_columns(model.columns_)
-    show_importances(model.columns_, model.feature_importances_)
+    if isinstance(model, RegressionModel):
+        show_targets(model)
+    show_columns(model.columns)
+    show_importances(model)
     if said := facts.for_known_groups(model):
         show(said)
     note(f"Fitted in {seconds:.1f} s, and saved to {output}.")

@@ -11,7 +11,8 @@ from hyperkernels.cli.console import note
 from hyperkernels.cli.reading import Names, reading_for
 from hyperkernels.encoding.columns.categories import CategoryEncoder, level_name
 from hyperkernels.encoding.target_codes import without_codes
-from hyperkernels.encoding.targets import Task, targets_in_file
+from hyperkernels.encoding.targets import targets_in_file
+from hyperkernels.model.model import SupervisedModel
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.request import FileOptions
@@ -29,24 +30,27 @@ class Labelled(NamedTuple):
 
 
 def read_labelled(
-    model: Any, path: Path, options: FileOptions, targets: Names = None, keys: Names = None
+    model: SupervisedModel,
+    path: Path,
+    options: FileOptions,
+    targets: Names = None,
+    keys: Names = None,
 ) -> Labelled:
     """The rows that have targets. The names of the `targets` default to the model's."""
-    known = model._target_names
+    known = model.target_names
     if not targets and not all(isinstance(name, str) for name in known):
         raise InputError("the model does not know what its target is called; pass --target")
     if len(targets := targets or known) != len(known):
         raise InputError(f"the model predicts {counted(len(known), 'target')}; name as many")
     if set(targets) == set(known):
         targets = known
-    task: Task = "classification" if hasattr(model, "classes_") else "regression"
-    opened = reading_for(model.encoder_, path, options, targets, keys, labelled=True)
+    opened = reading_for(model.encoder, path, options, targets, keys, labelled=True)
     with stage("Reading"), opened as (names, chunks):
         ((table, cells),) = chunks
         of_targets = cells.select(range(len(targets)))
-        _, values, labelled = targets_in_file(of_targets, task)
-        if not getattr(model, "keep_outliers", False):
-            values, labelled = without_codes(of_targets, table, task, values, labelled)
+        _, values, labelled = targets_in_file(of_targets, model.task_name)
+        if not model.keep_outliers:
+            values, labelled = without_codes(of_targets, table, model.task_name, values, labelled)
     if n_unknown := int((~labelled).sum()):
         note(f"Left out {counted(n_unknown, 'row')} of {path} without a target.")
     rows, found = np.flatnonzero(labelled), cells.select(range(len(targets), len(names)))

@@ -1,6 +1,7 @@
 """The estimator that a command's options ask for, and what it understood."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,19 @@ from hyperkernels.cli.console import listed, show
 from hyperkernels.cli.labelled import find_class
 from hyperkernels.cli.options import ModelFlags
 from hyperkernels.cli.reading import Examples
+from hyperkernels.cli.repeats import check_repeated_ids
 from hyperkernels.encoding.columns.encoder import Column
+from hyperkernels.estimators.default.base import DefaultEstimator
+from hyperkernels.estimators.default.classifier import HyperkernelClassifier
+from hyperkernels.estimators.default.regressor import HyperkernelRegressor
+from hyperkernels.inspection.runs import unfinished_runs
+from hyperkernels.model.model import Model, RegressionModel, SupervisedModel
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.tables.files.source import counted
+from hyperkernels.tasks.regression.transform_choice import POWER_NAMES
+
+SupervisedEstimator = HyperkernelRegressor | HyperkernelClassifier
 
 _KINDS = {
     "number": "Numbers",
@@ -28,7 +39,7 @@ _REASONS = {
 }
 
 
-def estimator_for(examples: Examples, flags: ModelFlags) -> Any:
+def estimator_for(examples: Examples, flags: ModelFlags) -> SupervisedEstimator:
     """An unfitted regressor or classifier."""
     options: dict[str, Any] = {
         "categorical": examples.roles.categorical or None,
@@ -38,8 +49,6 @@ def estimator_for(examples: Examples, flags: ModelFlags) -> Any:
         "memory_limit": flags.memory_limit,
     }
     if examples.task == "classification":
-        from hyperkernels.estimators.default.classifier import HyperkernelClassifier
-
         if (flags.target_transform, flags.bounds) != ("auto", "auto"):
             raise InputError(
                 "--target-transform and --bounds are for numbers; leave them out, or pass "
@@ -51,14 +60,29 @@ def estimator_for(examples: Examples, flags: ModelFlags) -> Any:
         raise InputError(
             "--class-weight is for classes; leave it out, or pass --task classification"
         )
-    from hyperkernels.estimators.default.regressor import HyperkernelRegressor
-
     return HyperkernelRegressor(
         keep_outliers=flags.keep_outliers,
         target_transform=flags.target_transform,
         bounds=_bounds(flags.bounds),
         **options,
     )
+
+
+def fit_examples(estimator: DefaultEstimator, examples: Examples) -> SupervisedModel:
+    """Fit the estimator, and add to its model what only the file and the options tell."""
+    with gathering_remarks():  # so that the model records the remark on IDs with its own
+        repeats_ids = check_repeated_ids(examples)
+        model = estimator.fit(examples.features, examples.targets).model_
+        if isinstance(model, RegressionModel) and examples.unfinished:
+            runs = unfinished_runs(model.encoder, model.constants, *examples.unfinished)
+            model = replace(model, unfinished=runs)
+    estimator.model_ = replace(
+        model,
+        target_names=examples.roles.targets,
+        id_names=examples.roles.ids,
+        repeats_subjects=model.repeats_subjects or repeats_ids,
+    )
+    return estimator.model_
 
 
 def _bounds(text: str) -> str | tuple[float | None, float | None] | None:
@@ -107,10 +131,10 @@ def show_task(examples: Examples) -> None:
     show(f"Classes: {listed(f'{label} ({size:,})' for label, size in sizes)}{other}")
 
 
-def show_targets(names: Sequence[Any], regressor: Any) -> None:
+def show_targets(model: RegressionModel) -> None:
     """Say which targets are modelled on another scale, and which have bounds."""
-    transforms, bounds = np.ravel(regressor.target_transform_), regressor.bounds_.reshape(-1, 2)
-    for name, transform, (low, high) in zip(names, transforms, bounds, strict=True):
+    for name, each in zip(model.target_names, model.task.transforms, strict=True):
+        transform, low, high = POWER_NAMES[each.power], each.low, each.high
         facts = [f"modelled on the {transform} scale"] if transform != "none" else []
         facts += [f"at least {low:.10g}"] if low > -np.inf else []
         facts += [f"at most {high:.10g}"] if high < np.inf else []
@@ -128,8 +152,9 @@ def show_columns(columns: Sequence[Column], say: Callable[[str], None] = show) -
             say(line.format(listed(names)))
 
 
-def show_importances(columns: Sequence[Column], importances: Any) -> None:
+def show_importances(model: Model) -> None:
     """Name the columns that matter most."""
+    columns, importances = model.columns, model.importances
     order = [j for j in np.argsort(-importances, kind="stable") if importances[j] >= 0.005]
     if shares := [
         f"{columns[j].name} {importances[j]:.0%}" for j in order if not columns[j].left_out

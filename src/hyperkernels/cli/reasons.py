@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hyperkernels.inspection.explanation import explain
+from hyperkernels.model.model import Model
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.tables.plain import plain_cells
 from hyperkernels.tables.table import Table
@@ -13,14 +15,21 @@ from hyperkernels.tables.table import Table
 _PARTS = ("", "_value", "_effect")
 
 
-class Reasons:
-    """Up to `count` reasons for each of the outputs that have these `suffixes`."""
+def target_suffixes(model: Model) -> list[str]:
+    """What tells the output's columns of several targets apart."""
+    names = model.target_names
+    return [f"_{name}" for name in names] if len(names) > 1 else [""]
 
-    def __init__(self, model: Any, count: int, suffixes: list[str]) -> None:
-        self._model, self._count = model, min(count, len(model.encoder_.used))
+
+class Reasons:
+    """Up to `count` reasons for each target."""
+
+    def __init__(self, model: Model, count: int, memory_limit: int) -> None:
+        self._model, self._count = model, min(count, len(model.encoder.used))
+        self._memory_limit = memory_limit
         self.names = [
             f"reason_{rank}{part}{suffix}"
-            for suffix in suffixes
+            for suffix in target_suffixes(model)
             for rank in range(1, self._count + 1)
             for part in _PARTS
         ]
@@ -29,7 +38,8 @@ class Reasons:
         """The columns of `names`. A classifier's effects are on the probabilities of `classes`."""
         if not self._count:
             return []
-        explanation, used = self._model.explain(table), self._model.encoder_.used
+        explanation = explain(self._model, table, self._memory_limit)
+        used = self._model.encoder.used
         effects = np.atleast_3d(explanation.values)[:, used]
         if classes is not None:
             effects = np.take_along_axis(effects, classes[:, None, None], 2)
@@ -44,7 +54,7 @@ class Reasons:
         """As they were read: None if missing, 3 for 3.0, and a day without its midnight."""
         cells = plain_cells(used.columns).astype(object)
         cells[pd.isna(cells) | (cells == "")] = None
-        origins = [notation.origin for notation in self._model.encoder_.notations]
+        origins = [notation.origin for notation in self._model.encoder.notations]
         return np.frompyfunc(_tidy, 2, 1)(cells, np.array(origins, object))
 
 

@@ -34,6 +34,7 @@ def suggest(
     import numpy as np
 
     from hyperkernels.cli.formats import choose_format, writing_rows
+    from hyperkernels.cli.prediction_columns import number_columns
     from hyperkernels.cli.reading import reading_for
     from hyperkernels.estimators.default.regressor import HyperkernelRegressor
     from hyperkernels.estimators.persistence import load
@@ -41,15 +42,16 @@ def suggest(
     from hyperkernels.tables.table import Table
 
     output_format = choose_format(output, written_as, model, file)
-    fitted = load(model)
-    if not isinstance(fitted, HyperkernelRegressor):
+    estimator = load(model)
+    if not isinstance(estimator, HyperkernelRegressor):
         raise InputError(
-            f"{model} holds a {type(fitted).__name__}, and suggest seeks a number; "
+            f"{model} holds a {type(estimator).__name__}, and suggest seeks a number; "
             "fit with --task regression"
         )
-    targets = {str(name): name for name in fitted._target_names}
-    copied = [*(ids or fitted._id_names), *(str(column.name) for column in fitted.columns_)]
-    opened = reading_for(fitted.encoder_, file, reading, None, list(dict.fromkeys(copied)))
+    fitted = estimator.model_
+    targets = {str(name): name for name in fitted.target_names}
+    copied = [*(ids or fitted.id_names), *(str(column.name) for column in fitted.columns)]
+    opened = reading_for(fitted.encoder, file, reading, None, list(dict.fromkeys(copied)))
     with gathering_remarks():
         with opened as (names, chunks):
             if missing := [name for name in ids or () if name not in names]:
@@ -58,16 +60,13 @@ def suggest(
         if not parts:
             raise InputError(f"{file} has no rows; give a row for each candidate")
         written = Table.concatenate([cells for _, cells in parts])
-        pool = _joined([typed for typed, _ in parts], written, fitted.columns_)
+        pool = _joined([typed for typed, _ in parts], written, fitted.columns)
         sought = None if target is None else targets.get(target, target)
-        chosen = fitted.suggest(pool, count, goal=goal, target=sought)
+        chosen = estimator.suggest(pool, count, goal=goal, target=sought)
         batch, written = replace(pool.take(chosen), checked=True), written.take(chosen)
-        interval = fitted.predict_interval(batch, _COVERAGE)
-        values = fitted.predict(batch), interval[..., 0], interval[..., 1]
-    suffixes = [f"_{name}" for name in targets] if len(targets) > 1 else [""]
-    header = [part + suffix for part in ("prediction", "lower", "upper") for suffix in suffixes]
+        header, answer = number_columns(fitted, _COVERAGE, [])
+        columns = answer(batch)
     with writing_rows(output, output_format, ["row", *header, *names]) as write:
-        columns = (column for value in values for column in value.reshape(count, -1).T)
         write([np.asarray(written.row_numbers), *columns], written)
 
 

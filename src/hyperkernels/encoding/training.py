@@ -80,6 +80,7 @@ class Training:
     extremes: the `origin` of the rows whose targets a regression models apart from the others.
     constants: in a regression, the settings of the columns that never varied.
     unfinished: in a regression, the caller's rows whose target is missing or a code.
+    repeats_subjects: whether several rows seem to share a subject, for which no group is named.
     """
 
     encoder: Encoder
@@ -99,6 +100,7 @@ class Training:
     extremes: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     constants: Constants = field(default_factory=dict)
     unfinished: Table | None = None
+    repeats_subjects: bool = False
 
     @property
     def is_whole(self) -> bool:
@@ -275,6 +277,7 @@ def prepare(
     representatives, places, contested = _merge_duplicates(
         encoder, comparable, targets, weights, len(table)
     )
+    repeats_subjects = False
     if not table.checked:
         check_columns(table, typed, encoder, options.declared)
         if not isinstance(table, TypedTable):  # a file has lost its totals already
@@ -285,7 +288,8 @@ def prepare(
             columns = [each[:, 0] if each.ndim > 1 else each for each in comparable]
             check_leaks(table, typed, encoder, columns, targets, representatives[:SAMPLED_ROWS])
             if group is None:
-                check_subjects(table, encoder, columns, targets, representatives[:_SUBJECT_ROWS])
+                some = representatives[:_SUBJECT_ROWS]
+                repeats_subjects = check_subjects(table, encoder, columns, targets, some)
     if targets is not None:
         encoder = keep_best_texts(encoder, values, targets, representatives, most_texts)
     expectations = Expectations.fit([typed[j] for j in encoder.used])
@@ -307,6 +311,7 @@ def prepare(
         coded=np.flatnonzero(coded),
         constants=find_constants(encoder, table) if task == "regression" else {},
         unfinished=unfinished,
+        repeats_subjects=repeats_subjects,
     )
 
 

@@ -9,12 +9,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.rows import Rows
+from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.encoding.targets import Task, likely_task
 from hyperkernels.encoding.training import Training
 from hyperkernels.estimators.convergence import warn_if_unfinished
-from hyperkernels.estimators.default.base import DefaultEstimator
-from hyperkernels.estimators.default.tabular import TableKernel
+from hyperkernels.estimators.default.inputs import answer_rows
+from hyperkernels.estimators.default.preparation import prepare_fit
+from hyperkernels.estimators.default.table_kernel import TableKernel
+from hyperkernels.estimators.default.tabular import TabularEstimator
 from hyperkernels.estimators.nested import NestedOptions
 from hyperkernels.estimators.numeric import takes_objects, validate_numbers
 from hyperkernels.kernels.learned import LearnedKernel
@@ -43,7 +46,7 @@ from hyperkernels.tasks.regression.fitting import learn_regression_kernel
 
 @storable("KernelLearner")
 class KernelLearner(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, NestedOptions, DefaultEstimator
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, NestedOptions, TabularEstimator
 ):
     """Learns a kernel from a table and its targets: any family, by any quality.
 
@@ -195,19 +198,22 @@ class KernelLearner(
             task = self._task(y)
             if self.standardise and not takes_objects(self):
                 screen = task == "regression" and pairing.is_default and not self.keep_outliers
-                training = self._training(X, y, sample_weight, task=task, screen=screen)
-                self._warn_if_columns_move()
+                prepared = prepare_fit(self, X, y, sample_weight, task=task, screen=screen)
+                training = prepared.training
+                self._warn_if_columns_move(training.encoder.layout)
                 outcome = (
                     _default_kernel(training, budget.for_table(training))
                     if pairing.is_default
                     else pairing.on_table(training, task, budget.random)
                 )
                 if isinstance(outcome.kernel, LearnedKernel):
-                    training = training.keeping_texts(outcome.kernel.used_features)
-                    self.encoder_ = training.encoder
-                self.kernel_: Any = TableKernel(self.encoder_, outcome.kernel, self._named)
+                    prepared = prepared.for_kernel(outcome.kernel)
+                self._reader = reader = prepared.reader
+                self.kernel_: Any = TableKernel(reader.encoder, outcome.kernel, reader.named)
                 # These are in random order already.
-                landmarks = training.rows[np.arange(min(len(training.rows), self.n_components))]
+                landmarks = prepared.training.rows[
+                    np.arange(min(len(training.rows), self.n_components))
+                ]
             else:
                 sample = sample_of_numbers(*self._numbers(X, y, task), sample_weight, task)
                 outcome = pairing.on_numbers(sample, budget.random)
@@ -235,16 +241,20 @@ class KernelLearner(
         """
         check_is_fitted(self)
         if isinstance(self.kernel_, TableKernel):
-            return self._answer(X, self._features)
+            return answer_rows(self, self._reader, X, self._features, self._n_features_out)
         with using_threads(self.n_jobs):
             x = validate_numbers(self, X, reset=False)
             return self._features(Rows.of(x, objects=self.kernel_.takes_objects))
 
     @property
+    def columns_(self) -> tuple[Column, ...]:
+        """Each input column's `name`, its `kind`, and why it was `left_out`, if it was."""
+        check_is_fitted(self)
+        return self._reader.encoder.columns
+
+    @property
     def _n_features_out(self) -> int:
         return len(self._features.landmarks)
-
-    _n_outputs = _n_features_out
 
     def _task(self, y: ArrayLike | None) -> Task | None:
         if isinstance(self.quality, OneClassSVM):
@@ -258,9 +268,8 @@ class KernelLearner(
             raise InputError(f"{self.quality} is for {implied}, not {self.task}; leave out task")
         return implied or self.task or likely_task(as_array(y))
 
-    def _warn_if_columns_move(self) -> None:
+    def _warn_if_columns_move(self, layout: Layout) -> None:
         """Listed kernels pick columns by position, and a raw table's may not keep theirs."""
-        layout = self.encoder_.layout
         owners = np.concatenate([layout.numbers, layout.codes, layout.texts])
         if isinstance(self.hyperkernel, Explicit) and (owners != np.arange(len(owners))).any():
             warn(

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.special import softmax
-from sklearn.base import is_classifier
 
 from hyperkernels.encoding.columns.categories import CategoryEncoder, level_name
 from hyperkernels.encoding.targets import class_targets, numeric_targets
+from hyperkernels.model.model import Model, RegressionModel, SupervisedModel
+from hyperkernels.model.regression.predictive import interval_levels
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.cells import Distinct
@@ -34,37 +34,34 @@ class Answers:
     intervals: Matrix | None = None
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any) -> Self:
+    def of(cls, model: SupervisedModel, table: Table, y: Any) -> Self:
         """A model's answers for given rows. Labels that it does not know follow its classes."""
-        classifies = is_classifier(model)
-        given = as_array(y if classifies else _in_order_of_fit(model, y))
-        predicted = np.asarray(model.predict_proba(X) if classifies else model.predict(X))
-        if given.shape[:1] != (n := len(predicted),):
+        given, n = as_array(_in_order_of_fit(model, y)), len(table)
+        if given.shape[:1] != (n,):
             raise InputError(
                 f"X has {n} rows and y has shape {given.shape}; give a target for each"
             )
-        predicted, expected = predicted.reshape(n, -1), len(model._target_names)
-        if given.size != n * expected:
+        if given.size != n * (expected := len(model.target_names)):
             raise InputError(f"y has shape {given.shape}; give the model's {expected} for each row")
-        if classifies:
-            classes, truth = _places(model.classes_.tolist(), given.ravel())
-            unknown = len(classes) - predicted.shape[1]
-            return cls(truth, np.pad(predicted, ((0, 0), (0, unknown))), np.ones(n), classes)
-        again = replace(X, checked=True) if isinstance(X, Table) else X
-        intervals = np.asarray(model.predict_interval(again, COVERAGE)).reshape(n, -1, 2)
-        return cls(numeric_targets(given), predicted, np.ones(n), intervals=intervals)
+        if isinstance(model, RegressionModel):
+            means, intervals = model.means_and_quantiles(table, interval_levels(COVERAGE))
+            return cls(numeric_targets(given), means, np.ones(n), intervals=intervals)
+        predicted = model.answer(table, model.outputs)
+        classes, truth = _places(model.classes.tolist(), given.ravel())
+        unknown = len(classes) - len(model.classes)
+        return cls(truth, np.pad(predicted, ((0, 0), (0, unknown))), np.ones(n), classes)
 
     @classmethod
-    def left_out_of(cls, model: Any) -> Self:
-        """The answers for training rows that the fit kept, which are optimistic."""
-        kept = model._model.leave_one_out
-        if not is_classifier(model):
-            return cls(kept.truth, kept.predicted, kept.weights)
-        present = model._model.present
-        predicted = np.zeros((len(kept.truth), len(model.classes_)))
-        predicted[:, present] = kept.predicted
-        weighted = with_class_weights(predicted, model)
-        return cls(present[kept.truth], weighted, kept.weights, model.classes_.tolist())
+    def left_out_of(cls, model: SupervisedModel) -> Self:
+        """The held-out answers for training rows that the fit kept, which are optimistic."""
+        held_out = model.task.leave_one_out
+        if isinstance(model, RegressionModel):
+            return cls(held_out.truth, held_out.predicted, held_out.weights)
+        present = model.task.present
+        predicted = np.zeros((len(held_out.truth), len(model.classes)))
+        predicted[:, present] = held_out.predicted
+        weighted = model.with_class_weights(predicted)
+        return cls(present[held_out.truth], weighted, held_out.weights, model.classes.tolist())
 
     @classmethod
     def concatenate(cls, parts: list[Self]) -> Self:
@@ -103,9 +100,9 @@ class Answers:
             return shares @ self.truth
         return np.bincount(self.truth, shares, len(self.classes)).astype(np.float64)
 
-    def count_unknown(self, model: Any) -> int:
+    def count_unknown(self, model: Model) -> int:
         """How many rows are of a class that the model, which gave these answers, never saw."""
-        return 0 if self.classes is None else int((self.truth >= len(model.classes_)).sum())
+        return 0 if self.classes is None else int((self.truth >= model.n_outputs).sum())
 
     def instead(self, predicted: Matrix) -> Self:
         """Another contender's answers, or its one answer, which may stop short of new classes."""
@@ -122,17 +119,9 @@ class Answers:
         return replace(self, truth=places[self.truth], predicted=predicted, classes=classes)
 
 
-def with_class_weights(probabilities: Matrix, model: Any) -> Matrix:
-    """Probabilities of the model's classes, moved as its `class_weight` moves its own."""
-    if model.class_weight is None:
-        return probabilities
-    logits = np.log(probabilities.clip(np.finfo(float).tiny))
-    return softmax(logits + model._log_class_weights, axis=1)
-
-
-def _in_order_of_fit(model: Any, y: Any) -> Any:
-    names = model._target_names
-    return y[names] if is_frame(y) and set(names) == set(y.columns) and len(names) > 1 else y
+def _in_order_of_fit(model: Model, y: Any) -> Any:
+    names = model.target_names
+    return y[names] if len(names) > 1 and is_frame(y) and set(names) == set(y.columns) else y
 
 
 def _places(known: list[Any], labels: NDArray[Any]) -> tuple[list[Any], Indices]:

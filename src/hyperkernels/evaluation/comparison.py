@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from hyperkernels.evaluation.answers import Answers
 from hyperkernels.evaluation.measures import RANKING, measure
+from hyperkernels.model.model import RegressionModel, SupervisedModel
 from hyperkernels.runtime.arrays import Indices, Vector
 
 _JACKKNIFE_PARTS = 20  # which gives a standard error to within about a sixth
@@ -44,21 +44,22 @@ class Comparison:
 
     @classmethod
     def of_test(
-        cls, model: Any, answers: dict[str, Answers], groups: Indices | None = None
+        cls, model: SupervisedModel, answers: dict[str, Answers], groups: Indices | None = None
     ) -> Self:
         """Of one fitted model. The rows of a group are one piece of evidence."""
         units = np.arange(len(answers["model"])) if groups is None else groups
         parts = np.random.default_rng(0).permutation(units.max() + 1)[units] % _JACKKNIFE_PARTS
-        classifies = is_classifier(model)
-        positive = 1 if classifies and len(model.classes_) == 2 else None
-        return cls(answers, parts, False, positive, classifies and model.class_weight is not None)
+        if isinstance(model, RegressionModel):
+            return cls(answers, parts, False, None, False)
+        positive = 1 if len(model.classes) == 2 else None
+        return cls(answers, parts, False, positive, model.log_class_weights is not None)
 
     @classmethod
-    def of_fit(cls, model: Any) -> Self:
+    def of_fit(cls, model: SupervisedModel) -> Self:
         """The optimistic answers that a fit kept for its training rows, beside a constant."""
-        kept = Answers.left_out_of(model)
-        answers = {"model": kept, "constant": kept.instead(kept.mean_truth())}
-        return cls.of_test(model, answers, np.zeros(len(kept), np.intp))  # which has no spread
+        held_out = Answers.left_out_of(model)
+        answers = {"model": held_out, "constant": held_out.instead(held_out.mean_truth())}
+        return cls.of_test(model, answers, np.zeros(len(held_out), np.intp))  # which has no spread
 
     @property
     def model(self) -> Answers:

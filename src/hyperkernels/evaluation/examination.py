@@ -12,6 +12,7 @@ from scipy.stats import binomtest
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
 from hyperkernels.evaluation.answers import Answers
 from hyperkernels.evaluation.comparison import Comparison
+from hyperkernels.model.model import Model, SupervisedModel
 from hyperkernels.runtime.errors import InputWarning
 from hyperkernels.runtime.remarks import and_more
 from hyperkernels.tables.files.source import counted
@@ -22,28 +23,27 @@ _FEW_ROWS = 20  # of a class; below that, errors are too seldom seen to give a s
 _COINCIDENCES = 0.02  # of the rows; most tables repeat a few, which hardly move a score
 
 
-def beside_constant(model: Any, X: Any, y: Any) -> dict[str, Answers]:
+def beside_constant(model: SupervisedModel, table: Table, y: Any) -> dict[str, Answers]:
     """The model's answers, and the training rows' mean or shares of classes."""
-    ours = Answers.of(model, X, y)
+    ours = Answers.of(model, table, y)
     return {"model": ours, "constant": ours.instead(Answers.left_out_of(model).mean_truth())}
 
 
-def examine(model: Any, X: Any, answers: dict[str, Answers]) -> Comparison:
-    """The comparison of the contenders' `answers` for the rows `X`."""
-    group, ours = model.encoder_.layout.group, answers["model"]
+def examine(model: SupervisedModel, table: Table, answers: dict[str, Answers]) -> Comparison:
+    """The comparison of the contenders' `answers` for the rows of `table`."""
+    group, ours = model.encoder.layout.group, answers["model"]
 
     def describe(rows: Rows) -> NDArray[np.int64]:
         codes = np.full(len(rows), UNSEEN_LEVEL) if group is None else rows.codes[:, group]
         return np.column_stack([_digests(rows), codes])
 
     with warnings.catch_warnings(action="ignore", category=InputWarning):  # it has been said
-        again = replace(X, checked=True) if isinstance(X, Table) else X
-        digests, codes = np.asarray(model._answer(again, describe)).T
+        digests, codes = model.answer(replace(table, checked=True), describe).T
     alone = codes == UNSEEN_LEVEL
     groups = pd.factorize(np.where(alone, codes.max() + 1 + np.arange(len(codes)), codes))[0]
     doubts = [
         _of_new_classes(model, ours),
-        of_rare_classes(ours, len(getattr(model, "classes_", ()))),
+        of_rare_classes(ours, model.n_outputs),
         _of_training_rows(model, digests, ours),
         _of_known_groups(model, int((codes >= 0).sum())),
     ]
@@ -57,10 +57,10 @@ def _digests(rows: Rows) -> NDArray[np.int64]:
     return pd.util.hash_pandas_object(pd.DataFrame(cells), index=False).to_numpy().view(np.int64)
 
 
-def _of_new_classes(model: Any, answers: Answers) -> str | None:
+def _of_new_classes(model: Model, answers: Answers) -> str | None:
     if not (count := answers.count_unknown(model)):
         return None
-    new = [f"{label!r:.60}" for label in (answers.classes or [])[len(model.classes_) :]]
+    new = [f"{label!r:.60}" for label in (answers.classes or [])[model.n_outputs :]]
     return (
         f"The model never saw the class of {counted(count, 'row')}, and gets it wrong at a great "
         f"cost in log loss: {', '.join(new[:_CLASSES_NAMED])}{and_more(len(new) - _CLASSES_NAMED)}."
@@ -88,9 +88,9 @@ def of_rare_classes(answers: Answers, n_classes: int) -> str | None:
     return " ".join(said) or None
 
 
-def _of_training_rows(model: Any, digests: NDArray[np.int64], answers: Answers) -> str | None:
-    kept = model._neighbours
-    known = pd.MultiIndex.from_arrays([_digests(kept.rows), kept.targets])
+def _of_training_rows(model: Model, digests: NDArray[np.int64], answers: Answers) -> str | None:
+    neighbours = model.neighbours
+    known = pd.MultiIndex.from_arrays([_digests(neighbours.rows), neighbours.targets])
     given = pd.MultiIndex.from_arrays([digests, answers.truth.reshape(len(answers), -1)[:, 0]])
     if (count := int(given.isin(known).sum())) <= _COINCIDENCES * len(answers):
         return None
@@ -100,10 +100,10 @@ def _of_training_rows(model: Any, digests: NDArray[np.int64], answers: Answers) 
     )
 
 
-def _of_known_groups(model: Any, count: int) -> str | None:
-    if not count:
+def _of_known_groups(model: Model, count: int) -> str | None:
+    if not count or (group := model.encoder.group) is None:
         return None
-    name = model.columns_[model.encoder_.group].name
+    name = model.columns[group].name
     return (
         f"The model knew the {name} of {counted(count, 'row')} from training, so for a new {name} "
         "the scores are optimistic."

@@ -1,11 +1,7 @@
-"""What a fitted default estimator says of itself, as plain text."""
+"""What a model says of itself, as plain text."""
 
-from typing import Any
-
-from sklearn.base import is_classifier, is_regressor
-
-from hyperkernels.encoding.checks.subjects import NEW_SUBJECTS
 from hyperkernels.encoding.columns.encoder import Column
+from hyperkernels.model.model import ClassificationModel, Model, NoveltyModel
 from hyperkernels.runtime.remarks import and_more
 from hyperkernels.tables.files.source import counted
 
@@ -23,28 +19,28 @@ NO_ESTIMATE = (
 )
 
 
-def target_names(model: Any) -> list[str]:
-    names = model._target_names
+def target_names(model: Model) -> list[str]:
+    names = model.target_names
     numbered = "target" if len(names) == 1 else "target {}"
     return [name if isinstance(name, str) else numbered.format(name) for name in names]
 
 
-def title(model: Any) -> str:
-    if not is_classifier(model) and not is_regressor(model):
+def title(model: Model) -> str:
+    if isinstance(model, NoveltyModel):
         return "Novelty detection"
-    task = "Classification" if is_classifier(model) else "Regression"
-    return task if model._target_names == [0] else f"{task} of {', '.join(target_names(model))}"
+    task = "Classification" if isinstance(model, ClassificationModel) else "Regression"
+    return task if model.target_names == [0] else f"{task} of {', '.join(target_names(model))}"
 
 
-def extent(model: Any) -> str:
-    n_used = sum(column.left_out is None for column in model.columns_)
-    rows = counted(model._neighbours.n_distinct, "distinct row")
-    return f"Learned from {rows} and {n_used:,} of {counted(len(model.columns_), 'column')}."
+def extent(model: Model) -> str:
+    n_used = sum(column.left_out is None for column in model.columns)
+    rows = counted(model.neighbours.n_distinct, "distinct row")
+    return f"Learned from {rows} and {n_used:,} of {counted(len(model.columns), 'column')}."
 
 
-def ranked_columns(model: Any) -> list[tuple[Column, float]]:
+def ranked_columns(model: Model) -> list[tuple[Column, float]]:
     """Every input column with its importance: the most important first, those left out last."""
-    pairs = zip(model.columns_, model.feature_importances_.tolist(), strict=True)
+    pairs = zip(model.columns, model.importances.tolist(), strict=True)
     return sorted(pairs, key=lambda pair: (pair[0].left_out is not None, -pair[1]))
 
 
@@ -52,7 +48,7 @@ def status(column: Column, if_used: str) -> str:
     return f"left out: {column.left_out}" if column.left_out else if_used
 
 
-def how_estimated(model: Any) -> str:
+def how_estimated(model: Model) -> str:
     """Of the answers that a fit keeps for its training rows."""
     without = ""
     if (name := _group_name(model)) is not None:
@@ -63,21 +59,16 @@ def how_estimated(model: Any) -> str:
     )
 
 
-def repeats_subjects(model: Any) -> bool:
-    """Whether the fit warned of subjects with several rows, for which no group was named."""
-    return any(f"{NEW_SUBJECTS}; " in each for each in model._warnings)
-
-
-def doubts_of_subjects(model: Any) -> list[str]:
+def doubts_of_subjects(model: Model) -> list[str]:
     """Of a test on rows whose subjects cannot be compared with those of the fit."""
     said = (
         "The training rows repeat subjects. If the tested rows are of the same subjects, the "
         "scores are optimistic for new ones."
     )
-    return [said] if repeats_subjects(model) else []
+    return [said] if model.repeats_subjects else []
 
 
-def for_known_groups(model: Any) -> str | None:
+def for_known_groups(model: Model) -> str | None:
     """Whom the importances of a model with groups describe."""
     if (name := _group_name(model)) is None:
         return None
@@ -87,26 +78,20 @@ def for_known_groups(model: Any) -> str | None:
     )
 
 
-def _group_name(model: Any) -> str | None:
-    if (group := model.encoder_.group) is None:
+def _group_name(model: Model) -> str | None:
+    if (group := model.encoder.group) is None:
         return None
-    name = model.columns_[group].name
+    name = model.columns[group].name
     return name if isinstance(name, str) else f"group of column {name}"
 
 
-def oddities(model: Any) -> list[str]:
-    """The warnings of the fit, and the columns and rows that it left out."""
-    said = [each[:1].upper() + each[1:] + "." for each in model._warnings]
+def oddities(model: Model) -> list[str]:
+    """The warnings of the fit, and the columns that it left out."""
+    said = [each[:1].upper() + each[1:] + "." for each in model.warnings]
     for reason, words in _LEFT_OUT.items():
-        names = [str(column.name) for column in model.columns_ if column.left_out == reason]
+        names = [str(column.name) for column in model.columns if column.left_out == reason]
         if names and not any(f"columns that {words}" in each for each in said):
             said.append(f"Left out the columns that {words}: {_listed(names)}.")
-    outliers = list(map(str, getattr(model, "outlier_indices_", ())))
-    if outliers and not model._warnings:  # one of which names them, unless the model is old
-        said.append(
-            f"Left out {counted(len(outliers), 'row')} whose target looks mistyped. "
-            f"Counted from 0, the positions are {_listed(outliers)}."
-        )
     return said
 
 

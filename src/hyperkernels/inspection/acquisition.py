@@ -13,10 +13,10 @@ from scipy.special import erfcx, ndtr
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.inspection.candidates import Candidates
-from hyperkernels.inspection.runs import Hits
 from hyperkernels.kernels.metric import Metric, mean_differences
 from hyperkernels.linalg.cholesky import solve
 from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.runs import Hits
 from hyperkernels.model.variance import NOISE_FLOOR, Variance
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 

@@ -10,9 +10,9 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.constant_columns import Constants, are_numbers
 from hyperkernels.encoding.recognition import row_hashes
-from hyperkernels.inspection.runs import Unfinished
 from hyperkernels.kernels.learned import LearnedKernel, Series
 from hyperkernels.kernels.metric import Metric
+from hyperkernels.model.runs import Unfinished
 from hyperkernels.model.variance import Variance
 from hyperkernels.runtime.arrays import Mask, Matrix, Vector
 

@@ -1,19 +1,17 @@
-"""What a search needs to know of the runs so far, beyond the regression that was fitted to them."""
-
-from dataclasses import dataclass
-from typing import Self
+"""Finding the hits and the unfinished runs of a table of experiments."""
 
 import numpy as np
 
-from hyperkernels.data.rows import Rows
 from hyperkernels.data.tails import far_out
 from hyperkernels.encoding.checks.suspicions import missing_cells
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.constant_columns import Constants, read_settings
 from hyperkernels.encoding.fixed_encoder import with_new_levels
 from hyperkernels.encoding.training import Training
+from hyperkernels.model.runs import Hits, Unfinished
 from hyperkernels.runtime.arrays import Mask, Matrix
-from hyperkernels.storage.registry import storable
+from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.remarks import warn
 from hyperkernels.tables.table import Table
 
 # More rows without a target are unlabelled data, and not runs under way.
@@ -24,55 +22,48 @@ _MOST_HITS = 20  # at either end of each target
 _LEAST_GAP, _LEAST_ROWS = 2.0, 8
 
 
-@storable("Unfinished")
-@dataclass(frozen=True, eq=False)
-class Unfinished:
-    """Runs without a result: they failed, or are under way.
+def unfinished_runs(
+    encoder: Encoder, constants: Constants, table: Table, started: Mask
+) -> Unfinished | None:
+    """From rows with all columns of the fit. None if there is no run to remember.
 
-    encoder: that of the fit, with the levels that only these `rows` have.
-    settings: theirs in the columns that were constant at fit; shape (len(rows), constants).
-    started: which were marked as failed or under way. One with an empty result may be a mere plan.
+    These rows are not learned from, so cells that cannot be read do not fail the fit.
     """
-
-    encoder: Encoder
-    rows: Rows
-    settings: Matrix
-    started: Mask
-
-    @classmethod
-    def of(cls, encoder: Encoder, constants: Constants, table: Table, started: Mask) -> Self | None:
-        """From rows with all columns of the fit. None if there is none to remember."""
-        kept = np.flatnonzero(started | (len(table) <= MOST_UNFINISHED))[-MOST_UNFINISHED:]
-        if not len(kept):
-            return None
-        table = table.take(kept)
-        typed = encoder.typed(table.select(encoder.used))
-        # A note under the table fills a cell or two, and describes no run.
-        n_missing = sum((missing_cells(each.values) for each in typed), np.zeros(len(kept)))
-        runs = np.flatnonzero(2 * n_missing <= len(typed))
-        if not len(runs):
-            return None
-        wider = with_new_levels(encoder, typed, groups=False)
-        rows = wider.assemble(wider.values(typed), runs)
-        return cls(wider, rows, read_settings(table.take(runs), constants), started[kept][runs])
+    try:
+        return _read_runs(encoder, constants, table, started)
+    except InputError as error:
+        warn(f"suggest may repeat the runs without a target, as {error}")
+        return None
 
 
-@storable("Hits")
-@dataclass(frozen=True, eq=False)
-class Hits:
-    """The `rows` whose `targets`, shape (len(rows), q), lie far beyond all others."""
+def _read_runs(
+    encoder: Encoder, constants: Constants, table: Table, started: Mask
+) -> Unfinished | None:
+    latest = np.flatnonzero(started | (len(table) <= MOST_UNFINISHED))[-MOST_UNFINISHED:]
+    if not len(latest):
+        return None
+    table = table.take(latest)
+    typed = encoder.typed(table.select(encoder.used))
+    # A note under the table fills a cell or two, and describes no run.
+    n_missing = sum((missing_cells(each.values) for each in typed), np.zeros(len(latest)))
+    runs = np.flatnonzero(2 * n_missing <= len(typed))
+    if not len(runs):
+        return None
+    wider = with_new_levels(encoder, typed, groups=False)
+    rows = wider.assemble(wider.values(typed), runs)
+    return Unfinished(
+        wider, rows, read_settings(table.take(runs), constants), started[latest][runs]
+    )
 
-    rows: Rows
-    targets: Matrix
 
-    @classmethod
-    def of(cls, training: Training) -> Self | None:
-        far = np.flatnonzero(far_out(training.targets) | _stand_alone(training.targets))
-        if not len(far):
-            return None
-        order = np.argsort(training.targets[far], axis=0)
-        kept = far[np.union1d(order[:_MOST_HITS], order[-_MOST_HITS:])]
-        return cls(training.rows[kept], training.targets[kept])
+def find_hits(training: Training) -> Hits | None:
+    """The rows whose targets lie far beyond all others, if there are any."""
+    far = np.flatnonzero(far_out(training.targets) | _stand_alone(training.targets))
+    if not len(far):
+        return None
+    order = np.argsort(training.targets[far], axis=0)
+    farthest = far[np.union1d(order[:_MOST_HITS], order[-_MOST_HITS:])]
+    return Hits(training.rows[farthest], training.targets[farthest])
 
 
 def _stand_alone(targets: Matrix) -> Mask:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import comb
 
 from hyperkernels.data.rows import Layout, Rows
-from hyperkernels.inspection.background import Background
 from hyperkernels.inspection.hybrids import CHUNK_BYTES, Answer, chunks, hybrid_width, hybrids
+from hyperkernels.model.background import Background
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
 
@@ -21,7 +21,6 @@ from hyperkernels.runtime.threads import parallel_map
 _ROUND_ROWS, _FEWEST_ROUNDS = 32, 4
 _TOLERANCE = 0.022
 _ANSWERS = np.array([4000, 20_000])
-BACKGROUND_ROWS = 4096
 _SHARE_OF_MEMORY = 0.5  # for the rows that are explained side by side
 
 
@@ -66,7 +65,7 @@ def _sampled(
 ) -> Matrix:
     """From as many rounds of walks as this row needs; shape (d, q)."""
     size = _ROUND_ROWS if d > _ROUND_ROWS else d * round(_ROUND_ROWS / d)
-    walked = np.minimum(_ANSWERS // (2 * d - 2), BACKGROUND_ROWS)
+    walked = np.minimum(_ANSWERS // (2 * d - 2), len(background.rows))
     fewest, n_rounds = np.maximum(walked // size, _FEWEST_ROUNDS).tolist()
     turns = _turns(n_rounds * size, d)
     both = Rows.concatenate([background.rows[: len(turns)], row])

@@ -19,7 +19,7 @@ class Classification:
     """`scores` gives log probabilities, up to a constant, of the classes that are `present`.
 
     `blend` has each machine's name and weight. The `noise` of `kernel`, and the `logistic` kernel,
-    let a later fit go on from this one; a model of format 1 has neither.
+    let a later fit go on from this one. They are not set in the fit for `known` groups.
     """
 
     kernel: LearnedKernel

@@ -12,6 +12,7 @@ from hyperkernels.encoding.columns.components import ComponentEncoder
 from hyperkernels.encoding.columns.numbers import ROUNDING, NumericEncoder
 from hyperkernels.encoding.columns.text import TextEncoder
 from hyperkernels.inspection.hybrids import hybrids
+from hyperkernels.model.model import Model
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import using_threads
 
@@ -35,13 +36,13 @@ class Effect:
     if_missing: Vector | None = None
 
     @classmethod
-    def of(cls, model: Any, column: int) -> Self | None:
+    def of(cls, model: Model, column: int) -> Self | None:
         """None if the column is unused, or has no values to go through, as free text has none."""
-        encoder, rows = model.encoder_, model._neighbours.rows
+        encoder, rows = model.encoder, model.neighbours.rows
         if column not in encoder.used:
             return None
         place, layout = encoder.used.index(column), encoder.layout
-        feature = encoder.features[place]
+        feature: object = encoder.features[place]
         feature = feature.levels if isinstance(feature, TextEncoder) else feature
         if isinstance(feature, CategoryEncoder) and column in layout.codes:
             codes = rows.codes[:, np.argmax(layout.codes == column)]
@@ -88,14 +89,14 @@ def _decoded(scale: NumericEncoder, rows: Rows, layout: Layout, column: int) -> 
     return np.interp(given, ranks, scale.knots) / scale.gain
 
 
-def _mean_answers(model: Any, column: int, donors: Indices) -> Matrix:
+def _mean_answers(model: Model, column: int, donors: Indices) -> Matrix:
     """Of the rows that stand for the training rows, with the column of each donor in turn."""
-    layout = model.encoder_.layout
-    with using_threads(model.n_jobs):
-        typical = model._background.rows[:_TYPICAL_ROWS]
-        n, rows = len(typical), Rows.concatenate([typical, model._neighbours.rows[donors]])
+    layout = model.encoder.layout
+    with using_threads():
+        typical = model.background.rows[:_TYPICAL_ROWS]
+        n, rows = len(typical), Rows.concatenate([typical, model.neighbours.rows[donors]])
         taken = np.tile(np.unique(layout.owners) == column, (n, 1))
         mixed = (
             hybrids(rows, layout, np.full(n, k), np.arange(n), taken) for k in range(n, len(rows))
         )
-        return np.array([model._explained(each).mean(axis=0) for each in mixed])
+        return np.array([model.outputs(each).mean(axis=0) for each in mixed])

@@ -1,36 +1,41 @@
-"""The numbers behind the plots and the page, read from a fitted default estimator."""
+"""The numbers behind the plots and the page, read from a model."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.stats import rankdata
-from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.estimators.default.explanation import ExplainedEstimator
+from hyperkernels.estimators.default.base import DefaultEstimator
+from hyperkernels.estimators.default.inputs import new_table
 from hyperkernels.evaluation.answers import Answers
 from hyperkernels.kernels.metric import Metric
+from hyperkernels.model.model import Model, NoveltyModel, SupervisedModel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.tables.table import Table, is_partitioned
 
 _BINS = 10
 
 
-def task_of(model: Any) -> Literal["classification", "regression", "novelty detection"]:
+def model_of(estimator: object) -> SupervisedModel | NoveltyModel:
     """Refuses anything but a fitted default estimator."""
-    if not isinstance(model, ExplainedEstimator):
+    if not isinstance(estimator, DefaultEstimator):
         raise InputError(
-            f"a {type(model).__name__} cannot be explained; give a fitted HyperkernelClassifier, "
-            "HyperkernelRegressor or HyperkernelDetector"
+            f"a {type(estimator).__name__} cannot be explained; give a fitted "
+            "HyperkernelClassifier, HyperkernelRegressor or HyperkernelDetector"
         )
-    check_is_fitted(model)
-    if is_classifier(model):
-        return "classification"
-    return "regression" if is_regressor(model) else "novelty detection"
+    check_is_fitted(estimator)
+    return estimator.model_
+
+
+def table_of(estimator: DefaultEstimator, X: Any) -> Table:
+    """The caller's test rows, in memory."""
+    return new_table(estimator, estimator.model_.reader, X.compute() if is_partitioned(X) else X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +46,16 @@ class Shown:
     values: NDArray[Any]
 
     @classmethod
-    def of(cls, model: Any, count: int) -> "Shown":
-        task, neighbours = task_of(model), model._neighbours
-        rows = neighbours.rows[:count]
-        if task == "novelty detection":
-            return cls(rows, model._model.scores(rows))
-        return cls(rows, neighbours.targets[:count].reshape(len(rows), -1)[:, 0])
+    def of(cls, model: Model, count: int) -> "Shown":
+        rows = model.neighbours.rows[:count]
+        if isinstance(model, NoveltyModel):
+            return cls(rows, model.task.scores(rows))
+        return cls(rows, model.neighbours.targets[:count])
 
 
-def centred_gram(model: Any, rows: Rows) -> Matrix:
+def centred_gram(model: Model, rows: Rows) -> Matrix:
     """Inner products of the rows in the kernel's feature space, about their mean."""
-    gram = model.kernel_.kernel(rows)
+    gram = model.kernel(rows)
     means = gram.mean(axis=0)
     return gram - means - means[:, None] + means.mean()
 

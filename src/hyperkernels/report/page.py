@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -10,21 +9,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hyperkernels.encoding.target_codes import coded_cells, missing_codes
-from hyperkernels.encoding.targets import Task
+from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.evaluation import facts
 from hyperkernels.evaluation.comparison import Comparison
 from hyperkernels.evaluation.examination import beside_constant, examine
+from hyperkernels.model.model import NoveltyModel, SupervisedModel
 from hyperkernels.report import findings, markup
 from hyperkernels.report.sections import columns, errors, kernel, quality
+from hyperkernels.runtime.arrays import Mask
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.remarks import warn
+from hyperkernels.runtime.threads import using_threads
 from hyperkernels.storage.atomic import replacing
 from hyperkernels.tables.table import Table, as_array, in_memory
 
 
-def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, y: Any = None) -> None:
+def write_report(
+    model: DefaultEstimator, path: str | os.PathLike[str], *, X: Any = None, y: Any = None
+) -> None:
     """Write one HTML page that explains a model, atomically. It needs the extra `plot`.
 
     The page says how good the model is, what matters, where it errs and what was odd in the data.
@@ -50,59 +55,67 @@ def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, y: 
     >>> model = HyperkernelClassifier().fit(X[:30], y[:30])
     >>> write_report(model, "report.html", X=X[30:], y=y[30:])
     """
-    supervised = findings.task_of(model) != "novelty detection"
-    X = in_memory(X)
-    if supervised and (X is None) != (y is None):
+    fitted = findings.model_of(model)
+    if isinstance(fitted, SupervisedModel) and (X is None) != (y is None):
         raise InputError("a test needs rows with their targets; pass both X and y, or neither")
     import_extra("matplotlib", extra="plot")
     template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
+    with using_threads(model.n_jobs):
+        sections = "\n".join(_sections(model, in_memory(X), y))
     page = template.substitute(
-        title=escape(facts.title(model)),
-        summary=facts.extent(model),
-        sections="\n".join(_sections(model, X, y, supervised)),
+        title=escape(facts.title(fitted)), summary=facts.extent(fitted), sections=sections
     )
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
 
 
-def _sections(model: Any, X: Any, y: Any, supervised: bool) -> Iterator[str]:
-    if X is None and facts.repeats_subjects(model):
-        yield quality.without_scores(facts.NO_ESTIMATE)
-        yield columns.of_columns(model, Comparison.of_fit(model).seeking_the_rarer().positive)
-    elif supervised:
-        if tested := X is not None:
-            X, y = _without_coded_targets(model, X, y)
-            found = examine(model, X, beside_constant(model, X, y))
-            found = found.doubting(facts.doubts_of_subjects(model))
-        else:
-            found = Comparison.of_fit(model)
-        found = found.seeking_the_rarer()
-        yield quality.of_scores(model, found, tested)
-        yield columns.of_columns(model, found.positive)
-        yield errors.of_errors(model, found, _row_names(X, len(found.model)) if tested else None)
-    else:
-        yield quality.of_detector(model, X)
+def _sections(estimator: DefaultEstimator, X: Any, y: Any) -> Iterator[str]:
+    model = findings.model_of(estimator)
+    table = None if X is None else findings.table_of(estimator, X)
+    if isinstance(model, NoveltyModel):
+        yield quality.of_detector(model, table)
         yield columns.of_columns(model, None)
+    elif table is None:
+        yield from _of_training_rows(model)
+    else:
+        yield from _of_test_rows(model, table, y, pd.Index(_row_names(X, len(table))))
     oddities = markup.bullets(facts.oddities(model) or ["The fit recorded nothing odd."])
     yield markup.section("What was odd in the data?", f"<article>{oddities}</article>")
-    yield kernel.of_kernel(model)
+    yield kernel.of_kernel(estimator)
 
 
-def _without_coded_targets(model: Any, X: Any, y: Any) -> tuple[Any, Any]:
-    """A row whose target is a code for missing, such as −999, has nothing to be scored against."""
-    given = as_array(y)
-    if not given.size or given.ndim == 0 or getattr(model, "keep_outliers", False):
-        return X, y
-    if len(table := model._table(X, reset=False)) != len(given):
-        return X, y
-    task: Task = "classification" if hasattr(model, "classes_") else "regression"
-    codes = missing_codes(given, table, np.arange(len(given)), task)
-    if not (coded := coded_cells(given, codes).any(axis=1)).any():
-        return X, y
-    table = replace(table, row_numbers=np.asarray(_row_names(X, len(given))))
-    warn(f"left out of the scores the {coded.sum():,} row(s) whose target is a code for missing")
-    kept = np.flatnonzero(~coded)
-    return table.take(kept), y.iloc[kept] if isinstance(y, pd.DataFrame) else given[kept]
+def _of_training_rows(model: SupervisedModel) -> Iterator[str]:
+    found = Comparison.of_fit(model).seeking_the_rarer()
+    if model.repeats_subjects:
+        yield quality.without_scores(facts.NO_ESTIMATE)
+        yield columns.of_columns(model, found.positive)
+        return
+    yield quality.of_scores(model, found, tested=False)
+    yield columns.of_columns(model, found.positive)
+    yield errors.of_errors(model, found, None)
+
+
+def _of_test_rows(model: SupervisedModel, table: Table, y: Any, names: pd.Index) -> Iterator[str]:
+    if (coded := _coded_rows(model, table, as_array(y))).any():
+        warn(
+            f"left out of the scores the {coded.sum():,} row(s) whose target is a code for missing"
+        )
+        scored = np.flatnonzero(~coded)
+        table, names = table.take(scored), names[scored]
+        y = y.iloc[scored] if isinstance(y, pd.DataFrame) else as_array(y)[scored]
+    found = examine(model, table, beside_constant(model, table, y))
+    found = found.doubting(facts.doubts_of_subjects(model)).seeking_the_rarer()
+    yield quality.of_scores(model, found, tested=True)
+    yield columns.of_columns(model, found.positive)
+    yield errors.of_errors(model, found, names)
+
+
+def _coded_rows(model: SupervisedModel, table: Table, y: NDArray[Any]) -> Mask:
+    """The rows whose target is a code for missing, such as −999, and cannot be scored."""
+    if model.keep_outliers or not y.size or y.shape[:1] != (len(table),):
+        return np.zeros(len(table), bool)
+    codes = missing_codes(y, table, np.arange(len(y)), model.task_name)
+    return np.any(coded_cells(y, codes), axis=1)
 
 
 def _row_names(X: Any, count: int) -> Any:

@@ -4,14 +4,24 @@ from typing import Any
 
 import numpy as np
 
+from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.evaluation import facts
 from hyperkernels.evaluation.answers import COVERAGE, Answers
 from hyperkernels.evaluation.measures import measure
 from hyperkernels.kernels.tiles.loops import POWERS
+from hyperkernels.model.model import (
+    ClassificationModel,
+    Model,
+    NoveltyModel,
+    RegressionModel,
+    SupervisedModel,
+)
 from hyperkernels.report import findings
 from hyperkernels.report.drawing import AS_TEXT, GREY, axes, in_units, legend, short
-from hyperkernels.report.findings import Shown, task_of
+from hyperkernels.report.findings import Shown, model_of
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.threads import using_threads
+from hyperkernels.tables.table import Table
 
 _COLUMNS = 20
 _GRAM_ROWS = 200
@@ -19,7 +29,7 @@ _SCATTERED_ROWS = 800
 _COLOURED_CLASSES = 10
 
 
-def plot_relevance(model: Any, *, ax: Any = None) -> Any:
+def plot_relevance(model: DefaultEstimator, *, ax: Any = None) -> Any:
     """Plot the largest twenty of `feature_importances_`.
 
     Parameters
@@ -44,8 +54,7 @@ def plot_relevance(model: Any, *, ax: Any = None) -> Any:
     >>> plot_relevance(model).get_xlabel()
     'share of importance'
     """
-    task_of(model)
-    columns, shares = zip(*facts.ranked_columns(model)[:_COLUMNS], strict=True)
+    columns, shares = zip(*facts.ranked_columns(model_of(model))[:_COLUMNS], strict=True)
     ax, places = axes(ax), range(len(columns))
     ax.barh(places, shares)
     ax.set_yticks(places, [short(column.name) for column in columns], **AS_TEXT)
@@ -55,7 +64,7 @@ def plot_relevance(model: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def plot_profile(model: Any, *, ax: Any = None) -> Any:
+def plot_profile(model: DefaultEstimator, *, ax: Any = None) -> Any:
     """How the kernel falls with the learned distance, and what each of its scales contributes.
 
     The kernel of a long table may be a sum of several series. Each is then drawn in a colour of
@@ -83,7 +92,8 @@ def plot_profile(model: Any, *, ax: Any = None) -> Any:
     >>> plot_profile(model).get_ylabel()
     'similarity'
     """
-    rows, parts = Shown.of(model, _GRAM_ROWS).rows, model.kernel_.kernel.all_series
+    fitted = model_of(model)
+    rows, parts = Shown.of(fitted, _GRAM_ROWS).rows, fitted.kernel.all_series
     distances = np.concatenate([findings.pair_distances(each.metric, rows) for each in parts])
     low, high = np.quantile(distances, [0.05, 0.95]) if len(distances) else (1.0, 1.0)
     grid, ax = np.geomspace(min(low / 4, 1e-3), max(2 * high, 5.0), 200), axes(ax)
@@ -105,7 +115,7 @@ def plot_profile(model: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def plot_gram(model: Any, *, ax: Any = None) -> Any:
+def plot_gram(model: DefaultEstimator, *, ax: Any = None) -> Any:
     """The centred Gram matrix of 200 training rows, sorted by class, target or score.
 
     Parameters
@@ -130,19 +140,20 @@ def plot_gram(model: Any, *, ax: Any = None) -> Any:
     >>> plot_gram(model).get_xlabel()
     'rows, sorted by class'
     """
-    shown = Shown.of(model, _GRAM_ROWS)
-    gram = findings.centred_gram(model, shown.rows)
+    fitted = model_of(model)
+    shown = Shown.of(fitted, _GRAM_ROWS)
+    gram = findings.centred_gram(fitted, shown.rows)
     order = np.lexsort((findings.components(gram)[0][:, 0], shown.values))
     gram = gram[np.ix_(order, order)]
     ax, reach = axes(ax), np.quantile(np.abs(gram), 0.98) or 1.0
     image = ax.imshow(gram, cmap="RdBu_r", vmin=-reach, vmax=reach, interpolation="none")
     ax.figure.colorbar(image, ax=ax, label="kernel, centred")
-    ax.set_xlabel(f"rows, sorted by {_coloured_by(model)}", **AS_TEXT)
+    ax.set_xlabel(f"rows, sorted by {_coloured_by(fitted)}", **AS_TEXT)
     ax.set(xticks=[], yticks=[])
     return ax
 
 
-def plot_components(model: Any, *, ax: Any = None) -> Any:
+def plot_components(model: DefaultEstimator, *, ax: Any = None) -> Any:
     """Up to 800 training rows in the kernel's first two principal components.
 
     Parameters
@@ -167,10 +178,11 @@ def plot_components(model: Any, *, ax: Any = None) -> Any:
     >>> plot_components(model).get_xlabel()
     'first component, ...% of the variance'
     """
-    shown = Shown.of(model, _SCATTERED_ROWS)
-    points, shares = findings.components(findings.centred_gram(model, shown.rows))
+    fitted = model_of(model)
+    shown = Shown.of(fitted, _SCATTERED_ROWS)
+    points, shares = findings.components(findings.centred_gram(fitted, shown.rows))
     ax, dots = axes(ax), {"s": 14, "linewidths": 0}
-    if task_of(model) == "classification":
+    if isinstance(fitted, ClassificationModel):
         sizes = np.bincount(shown.values)
         common = np.argsort(-sizes, kind="stable")[: min(_COLOURED_CLASSES, (sizes > 0).sum())]
         ax.scatter(*points[~np.isin(shown.values, common)].T, color=GREY, **dots)
@@ -178,17 +190,19 @@ def plot_components(model: Any, *, ax: Any = None) -> Any:
             ax.scatter(*points[shown.values == k].T, color=f"C{place}", **dots)
             for place, k in enumerate(common)
         ]
-        legend(ax, handles, model.classes_[common])
+        legend(ax, handles, list(fitted.classes[common]))
     else:
         low, high = np.quantile(shown.values, [0.02, 0.98])
         scattered = ax.scatter(*points.T, c=shown.values, vmin=low, vmax=high, **dots)
-        ax.figure.colorbar(scattered, ax=ax).set_label(_coloured_by(model), **AS_TEXT)
+        ax.figure.colorbar(scattered, ax=ax).set_label(_coloured_by(fitted), **AS_TEXT)
     ax.set_xlabel(f"first component, {shares[0]:.0%} of the variance")
     ax.set_ylabel(f"second, {shares[1]:.0%}")
     return ax
 
 
-def plot_calibration(model: Any, X: Any = None, y: Any = None, *, ax: Any = None) -> Any:
+def plot_calibration(
+    model: DefaultEstimator, X: Any = None, y: Any = None, *, ax: Any = None
+) -> Any:
     """What was observed against what was predicted; of several targets, the first.
 
     Give held-out rows `X` and `y` for a true test. Without them the plot shows leave-one-out
@@ -221,21 +235,22 @@ def plot_calibration(model: Any, X: Any = None, y: Any = None, *, ax: Any = None
     >>> plot_calibration(model, X_new, y_new).get_title()
     'held-out rows'
     """
-    task = task_of(model)
-    if task == "novelty detection":
-        scores = model._model.known_scores if X is None else model.score_samples(X)
-        return _plot_scores(scores, model.offset_, axes(ax))
-    if (X is None) != (y is None):
+    fitted = model_of(model)
+    if isinstance(fitted, SupervisedModel) and (X is None) != (y is None):
         raise InputError("calibration needs rows with their targets; pass both X and y, or neither")
-    answers = Answers.left_out_of(model) if X is None else Answers.of(model, X, y)
+    table = None if X is None else findings.table_of(model, X)
+    with using_threads(model.n_jobs):
+        if isinstance(fitted, NoveltyModel):
+            return draw_scores(fitted, table, ax=axes(ax))
+        answers = Answers.left_out_of(fitted) if table is None else Answers.of(fitted, table, y)
     source = "training rows, each left out" if X is None else "held-out rows"
-    if answers.count_unknown(model) == len(answers):
-        raise InputError(f"y holds none of the model's classes, {model.classes_.tolist()}")
+    if isinstance(fitted, ClassificationModel) and answers.count_unknown(fitted) == len(answers):
+        raise InputError(f"y holds none of the model's classes, {fitted.classes.tolist()}")
     if answers.intervals is not None:
         covered = measure(answers.by_target()[0])["coverage"]
         source += f"; {COVERAGE:.0%} intervals cover {covered:.0%}"
-    positive = 1 if task == "classification" and len(model.classes_) == 2 else None
-    ax = draw_calibration(answers, _coloured_by(model), positive, ax=axes(ax))
+    positive = 1 if isinstance(fitted, ClassificationModel) and len(fitted.classes) == 2 else None
+    ax = draw_calibration(answers, _coloured_by(fitted), positive, ax=axes(ax))
     ax.set_title(source, fontsize="medium")
     return ax
 
@@ -260,7 +275,10 @@ def draw_calibration(answers: Answers, name: str, positive: int | None = None, *
     return ax
 
 
-def _plot_scores(scores: Any, threshold: float, ax: Any) -> Any:
+def draw_scores(model: NoveltyModel, table: Table | None, *, ax: Any) -> Any:
+    """Those of the rows of `table`, or else of the training rows, and the threshold."""
+    novelty, threshold = model.task, model.threshold
+    scores = novelty.known_scores if table is None else model.answer(table, novelty.scores)
     ax.hist(scores, bins=40, log=True)
     ax.axvline(threshold, color="black", label=f"{np.mean(scores < threshold):.1%} are novel")
     ax.set(xlabel="score; lower is more unusual", ylabel="rows")
@@ -268,8 +286,7 @@ def _plot_scores(scores: Any, threshold: float, ax: Any) -> Any:
     return ax
 
 
-def _coloured_by(model: Any) -> str:
-    task = task_of(model)
-    if task == "regression":
+def _coloured_by(model: Model) -> str:
+    if isinstance(model, RegressionModel):
         return short(facts.target_names(model)[0])
-    return "class" if task == "classification" else "score"
+    return "class" if isinstance(model, ClassificationModel) else "score"

@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.evaluation.facts import target_names
 from hyperkernels.evaluation.wording import amount, like, size
+from hyperkernels.model.model import ClassificationModel, Model, RegressionModel
 from hyperkernels.report.drawing import AS_TEXT, GREY, axes, in_units, legend, short
 from hyperkernels.report.effects import MISSING, Effect
-from hyperkernels.report.findings import task_of
+from hyperkernels.report.findings import model_of
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError, import_extra
+from hyperkernels.runtime.threads import using_threads
 from hyperkernels.tables.cells import is_missing
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.names import select_positions
@@ -24,7 +27,9 @@ _MARKED_VALUES = 8  # a line through so few would pass for a curve
 _UP, _DOWN = "C3", "C0"
 
 
-def plot_reasons(model: Any, X: Any, *, row: int = 0, output: Any = None, ax: Any = None) -> Any:
+def plot_reasons(
+    model: DefaultEstimator, X: Any, *, row: int = 0, output: Any = None, ax: Any = None
+) -> Any:
     """How one row's columns lead from the mean answer to its own, by `model.explain`.
 
     The ten strongest reasons are named, and the others summed.
@@ -58,18 +63,19 @@ def plot_reasons(model: Any, X: Any, *, row: int = 0, output: Any = None, ax: An
     >>> plot_reasons(model, [[2.5, 0.1]]).get_xlabel()
     'probability of 1'
     """
-    classifies = task_of(model) == "classification"
+    fitted = model_of(model)
+    classifies = isinstance(fitted, ClassificationModel)
     X = X.to_frame().T if isinstance(X, pd.Series) else X
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     if not isinstance(row, Integral) or not -n_rows <= row < n_rows:
         raise InputError(f"row is a position among the {n_rows:,} rows of X, not {row!r}")
-    chosen = _place_of(output, model)
+    chosen = _place_of(output, fitted)
     found = model.explain(_one_row(X, int(row) % n_rows))
     values, bases = found.values[0].reshape(len(found.feature_names), -1), found.base_values.ravel()
     if chosen is None:
         chosen = int(np.argmax(bases + values.sum(axis=0))) if classifies else 0
     values, base = values[:, chosen], bases[chosen]
-    used = np.array(model.encoder_.used, np.intp)
+    used = np.array(fitted.encoder.used, np.intp)
     order = used[np.argsort(-np.abs(values[used]), kind="stable")]
     named = order if len(order) <= _REASONS + 1 else order[:_REASONS]
     cells = found.display_data[0]
@@ -88,7 +94,7 @@ def plot_reasons(model: Any, X: Any, *, row: int = 0, output: Any = None, ax: An
     ax.margins(x=0.3)
     ax.set_yticks(places, labels, **AS_TEXT)
     ax.set_ylim(max(len(steps), 1) - 0.5, -0.5)
-    _label_answers(ax.xaxis, model, [chosen])
+    _label_answers(ax.xaxis, fitted, [chosen])
     if classifies:
         ax.set_xticks(
             [
@@ -97,12 +103,14 @@ def plot_reasons(model: Any, X: Any, *, row: int = 0, output: Any = None, ax: An
                 if max(ax.get_xlim()[0], 0) <= x <= min(ax.get_xlim()[1], 1)
             ]
         )
-    start, end = (worded(model, each) for each in (base, answer))
+    start, end = (worded(fitted, each) for each in (base, answer))
     ax.set_title(f"from {start} on average to {end} for this row", fontsize="medium")
     return ax
 
 
-def plot_effect(model: Any, column: Name, *, output: Any = None, ax: Any = None) -> Any:
+def plot_effect(
+    model: DefaultEstimator, column: Name, *, output: Any = None, ax: Any = None
+) -> Any:
     """How the mean answer moves as one column changes and the others stay: partial dependence.
 
     Numbers and dates run from their 2nd to their 98th percentile in training, with a tick for
@@ -135,27 +143,29 @@ def plot_effect(model: Any, column: Name, *, output: Any = None, ax: Any = None)
     >>> plot_effect(model, 0).get_ylabel()
     'probability of 1'
     """
-    task_of(model)
-    (j,) = select_positions([each.name for each in model.columns_], [column])
-    chosen, found = _place_of(output, model), model.columns_[j]
-    if (effect := Effect.of(model, j)) is None:
+    fitted = model_of(model)
+    (j,) = select_positions([each.name for each in fitted.columns], [column])
+    chosen, found = _place_of(output, fitted), fitted.columns[j]
+    with using_threads(model.n_jobs):
+        effect = Effect.of(fitted, j)
+    if effect is None:
         cause = f"was left out as {found.left_out}" if found.left_out else "has no values to try"
         raise InputError(
             f"the column {found.name!r} {cause}; choose another, or see a row with plot_reasons"
         )
-    outputs = shown_outputs(model, effect) if chosen is None else [chosen]
-    return draw_effect(model, found.name, effect, outputs, ax=axes(ax))
+    outputs = shown_outputs(fitted, effect) if chosen is None else [chosen]
+    return draw_effect(fitted, found.name, effect, outputs, ax=axes(ax))
 
 
-def shown_outputs(model: Any, effect: Effect) -> list[int]:
+def shown_outputs(model: Model, effect: Effect) -> list[int]:
     """The second of two classes, those of many that move most, or the only or first output."""
-    count = effect.answers.shape[1] if task_of(model) == "classification" else 1
+    count = effect.answers.shape[1] if isinstance(model, ClassificationModel) else 1
     if count <= 2:
         return [count - 1]
     return np.argsort(-np.ptp(effect.answers, axis=0), kind="stable")[:_CLASSES].tolist()
 
 
-def draw_effect(model: Any, name: Name, effect: Effect, outputs: list[int], *, ax: Any) -> Any:
+def draw_effect(model: Model, name: Name, effect: Effect, outputs: list[int], *, ax: Any) -> Any:
     answers, values = effect.answers[:, outputs], effect.values
     # A class keeps its colour from one column to the next, as far as there are colours.
     colours = [f"C{k}" for k in outputs]
@@ -181,20 +191,23 @@ def draw_effect(model: Any, name: Name, effect: Effect, outputs: list[int], *, a
     for line, colour in zip(lines, colours, strict=True):
         line.set_color(colour)
     _label_answers(ax.yaxis if effect.ordered else ax.xaxis, model, outputs)
-    if len(outputs) > 1:
-        legend(ax, lines, model.classes_[outputs])
+    if len(outputs) > 1 and isinstance(model, ClassificationModel):
+        legend(ax, lines, list(model.classes[outputs]))
     return ax
 
 
-def answer_name(model: Any, output: int) -> str:
-    task = task_of(model)
-    if task == "classification":
-        return f"probability of {short(model.classes_[output])}"
-    return f"predicted {short(target_names(model)[output])}" if task == "regression" else "score"
+def answer_name(model: Model, output: int) -> str:
+    if isinstance(model, ClassificationModel):
+        return f"probability of {short(model.classes[output])}"
+    return (
+        f"predicted {short(target_names(model)[output])}"
+        if isinstance(model, RegressionModel)
+        else "score"
+    )
 
 
-def worded(model: Any, answer: float) -> str:
-    return f"{answer:z.1%}" if task_of(model) == "classification" else amount(answer)
+def worded(model: Model, answer: float) -> str:
+    return f"{answer:z.1%}" if isinstance(model, ClassificationModel) else amount(answer)
 
 
 def _one_row(X: Any, row: int) -> Any:
@@ -204,21 +217,21 @@ def _one_row(X: Any, row: int) -> Any:
     return (X.tocsr() if sparse.issparse(X) else X)[row : row + 1]
 
 
-def _place_of(output: Any, model: Any) -> int | None:
+def _place_of(output: Any, model: Model) -> int | None:
     if output is None:
         return None
-    if task_of(model) != "classification":
-        return select_positions(model._target_names, [output])[0]
-    if output not in (classes := model.classes_.tolist()):
+    if not isinstance(model, ClassificationModel):
+        return select_positions(model.target_names, [output])[0]
+    if output not in (classes := model.classes.tolist()):
         raise InputError(f"output is one of the classes {classes!r:.200}, not {output!r}")
     return int(classes.index(output))
 
 
-def _label_answers(axis: Any, model: Any, outputs: list[int]) -> None:
+def _label_answers(axis: Any, model: Model, outputs: list[int]) -> None:
     name = answer_name(model, outputs[0]) if len(outputs) == 1 else "probability"
     axis.set_label_text(name, **AS_TEXT)
     in_units(axis, narrow=axis.axis_name == "x")  # which shares its width with long labels
-    if task_of(model) == "classification":
+    if isinstance(model, ClassificationModel):
         axis.set_major_formatter(lambda x, _: f"{100 * x:z.6g}%")
 
 

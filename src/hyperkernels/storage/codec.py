@@ -8,7 +8,8 @@ import dataclasses
 import datetime
 import decimal
 import os
-from collections.abc import Callable, Collection, Mapping, Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.archive import Arrays, read_archive
 from hyperkernels.storage.legacy.migration import Fields
-from hyperkernels.storage.migrations import FORMAT_VERSION, migrate
+from hyperkernels.storage.migrations import FORMAT_VERSION, migrate, removed_fields
 from hyperkernels.storage.registry import class_named, stored_names, without_caches
 
 # Values that turn up as labels or levels, and the parser of each one's `str`.
@@ -93,22 +94,25 @@ def decode(content: Any, arrays: Arrays, version: int = FORMAT_VERSION) -> Any:
     return _instance(class_named(name), fields)
 
 
-def read_object(
-    path: str | os.PathLike[str],
-    stand_ins: Mapping[str, type] | None = None,
-    without: Collection[str] = (),
-) -> Any:
-    """What a model file holds.
-
-    If its stored name is among the `stand_ins`, it is read into that class, `without` these fields.
-    """
+def read_object(path: str | os.PathLike[str]) -> Any:
+    """What a model file holds."""
     content, arrays, version = read_archive(path)
-    try:
-        for name, kind in (stand_ins or {}).items():
-            if isinstance(content, dict) and name in content:
-                body = {key: value for key, value in content[name].items() if key not in without}
-                return _instance(kind, _decode_fields(name, body, arrays, version)[1])
+    with _refusing_malformed(path):
         return decode(content, arrays, version)
+
+
+def read_fields(path: str | os.PathLike[str]) -> tuple[str, Fields]:
+    """The stored name and the fields of what a model file holds, without importing its class."""
+    content, arrays, version = read_archive(path)
+    with _refusing_malformed(path):
+        ((name, body),) = content.items()
+        return _decode_fields(name, body, arrays, version)
+
+
+@contextmanager
+def _refusing_malformed(path: object) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except Exception as error:  # each stored class fails on wrong fields in a way of its own
@@ -116,7 +120,10 @@ def read_object(
 
 
 def _decode_fields(name: str, body: Fields, arrays: Arrays, version: int) -> tuple[str, Fields]:
-    stored = {key: decode(value, arrays, version) for key, value in body.items()}
+    removed = removed_fields(name, version)
+    stored = {
+        key: decode(each, arrays, version) for key, each in body.items() if key not in removed
+    }
     return migrate(name, stored, version)
 
 

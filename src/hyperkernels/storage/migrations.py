@@ -18,6 +18,15 @@ def migrate(name: str, fields: Fields, version: int) -> tuple[str, Fields]:
     return name, fields
 
 
+def removed_fields(name: str, version: int) -> set[str]:
+    """The fields that `migrate` drops, which therefore need not be read."""
+    removed: set[str] = set()
+    for migration in MIGRATIONS[version - 1 :]:
+        name = migration.renamed_classes.get(name, name)
+        removed.update(migration.removed_fields.get(name, ()))
+    return removed
+
+
 def current_name(name: str, version: int) -> str:
     """What this release calls the class that had this stored name in that version."""
     for migration in MIGRATIONS[version - 1 :]:

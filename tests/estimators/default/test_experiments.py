@@ -1,7 +1,6 @@
 """Joint predictions, suggestions and leave-one-out predictions."""
 
 import io
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +46,7 @@ class Fixed(kernels.Kernel):
 
 def process(model, x=X, y=Y):
     """scikit-learn's, on the model's kernel, noise and scale."""
-    noise = model._model.uncertainty.noise
+    noise = model.model_.task.uncertainty.noise
     peer = GaussianProcessRegressor(Fixed(model.kernel_), alpha=noise, optimizer=None)
     return peer.fit(x, (y - Y.mean()) / Y.std())
 
@@ -145,8 +144,6 @@ def test_leave_one_out_matches_targets_by_name():
     model = HyperkernelRegressor().fit(X, y)
     means = model.predict_leave_one_out(X, y)
     assert_allclose(model.predict_leave_one_out(X, y[["c", "a", "b"]]), means[:, [2, 0, 1]])
-    kept = model._neighbours  # as format 1 has them
-    model._neighbours = replace(kept, targets=y.to_numpy()[kept.positions], weights=None)
     assert_allclose(model.predict_leave_one_out(X[::-1], y[::-1]), means[::-1])
     with pytest.raises(InputError, match="another order"):
         model.predict_leave_one_out(X, y[["a", "c", "b"]].to_numpy())
@@ -274,7 +271,7 @@ def test_two_new_levels_are_two_candidates():
 def test_leave_one_out_is_a_fit_without_the_row(model):
     others = (np.arange(40) != i for i in range(40))
     latent = np.array([process(model, X[k], Y[k]).predict(X[~k]) for k in others])
-    expected = model._model.means_of(latent)[:, 0]
+    expected = model.model_.task.means_of(latent)[:, 0]
     assert_allclose(model.predict_leave_one_out(X, Y), expected, atol=1e-8)
     assert_allclose(model.predict_leave_one_out(X[::-1], Y[::-1]), expected[::-1], atol=1e-8)
 

@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from sklearn.metrics import log_loss
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputError, load
+from hyperkernels.estimators.default.preparation import prepare_fit
 
 OWN, NOISE = 1.0, 0.3
 
@@ -79,7 +80,7 @@ def test_an_answer_does_not_depend_on_the_groups_beside_it(model):
 
 
 def test_the_fits_own_check_is_that_of_new_subjects(model):
-    checked = model._model.leave_one_out
+    checked = model.model_.task.leave_one_out
     assert np.std(checked.truth - checked.predicted) == pytest.approx(rmse(model, *NEW), rel=0.2)
 
 
@@ -139,7 +140,7 @@ def test_a_group_is_one_column_of_the_table(group):
 
 def told(table, y, **options):
     with warnings.catch_warnings(record=True, action="always") as caught:
-        HyperkernelRegressor(**options)._prepare(table, y, task="regression")
+        prepare_fit(HyperkernelRegressor(**options), table, y, task="regression")
     return " ".join(str(each.message) for each in caught)
 
 

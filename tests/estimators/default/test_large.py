@@ -91,7 +91,7 @@ def test_a_very_long_smooth_table_keeps_fewer_landmarks(least, fewer, monkeypatc
     x = np.random.default_rng(0).normal(size=(3000, 3))
     y = x[:, 0] + np.random.default_rng(1).normal(size=3000)
     model = HyperkernelRegressor(memory_limit="3MB").fit(x, y)
-    assert (len(model._model.latent.machines[0].centres) <= 60) == fewer
+    assert (len(model.model_.task.latent.machines[0].centres) <= 60) == fewer
     assert np.std(model.predict(x) - x[:, 0]) < 0.15
 
 

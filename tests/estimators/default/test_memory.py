@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputError
-from hyperkernels.estimators.default import fitted as chunking
 from hyperkernels.inspection import hybrids
 from hyperkernels.learning import default_kernel as kernel
+from hyperkernels.model import reader as chunking
+from hyperkernels.model.regression import predictive
 from hyperkernels.tasks.classification import kernels, shortlist
-from hyperkernels.tasks.regression import posterior, uncertainty
+from hyperkernels.tasks.regression import uncertainty
 
 RANDOM = np.random.default_rng(0)
 CENTRES = 3 * RANDOM.normal(size=(300, 4))
@@ -93,7 +94,7 @@ def test_chunks_change_no_answer(small, monkeypatch):
         return small.sample_y(X[:9], 7), quantiles, reasons.values, small.kernel_(X[:3], X[:9])
 
     whole = answers()
-    monkeypatch.setattr(posterior, "_DRAWS_AT_ONCE", 3)
+    monkeypatch.setattr(predictive, "_DRAWS_AT_ONCE", 3)
     monkeypatch.setattr(chunking, "_CHUNK_ANSWERS", 5)
     monkeypatch.setattr(hybrids, "_VALUES_AT_ONCE", 500)
     monkeypatch.setattr("hyperkernels.kernels.base._MAX_BAND_COLUMNS", 4)

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import cross_val_predict
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
-from hyperkernels.estimators.default import fitted as chunking
 from hyperkernels.learning.objective import Objective
+from hyperkernels.model import reader as chunking
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 Y = (X[:, 0] * X[:, 1] > 0).astype(int)

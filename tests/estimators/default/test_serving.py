@@ -83,7 +83,7 @@ def test_what_is_prepared_is_not_stored_does_not_grow_and_goes_with_the_model(se
     finally:
         tracemalloc.stop()
     assert held[2] - held[1] < 20 * 300  # a row takes more; NumPy's own caches take less
-    inner = weakref.ref(model._model)
+    inner = weakref.ref(model.model_.task)
     del model
     assert inner() is None
 

@@ -79,7 +79,7 @@ def test_a_model_holds_nothing_of_texts_that_it_does_not_use(kind, tmp_path):
         stored = b"".join(members[name].tobytes() for name in members.files) + pickle.dumps(model)
     assert not any(note.encode() in stored for note in notes)
     assert not re.search(b"TextSpelling|TextPositions", stored)
-    kept = model._features.landmarks if kind is KernelLearner else model._neighbours.rows
+    kept = model._features.landmarks if kind is KernelLearner else model.model_.neighbours.rows
     assert not kept.codes.any()
     assert all(text.is_blank for text in kept.texts)
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from hyperkernels import HyperkernelRegressor
+from hyperkernels.estimators.default.preparation import prepare_fit
 from hyperkernels.tasks.regression import transform_choice
 
 X = np.random.default_rng(0).normal(size=(400, 2))
@@ -24,7 +25,7 @@ def test_mostly_zeros_get_no_logarithm(zeros, expected):
 
 
 def test_a_long_table_gets_a_logarithm_that_its_blocks_alone_would_not(monkeypatch):
-    block = HyperkernelRegressor()._training(X, NOISE, task="regression").as_sample()
+    block = prepare_fit(HyperkernelRegressor(), X, NOISE, task="regression").training.as_sample()
     trial = np.array([[[0, 0.5, 0.64]], [[1, 0.95, 1.05]]])
     monkeypatch.setattr(transform_choice, "_trial", lambda block, learned: trial)
     assert transform_choice.choose_powers([block], None, held=1.0) == [0.5]

@@ -12,9 +12,6 @@ from scipy.special import fdtrc
 from hyperkernels.encoding.columns.encoder import Column, Encoder
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 
-# Every warning of repeated subjects ends its first clause with this, by which a report finds it.
-NEW_SUBJECTS = "new subjects"
-
 # Fewer values may be the levels of a design. Subjects have at least so many rows on average.
 _FEWEST_SUBJECTS, _LEAST_ROWS = 20, 1.5
 # Where the name leaves no doubt, fewer subjects and fewer repeats will do.

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hyperkernels.encoding.checks.leaks import filled_for_one_class, find_leaks, fixes_target
-from hyperkernels.encoding.checks.subjects import NEW_SUBJECTS, find_subjects
+from hyperkernels.encoding.checks.subjects import find_subjects
 from hyperkernels.encoding.columns.categories import level_name, loose_key
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.runtime.arrays import Indices, Mask
@@ -39,7 +39,7 @@ _CODED_TARGETS = (
 _LEAKS = "a column gives the target away: {}; drop it, unless it is known before the target is"
 _SUBJECTS = (
     "rows seem to repeat a subject, told apart by {}, so the model is overconfident about "
-    f"{NEW_SUBJECTS}; pass a column that names the subject as group= or --group"
+    "new subjects; pass a column that names the subject as group= or --group"
 )
 _LOOKALIKES = (
     "levels that differ only in case or by a full stop are kept apart: {}; "
@@ -111,11 +111,13 @@ def check_leaks(
 
 def check_subjects(
     table: Table, encoder: Encoder, values: Sequence[NDArray[Any]], targets: Any, rows: Indices
-) -> None:
-    """Warn if these `rows` repeat subjects. `values` has an array for each used column."""
+) -> bool:
+    """Whether these `rows` repeat subjects; warn if so. `values` has each used column's."""
     first = targets[rows].reshape(len(rows), -1)[:, 0]
-    for k in find_subjects(encoder, values, rows, first):
+    found = find_subjects(encoder, values, rows, first)
+    for k in found:
         remark(_SUBJECTS, table.names[encoder.used[k]])
+    return bool(found)
 
 
 def missing_cells(values: Any, rows: slice | Indices = slice(None)) -> Mask:

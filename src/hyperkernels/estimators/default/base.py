@@ -1,129 +1,200 @@
-"""What the default regressor, classifier and detector share."""
+"""What the default regressor, classifier and detector share: each holds one `Model`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any, Generic, TypeVar
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hyperkernels.data.rows import Layout, Rows
-from hyperkernels.data.vectors import Vectors
-from hyperkernels.encoding.partitions import (
-    Partitions,
-    check_notation,
-    located,
-    map_partitions,
-)
-from hyperkernels.encoding.targets import Task
+from hyperkernels.data.rows import Rows
+from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.encoding.training import Training
+from hyperkernels.estimators.default.inputs import answer_rows, new_table
+from hyperkernels.estimators.default.preparation import Prepared
+from hyperkernels.estimators.default.summary import summary_html
+from hyperkernels.estimators.default.table_kernel import TableKernel
 from hyperkernels.estimators.default.tabular import TabularEstimator
-from hyperkernels.runtime.arrays import Indices
+from hyperkernels.inspection.explanation import Explanation, explain
+from hyperkernels.inspection.importances import swap_importances
+from hyperkernels.learning.warm_start import EarlierFit
+from hyperkernels.model.model import FittedTask, Model
+from hyperkernels.model.neighbours import Neighbours
+from hyperkernels.model.reader import RowFunction
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import parse_size
-from hyperkernels.runtime.progress import showing_progress
-from hyperkernels.runtime.remarks import gathering_remarks, recording_warnings
+from hyperkernels.runtime.remarks import recording_warnings
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tables.table import is_partitioned
-from hyperkernels.tasks.regression.outliers import find_outliers, warn_of
 
-_NO_ROWS = np.empty(0, np.intp)
+SomeModel = TypeVar("SomeModel", bound=Model)
+
+# Enough rows, of a table in random order, to measure mean distances on.
+_IMPORTANCE_ROWS = 5000
+# The neighbours stay in the model and its file, so they get only this share of the memory limit.
+_SHARE_OF_MEMORY = 0.1
+_LEAST_NEIGHBOURS = 1000
 
 
-class DefaultEstimator(TabularEstimator):
-    """A subclass has the options `n_jobs`, `random_state` and `verbose` too."""
+class DefaultEstimator(TabularEstimator, Generic[SomeModel]):
+    """scikit-learn's interface to the `Model` that `fit` leaves in `model_`."""
 
-    random_state: Any
-    verbose: bool
+    model_: SomeModel
+
+    @property
+    def columns_(self) -> tuple[Column, ...]:
+        """Each input column's `name`, its `kind`, and why it was `left_out`, if it was."""
+        return self._fitted_model().columns
+
+    @property
+    def kernel_(self) -> TableKernel:
+        """The learned kernel, as a function of raw rows."""
+        model = self._fitted_model()
+        return TableKernel(model.encoder, model.kernel, model.reader.named)
+
+    @property
+    def feature_importances_(self) -> Vector:
+        """Each input column's share; they sum to 1."""
+        return self._fitted_model().importances
+
+    def explain(self, X: Any) -> Explanation:
+        """Share each answer among the columns, by Shapley values against the training rows.
+
+        The answer is that of `predict` for a regressor, of `predict_proba` for a classifier, and
+        of `score_samples` for a detector. The values are estimates, which are the same in every
+        call, whatever other rows are given. Their sum is exact.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows, or dicts, with the columns of `fit`.
+
+        Returns
+        -------
+        explanation : Explanation
+            Its `values` have shape (n_samples, n_features), and a last axis for classes or for
+            several targets. Summed over the columns, and with `base_values`, they give the answer.
+            `display_data` has the rows' cells, `data` the same as numbers, and `feature_names`
+            the columns' names.
+        """
+        check_is_fitted(self)
+        if is_partitioned(X):
+            raise InputError("explain takes rows in memory; give it some, such as frame.head(100)")
+        table = new_table(self, self.model_.reader, X)
+        with using_threads(self.n_jobs):
+            return explain(self.model_, table, parse_size(self.memory_limit))
+
+    def similar_rows(self, X: Any, *, count: int = 5) -> tuple[Indices, Matrix]:
+        """The training rows nearest to each row of `X` under `kernel_`, nearest first.
+
+        A row that was repeated is named once. The search is exact over the rows that the model
+        keeps: all of them, or a random sample that fills a tenth of `memory_limit`.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
+        count : int, default=5
+            How many neighbours to find for each row.
+
+        Returns
+        -------
+        positions : ndarray of shape (n_samples, count)
+            Their positions in the table that `fit` was given, counted from 0.
+        distances : ndarray of shape (n_samples, count)
+            Their distances, √(k(x, x) + k(y, y) − 2 k(x, y)).
+        """
+        check_is_fitted(self)
+        neighbours, kernel = self.model_.neighbours, self.model_.kernel
+        if not isinstance(count, Integral) or not 1 <= count <= len(neighbours.rows):
+            raise InputError(
+                f"count is a whole number from 1 to {len(neighbours.rows):,}, the distinct "
+                f"training rows that the model keeps, not {count!r}"
+            )
+
+        def search(rows: Rows) -> Matrix:
+            return np.hstack(neighbours.nearest(kernel, rows, count))
+
+        found = self._answer(X, search, width=2 * count)
+        return found[:, :count].astype(np.intp), found[:, count:]
+
+    def _fitted_model(self) -> SomeModel:
+        if not hasattr(self, "model_"):  # scikit-learn's check takes a tenth of a row's time
+            check_is_fitted(self)
+        return self.model_
+
+    def _answer(self, X: Any, function: RowFunction, *, width: int = 1) -> Any:
+        """As `Model.answer`, for whatever a caller may pass as rows."""
+        model = self._fitted_model()
+        return answer_rows(self, model.reader, X, function, max(width, model.n_outputs))
 
     @contextmanager
     def _fitting(self) -> Iterator[Budget]:
-        """Threads and progress for a fit. One that fails or is interrupted changes nothing."""
-        budget, before = self._budget(), dict(vars(self))
-        try:
-            with (
-                recording_warnings() as said,
-                gathering_remarks(),
-                using_threads(self.n_jobs),
-                showing_progress(self.verbose),
-            ):
-                yield budget
-            self._warnings = tuple(said)
-        except BaseException:
-            self.__dict__ = before
-            raise
+        """The scope must set `model_`, which then records the warnings that were given in it."""
+        with recording_warnings() as said, super()._fitting() as budget:
+            yield budget
+        self.model_ = replace(self.model_, warnings=tuple(said))
 
-    def _budget(self) -> Budget:
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        return Budget(parse_size(self.memory_limit), np.random.default_rng(seed))
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """For a notebook. As with scikit-learn's own, `display="text"` turns it off."""
+        diagram = super()._repr_html_
+        return (
+            partial(summary_html, self.model_, repr(self)) if hasattr(self, "model_") else diagram
+        )
 
-    def _training(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: ArrayLike | None = None,
-        *,
-        task: Task | None = None,
-        screen: bool = False,
-    ) -> Training:
-        """What to learn from. Of a Dask frame, only a sample comes here.
-
-        With `screen`, mistyped targets are left out, and extreme ones are marked.
-        """
-        if not is_partitioned(X) or (task is not None and y is None):
-            training = self._prepare(X, y, sample_weight, task=task)
-            training, mistyped = _screened(training) if screen else (training, _NO_ROWS)
-            self._outliers = np.union1d(mistyped, training.coded)
-            return training
-        partitions = Partitions.of(X, y if task else None, sample_weight, task)
-        budget, n_rows = self._budget(), partitions.counts.total()
-        sample = partitions.sample(budget.room_for(partitions.row_bytes), budget.random)
-        weights = None if sample_weight is None else sample.weights
-        with located("a random sample of the partitions"):
-            training = self._prepare(
-                sample.frame,
-                sample.y,
-                weights,
-                task=task,
-                whole_rows=n_rows,
-                row_numbers=sample.positions,
-            )
-        training, mistyped = _screened(training, n_rows) if screen else (training, _NO_ROWS)
-        coded = partitions.coded_rows(training.codes) if len(training.coded) else _NO_ROWS
-        self._outliers = np.union1d(sample.positions[mistyped], coded)
-        return partitions.represented_by(training, sample, self._outliers)
-
-    def _answer(self, X: Any, answer: Callable[[Rows], NDArray[Any]], *, width: int = 1) -> Any:
-        """`answer` for every row of `X`, a chunk at a time; for a Dask frame, a lazy Dask array.
-
-        An answer that has more values for a row than the model has outputs gives that `width`.
-        """
-        if not hasattr(self, "encoder_"):  # scikit-learn's check takes a tenth of a row's time
-            check_is_fitted(self)
-        if not is_partitioned(X):
-            with gathering_remarks():
-                return self._answer_table(self._table(X, reset=False), answer, width=width)
-        if (j := self.encoder_.lacking_group(names := list(X.columns))) is not None:
-            group = self.encoder_.columns[j].name
-            X = X.assign(**{str(group): ""})[[*names[:j], group, *names[j:]]]
-        self._check_frame(pd.DataFrame(columns=X.columns), reset=False)
-        with using_threads(self.n_jobs):
-            example = answer(_zero_row(self.encoder_.layout))
-        check_notation(self.encoder_, X)
-        return map_partitions(X, lambda part: self._answer(part, answer, width=width), example[:0])
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
 
 
-def _screened(training: Training, whole_rows: int | None = None) -> tuple[Training, Indices]:
-    """The rows without those whose targets are mistyped, and the caller's positions of these."""
-    outliers = find_outliers(training.ungrouped(), whole_rows)
-    warn_of(outliers, training)
-    return outliers.applied_to(training), training.given_rows(outliers.false)
+def earlier_fit(model: Model | None, *, warm_start: bool, fixed_kernel: bool) -> EarlierFit | None:
+    """What the next fit goes on from, if anything."""
+    if model is None or not (warm_start or fixed_kernel):
+        return None
+    if not model.can_resume(fixed_kernel=fixed_kernel):
+        return None
+    return EarlierFit(model.task, model.encoder, model.neighbours.n_distinct, bool(fixed_kernel))
 
 
-def _zero_row(layout: Layout) -> Rows:
-    numbers, ranks = np.zeros((1, len(layout.numbers))), np.zeros((1, len(layout.ranks)))
-    texts = (Vectors.zeros(1),) * len(layout.texts)
-    return Rows(numbers, ranks, np.zeros((1, len(layout.codes)), np.int32), texts)
+def assemble_model(
+    kind: type[SomeModel],
+    prepared: Prepared,
+    budget: Budget,
+    *,
+    task: FittedTask,
+    **own_fields: Any,
+) -> SomeModel:
+    """A model round a fitted `task`, with the fields that all kinds have."""
+    prepared = prepared.for_kernel(task.kernel)
+    training, layout = prepared.training, prepared.reader.encoder.layout
+    distance_shares = task.kernel.importances(training.rows[:_IMPORTANCE_ROWS], layout)
+    model = kind(
+        reader=prepared.reader,
+        task=task,
+        neighbours=_neighbours(training, budget.memory_limit),
+        importances=distance_shares,
+        target_names=prepared.target_names,
+        id_names=prepared.id_names,
+        repeats_subjects=training.repeats_subjects,
+        **own_fields,
+    )
+    if training.targets is None:
+        return model
+    importances = swap_importances(model.outputs, training.as_sample(), layout, distance_shares)
+    return replace(model, importances=importances)
+
+
+def _neighbours(training: Training, memory_limit: int) -> Neighbours:
+    rows, n = training.rows, len(training.rows)
+    room = max(int(_SHARE_OF_MEMORY * memory_limit / (rows.row_bytes + 24)), _LEAST_NEIGHBOURS)
+    first = np.arange(min(room, n))
+    targets = None if training.targets is None else training.targets.reshape(n, -1)[first, 0]
+    if n <= room:  # the machines hold these same arrays, which a model file then stores once
+        return Neighbours(rows, training.origin, targets, n, training.weights)
+    return Neighbours(rows[first], training.origin[first], targets, n, training.weights[first])

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.encoding.training import Training
-from hyperkernels.estimators.default.fitted import FittedClassifier
-from hyperkernels.estimators.default.refitting import RefittedEstimator
+from hyperkernels.estimators.default.base import DefaultEstimator, assemble_model, earlier_fit
+from hyperkernels.estimators.default.preparation import prepare_fit
+from hyperkernels.model.model import ClassificationModel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
@@ -22,7 +22,7 @@ from hyperkernels.tasks.classification.model import fit_classification
 
 
 @storable("HyperkernelClassifier")
-class HyperkernelClassifier(ClassifierMixin, FittedClassifier, RefittedEstimator):
+class HyperkernelClassifier(ClassifierMixin, DefaultEstimator[ClassificationModel]):
     """Classification on a raw table, by a blend of machines round a kernel that is learned from it.
 
     Parameters
@@ -135,20 +135,32 @@ class HyperkernelClassifier(ClassifierMixin, FittedClassifier, RefittedEstimator
         self : object
             The fitted estimator.
         """
+        last = getattr(self, "model_", None)
+        earlier = earlier_fit(last, warm_start=self.warm_start, fixed_kernel=self.fixed_kernel)
         with self._fitting() as budget:
-            earlier = self._earlier()
-            training = self._training(X, y, sample_weight, task="classification")
-            self.classes_ = training.classes
-            self._log_class_weights = _log_class_weights(self.class_weight, training)
-            self._model = fit_classification(training, budget.for_table(training), earlier)
-            self._adopt(self._model.kernel, training)
+            fixed = last if self.fixed_kernel else None
+            prepared = prepare_fit(self, X, y, sample_weight, task="classification", fixed=fixed)
+            training = prepared.training
+            log_class_weights = _log_class_weights(self.class_weight, training)
+            self.model_ = assemble_model(
+                ClassificationModel,
+                prepared,
+                budget,
+                task=fit_classification(training, budget.for_table(training), earlier),
+                classes=training.classes,
+                log_class_weights=log_class_weights,
+            )
         return self
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, sorted, in their own type."""
+        return self._fitted_model().classes
 
     @property
     def blend_(self) -> dict[str, float]:
         """A description of each machine in the blend, whose wording may change, and its weight."""
-        check_is_fitted(self)
-        return dict(self._model.blend)
+        return dict(self._fitted_model().task.blend)
 
     def predict_proba(self, X: Any) -> Matrix:
         """Predict calibrated probabilities.
@@ -163,7 +175,7 @@ class HyperkernelClassifier(ClassifierMixin, FittedClassifier, RefittedEstimator
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return self._answer(X, self._probabilities)
+        return self._answer(X, self._fitted_model().outputs)
 
     def predict_log_proba(self, X: Any) -> Matrix:
         """The logarithms of `predict_proba`, exact also where that rounds to 0.
@@ -178,7 +190,7 @@ class HyperkernelClassifier(ClassifierMixin, FittedClassifier, RefittedEstimator
         log_probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return self._answer(X, lambda rows: log_softmax(self._logits(rows), axis=1))
+        return self._answer(X, lambda rows: log_softmax(self.model_.logits(rows), axis=1))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict the class with the highest probability.
@@ -193,14 +205,14 @@ class HyperkernelClassifier(ClassifierMixin, FittedClassifier, RefittedEstimator
         labels : ndarray of shape (n_samples,)
             Members of `classes_`.
         """
-        return self._answer(X, lambda rows: self.classes_[self._probabilities(rows).argmax(axis=1)])
+        return self._answer(X, self._fitted_model().labels)
 
 
-def _log_class_weights(class_weight: Any, training: Training) -> Vector:
+def _log_class_weights(class_weight: Any, training: Training) -> Vector | None:
     classes = training.classes.tolist()
     totals = training.class_totals()
     if class_weight is None:
-        return np.zeros(len(classes))
+        return None
     if class_weight == "balanced":
         return -np.log(np.where(totals > 0, totals, 1.0))
     if not isinstance(class_weight, Mapping) or not all(

@@ -1,5 +1,6 @@
 """The default novelty detector."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -7,24 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
-from hyperkernels.data.rows import Rows
-from hyperkernels.encoding.training import Training
-from hyperkernels.estimators.default.explanation import ExplainedEstimator
-from hyperkernels.model.novelty.fitted import Novelty
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.estimators.default.base import DefaultEstimator, assemble_model
+from hyperkernels.estimators.default.preparation import prepare_fit
+from hyperkernels.model.model import NoveltyModel
+from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
 from hyperkernels.storage.registry import storable
-from hyperkernels.tables.header import Name, Selection
+from hyperkernels.tables.header import Selection
 from hyperkernels.tasks.novelty.model import fit_novelty
-
-# A column is named if its share is at least this part of the largest.
-_NAMED_SHARE = 1 / 3
-_MOST_NAMED = 5
 
 
 @storable("HyperkernelDetector")
-class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
+class HyperkernelDetector(OutlierMixin, DefaultEstimator[NoveltyModel]):
     """Finds the rows of a raw table that are unlike those it was fitted to.
 
     A row's score never depends on the rows that are scored with it. A row that equals a training
@@ -80,11 +76,6 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
     1
     """
 
-    offset_: float
-    _model: Novelty
-
-    _seeks_novelty = True
-
     def __init__(
         self,
         *,
@@ -130,11 +121,26 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
                 f"contamination is a share above 0 and up to 0.5, such as 0.05, not {share!r}"
             )
         with self._fitting() as budget:
-            training = self._training(X, None, sample_weight)
-            self._model = fit_novelty(training, budget)
-            self.offset_ = self._model.threshold(share)
-            self._adopt(self._model.reference.kernel, training)
+            prepared = prepare_fit(self, X, None, sample_weight)
+            novelty = fit_novelty(prepared.training, budget)
+            self.model_ = assemble_model(
+                NoveltyModel,
+                prepared,
+                budget,
+                task=novelty,
+                contamination=float(share),
+                threshold=novelty.threshold(share),
+            )
         return self
+
+    @property
+    def offset_(self) -> float:
+        """Rows that score below it are novel."""
+        return self._fitted_model().threshold
+
+    @offset_.setter
+    def offset_(self, threshold: float) -> None:
+        self.model_ = replace(self.model_, threshold=threshold)
 
     def score_samples(self, X: Any) -> Vector:
         """Score how normal each row is.
@@ -149,7 +155,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         scores : ndarray of shape (n_samples,)
             About 0 for a typical row, and lower for a more unusual one.
         """
-        return self._answer(X, lambda rows: self._model.scores(rows))
+        return self._answer(X, self._fitted_model().task.scores)
 
     def decision_function(self, X: Any) -> Vector:
         """Score each row against the threshold.
@@ -164,7 +170,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         margins : ndarray of shape (n_samples,)
             `score_samples(X) - offset_`, which is negative for a novel row.
         """
-        return self._answer(X, self._margins)
+        return self._answer(X, self._fitted_model().margins)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Tell novel rows from normal ones.
@@ -179,7 +185,7 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         labels : ndarray of shape (n_samples,)
             −1 for a novel row and 1 for a normal one.
         """
-        return self._answer(X, lambda rows: np.where(self._margins(rows) < 0, -1, 1))
+        return self._answer(X, lambda rows: np.where(self.model_.margins(rows) < 0, -1, 1))
 
     def unusual_columns(self, X: Any) -> NDArray[Any]:
         """Name the columns that do most to make each row unusual.
@@ -196,28 +202,4 @@ class HyperkernelDetector(OutlierMixin, ExplainedEstimator):
         shares : ndarray of dict, of shape (n_samples,)
             Each maps up to five names to their shares of the row's departure, largest first.
         """
-        return self._answer(X, self._unusual_columns)
-
-    def _explained(self, rows: Rows) -> Matrix:
-        return self._model.scores(rows)[:, None]
-
-    def _shaped(self, by_output: Matrix) -> Matrix:
-        return by_output[:, 0]
-
-    def _importances(self, training: Training) -> Vector:
-        return self._distance_shares(training)
-
-    def _margins(self, rows: Rows) -> Vector:
-        return self._model.scores(rows) - self.offset_
-
-    def _unusual_columns(self, rows: Rows) -> NDArray[Any]:
-        names = [column.name for column in self.columns_]
-        shares = self._model.blame(rows, self.encoder_.layout)
-        places = np.argsort(-shares, axis=1, kind="stable")[:, :_MOST_NAMED]
-
-        def named(places: list[int], shares: list[float]) -> dict[Name, float]:
-            pairs = zip(places, shares, strict=True)
-            return {names[j]: share for j, share in pairs if share > _NAMED_SHARE * shares[0]}
-
-        largest = np.take_along_axis(shares, places, axis=1)
-        return np.fromiter(map(named, places.tolist(), largest.tolist()), object, len(rows))
+        return self._answer(X, self._fitted_model().unusual_columns)

@@ -6,29 +6,43 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.weights import check_weights
 from hyperkernels.encoding.targets import numeric_targets
-from hyperkernels.estimators.default.experiments import ExperimentingEstimator
-from hyperkernels.estimators.default.fitted import FittedRegressor
-from hyperkernels.model.regression.predictive import Predictive
+from hyperkernels.estimators.default.base import DefaultEstimator, assemble_model, earlier_fit
+from hyperkernels.estimators.default.inputs import new_table
+from hyperkernels.estimators.default.leave_one_out import predict_leave_one_out
+from hyperkernels.estimators.default.preparation import Prepared, prepare_fit
+from hyperkernels.inspection.runs import find_hits, unfinished_runs
+from hyperkernels.inspection.suggestion import GOALS, suggest
+from hyperkernels.model.model import RegressionModel
+from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.predictive import (
+    Predictive,
+    covariance_size,
+    draws_size,
+    interval_levels,
+)
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
-from hyperkernels.runtime.options import check_choice
+from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, format_size, parse_size
+from hyperkernels.runtime.options import check_choice, check_count
+from hyperkernels.runtime.remarks import gathering_remarks
+from hyperkernels.runtime.threads import using_threads
+from hyperkernels.solvers.budget import Budget
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Name, Selection
-from hyperkernels.tables.table import as_array, is_partitioned
+from hyperkernels.tables.table import Table, as_array, is_partitioned
 from hyperkernels.tasks.regression.bounds import check_within, given_bounds
 from hyperkernels.tasks.regression.model import fit_regression
-from hyperkernels.tasks.regression.transform_choice import NAMED_POWERS
+from hyperkernels.tasks.regression.transform_choice import NAMED_POWERS, POWER_NAMES
 
 
 @storable("HyperkernelRegressor")
-class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimator):
+class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
     """Regression on a raw table, with a kernel that is learned from it.
 
     Parameters
@@ -165,43 +179,43 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
         transform = "none" if self.target_transform is None else self.target_transform
         check_choice("target_transform", transform, ("auto", *NAMED_POWERS))
         power, bounds = NAMED_POWERS.get(transform), given_bounds(self.bounds)
+        last = getattr(self, "model_", None)
+        earlier = earlier_fit(last, warm_start=self.warm_start, fixed_kernel=self.fixed_kernel)
         with self._fitting() as budget:
-            earlier = self._earlier()
-            training = self._training(
-                X, y, sample_weight, task="regression", screen=not self.keep_outliers
+            prepared = prepare_fit(
+                self,
+                X,
+                y,
+                sample_weight,
+                task="regression",
+                screen=not self.keep_outliers,
+                fixed=last if self.fixed_kernel else None,
             )
-            if bounds is not None and len(self._outliers) and not is_partitioned(X):
-                mistyped = np.setdiff1d(self._outliers, training.coded)
+            training = prepared.training
+            if bounds is not None and len(prepared.outliers) and not is_partitioned(X):
+                mistyped = np.setdiff1d(prepared.outliers, training.coded)
                 weights = check_weights(sample_weight, len(training.merged_into))
                 check_within(bounds, numeric_targets(as_array(y), weights)[mistyped])
-            self._model = fit_regression(
-                training, budget.for_table(training), power, bounds, earlier
-            )
-            self._flat_target = training.flat_target
-            self._adopt(self._model.kernel, training)
-            self._remember_runs(training)
+            task = fit_regression(training, budget.for_table(training), power, bounds, earlier)
+            self.model_ = _regression_model(task, prepared, budget, bool(self.keep_outliers))
         return self
 
     @property
     def outlier_indices_(self) -> Indices:
         """The positions of the training rows that were left out for their targets."""
-        check_is_fitted(self)
-        return np.array(self._outliers, np.intp)
+        return np.array(self._fitted_model().outliers, np.intp)
 
     @property
     def target_transform_(self) -> str | list[str]:
         """The scale on which each target is modelled: "none", "sqrt" or "log"."""
-        check_is_fitted(self)
-        names = {power: name for name, power in NAMED_POWERS.items()}
-        chosen = [names[transform.power] for transform in self._model.transforms]
-        return chosen[0] if self._flat_target else chosen
+        chosen = [POWER_NAMES[each.power] for each in self._fitted_model().task.transforms]
+        return chosen[0] if self.model_.flat_target else chosen
 
     @property
     def bounds_(self) -> Matrix:
         """Each target's lower and upper bound; an open side is infinite."""
-        check_is_fitted(self)
-        bounds = np.array([(transform.low, transform.high) for transform in self._model.transforms])
-        return bounds[0] if self._flat_target else bounds
+        bounds = np.array([(each.low, each.high) for each in self._fitted_model().task.transforms])
+        return bounds[0] if self.model_.flat_target else bounds
 
     def predict(
         self, X: Any, return_std: bool = False, return_cov: bool = False, *, noise: bool = True
@@ -233,16 +247,16 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
         if return_std and return_cov:
             raise InputError("ask for return_std or return_cov; std² is the covariance's diagonal")
         if return_cov:
-            means, covariance = self._means_and_covariance(X, noise)
-            return self._shaped(means), covariance
+            return self._means_and_covariance(X, noise)
+        model = self._fitted_model()
         if not return_std:
-            return self._shaped(self._answer(X, self._explained))
+            return model.shaped(self._answer(X, model.outputs))
 
         def moments(rows: Rows) -> Matrix:
-            predictive = Predictive(self._model, rows)
+            predictive = Predictive(model.task, rows)
             return np.stack([predictive.mean(), predictive.deviation(noise=noise)], axis=-1)
 
-        both = self._shaped(self._answer(X, moments))
+        both = model.shaped(self._answer(X, moments))
         return both[..., 0].copy(), both[..., 1].copy()
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Matrix:
@@ -262,8 +276,7 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
         """
         if not isinstance(coverage, Real) or not 0 < coverage < 1:
             raise InputError(f"coverage is a share between 0 and 1, such as 0.9, not {coverage!r}")
-        tail = max((1 - float(coverage)) / 2, np.finfo(float).eps)
-        return self.predict_quantiles(X, [tail, 1 - tail])
+        return self.predict_quantiles(X, interval_levels(float(coverage)))
 
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Matrix:
         """Predict the values that given shares of new observations stay below.
@@ -286,18 +299,161 @@ class HyperkernelRegressor(RegressorMixin, FittedRegressor, ExperimentingEstimat
             raise InputError(
                 f"quantiles are shares between 0 and 1, such as [0.1, 0.5, 0.9], not {quantiles!r}"
             )
-        levels = given.astype(float).ravel()
-        width = self._n_outputs * len(levels)
+        model, levels = self._fitted_model(), given.astype(float).ravel()
+        width = model.n_outputs * len(levels)
         found = self._answer(
-            X, lambda rows: Predictive(self._model, rows).quantiles(levels), width=width
+            X, lambda rows: Predictive(model.task, rows).quantiles(levels), width=width
         )
-        values = self._shaped(found)
-        return values if given.ndim else values[..., 0]
+        return model.shaped(found if given.ndim else found[..., 0])
 
-    def _shaped(self, by_output: Matrix) -> Matrix:
-        return by_output[:, 0] if self._flat_target else by_output
+    def sample_y(
+        self, X: Any, n_samples: int = 1, random_state: Any = 0, *, noise: bool = True
+    ) -> Matrix:
+        """Draw new observations of all rows together.
+
+        A row's draws roughly follow `predict_quantiles`, and stay within `bounds_`. They have the
+        mean and the deviation of `predict` as far as that allows.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_rows, n_features)
+            Raw rows, or dicts, with the columns of `fit`.
+        n_samples : int, default=1
+            How many draws.
+        random_state : int, RandomState, Generator or None, default=0
+            The same number gives the same draws.
+        noise : bool, default=True
+            With False, draw the function itself, without the noise of an observation.
+
+        Returns
+        -------
+        draws : ndarray of shape (n_rows, n_samples) or (n_rows, n_targets, n_samples)
+            In the target's units. Several targets are drawn independently.
+        """
+        check_count("n_samples", n_samples)
+        is_generator = isinstance(random_state, np.random.Generator)
+        random = random_state if is_generator else check_random_state(random_state)
+        table = self._whole_table(X, "sample_y")
+        self._check_size(
+            draws_size(self.model_.task, len(table), int(n_samples)),
+            f"drawing {len(table):,} rows {n_samples:,} time(s)",
+            "ask for fewer rows or draws at once",
+        )
+        with gathering_remarks(), using_threads(self.n_jobs):
+            draws = self.model_.joint_predictive(table).draws(n_samples, random, noise=noise)
+        return draws[:, 0] if self.model_.n_outputs == 1 else draws
+
+    def suggest(
+        self, candidates: Any, count: int = 1, *, goal: str = "max", target: Name | None = None
+    ) -> Indices:
+        """Choose the candidates that are most worth trying next, as one varied batch.
+
+        A candidate that repeats another, a training row or a run without a result is chosen only
+        once no other is left. An empty one comes last of all. To tell `fit` of a run that failed
+        or is under way, give it a target of NaN and a `sample_weight` of 0.
+
+        Parameters
+        ----------
+        candidates : data frame, array-like or sparse matrix of shape (n_candidates, n_features)
+            Raw rows, or dicts, with the columns of `fit`.
+        count : int, default=1
+            How many to choose.
+        goal : {"max", "min", "learn"}, default="max"
+            Seek the largest target or the smallest, by expected improvement and by the mean in
+            turn; or just lower the uncertainty about all the candidates the most.
+        target : str or int, default=None
+            The name or position of the target to seek, if the model has several.
+
+        Returns
+        -------
+        positions : ndarray of shape (count,)
+            Distinct positions in `candidates`, counted from 0. Any first few are a batch too.
+        """
+        check_choice("goal", goal, GOALS)
+        check_count("count", count)
+        table = self._whole_table(candidates, "suggest")
+        if count > len(table):
+            raise InputError(f"there are only {len(table):,} candidates; ask for no more than that")
+        self._check_size(
+            len(table) * int(count), f"choosing {count:,} of {len(table):,} rows", "ask for fewer"
+        )
+        with using_threads(self.n_jobs):
+            return suggest(self.model_, table, count, goal, target)
+
+    def predict_leave_one_out(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None
+    ) -> Matrix:
+        """Predict each training row from all the others, with the kernel as it was learned.
+
+        A row that is far from its prediction may be a run that went wrong. Rows that are equal in
+        every column and the target are left out together. A row that the fit does not use, as it
+        weighs nothing or lies far from all others, gets the ordinary prediction.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            The rows of `fit`, in any order. Other rows are refused.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their targets. The columns of a data frame are matched by name.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights, as in `fit`.
+
+        Returns
+        -------
+        means : ndarray of the shape of y
+            In the order of `X`, and of the columns of `y`.
+        """
+        table = self._whole_table(X, "predict_leave_one_out")
+        with gathering_remarks(), using_threads(self.n_jobs):
+            return predict_leave_one_out(self, self.model_, table, y, sample_weight)
+
+    def _means_and_covariance(self, X: Any, noise: bool) -> tuple[Matrix, Matrix]:
+        table, model = self._whole_table(X, "return_cov"), self.model_
+        self._check_size(
+            covariance_size(model.task, len(table)),
+            f"the joint distribution of {len(table):,} rows",
+            "ask about fewer at once, use return_std",
+        )
+        with gathering_remarks(), using_threads(self.n_jobs):
+            predictive = model.joint_predictive(table)
+            means, covariance = predictive.mean(), predictive.covariance(noise=noise)
+        return model.shaped(means), covariance[..., 0] if model.n_outputs == 1 else covariance
+
+    def _whole_table(self, X: Any, purpose: str) -> Table:
+        check_is_fitted(self)
+        if is_partitioned(X):
+            raise InputError(f"{purpose} needs all rows at once; pass X.compute(), or a sample")
+        return new_table(self, self.model_.reader, X)
+
+    def _check_size(self, n_values: int, task: str, cure: str) -> None:
+        if 8 * n_values > (limit := parse_size(self.memory_limit)):
+            raise InputError(
+                f"{task} takes {format_size(8 * n_values)}, and memory_limit is "
+                f"{format_size(limit)}; {cure}, or raise the limit"
+            )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _regression_model(
+    task: Regression, prepared: Prepared, budget: Budget, keep_outliers: bool
+) -> RegressionModel:
+    training, unfinished = prepared.for_kernel(task.kernel).training, None
+    if (table := training.unfinished) is not None:
+        started = np.zeros(len(table), bool)
+        unfinished = unfinished_runs(training.encoder, training.constants, table, started)
+    return assemble_model(
+        RegressionModel,
+        prepared,
+        budget,
+        task=task,
+        keep_outliers=keep_outliers,
+        flat_target=training.flat_target,
+        outliers=prepared.outliers,
+        constants=training.constants,
+        hits=find_hits(training),
+        unfinished=unfinished,
+    )

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from html import escape
 from typing import Any
 
-from sklearn.base import is_outlier_detector
-
 from hyperkernels.evaluation import facts, wording
 from hyperkernels.evaluation.comparison import Comparison
+from hyperkernels.model.model import Model, SupervisedModel
 
 _COLUMNS = 6
 _LINES = 4  # of targets, and of remarks
@@ -16,15 +15,18 @@ _BOX = "max-width:42em;padding:.6em 1em;border:1px solid #8886;overflow-wrap:any
 _ROW = "display:grid;grid-template-columns:minmax(0,2fr) 4em 3fr;gap:.6em;align-items:center"
 
 
-def summary_html(model: Any) -> str:
-    """How good the model is, what matters, and what was odd in the data."""
+def summary_html(model: Model, call: str) -> str:
+    """How good the model is, what matters, and what was odd in the data.
+
+    `call` is how the estimator was constructed.
+    """
     parts = [
-        f"<div><b>{escape(facts.title(model))}</b></div><code>{escape(repr(model))}</code>",
+        f"<div><b>{escape(facts.title(model))}</b></div><code>{escape(call)}</code>",
         _paragraph(facts.extent(model)),
     ]
-    if facts.repeats_subjects(model):
+    if model.repeats_subjects:
         parts.append(_paragraph(facts.NO_ESTIMATE))
-    elif not is_outlier_detector(model):
+    elif isinstance(model, SupervisedModel):
         names = facts.target_names(model)
         each = Comparison.of_fit(model).seeking_the_rarer().by_target()
         for name, one in zip(names[:_LINES], each, strict=False):

@@ -10,6 +10,7 @@ import numpy as np
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.weights import weighted_quantile
+from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.model.novelty.few_rows import FewRows
 from hyperkernels.model.novelty.reference import Reference
 from hyperkernels.model.novelty.scale import NoveltyScale
@@ -28,6 +29,10 @@ class Novelty:
     scale: NoveltyScale
     known_scores: Vector
     few_rows: FewRows | None = None
+
+    @property
+    def kernel(self) -> LearnedKernel:
+        return self.reference.kernel
 
     def scores(self, rows: Rows) -> Vector:
         """0 for a typical row, and lower for a novel one; shape (m,)."""

@@ -118,6 +118,12 @@ class Predictive:
         return matrix
 
 
+def interval_levels(coverage: float) -> Vector:
+    """The levels of the two quantiles that bound a central interval."""
+    tail = max((1 - coverage) / 2, np.finfo(float).eps)
+    return np.array([tail, 1 - tail])
+
+
 def covariance_size(regression: Regression, n_rows: int) -> int:
     """The most values that `Predictive.covariance` holds at once."""
     q = len(regression.transforms)

@@ -6,6 +6,7 @@ import numpy as np
 
 from hyperkernels.evaluation import facts
 from hyperkernels.evaluation.wording import amount
+from hyperkernels.model.model import Model
 from hyperkernels.report import markup
 from hyperkernels.report.drawing import short
 from hyperkernels.report.effects import Effect
@@ -16,14 +17,14 @@ _LEAST_SHARE = 0.005  # below which a column's effect is not worth a picture
 _STEADY = 0.8  # of a curve's range; if its ends are that far apart, it rises or falls
 
 
-def of_columns(model: Any, positive: int | None) -> str:
+def of_columns(model: Model, positive: int | None) -> str:
     """Of two classes, the effects are on the probability of the one at `positive`."""
     ranked = facts.ranked_columns(model)
     shares = markup.shares((c.name, facts.status(c, c.kind), share) for c, share in ranked)
     meaning = ["How much the model goes by each column.", facts.for_known_groups(model)]
     cards = [markup.card("Columns", " ".join(filter(None, meaning)), shares)]
     chosen = [c for c, share in ranked if share >= _LEAST_SHARE and c.kind != "group"][:_EFFECTS]
-    found = {c.name: Effect.of(model, model.columns_.index(c)) for c in chosen if not c.left_out}
+    found = {c.name: Effect.of(model, model.columns.index(c)) for c in chosen if not c.left_out}
     effects = {name: effect for name, effect in found.items() if effect is not None}
     outputs = {
         name: shown_outputs(model, effect) if positive is None else [positive]
@@ -63,7 +64,7 @@ def _heading(name: object) -> str:
     return name if isinstance(name, str) else f"column {name}"
 
 
-def _direction(model: Any, effect: Effect, output: int) -> str:
+def _direction(model: Model, effect: Effect, output: int) -> str:
     answers, subject = effect.answers[:, output], answer_name(model, output)
     said = [worded(model, each) for each in answers]
     low, high, change = answers.argmin(), answers.argmax(), answers[-1] - answers[0]

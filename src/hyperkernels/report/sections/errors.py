@@ -9,6 +9,7 @@ from hyperkernels.evaluation import facts, measures, wording
 from hyperkernels.evaluation.answers import Answers
 from hyperkernels.evaluation.comparison import Comparison
 from hyperkernels.evaluation.wording import amount, percent
+from hyperkernels.model.model import Model
 from hyperkernels.report import markup
 from hyperkernels.report.plots import draw_calibration
 
@@ -17,7 +18,7 @@ _WORST = 8
 _NARROW_CLASSES = 4  # whose matrix fits in a card
 
 
-def of_errors(model: Any, comparison: Comparison, row_numbers: Any) -> str:
+def of_errors(model: Model, comparison: Comparison, row_numbers: Any) -> str:
     """`row_numbers` name the held-out rows, if the answers are for such."""
     answers, names = comparison.model, facts.target_names(model)
     if answers.classes is not None:

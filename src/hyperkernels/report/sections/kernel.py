@@ -1,7 +1,7 @@
 """The model's insides."""
 
-from typing import Any
-
+from hyperkernels.estimators.default.base import DefaultEstimator
+from hyperkernels.model.model import ClassificationModel
 from hyperkernels.report import markup, plots
 
 _PICTURES = (
@@ -23,11 +23,11 @@ _PICTURES = (
 )
 
 
-def of_kernel(model: Any) -> str:
+def of_kernel(estimator: DefaultEstimator) -> str:
     cards = [
-        markup.card(title, said, markup.picture(plot, model)) for title, said, plot in _PICTURES
+        markup.card(title, said, markup.picture(plot, estimator)) for title, said, plot in _PICTURES
     ]
-    if blend := getattr(model, "blend_", None):
+    if isinstance(model := estimator.model_, ClassificationModel) and (blend := model.task.blend):
         weights = markup.shares((name, "", weight) for name, weight in blend.items())
         said = "The machines that make the predictions, and their weights."
         cards.append(markup.card("Blend of machines", said, weights))

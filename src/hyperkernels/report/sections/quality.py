@@ -1,13 +1,13 @@
 """How good the model is, beside a baseline, and how that was measured."""
 
-from typing import Any
-
 import numpy as np
 
 from hyperkernels.evaluation import facts, wording
 from hyperkernels.evaluation.comparison import Comparison
+from hyperkernels.model.model import Model, NoveltyModel
 from hyperkernels.report import markup, plots
 from hyperkernels.tables.files.source import counted
+from hyperkernels.tables.table import Table
 
 _TITLE = "How good is it?"
 _MEANINGS = {
@@ -23,7 +23,7 @@ _MEANINGS = {
 }
 
 
-def of_scores(model: Any, comparison: Comparison, tested: bool) -> str:
+def of_scores(model: Model, comparison: Comparison, tested: bool) -> str:
     """`tested` is whether the answers are for held-out rows."""
     if tested:
         promise = ": the score on many more such rows is mostly within twice that"
@@ -51,13 +51,13 @@ def without_scores(reason: str) -> str:
     return markup.section(_TITLE, markup.paragraph(reason, "caution"))
 
 
-def of_detector(model: Any, X: Any) -> str:
-    rows = "The training rows' scores" if X is None else "The scores of the given rows"
+def of_detector(model: NoveltyModel, table: Table | None) -> str:
+    rows = "The training rows' scores" if table is None else "The scores of the given rows"
     said = (
         "That cannot be measured here: a detector learns without labels. It is set to flag "
         f"{100 * model.contamination:g}% of rows like those that it learned from."
     )
-    scores = markup.picture(plots.plot_calibration, model, X)
+    scores = markup.picture(plots.draw_scores, model, table)
     card = markup.card("Scores", f"{rows}. Rows left of the line are called novel.", scores)
     return markup.section(_TITLE, markup.paragraph(said, "lead"), markup.cards([card]))
 

@@ -5,45 +5,18 @@ from math import inf
 
 import numpy as np
 
-from hyperkernels.storage.legacy import nodes
+from hyperkernels.storage.legacy import estimators, nodes
 from hyperkernels.storage.legacy.migration import Fields, Migration
 
 _EXACT_LEVELS = {"matches_loosely": False}
 
 
-def _with_expectations(fields: Fields) -> Fields:
-    """A model of version 1 had none. Of such a one, only a new level among a few is a surprise."""
-    from hyperkernels.storage.registry import class_named
-
-    if "encoder_" not in fields or fields.get("_expectations") is not None:
-        return fields
-    features = fields["encoder_"].features
-    few = np.array([0 < len(getattr(each, "names", ())) <= 20 for each in features], bool)
-    ones = np.ones(len(few))
-    expectations = class_named("Expectations")(
-        missing=ones,
-        unseen=ones - few,
-        low=-inf * ones,
-        high=inf * ones,
-        tiny=0 * ones,
-        tiny_share=0 * ones,
-        empty_rows=len(few) < 2,
-    )
-    return fields | {"_expectations": expectations}
-
-
 def _with_class_pairs(fields: Fields) -> Fields:
     """In version 1, each class was paired with every class. The weights are stored elsewhere."""
-    from hyperkernels.storage.registry import class_named
-
     n_classes = len(fields["offsets"])
     everyone = np.tile(np.arange(n_classes), (n_classes, 1))
     others = {name: value for name, value in fields.items() if name not in ("rivals", "weights")}
-    return others | {"pairs": fields["rivals"] or class_named("Rivals")(everyone)}
-
-
-def _without_guesses(fields: Fields) -> Fields:
-    return {name: value for name, value in fields.items() if name != "_guesses"}
+    return others | {"pairs": fields["rivals"] or nodes.build("Rivals", table=everyone)}
 
 
 def _with_digests(fields: Fields) -> Fields:
@@ -60,13 +33,13 @@ def _with_no_tiny_values(fields: Fields) -> Fields:
     return fields | dict.fromkeys(["tiny", "tiny_share"], np.zeros(len(fields["low"])))
 
 
-def _with_symmetric_regression(fields: Fields) -> Fields:
-    if "_model" in fields and fields["_model"].uncertainty.local_noise is None:
-        fields = fields | {"_model": nodes.rebuilt_as("SymmetricRegression", fields["_model"])}
-    return _with_expectations(fields)
-
-
 MIGRATION = Migration(
+    removed_fields={
+        "HyperkernelClassifier": ["kernel_"],
+        "HyperkernelDetector": ["kernel_"],
+        "HyperkernelRegressor": ["kernel_"],
+        "LogisticEvidence": ["_guesses"],
+    },
     renamed_fields={"Reference": {"kept_bytes": "cache_bytes"}},
     added_fields={
         "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None},
@@ -98,11 +71,10 @@ MIGRATION = Migration(
     functions={
         "Blend": _with_class_pairs,
         "Expectations": _with_no_tiny_values,
-        "HyperkernelClassifier": _with_expectations,
-        "HyperkernelDetector": _with_expectations,
-        "HyperkernelRegressor": _with_symmetric_regression,
-        "KernelLearner": _with_expectations,
-        "LogisticEvidence": _without_guesses,
+        "HyperkernelClassifier": estimators.classifier,
+        "HyperkernelDetector": estimators.detector,
+        "HyperkernelRegressor": estimators.regressor,
+        "KernelLearner": estimators.learner,
         "Notation": _with_digests,
         "NoveltyScale": nodes.novelty_scale,
         "Reference": nodes.reference,

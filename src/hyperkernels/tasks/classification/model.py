@@ -15,7 +15,6 @@ from hyperkernels.model.groups import KnownGroups
 from hyperkernels.model.held_out import HeldOut
 from hyperkernels.model.link import Linked
 from hyperkernels.runtime.arrays import Vector
-from hyperkernels.runtime.errors import InputError
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tasks.classification.blend import merged
 from hyperkernels.tasks.classification.kernels import learn_kernels
@@ -39,12 +38,7 @@ def _kernels(
     training: Training, budget: Budget, earlier: EarlierFit | None
 ) -> Sequence[Hyperparameters]:
     sample, layout = training.as_sample(), training.encoder.layout
-    if earlier is None or earlier.model.logistic is None:
-        if earlier and earlier.fixed:
-            raise InputError(
-                "a classifier of format 1 holds only one of its two kernels; "
-                "fit it once with fixed_kernel=False"
-            )
+    if earlier is None:
         return learn_kernels(sample, layout, budget)
     model = earlier.model
     kept = Hyperparameters(model.kernel, model.noise), Hyperparameters(model.logistic, 0.0)

@@ -16,7 +16,6 @@ from hyperkernels.data.tails import far_out
 from hyperkernels.encoding.training import Training
 from hyperkernels.learning.blocks import MAX_SINGLE_BLOCK, halved
 from hyperkernels.learning.default_kernel import PILOT_STEPS, learn_kernel
-from hyperkernels.model.regression.transform import TargetTransform
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.solvers.exact import fit_ridge

@@ -12,46 +12,46 @@ from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.encoding.duplicates import TOLERANCE, Hashes
 from hyperkernels.encoding.recognition import near_cells, row_hashes
 from hyperkernels.encoding.training import Training
-from hyperkernels.inspection.neighbours import Neighbours
 from hyperkernels.model.expansion import Expansion
+from hyperkernels.model.neighbours import Neighbours
 from hyperkernels.model.regression.fitted import Regression
 from hyperkernels.runtime.arrays import Matrix, Vector
 
 
 def difference(
     model: Regression,
-    kept: Neighbours,
+    neighbours: Neighbours,
     n_outliers: int,
     training: Training,
     rows: Rows,
     targets: Matrix,
 ) -> str | None:
     """How the caller's `rows` and `targets`, which gave `training`, are not those of the fit."""
-    first = kept.targets.reshape(len(kept.rows), -1)[:, 0]  # a model of format 1 keeps them all
-    encoder, scale = training.encoder, NumericEncoder.fit(first, None)
-    if len(rows) < kept.n_distinct:
-        return f"X has {len(rows):,} row(s), and the fit had at least {kept.n_distinct:,}"
-    if not np.isin(_hashes(encoder, kept.rows), _hashes(encoder, rows)).all():
+    encoder, scale = training.encoder, NumericEncoder.fit(neighbours.targets, None)
+    if len(rows) < neighbours.n_distinct:
+        return f"X has {len(rows):,} row(s), and the fit had at least {neighbours.n_distinct:,}"
+    if not np.isin(_hashes(encoder, neighbours.rows), _hashes(encoder, rows)).all():
         return "X lacks rows that the model was fitted on"
-    pairs = _hashes(encoder, kept.rows, near_cells(first, scale))
+    pairs = _hashes(encoder, neighbours.rows, near_cells(neighbours.targets, scale))
     found = np.isin(pairs, _hashes(encoder, rows, near_cells(targets[:, 0], scale)))
     if not (found.all() and _includes(targets, model.leave_one_out.truth)):
         return "y differs from the targets of the fit, or its rows or columns are in another order"
     # Only an exact fit is sure to have counted all its rows.
-    if kept.weights is None or not _is_exact(model, kept):
+    if not _is_exact(model, neighbours):
         return None
-    excess = training.weights.sum() / kept.weights.sum() - 1
-    if len(training.rows) > kept.n_distinct + n_outliers:
+    excess = training.weights.sum() / neighbours.weights.sum() - 1
+    if len(training.rows) > neighbours.n_distinct + n_outliers:
         return "X has rows that the model was not fitted on"
     if excess < -TOLERANCE or (excess > TOLERANCE and not n_outliers):
         return "the weights or the repeats of the rows differ from those of the fit"
     return None
 
 
-def _is_exact(model: Regression, kept: Neighbours) -> bool:
+def _is_exact(model: Regression, neighbours: Neighbours) -> bool:
     return (
-        isinstance(model.latent, Expansion)
-        and len(model.latent.centres) == len(kept.rows) == kept.n_distinct
+        neighbours.is_whole_table
+        and isinstance(model.latent, Expansion)
+        and len(model.latent.centres) == neighbours.n_distinct
     )
 
 

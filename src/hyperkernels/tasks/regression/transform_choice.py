@@ -23,6 +23,7 @@ _DEVIATIONS_BELOW = 3.0
 _DEMANDS = {0.5: (0.0, 1.15), 0.0: (0.15, 0.95)}
 _POWERS = [1.0, *_DEMANDS]
 NAMED_POWERS = dict(zip(("none", "sqrt", "log"), _POWERS, strict=True))
+POWER_NAMES = {power: name for name, power in NAMED_POWERS.items()}
 # Such a gain means a tail so heavy that a few rows decide the squared error.
 _DECISIVE = 0.25
 _ERROR_ALLOWED_IF_DECISIVE = 1.5

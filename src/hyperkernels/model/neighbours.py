@@ -1,20 +1,16 @@
 """The training rows that a model keeps, to say which of them a row resembles."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.encoding.training import Training
 from hyperkernels.kernels.base import Kernel, bands
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.registry import storable
 
-# The kept rows stay in the model and its file, so they get only this share of the memory limit.
-_SHARE_OF_MEMORY = 0.1
-_ALWAYS_KEPT = 1000
 _SEARCHED_AT_ONCE = 4096
 
 
@@ -24,24 +20,18 @@ class Neighbours:
     """Distinct training rows in random order: all `n_distinct` of them, or as many as fit.
 
     `positions` are in the caller's table. `targets` are the labels, or the first target.
-    A model of format 1 has no `weights`.
     """
 
     rows: Rows
     positions: Indices
     targets: Any
     n_distinct: int
-    weights: Vector | None = None
+    weights: Vector
 
-    @classmethod
-    def of(cls, training: Training, memory_limit: int) -> Self:
-        rows, n = training.rows, len(training.rows)
-        room = max(int(_SHARE_OF_MEMORY * memory_limit / (rows.row_bytes + 24)), _ALWAYS_KEPT)
-        kept = np.arange(min(room, n))
-        targets = None if training.targets is None else training.targets.reshape(n, -1)[kept, 0]
-        if n <= room:  # the machines hold these same arrays, which a model file then stores once
-            return cls(rows, training.origin, targets, n, training.weights)
-        return cls(rows[kept], training.origin[kept], targets, n, training.weights[kept])
+    @property
+    def is_whole_table(self) -> bool:
+        """Whether these are all the distinct rows of the fit, with their weights."""
+        return len(self.rows) == self.n_distinct
 
     def nearest(self, kernel: Kernel, x: Rows, count: int) -> tuple[Indices, Matrix]:
         """Positions and distances √(k(x, x) + k(y, y) − 2 k(x, y)), nearest first; (m, count)."""

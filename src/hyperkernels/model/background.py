@@ -6,15 +6,16 @@ from typing import Self
 import numpy as np
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.inspection.hybrids import Answer
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.linalg import lapack
+from hyperkernels.model.expansion import Predictor
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
 # Of the training rows, which are in random order: those whose mean answer is the base value, and
 # those among which the background is chosen.
 _AVERAGED_ROWS, _OFFERED_ROWS = 20_000, 2500
+_BACKGROUND_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Background:
     shares: Vector
 
     @classmethod
-    def of(cls, answer: Answer, kernel: Kernel, rows: Rows, weights: Vector, size: int) -> Self:
+    def of(cls, answer: Predictor, kernel: Kernel, rows: Rows, weights: Vector) -> Self:
         """By herding (Chen, Welling and Smola, 2010), whose error falls as 1 / size, not its root.
 
         The mean of the chosen rows follows that of all, in the kernel's space and in the answers.
@@ -47,7 +48,7 @@ class Background:
         # A smooth kernel overlooks fine detail, so each row should also come as often as it is due.
         gram.flat[:: len(gram) + 1] += spread
         means += spread * shares[:_OFFERED_ROWS] / shares[:_OFFERED_ROWS].sum()
-        chosen = _herd(gram, means, size)
+        chosen = _herd(gram, means, _BACKGROUND_ROWS)
         return cls(rows[chosen], answers[chosen], base, rows, shares)
 
 
