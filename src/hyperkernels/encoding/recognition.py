@@ -10,7 +10,7 @@ from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.encoding.duplicates import TOLERANCE, Hashes, grid_cells
 from hyperkernels.runtime.arrays import Vector
 
-_UNIT = NumericEncoder(0.0, 0.0, 1.0, None, 0.0, False, ())
+_UNIT = NumericEncoder(0.0, 0.0, 1.0, None, np.empty(0), False, ())
 
 
 def row_hashes(encoder: Encoder, rows: Rows, *more: Vector) -> Hashes:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.data.rows import RANK_RANGE, Layout, Rows
+from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.encoding.columns.categories import CategoryEncoder
 from hyperkernels.encoding.columns.components import ComponentEncoder
 from hyperkernels.encoding.columns.numbers import ROUNDING, NumericEncoder
@@ -82,11 +82,8 @@ def _decoded(scale: NumericEncoder, rows: Rows, layout: Layout, column: int) -> 
         standardised = rows.numbers[:, np.argmax(layout.numbers == column)]
         values = scale.centre + scale.deviation * standardised
         return np.where(np.abs(values) < ROUNDING * scale.deviation, 0, values) / scale.gain
-    ranks = scale.ranks
-    if ranks is None:
-        ranks = np.linspace(scale.least_rank, RANK_RANGE - scale.least_rank, len(scale.knots))
     given = rows.ranks[:, np.argmax(layout.ranks == column)]
-    return np.interp(given, ranks, scale.knots) / scale.gain
+    return np.interp(given, scale.ranks, scale.knots) / scale.gain
 
 
 def _mean_answers(model: Model, column: int, donors: Indices) -> Matrix:

@@ -34,8 +34,7 @@ class NumericEncoder:
     and a cosine for each of `periods`; and a missing indicator, if it `marks_missing`. A z-score
     beyond `limit` is clipped if the encoder `clips`, and otherwise grows logarithmically.
 
-    If there are `knots`, it also gives a rank, by interpolating their `ranks`. Where those are
-    None, they are evenly spaced from `least_rank` to `RANK_RANGE` − `least_rank`.
+    If there are `knots`, it also gives a rank, by interpolating their `ranks`.
 
     Here x is the column times `gain`, which `Encoder.values` applies.
     """
@@ -44,13 +43,12 @@ class NumericEncoder:
     centre: float
     deviation: float
     knots: Vector | None
-    least_rank: float
+    ranks: Vector
     marks_missing: bool
     periods: tuple[float, ...]
     gain: float = 1.0
     limit: float = MAX_DEVIATIONS
     clips: bool = True
-    ranks: Vector | None = None
 
     @classmethod
     def fit(cls, values: NDArray[Any], weights: Vector | None, *, cyclic: bool = False) -> Self:
@@ -64,7 +62,7 @@ class NumericEncoder:
         shares = (WINSORISED_SHARE, 0.5, 1 - WINSORISED_SHARE)
         low, median, high = tallied_quantile(distinct, totals, shares).tolist()
         if _nearly_equal(distinct[0], distinct[-1]):
-            return cls(median, median, 0.0, None, 0.0, marks_missing, ())
+            return cls(median, median, 0.0, None, np.empty(0), marks_missing, ())
         bulk = distinct if _nearly_equal(low, high) else distinct.clip(low, high)
         centre, deviation = _moments(bulk, totals)
         count = len(distinct)
@@ -72,11 +70,8 @@ class NumericEncoder:
         if count > MAX_KNOTS:
             knots = np.interp(np.linspace(0, count - 1, MAX_KNOTS), np.arange(count), distinct)
         periods = tuple(p for p in CYCLES if cyclic and _covers_period(distinct, p))
-        ranks = None if knots is None else _ranks(totals, len(knots))
-        least_rank = RANK_RANGE / (2 * count)
-        return cls(
-            median, centre, deviation, knots, least_rank, marks_missing, periods, ranks=ranks
-        )
+        ranks = np.empty(0) if knots is None else _ranks(totals, len(knots))
+        return cls(median, centre, deviation, knots, ranks, marks_missing, periods)
 
     @property
     def widths(self) -> tuple[int, int, int]:
@@ -86,7 +81,7 @@ class NumericEncoder:
 
     def without_trend(self) -> Self:
         """An encoder of times that gives only their phase in each cycle."""
-        return replace(self, deviation=0.0, knots=None, ranks=None)
+        return replace(self, deviation=0.0, knots=None, ranks=np.empty(0))
 
     def views(self, values: NDArray[Any]) -> tuple[list[Vector], list[Vector]]:
         """The numbers and the ranks of these values."""
@@ -116,7 +111,7 @@ class NumericEncoders:
             np.ascontiguousarray(places, np.intp),
             *_joined([each.periods for each in encoders]),
             *_joined(knots),
-            _joined(list(map(_ranks_at_knots, encoders)))[0],
+            _joined([each.ranks for each in encoders])[0],
         )
 
     def fill(
@@ -136,13 +131,6 @@ def amplified(values: NDArray[Any], gain: float) -> NDArray[Any]:
 def _joined(parts: Sequence[Any]) -> tuple[Vector, Indices]:
     """The parts end to end, and where each starts."""
     return np.concatenate([np.empty(0), *parts]), np.cumsum([0, *map(len, parts)])
-
-
-def _ranks_at_knots(encoder: NumericEncoder) -> Vector:
-    if encoder.knots is not None and encoder.ranks is not None:
-        return encoder.ranks
-    count = 0 if encoder.knots is None else len(encoder.knots)
-    return np.linspace(encoder.least_rank, RANK_RANGE - encoder.least_rank, count)
 
 
 @compiled

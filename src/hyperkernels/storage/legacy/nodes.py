@@ -4,6 +4,7 @@ Version 2 also holds models of version 1 that were saved again. Those lack some 
 of the package `hyperkernels.legacy` where they compute something else.
 """
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,18 @@ def build(name: str, /, **fields: Any) -> Any:
 
 def rebuilt_as(name: str, node: Any, **changes: Any) -> Any:
     """An object of a subclass of `node`'s class, with the same fields but for the `changes`."""
-    return build(name, **{key: getattr(node, key) for key in node.__dataclass_fields__} | changes)
+    own = {each.name: getattr(node, each.name) for each in dataclasses.fields(node)}
+    return build(name, **own | changes)
+
+
+def numeric_encoder(old: Fields) -> Fields:
+    """Version 1 spaced the ranks of the knots evenly, between 0 and 3."""
+    new = dict(old)
+    least = new.pop("least_rank")
+    if old["knots"] is None:
+        return new | {"ranks": np.empty(0)}
+    even = np.linspace(least, 3.0 - least, len(old["knots"]))
+    return new | {"ranks": even if old["ranks"] is None else old["ranks"]}
 
 
 def uncertainty(old: Fields) -> Fields:

@@ -79,6 +79,7 @@ MIGRATION = Migration(
         "NoveltyScale": nodes.novelty_scale,
         "Reference": nodes.reference,
         "Regression": nodes.regression,
+        "Scale": nodes.numeric_encoder,
         "Text": _with_spellings,
         "Uncertainty": nodes.uncertainty,
     },
