@@ -1,3 +1,4 @@
+import json
 import os
 import pickle
 import signal
@@ -26,9 +27,14 @@ def test_predict_imports_nothing_that_only_a_fit_needs(run, houses):
 import sys; from hyperkernels.cli import main
 assert not main("predict price.npz houses.csv --interval 0.9 --reasons 1 -o price.csv".split())
 assert not main("predict dear.npz houses.csv --proba --threshold 0.3 -o dear.csv".split())
+assert not main(["predict", sys.argv[1], "sales.csv", "-o", "old.csv"])
 print(*sys.modules)
 """
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    first = Path(__file__).parents[1] / "formats" / "version-1"
+    sales = json.loads((first / "answers.json").read_text())["commands"]["command-regressor"]
+    Path("sales.csv").write_text(sales["input"])
+    command = [sys.executable, "-c", code, first / "command-regressor.npz"]
+    loaded = set(subprocess.check_output(command, text=True).split())
     assert "hyperkernels.model.model" in loaded
     assert not {"hyperkernels.tasks", "hyperkernels.solvers", "hyperkernels.learning"} & loaded
     # SciPy loads a subpackage on first use: write `import scipy`, and `scipy.stats.rankdata(...)`.

@@ -1,17 +1,14 @@
 """Rows that take some of their input columns from one row, and the rest from another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyperkernels.data.rows import Layout, Rows
-from hyperkernels.runtime.arrays import Indices, Mask, Matrix
+from hyperkernels.runtime.arrays import Indices, Mask
 from hyperkernels.runtime.threads import slices
-
-Answer = Callable[[Rows], Matrix]
-"""From m rows to what a model says of them, shape (m, q)."""
 
 _VALUES_AT_ONCE = 2**19
 # About what a thread holds while it makes a chunk of hybrids and has it answered.

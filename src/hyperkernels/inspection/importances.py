@@ -5,7 +5,8 @@ import numpy as np
 from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import subsample
-from hyperkernels.inspection.hybrids import Answer, chunks, hybrid_width, hybrids
+from hyperkernels.inspection.hybrids import chunks, hybrid_width, hybrids
+from hyperkernels.model.expansion import Predictor
 from hyperkernels.runtime.arrays import Vector
 
 # A fit spends about this many predictions on them, and at most so many on a column.
@@ -13,7 +14,7 @@ _PREDICTIONS, _MOST_SWAPS = 3000, 400
 _MOST_PARTNERS, _MOST_MEASURED = 4, 100
 
 
-def swap_importances(answer: Answer, sample: Sample, layout: Layout, guessed: Vector) -> Vector:
+def swap_importances(answer: Predictor, sample: Sample, layout: Layout, guessed: Vector) -> Vector:
     """Each input column's share of the squared change in the answers, as a row takes that column
     from another (Jansen's estimate of Sobol's total index). Rare classes get more than their share.
 

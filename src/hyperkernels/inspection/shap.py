@@ -11,8 +11,9 @@ import numpy as np
 from scipy.special import comb
 
 from hyperkernels.data.rows import Layout, Rows
-from hyperkernels.inspection.hybrids import CHUNK_BYTES, Answer, chunks, hybrid_width, hybrids
+from hyperkernels.inspection.hybrids import CHUNK_BYTES, chunks, hybrid_width, hybrids
 from hyperkernels.model.background import Background
+from hyperkernels.model.expansion import Predictor
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map
 
@@ -25,7 +26,7 @@ _SHARE_OF_MEMORY = 0.5  # for the rows that are explained side by side
 
 
 def shapley_values(
-    answer: Answer, rows: Rows, background: Background, layout: Layout, memory_limit: int
+    answer: Predictor, rows: Rows, background: Background, layout: Layout, memory_limit: int
 ) -> Matrix:
     """Shape (m, input columns, q). With the background's `base` they sum to the answers."""
     used, ends = np.unique(layout.owners), answer(rows)
@@ -46,7 +47,7 @@ def shapley_values(
 
 
 def _enumerated(
-    answer: Answer, background: Background, layout: Layout, d: int, row: Rows, end: Vector
+    answer: Predictor, background: Background, layout: Layout, d: int, row: Rows, end: Vector
 ) -> Matrix:
     """By the definition, from every set of columns and every training row; shape (d, q)."""
     both, n = Rows.concatenate([background.everyone, row]), len(background.everyone)
@@ -61,7 +62,7 @@ def _enumerated(
 
 
 def _sampled(
-    answer: Answer, background: Background, layout: Layout, d: int, row: Rows, end: Vector
+    answer: Predictor, background: Background, layout: Layout, d: int, row: Rows, end: Vector
 ) -> Matrix:
     """From as many rounds of walks as this row needs; shape (d, q)."""
     size = _ROUND_ROWS if d > _ROUND_ROWS else d * round(_ROUND_ROWS / d)
@@ -85,7 +86,7 @@ def _sampled(
 
 
 def _walk(
-    answer: Answer, rows: Rows, answers: Matrix, layout: Layout, turns: Indices, first: int
+    answer: Predictor, rows: Rows, answers: Matrix, layout: Layout, turns: Indices, first: int
 ) -> Matrix:
     """What each column gains on the way to the last of the `rows`, from each row from the `first`.
 

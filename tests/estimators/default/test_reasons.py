@@ -152,7 +152,7 @@ def test_a_background_has_each_row_about_as_often_as_it_is_due():
     rows = (
         HyperkernelRegressor()
         .fit(x, np.exp(3 * x[:, 0]) + RANDOM.normal(0, 0.01, 50))
-        ._background.rows
+        .model_.background.rows
     )
     assert np.unique(rows.numbers[:500], return_counts=True)[1] == pytest.approx([10] * 50, abs=2)
 

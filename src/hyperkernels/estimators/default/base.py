@@ -144,9 +144,9 @@ class DefaultEstimator(TabularEstimator, Generic[SomeModel]):
     def _repr_html_(self) -> Callable[[], str]:
         """For a notebook. As with scikit-learn's own, `display="text"` turns it off."""
         diagram = super()._repr_html_
-        return (
-            partial(summary_html, self.model_, repr(self)) if hasattr(self, "model_") else diagram
-        )
+        if not hasattr(self, "model_"):
+            return diagram
+        return partial(summary_html, self.model_, repr(self))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
@@ -170,7 +170,7 @@ def assemble_model(
     task: FittedTask,
     **own_fields: Any,
 ) -> SomeModel:
-    """A model round a fitted `task`, with the fields that all kinds have."""
+    """A model around a fitted `task`, with the fields that all kinds have."""
     prepared = prepared.for_kernel(task.kernel)
     training, layout = prepared.training, prepared.reader.encoder.layout
     distance_shares = task.kernel.importances(training.rows[:_IMPORTANCE_ROWS], layout)
@@ -191,6 +191,7 @@ def assemble_model(
 
 
 def _neighbours(training: Training, memory_limit: int) -> Neighbours:
+    """The first rows, which are in random order, as many as there is room for."""
     rows, n = training.rows, len(training.rows)
     room = max(int(_SHARE_OF_MEMORY * memory_limit / (rows.row_bytes + 24)), _LEAST_NEIGHBOURS)
     first = np.arange(min(room, n))

@@ -135,14 +135,10 @@ def _with_extremes(model: Regression, training: Training) -> Regression:
         each.shares @ each.values - each.shares.sum() * means
         for each, means in zip(extremes, held.predicted.T, strict=True)
     ]
+    of_extremes = Predictive(model, training.rows[aside]).mean()
     held = HeldOut(
         np.vstack([held.truth, training.targets[aside]]),
-        np.vstack(
-            [
-                held.predicted + np.column_stack(shifts),
-                Predictive(model, training.rows[aside]).mean(),
-            ]
-        ),
+        np.vstack([held.predicted + np.column_stack(shifts), of_extremes]),
         np.append(held.weights, unit * training.weights[aside]),
     )
     return replace(model, leave_one_out=held)
