@@ -55,7 +55,7 @@ def test_many_classes_or_targets_stay_within_the_limit(kind, tmp_path):
 
 
 def test_labels_are_predicted_without_holding_every_rows_probabilities(monkeypatch):
-    monkeypatch.setattr(chunking, "_CHUNK_CELLS", 2**17)
+    monkeypatch.setattr(chunking, "_CHUNK_ANSWERS", 2**16)
     model, new = HyperkernelClassifier(n_jobs=2).fit(X[:600], LABELS[:600]), np.tile(X, (5, 1))
     assert peak_of(lambda: model.predict(new)) < 8 * 300 * len(new) / 2
     assert np.array_equal(model.predict(new)[-2400:], model.predict_proba(X).argmax(axis=1))
