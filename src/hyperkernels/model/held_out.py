@@ -39,9 +39,9 @@ class HeldOut:
         return cls(truth[kept], means[kept], weights[kept])
 
     @classmethod
-    def of_logits(cls, logits: Matrix, checked: Sample) -> Self:
+    def of_logits(cls, logits: Matrix, validation: Sample) -> Self:
         kept = _evenly(*logits.shape)
-        return cls(checked.labels[kept], softmax(logits[kept], axis=1), checked.weights[kept])
+        return cls(validation.labels[kept], softmax(logits[kept], axis=1), validation.weights[kept])
 
 
 def _evenly(n_rows: int, n_outputs: int) -> NDArray[np.intp]:

@@ -20,10 +20,10 @@ _LANDMARKS_PER_ROOT = 4.0
 # Fitting, checking and calibrating a machine holds this many values for each row and output.
 _VALUES_PER_OUTPUT = 12
 _VALUES_PER_LEARNED_OUTPUT = 8
-# One machine's checked answers take this share of the memory, within these numbers of values.
-_CHECKED_SHARE = 0.01
-_CHECKED_VALUES = (100_000, 500_000)
-_MIN_CHECKED_ROWS = 100
+# One machine's held-out answers take this share of the memory, within these numbers of values.
+_VALIDATION_SHARE = 0.01
+_VALIDATION_VALUES = (100_000, 500_000)
+_MIN_VALIDATION_ROWS = 100
 # Kept rows stay in the model, which the fit and a later `save` may each hold twice.
 _KEPT_SHARE = 0.25
 # A text's vectors are held again in samples and indexes, and each index has a table of all buckets.
@@ -82,10 +82,10 @@ class Budget:
         return max(affordable, _ALWAYS_EXACT_ROWS)
 
     @property
-    def checked_rows(self) -> int:
+    def validation_rows(self) -> int:
         """For how many rows the leave-one-out answers of several machines may be held."""
-        values = np.clip(_CHECKED_SHARE * self.memory_limit / 8, *_CHECKED_VALUES)
-        return max(int(values) // self.n_outputs, _MIN_CHECKED_ROWS)
+        values = np.clip(_VALIDATION_SHARE * self.memory_limit / 8, *_VALIDATION_VALUES)
+        return max(int(values) // self.n_outputs, _MIN_VALIDATION_ROWS)
 
     @property
     def kept_bytes(self) -> float:

@@ -52,7 +52,7 @@ class Regions:
         self.neighbourhoods, self.cores = neighbourhoods, neighbourhoods.cores
         count = min(max(_TRIAL_EXPERTS, int(_TRIAL_SHARE * len(self.cores))), len(self.cores))
         leaves = [(2 * k + 1) * len(self.cores) // (2 * count) for k in range(count)]
-        rows_of_each = -(-budget.checked_rows // count)
+        rows_of_each = -(-budget.validation_rows // count)
         self.trials = {leaf: self.cores[leaf][-rows_of_each:] for leaf in leaves}
         self.trial_rows = np.concatenate(list(self.trials.values()))
         self.memory = Semaphore(budget.experts_at_once)

@@ -1,100 +1,117 @@
-"""From a machine's leave-one-out scores to probabilities."""
+"""From held-out scores to probabilities: Platt scaling for any number of classes.
+
+Scores are laid out as (classes, rows) here, because NumPy sums over a short first axis far faster
+than over a short last one.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
+from numpy.typing import ArrayLike
 
+from hyperkernels.data.sample import Sample
+from hyperkernels.model.link import Link, link_curves
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
-from hyperkernels.runtime.compiled import compiled
 
 # Gaussian priors, which keep a machine that makes no mistake from becoming certain.
 _SLOPE_DEVIATION = 10.0
 _OFFSET_DEVIATION = 1.0
-MAX_STEPS = 30
+_LINK_BENDS = (0.02, 0.1)
+_LINK_DEVIATIONS = (_SLOPE_DEVIATION, 0.3, 0.3)
+_MAX_STEPS = 30
 _TOLERANCE = 1e-6
 _ROUNDING = 1e-12  # of the curvature, which huge weights would leave singular
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
-    """Probabilities are softmax(slope × scores + offsets); `loss` is their total log loss."""
+class LogLoss:
+    """The weighted log loss of a softmax. A row does not count the classes `excluded` for it."""
 
-    slope: float
-    offsets: Vector
-    loss: float
+    labels: Indices
+    weights: Vector
+    excluded: Mask | None = None
+
+    def __call__(self, logits: Matrix) -> tuple[float, Matrix]:
+        """The loss, and the probabilities."""
+        if self.excluded is not None:
+            logits = np.where(self.excluded, -np.inf, logits)
+        shifted = logits - logits.max(axis=0)
+        odds = np.exp(shifted)
+        sums = odds.sum(axis=0)
+        own = shifted[self.labels, np.arange(len(self.labels))]
+        return float(self.weights @ (np.log(sums) - own)), odds / sums
+
+    def gradient(self, probabilities: Matrix) -> Matrix:
+        """By the logits."""
+        gradient = probabilities * self.weights
+        gradient[self.labels, np.arange(len(self.labels))] -= self.weights
+        return gradient
 
 
-def calibrate(
-    scores: Matrix,
-    labels: Indices,
-    weights: Vector,
-    excluded: Mask | None = None,
-    steps: int = MAX_STEPS,
-) -> Calibration:
-    """Minimise the log loss of `scores`, shape (n, q), by Newton's method; the slope is ≥ 0.
+def fit_link(held_out: Matrix, sample: Sample) -> Link:
+    """The rising link with the least log loss on held-out estimates of shape (n, q)."""
+    log_loss = LogLoss(sample.labels, sample.weights / sample.weights.mean())
+    curves = link_curves(np.ascontiguousarray(held_out.T), _LINK_BENDS)
+    return Link(*fit_softmax(curves, log_loss, _LINK_DEVIATIONS), _LINK_BENDS)
 
-    Leave-one-out scores of pure noise point away from the label, which must not pass for skill.
-    A row does not count the classes that are `excluded` for it. With no `steps`, the scores
-    are judged as they are.
+
+def fit_softmax(
+    scores: Matrix, log_loss: LogLoss, deviations: ArrayLike = _SLOPE_DEVIATION
+) -> tuple[Vector, Vector]:
+    """The slopes and offsets of softmax(Σ_k slopes[k] scores[k] + offsets), by Newton's method.
+
+    The slopes are at least 0: leave-one-out scores of pure noise point away from the label, which
+    must not pass for skill.
     """
-    n_classes = scores.shape[1]
-    allowed = np.ones(scores.shape, bool) if excluded is None else ~excluded
-    given = np.ascontiguousarray(scores), labels, weights, allowed
-    precisions = np.repeat([_SLOPE_DEVIATION**-2, _OFFSET_DEVIATION**-2], [1, n_classes])
-    floor = np.diag(precisions + _ROUNDING * weights.sum())
+    n_slopes, q, _ = scores.shape
+    precisions = np.append([_OFFSET_DEVIATION] * q, np.broadcast_to(deviations, n_slopes)) ** -2
+    floor = np.diag(precisions + _ROUNDING * log_loss.weights.sum())
 
-    def evaluate(params: Vector) -> tuple[float, float, Vector, Matrix]:
-        loss, gradient, hessian = _log_loss(params, *given)
-        pulls = precisions * params
-        return loss + params @ pulls / 2, loss, gradient + pulls, hessian + floor
+    def evaluate(params: Vector) -> tuple[float, Matrix]:
+        logits = np.einsum("k,kqn->qn", params[q:], scores) + params[:q, None]
+        loss, probabilities = log_loss(logits)
+        return loss + precisions @ params**2 / 2, probabilities
 
-    params = np.append(1.0, np.zeros(n_classes))
-    value, loss, gradient, hessian = evaluate(params)
-    for _ in range(steps):
-        if params[0] <= 0 and gradient[0] >= 0:
-            gradient[0] = hessian[0, 1:] = hessian[1:, 0] = 0.0
-        step = np.linalg.solve(hessian, gradient)
-        if step @ gradient < _TOLERANCE:
+    params = np.eye(1, q + n_slopes, q)[0]
+    value, probabilities = evaluate(params)
+    for _ in range(_MAX_STEPS):
+        gradient, hessian = _derivatives(scores, log_loss, probabilities)
+        gradient += precisions * params
+        step = _bounded_step(params[q:], gradient, hessian + floor)
+        if -step @ gradient < _TOLERANCE:
             break
-        for _ in range(MAX_STEPS):
-            trial = params - step
-            trial[0] = max(trial[0], 0.0)
-            if (found := evaluate(trial))[0] < value:
-                params, (value, loss, gradient, hessian) = trial, found
+        for _ in range(_MAX_STEPS):
+            if (found := evaluate(params + step))[0] < value:
+                params, (value, probabilities) = params + step, found
                 break
             step /= 2
-    return Calibration(float(params[0]), params[1:], float(loss))
+        else:
+            break
+    return params[q:], params[:q]
 
 
-@compiled
-def _log_loss(
-    params: Vector, scores: Matrix, labels: Indices, weights: Vector, allowed: Mask
-) -> tuple[float, Vector, Matrix]:
-    """With its gradient and Hessian, by the slope and the offsets."""
-    loss, gradient, hessian = 0.0, np.zeros(len(params)), np.zeros((len(params), len(params)))
-    classes, shares = np.empty(len(params), np.intp), np.empty(len(params))
-    for i in range(len(labels)):
-        own, weight, count, top = scores[i, labels[i]], weights[i], 0, -np.inf
-        for k in range(scores.shape[1]):
-            if allowed[i, k]:
-                classes[count], shares[count] = k, params[0] * (scores[i, k] - own) + params[1 + k]
-                top, count = max(top, shares[count]), count + 1
-        total = mean = 0.0
-        for a in range(count):
-            shares[a] = np.exp(shares[a] - top)
-            total += shares[a]
-            mean += shares[a] * (scores[i, classes[a]] - own)
-        mean /= total
-        loss += weight * (top + np.log(total) - params[1 + labels[i]])
-        gradient[0] += weight * mean
-        gradient[1 + labels[i]] -= weight
-        for a in range(count):
-            k, expected = 1 + classes[a], weight * shares[a] / total
-            centred = scores[i, k - 1] - own - mean
-            gradient[k] += expected
-            hessian[0, 0] += expected * centred**2
-            hessian[0, k] = hessian[k, 0] = hessian[k, 0] + expected * centred
-            hessian[k, k] += expected
-            for b in range(count):
-                hessian[k, 1 + classes[b]] -= expected / total * shares[b]
-    return loss, gradient, hessian
+def _derivatives(scores: Matrix, log_loss: LogLoss, probabilities: Matrix) -> tuple[Vector, Matrix]:
+    """The gradient and the Hessian of the log loss, by the offsets and then the slopes."""
+    q, by_logit = len(probabilities), log_loss.gradient(probabilities)
+    expected = probabilities * log_loss.weights
+    centred = scores - (scores * probabilities).sum(axis=1, keepdims=True)
+    weighted, flat = centred * expected, centred.reshape(len(scores), -1)
+    hessian = np.empty((q + len(scores), q + len(scores)))
+    hessian[:q, :q] = np.diag(expected.sum(axis=1)) - expected @ probabilities.T
+    hessian[q:, :q] = weighted.sum(axis=2)
+    hessian[:q, q:] = hessian[q:, :q].T
+    hessian[q:, q:] = weighted.reshape(flat.shape) @ flat.T
+    return np.concatenate([by_logit.sum(axis=1), flat @ by_logit.ravel()]), hessian
+
+
+def _bounded_step(slopes: Vector, gradient: Vector, hessian: Matrix) -> Vector:
+    """Newton's step, or the least of the same quadratic model among slopes of at least 0."""
+    q, step = len(gradient) - len(slopes), -np.linalg.solve(hessian, gradient)
+    if (slopes + step[q:]).min() >= 0:
+        return np.asarray(step, np.float64)
+    # With H = RᵀR the model is ‖R (x − step)‖². Its first q rows vanish for the right offsets.
+    root = np.linalg.cholesky(hessian).T
+    unbounded = slopes + step[q:]
+    change = scipy.optimize.nnls(root[q:, q:], root[q:, q:] @ unbounded)[0] - unbounded
+    return step + np.append(-np.linalg.solve(root[:q, :q], root[:q, q:] @ change), change)

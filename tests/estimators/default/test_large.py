@@ -15,8 +15,8 @@ from hyperkernels.solvers.base import Machine, Source
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.solvers.exact import ExactSolver
 from hyperkernels.tables.table import Table
-from hyperkernels.tasks.blending import shares_for_numbers
-from hyperkernels.tasks.long_tables import fit_in_parts
+from hyperkernels.tasks.stacked_fit import fit_in_parts
+from hyperkernels.tasks.stacking import NumberStacker
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.uniform(-1, 1, (2500, 3)), RANDOM.uniform(-1, 1, (2000, 3))
@@ -85,9 +85,8 @@ def test_saved_models_answer_the_same_in_any_batch(regressor, classifier, tmp_pa
 
 @pytest.mark.parametrize(("least", "fewer"), [(300, True), (301, False)])
 def test_a_very_long_smooth_table_keeps_fewer_landmarks(least, fewer, monkeypatch):
-    monkeypatch.setattr("hyperkernels.tasks.long_tables._LEAST_PILOT_ROWS", least)
+    monkeypatch.setattr("hyperkernels.tasks.stacked_fit._LEAST_PILOT_ROWS", least)
     monkeypatch.setattr("hyperkernels.solvers.landmarks._FEWEST", 20)
-    monkeypatch.setattr("hyperkernels.learning.long_kernel.MAX_ROWS_SEEN_WHOLE", 3000)
     x = np.random.default_rng(0).normal(size=(3000, 3))
     y = x[:, 0] + np.random.default_rng(1).normal(size=3000)
     model = HyperkernelRegressor(memory_limit="3MB").fit(x, y)
@@ -96,25 +95,25 @@ def test_a_very_long_smooth_table_keeps_fewer_landmarks(least, fewer, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("probed", "lean", "taken"),
-    [(0.4, 0.995, True), (0.4, 0.41, False), (0.2, 0.995, False)],
+    ("tried", "noise", "taken"),
+    [(0.4, 2.0, True), (0.4, 0.0, False), (0.2, 2.0, False)],
     ids=["as good", "worse", "too few experts to try"],
 )
-def test_experts_have_less_padding_only_where_it_is_as_good(probed, lean, taken, monkeypatch):
-    monkeypatch.setattr(experts, "_TRIAL_SHARE", probed)
-    monkeypatch.setattr(experts, "_LEAN_SHARE", lean)
+def test_experts_have_less_padding_only_where_it_is_as_good(tried, noise, taken, monkeypatch):
+    monkeypatch.setattr(experts, "_TRIAL_SHARE", tried)  # as shipped, that takes 120,000 rows
     budget = Budget(4_000_000, np.random.default_rng(0))
-    training = prepare(Table.of(X[:, :2]), waves(3 * X), None, task="regression")
-    metric = Metric(np.array([20.0, 20.0, 0, 0]))
-    machine = Machine(MetricGaussian(metric, 1.0), GAUSSIAN, 1e-3)
-    fit = fit_in_parts(training, machine, lambda s: s, shares_for_numbers, metric, budget)
+    y = waves(5 * X) + noise / 3 * np.random.default_rng(1).normal(size=2500)
+    training = prepare(Table.of(X[:, :2]), y, None, task="regression")
+    metric = Metric(np.array([50.0, 50.0, 0, 0]))
+    machine = Machine(MetricGaussian(metric, 1.0), GAUSSIAN, 1e-3 + noise**2 / 9)
+    fit = fit_in_parts(training, machine, lambda s: s, NumberStacker, metric, budget)
     local = fit.function.machines[list(fit.shares).index("local experts")]
-    share = lean if taken else 1
+    share = 0.6 if taken else 1
     assert {len(each.members) for each in local.experts} == {int(share * budget.expert_rows)}
 
 
 @pytest.mark.parametrize("asked", [[], [5], [7, 8, 1300, 2499]])
-def test_an_experts_answer_for_a_checked_row_is_that_of_a_fit_without_it(asked):
+def test_an_experts_answer_for_a_validation_row_is_that_of_a_fit_without_it(asked):
     sample = prepare(Table.of(X), Y, None, task="regression").as_sample()
     metric = Metric(np.array([4.0, 4.0, 0, 0, 0, 0]))
     machine = Machine(MetricGaussian(metric, 1.0), GAUSSIAN, 0.1)

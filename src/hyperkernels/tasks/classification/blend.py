@@ -11,7 +11,8 @@ from hyperkernels.kernels.metric import Metric, MetricGaussian
 from hyperkernels.model.expansion import Predictor, Stack
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.solvers.one_vs_one import PairwiseFit, summed_gaussians
-from hyperkernels.tasks.classification.weighing import Entry
+from hyperkernels.tasks.selection import Option
+from hyperkernels.tasks.stacking import HeldOutScores
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,16 +20,19 @@ class FittedMachine:
     """Fitted pairwise machines: local experts, or a fit to the rows that all others share."""
 
     name: str
-    entry: Entry
+    scores: HeldOutScores
     kernel: Kernel
     fitted: Predictor | PairwiseFit
 
-    @property
-    def costs(self) -> object:
-        """What a prediction computes for it. Gaussians on one metric share their distances."""
-        if isinstance(self.fitted, PairwiseFit) and isinstance(self.kernel, MetricGaussian):
-            return self.kernel.metric
-        return self
+
+def passes(machines: Sequence[FittedMachine], first_place: int) -> list[Option]:
+    """The passes over the rows that a prediction takes. Gaussians on one metric share theirs."""
+    places: dict[object, tuple[int, ...]] = {}
+    for place, each in enumerate(machines, first_place):
+        kernel, is_global = each.kernel, isinstance(each.fitted, PairwiseFit)
+        key = kernel.metric if is_global and isinstance(kernel, MetricGaussian) else each
+        places[key] = (*places.get(key, ()), place)
+    return [Option(each) for each in places.values()]
 
 
 def merged(
@@ -38,7 +42,7 @@ def merged(
     by_metric: dict[Metric, dict[float, Matrix]] = {}
     others: list[Predictor] = []
     for each, share in zip(machines, shares, strict=True):
-        kernel, fitted, factor = each.kernel, each.fitted, share * each.entry.calibration.slope
+        kernel, fitted, factor = each.kernel, each.fitted, share * each.scores.slope
         if factor == 0:
             continue
         if isinstance(fitted, PairwiseFit) and isinstance(kernel, MetricGaussian):

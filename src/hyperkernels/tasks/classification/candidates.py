@@ -5,8 +5,9 @@ is often right. So machines on Gaussians compete with them.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Self
 
 import numpy as np
 
@@ -18,11 +19,13 @@ from hyperkernels.kernels.metric import Metric, MetricGaussian, mean_differences
 from hyperkernels.likelihoods.bernoulli import BERNOULLI
 from hyperkernels.likelihoods.gaussian import GAUSSIAN
 from hyperkernels.likelihoods.squared_hinge import SQUARED_HINGE
+from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.solvers.base import Machine
 from hyperkernels.solvers.one_vs_one import MAX_CONCURRENT_ROWS, OneVsOne, PairwiseFit
 from hyperkernels.tasks.classification.kernels import LOG_ODDS_SCALE
+from hyperkernels.tasks.stacking import HeldOutScores, LabelStacker
 
 # Of a Gaussian on a metric whose mean is 1, and of its machines. A wide Gaussian varies little, so
 # its ridges shrink with it. Under a large ridge nearly all rows lie inside a hinge's margin anyway.
@@ -30,7 +33,8 @@ _RATES = (0.125, 0.5, 2.0)
 # The other metrics are tried at this one alone, as the learned kernels mix scales on them already.
 _USUAL_RATE = 0.5
 _MACHINES = ((GAUSSIAN, 0.8), (GAUSSIAN, 0.05), (SQUARED_HINGE, 0.003))
-SQUARES_ROUGHNESS = 2  # of least squares with the learned kernel
+_SQUARES_ROUGHNESS = 2  # of least squares with the learned kernel
+_SCALE_ROWS = 5000
 _TEXT_WEIGHT = 3.0  # beside a number's 1; a text holds several variables
 
 
@@ -42,31 +46,38 @@ class Candidate(Machine):
     roughness: int
     learned: bool
 
+    def in_experts(self) -> Self:
+        """Experts are a step rougher than one machine: most of them never see a rare row."""
+        return replace(self, name=f"{self.name}, local experts", roughness=self.roughness + 1)
+
+    def judged(
+        self, stacker: LabelStacker, scores: Matrix, *, calibrated: bool = False
+    ) -> HeldOutScores:
+        return stacker.judge(scores, self.roughness, learned=self.learned, calibrated=calibrated)
+
 
 def logistic_candidate(kernel: LearnedKernel) -> Candidate:
     return Candidate(kernel, BERNOULLI, 1 / LOG_ODDS_SCALE, "logistic, learned kernel", 0, True)
 
 
 def squares_candidate(kernel: LearnedKernel, noise: float) -> Candidate:
-    """In a trial, it stands in for least squares on all classes."""
+    """Least squares on all classes; in a trial, on pairs of them."""
     return Candidate(
-        kernel, GAUSSIAN, noise, "least squares, learned kernel", SQUARES_ROUGHNESS, True
+        kernel, GAUSSIAN, noise, "least squares, learned kernel", _SQUARES_ROUGHNESS, True
     )
 
 
-def gaussian_candidates(
-    learned: LearnedKernel, layout: Layout, parts: Sequence[Rows]
-) -> list[Candidate]:
-    """On three metrics, at the scale of the distances within each of the `parts`."""
-    widths = _, r, c, _ = parts[0].widths
-    texts = _TEXT_WEIGHT * learned.uses_texts(parts[0])
+def gaussian_candidates(learned: LearnedKernel, layout: Layout, rows: Rows) -> list[Candidate]:
+    """On three metrics, at the scale of the distances between the `rows`."""
+    widths = _, r, c, _ = rows.widths
+    texts = _TEXT_WEIGHT * learned.uses_texts(rows)
     unranked = ~np.isin(layout.numbers, layout.ranks)
     views = {
         "plain": np.append(np.repeat([1.0, 0.0, 2.0], widths[:3]), texts),
         "rank": np.concatenate([0.5 * unranked, np.repeat([3.0, 1.0], [r, c]), texts]) * (r > 0),
         "learned": learned.metric.weights * np.repeat([1, 0, 1, 1], widths),
     }
-    differences, candidates = np.mean([mean_differences(rows) for rows in parts], axis=0), []
+    differences, candidates = mean_differences(rows[:_SCALE_ROWS]), []
     for view, weights in views.items():
         if (mean := differences @ weights) <= 0:
             continue

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from hyperkernels.data.sample import Sample
 from hyperkernels.encoding.training import Training
 from hyperkernels.learning.warm_start import EarlierFit, Hyperparameters
 from hyperkernels.model.blend import Blend
@@ -16,14 +15,12 @@ from hyperkernels.model.held_out import HeldOut
 from hyperkernels.model.link import Linked
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.tasks.classification.blend import merged
+from hyperkernels.tasks.classification.blend import merged, passes
 from hyperkernels.tasks.classification.kernels import learn_kernels
-from hyperkernels.tasks.classification.solving import Solved, Solver
+from hyperkernels.tasks.classification.solving import FittedMachines, MachineFitter
+from hyperkernels.tasks.selection import Option, select
 
-_MATRICES = 2.2
-_MOST_EXACT_ROWS = 5000  # fewer than in regression, since there are several machines
 _EXPERT_ROWS = 1400  # fewer than in regression, since each takes several factorisations
-_COUNTLESS = 1e12  # copies of a row, of which one is not missed
 
 
 def fit_classification(
@@ -68,50 +65,42 @@ def _with_kernels(
 def _fitted(
     training: Training, kernels: Sequence[Hyperparameters], budget: Budget
 ) -> Classification:
-    sample, present = training.as_sample(), training.present
-    solver = Solver(training, _with_lone_rows_left_in(sample), kernels, budget)
-    short = training.is_whole and len(sample) <= _MOST_EXACT_ROWS
-    exact = short and budget.fits_exactly(len(sample), _MATRICES)
-    solved = solver.exactly() if exact else solver.in_parts()
-    blend, weights, leave_one_out = _blended(solved, training.class_totals()[present])
-    return Classification(kernels[0].kernel, present, blend, weights, leave_one_out)
+    fitted = MachineFitter(training, kernels, budget).fit()
+    scores = [fitted.scores, *(each.scores for each in fitted.pairwise)]
+    shares = select(fitted.stacker, scores, [Option((0,)), *passes(fitted.pairwise, 1)])
+    validation, pairs, squares = fitted.stacker.validation, fitted.pairs, fitted.least_squares
 
-
-def _blended(solved: Solved, totals: Vector) -> tuple[Blend, dict[str, float], HeldOut]:
-    """`totals` are the weights of the classes in the whole table."""
-    entries = [solved.entry, *(each.entry for each in solved.machines)]
-    checked, rivals, least_squares = solved.jury.checked, solved.jury.rivals, solved.least_squares
-    shares = solved.jury.weigh_thriftily(entries, [None, *(each.costs for each in solved.machines)])
-    # Rare classes have more than their share of the checked rows.
-    seen = np.bincount(checked.labels, checked.weights, len(totals))
+    # Rare classes have more than their share of the validation rows, which the logits undo.
+    totals = training.class_totals()[training.present]
+    seen = np.bincount(validation.labels, validation.weights, len(totals))
     stand_for = totals / totals.sum() * seen.sum() / seen
-    shift, share = np.log(stand_for), shares[0] * solved.entry.calibration.slope
-    offsets = shares @ [each.calibration.offsets for each in entries] + (1 - share) * shift
-    link = replace(solved.link, offsets=solved.link.offsets + shift)
-
-    weights = {
-        f"least squares, learned kernel, {how}".removesuffix(", exact"): shares[0] * part
-        for how, part in least_squares.shares.items()
-    } | {each.name: weight for each, weight in zip(solved.machines, shares[1:], strict=True)}
+    shift = np.log(stand_for)
+    link = replace(fitted.link, offsets=fitted.link.offsets + shift)
     blend = Blend(
-        offsets=offsets,
-        least_squares=Linked(least_squares.function, link)
-        if share or rivals.unpaired.any()
-        else None,
-        pairwise=merged(solved.machines, shares[1:], solved.fitted_to, len(totals)),
-        share=float(share),
-        pairs=rivals,
+        offsets=shares @ [each.offsets for each in scores] + (1 - shares[0]) * shift,
+        least_squares=Linked(squares.function, link) if shares[0] or pairs.unpaired.any() else None,
+        pairwise=merged(fitted.pairwise, shares[1:], fitted.fitted_to, len(totals)),
+        share=float(shares[0]),
+        pairs=pairs,
     )
-    among_rivals = np.tensordot(shares, [each.logits for each in entries], 1) + shift
-    own, alone = checked.labels[:, None], link(least_squares.held_out)
-    gaps = (each - np.take_along_axis(each, own, 1) for each in (alone, among_rivals))
-    logits = np.where(rivals.unpaired[checked.labels], *gaps)
-    weighted = replace(checked, weights=checked.weights * stand_for[checked.labels])
-    by_weight = {k: float(w) for k, w in sorted(weights.items(), key=lambda kw: -kw[1]) if w > 0}
-    return blend, by_weight, HeldOut.of_logits(logits, weighted)
+
+    # A class that is not paired with a row's own has only the logit of least squares.
+    stacked = np.tensordot(shares, [each.values for each in scores], 1).T + shift
+    own = validation.labels[:, None]
+    gaps = (each - np.take_along_axis(each, own, 1) for each in (link(squares.held_out), stacked))
+    held_out = HeldOut.of_logits(
+        np.where(pairs.unpaired[validation.labels], *gaps),
+        replace(validation, weights=validation.weights * stand_for[validation.labels]),
+    )
+    named = _named_shares(fitted, shares)
+    return Classification(kernels[0].kernel, training.present, blend, named, held_out)
 
 
-def _with_lone_rows_left_in(sample: Sample) -> Sample:
-    """Without its only row a class is never predicted, which would count against every machine."""
-    lone = (np.bincount(sample.labels) == 1)[sample.labels] & (sample.copies == 1)
-    return replace(sample, copies=np.where(lone, _COUNTLESS, sample.copies))
+def _named_shares(fitted: FittedMachines, shares: Vector) -> dict[str, float]:
+    """Of the machines in use, the heaviest first."""
+    name = "least squares, learned kernel"
+    of_solvers = {f"{name}, {how}": part for how, part in fitted.least_squares.shares.items()}
+    named = {key: shares[0] * part for key, part in (of_solvers or {name: 1.0}).items()}
+    named.update(zip((each.name for each in fitted.pairwise), shares[1:], strict=True))
+    heaviest_first = sorted(named, key=lambda key: -named[key])
+    return {key: float(named[key]) for key in heaviest_first if named[key] > 0}

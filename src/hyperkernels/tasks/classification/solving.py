@@ -1,8 +1,12 @@
-"""Solving the candidates: exactly, or on a long table on landmarks and in local experts."""
+"""Fitting the machines of a classification: least squares on all classes, then pairwise machines.
+
+A short table is solved exactly. A long one is solved on landmarks, and in local experts.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -13,158 +17,182 @@ from hyperkernels.data.sampling import of_every_class, subsample
 from hyperkernels.encoding.training import Training
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.learning.warm_start import Hyperparameters
+from hyperkernels.model.class_pairs import ClassPairs
 from hyperkernels.model.link import Link
-from hyperkernels.runtime.arrays import Mask, Matrix
-from hyperkernels.runtime.progress import stage
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.solvers.base import Source
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.solvers.exact import ExactSolver
 from hyperkernels.solvers.landmarks import CANDIDATES_PER_LANDMARK, choose_landmarks
 from hyperkernels.solvers.local_experts import LocalSolver, Regions
 from hyperkernels.solvers.one_vs_one import OneVsOne
-from hyperkernels.tasks.blending import fit_link, shares_for_labels
+from hyperkernels.tasks.calibration import fit_link
 from hyperkernels.tasks.classification.blend import FittedMachine
 from hyperkernels.tasks.classification.candidates import (
-    SQUARES_ROUGHNESS,
     Candidate,
     fit_candidates,
     gaussian_candidates,
     logistic_candidate,
     squares_candidate,
 )
-from hyperkernels.tasks.classification.shortlist import (
-    best_on_landmarks,
-    choose_rivals,
-    class_distances,
-    shortlist,
-    worth_fitting,
-)
-from hyperkernels.tasks.classification.weighing import Entry, Jury
-from hyperkernels.tasks.long_tables import WORTHWHILE, StackedFit, fit_in_parts
+from hyperkernels.tasks.classification.pairing import choose_pairs, class_distances
+from hyperkernels.tasks.classification.trials import TRIAL_ROWS, select_by_trial, trial_sample
+from hyperkernels.tasks.selection import LONG_FIT_COST, Option, select
+from hyperkernels.tasks.stacked_fit import StackedFit, fit_exactly, fit_in_parts
+from hyperkernels.tasks.stacking import HeldOutScores, LabelStacker
 
+_MATRICES = 2.2
+_MOST_EXACT_ROWS = 5000  # fewer than in regression, since there are several machines
 # All Gaussians are fitted up to these numbers of rows and pairs; then as many as cost the same.
 _ALL_FITTED_ROWS, _ALL_FITTED_PAIRS = 1300, 325
 _FEWEST_FITTED = 3
-# Of a long table: the Gaussians that are tried in experts, and the machines that may be in experts.
-_TRIED_LOCALLY, _LOCAL_MACHINES = 2, 2
+# Of a long table: the regions that each propose a Gaussian, and the most machines in experts.
+_PROPOSING_REGIONS, _LOCAL_MACHINES = 2, 2
 _LANDMARK_ROWS = 40_000
-_SCALE_ROWS = 5000
+_COUNTLESS = 1e12  # copies of a row, of which one is not missed
 
 
 @dataclass(frozen=True, eq=False)
-class Solved:
-    """Least squares on all classes with its `link`, and the `machines`, on the rows `fitted_to`."""
+class FittedMachines:
+    """Least squares on all classes, with its `link` and `scores`, and the `pairwise` machines.
+
+    Those that are not local have coefficients for the rows `fitted_to`.
+    """
 
     least_squares: StackedFit
     link: Link
-    entry: Entry
-    machines: list[FittedMachine]
+    scores: HeldOutScores
+    pairwise: list[FittedMachine]
     fitted_to: Sample
-    jury: Jury
+    pairs: ClassPairs
+    stacker: LabelStacker
 
 
-class Solver:
-    """For a `sample` of labels, with the kernel of least squares and the logistic one."""
+class MachineFitter:
+    """For a table of labels, with the kernel of least squares and the logistic one."""
 
     def __init__(
-        self, training: Training, sample: Sample, kernels: Sequence[Hyperparameters], budget: Budget
+        self, training: Training, kernels: Sequence[Hyperparameters], budget: Budget
     ) -> None:
-        self.training, self.sample, self.budget = training, sample, budget
-        (self.rough, self.smooth), self.layout = kernels, training.encoder.layout
-        self.distances = class_distances(self.smooth.kernel, sample, budget.n_outputs)
-        self.rivals = choose_rivals(self.distances)
-        self.coded = partial(_with_indicators, budget.n_outputs)
-        self.logistic = logistic_candidate(self.smooth.kernel)
-        self.squares = squares_candidate(self.rough.kernel, self.rough.noise)
+        self.training, self.budget = training, budget
+        self.sample = _with_lone_rows_left_in(training.as_sample())
+        short = training.is_whole and len(self.sample) <= _MOST_EXACT_ROWS
+        self.is_exact = short and budget.fits_exactly(len(self.sample), _MATRICES)
+        self.squares = squares_candidate(kernels[0].kernel, kernels[0].noise)
+        self.logistic = logistic_candidate(kernels[1].kernel)
+        self.kernels = [each.kernel for each in kernels]
+        self.distances = class_distances(self.logistic.kernel, self.sample, budget.n_outputs)
+        self.pairs = choose_pairs(self.distances)
 
-    def exactly(self) -> Solved:
-        sample, rivals = self.sample, self.rivals
-        holdout = Holdout.of(
-            sample, places := of_every_class(sample.labels, self.budget.checked_rows)
-        )
-        with stage("Fitting"):
-            exact = ExactSolver().fit(self.squares, Source(sample, self.coded), holdout)
-        fit = StackedFit(exact.function, sample[places], exact.held_out, {"exact": 1.0})
-        affordable = min(
-            (_ALL_FITTED_ROWS / len(sample)) ** 3, _ALL_FITTED_PAIRS / len(self.rivals.pairs)
-        )
-        every = self._gaussians([sample])
-        count = max(_FEWEST_FITTED, round(affordable * len(every)))
-        candidates = worth_fitting(
-            every, self.logistic, self.squares, sample, self.distances, count
-        )
-        jury, link = Jury(fit.validation, self.rivals), fit_link(fit.held_out, fit.validation)
-        fits = fit_candidates(candidates, OneVsOne(rivals), sample, holdout)
+    def fit(self) -> FittedMachines:
+        squares = self._least_squares()
+        link = fit_link(squares.held_out, squares.validation)
+        validation = squares.holdout.rows
+        trial = squares.regions.trial_rows if squares.regions else validation[:0]
+        held_out = np.union1d(validation, trial)
+        sample, holdout = self._rows_for_pairs(squares.sample, held_out)
+        candidates = self._candidates(sample)
+        if self.is_exact:
+            fits = fit_candidates(candidates, OneVsOne(self.pairs), sample, holdout)
+        else:
+            fits = [
+                OneVsOne(self.pairs, self._landmarks(each, sample)).fit([each], sample, holdout)[0]
+                for each in candidates
+            ]
+
+        def judged(rows: Indices, estimates: Matrix) -> tuple[LabelStacker, list[HeldOutScores]]:
+            """Least squares, with its `estimates` for these rows, and then the candidates."""
+            stacker = LabelStacker(squares.sample[rows], self.pairs)
+            places, labels = np.searchsorted(held_out, rows), stacker.validation.labels
+            return stacker, [
+                self.squares.judged(stacker, link(estimates), calibrated=True),
+                *(
+                    each.judged(stacker, self.pairs.scores(fit.margins[places], labels))
+                    for each, fit in zip(candidates, fits, strict=True)
+                ),
+            ]
+
+        stacker, (of_squares, *of_others) = judged(validation, squares.held_out)
+        suffix = "" if self.is_exact else ", landmarks"
         machines = [
-            FittedMachine(each.name, _entry(jury, each, found.margins), each.kernel, found)
-            for each, found in zip(candidates, fits, strict=True)
+            FittedMachine(each.name + suffix, scores, each.kernel, fit)
+            for each, scores, fit in zip(candidates, of_others, fits, strict=True)
         ]
-        return Solved(fit, link, _linked(jury, link, fit.held_out), machines, sample, jury)
+        if squares.regions:
+            local = LocalSolver(squares.regions, OneVsOne(self.pairs))
+            proposed = self._local_gaussians(squares.regions) if len(candidates) > 1 else []
+            proposed = [each.in_experts() for each in (*proposed, self.logistic)]
+            for each in _select_local(proposed, local, *judged(trial, squares.trial_scores)):
+                experts = local.fit(each, Source(squares.sample), squares.holdout)
+                scores = each.judged(stacker, experts.held_out)
+                machines.append(FittedMachine(each.name, scores, each.kernel, experts.function))
+        return FittedMachines(squares, link, of_squares, machines, sample, self.pairs, stacker)
 
-    def in_parts(self) -> Solved:
-        budget, rivals, rows = self.budget, self.rivals, self.sample.rows
-        first, second = (each.kernel.local_metric(rows) for each in (self.rough, self.smooth))
+    def _least_squares(self) -> StackedFit:
+        sample, budget = self.sample, self.budget
+        coded = partial(_with_indicators, budget.n_outputs)
+        if self.is_exact:
+            holdout = Holdout.of(sample, of_every_class(sample.labels, budget.validation_rows))
+            return fit_exactly(self.squares, Source(sample, coded), holdout)
+        first, second = (kernel.local_metric(sample.rows) for kernel in self.kernels)
         metric = Metric(first.weights + second.weights)
-        spare = _LOCAL_MACHINES * (1 + rivals.table.shape[1])
-        fit = fit_in_parts(
-            self.training,
-            self.squares,
-            self.coded,
-            shares_for_labels,
-            metric,
-            budget,
-            spare_values=spare,
+        spare = _LOCAL_MACHINES * (1 + self.pairs.table.shape[1])
+        return fit_in_parts(
+            self.training, self.squares, coded, LabelStacker, metric, budget, spare_values=spare
         )
-        jury, link = Jury(fit.validation, rivals), fit_link(fit.held_out, fit.validation)
 
-        usual = budget.landmarks(len(rows), self.rough.noise)
-        n_rows = min(_LANDMARK_ROWS, budget.memory_limit // (32 * usual))
-        probed = fit.regions.trial_rows if fit.regions else fit.holdout.rows[:0]
-        used = np.unique(
-            np.concatenate([subsample(fit.kept.labels, n_rows), fit.holdout.rows, probed])
-        )
-        sample, asked = fit.kept[used], np.union1d(fit.holdout.rows, probed)
-        holdout = Holdout.of(sample, np.searchsorted(used, asked))
-        every, learned = self._gaussians([sample]), [self.logistic, self.squares]
-        gaussians = best_on_landmarks(every, learned, sample, self.distances)
-        candidates = [*gaussians, self.logistic]
-        fits = [
-            fit_candidates(
-                [each], OneVsOne(rivals, self._landmarks(each, sample, usual)), sample, holdout
-            )[0]
-            for each in candidates
-        ]
-        pairs, places = (
-            list(zip(candidates, fits, strict=True)),
-            np.searchsorted(asked, fit.holdout.rows),
-        )
-        machines = [
-            FittedMachine(
-                f"{c.name}, landmarks", _entry(jury, c, found.margins[places]), c.kernel, found
+    def _rows_for_pairs(self, sample: Sample, held_out: Indices) -> tuple[Sample, Holdout]:
+        """As many as can be afforded, among them those that are `held_out`."""
+        affordable = min(_LANDMARK_ROWS, self.budget.memory_limit // (32 * self._usual_landmarks))
+        n_rows = len(sample) if self.is_exact else affordable
+        used = np.union1d(subsample(sample.labels, n_rows), held_out)
+        sample = sample if len(used) == len(sample) else sample[used]
+        return sample, Holdout.of(sample, np.searchsorted(used, held_out))
+
+    def _candidates(self, sample: Sample) -> list[Candidate]:
+        """The Gaussians that are worth fitting to `sample`, and the logistic machine."""
+        gaussians = self._gaussians(sample)
+        if self.is_exact:
+            affordable = min(
+                (_ALL_FITTED_ROWS / len(sample)) ** 3, _ALL_FITTED_PAIRS / len(self.pairs.pairs)
             )
-            for c, found in pairs
-        ]
-        if fit.regions:
-            probe, places = Jury(fit.kept[probed], rivals), np.searchsorted(asked, probed)
-            entries = [_entry(probe, each, found.margins[places]) for each, found in pairs]
-            entries.append(_linked(probe, link, fit.in_trial))
-            tried = [*(self._local_gaussians(fit.regions) if gaussians else ()), self.logistic]
-            local = LocalSolver(fit.regions, OneVsOne(rivals))
-            for each in self._worthwhile(tried, local, probe, entries):
-                experts = local.fit(each, Source(fit.kept), fit.holdout)
-                entry = _local_entry(jury, each, experts.held_out)
-                machines.append(
-                    FittedMachine(
-                        f"{each.name}, local experts", entry, each.kernel, experts.function
-                    )
-                )
-        return Solved(fit, link, _linked(jury, link, fit.held_out), machines, sample, jury)
+            most = max(_FEWEST_FITTED, round(affordable * len(gaussians)))
+            if most >= len(gaussians):
+                return [*gaussians, self.logistic]
+            options = [Option((k,)) for k in range(len(gaussians))]
+            options.append(Option((len(gaussians),), counted=False))
+        else:  # a hinge takes many steps, and each is a pass over the rows
+            most, gaussians = 1, [each for each in gaussians if each.likelihood.is_quadratic]
+            options = [Option((k,), LONG_FIT_COST) for k in range(len(gaussians))]
+        trial = trial_sample(sample, self.distances)
+        chosen = select_by_trial([*gaussians, self.logistic, self.squares], options, most, trial)
+        # The learned kernel gains more from the rows of a long table than a trial can show.
+        logistic = [self.logistic] if self.logistic in chosen or not self.is_exact else []
+        return [each for each in gaussians if each in chosen] + logistic
 
-    def _landmarks(self, candidate: Candidate, sample: Sample, usual: int) -> Mask:
+    def _gaussians(self, sample: Sample) -> list[Candidate]:
+        return gaussian_candidates(self.kernels[0], self.training.encoder.layout, sample.rows)
+
+    def _local_gaussians(self, regions: Regions) -> list[Candidate]:
+        """The best for each of the cores in which the classes are most mixed."""
+        cores = [regions.sample[regions.cores[leaf]] for leaf in regions.trials]
+        cores.sort(key=lambda core: np.bincount(core.labels).max() - len(core))
+        gaussians = self._gaussians(cores[0])
+        options = [Option((k,)) for k in range(len(gaussians))]
+        trials = (
+            trial_sample(core, self.distances, TRIAL_ROWS) for core in cores[:_PROPOSING_REGIONS]
+        )
+        best = [each for rows in trials for each in select_by_trial(gaussians, options, 1, rows)]
+        return list(dict.fromkeys(best))
+
+    @property
+    def _usual_landmarks(self) -> int:
+        return self.budget.landmarks(len(self.sample), self.squares.ridge)
+
+    def _landmarks(self, candidate: Candidate, sample: Sample) -> Mask:
         """A pair costs its rows times its landmarks squared, and a row is in several pairs."""
         in_a_pair = max(np.bincount(sample.labels).max() / len(sample), 2 / len(self.distances))
-        size = int(usual / in_a_pair / np.sqrt(self.rivals.table.shape[1]))
-        pivoted = min(size, usual)
+        size = int(self._usual_landmarks / in_a_pair / np.sqrt(self.pairs.table.shape[1]))
+        pivoted = min(size, self._usual_landmarks)
         offered = subsample(sample.labels, CANDIDATES_PER_LANDMARK * pivoted, self.budget.random)
         chosen, _ = choose_landmarks(
             candidate.kernel, candidate.ridge, sample.rows[offered], pivoted
@@ -174,48 +202,26 @@ class Solver:
         landmarks[of_every_class(sample.labels, max(size - pivoted, size // 10))] = True
         return landmarks
 
-    def _gaussians(self, parts: list[Sample]) -> list[Candidate]:
-        scales = [part.rows[:_SCALE_ROWS] for part in parts]
-        return gaussian_candidates(self.rough.kernel, self.layout, scales)
 
-    def _local_gaussians(self, regions: Regions) -> list[Candidate]:
-        """The best for the two cores in which the classes are most mixed."""
-        cores = [regions.sample[regions.cores[leaf]] for leaf in regions.trials]
-        mixed = sorted(cores, key=lambda core: np.bincount(core.labels).max() - len(core))[:2]
-        return shortlist(self._gaussians(mixed), mixed, self.distances, _TRIED_LOCALLY)
-
-    def _worthwhile(
-        self, candidates: list[Candidate], local: LocalSolver, jury: Jury, entries: list[Entry]
-    ) -> list[Candidate]:
-        """The machines to fit in every expert, each the best addition to those before it."""
-        answers = zip(
-            candidates, local.try_out(candidates, Source(local.regions.sample)), strict=True
-        )
-        tried = {each: _local_entry(jury, each, scores) for each, scores in answers}
-        chosen: list[Candidate] = []
-        loss = jury.weigh(entries)[1]
-        for _ in range(min(_LOCAL_MACHINES, len(tried))):
-            losses = {each: jury.weigh([*entries, entry])[1] for each, entry in tried.items()}
-            best = min(losses, key=losses.__getitem__)
-            if losses[best] >= (1 - WORTHWHILE) * loss:
-                break
-            chosen, entries, loss = [*chosen, best], [*entries, tried.pop(best)], losses[best]
-        return chosen
-
-
-def _local_entry(jury: Jury, candidate: Candidate, scores: Matrix) -> Entry:
-    """Experts are a step rougher than one machine: most of them never see a rare row."""
-    return jury.entry(scores, candidate.roughness + 1, candidate.learned)
-
-
-def _entry(jury: Jury, candidate: Candidate, margins: Matrix) -> Entry:
-    scores = jury.rivals.scores(margins, jury.checked.labels)
-    return jury.entry(scores, candidate.roughness, candidate.learned)
-
-
-def _linked(jury: Jury, link: Link, estimates: Matrix) -> Entry:
-    return jury.entry(link(estimates), SQUARES_ROUGHNESS, learned=True, calibrated=True)
+def _select_local(
+    proposed: list[Candidate],
+    local: LocalSolver,
+    stacker: LabelStacker,
+    fitted: list[HeldOutScores],
+) -> list[Candidate]:
+    """Those that are worth fitting in every expert, beside the machines that are `fitted`."""
+    scores = local.try_out(proposed, Source(local.regions.sample))
+    tried = [each.judged(stacker, found) for each, found in zip(proposed, scores, strict=True)]
+    options = [Option((k,), LONG_FIT_COST) for k in range(len(tried))]
+    shares = select(stacker, [*tried, *fitted], options, _LOCAL_MACHINES)
+    return list(compress(proposed, shares))
 
 
 def _with_indicators(n_classes: int, sample: Sample) -> Sample:
     return sample.with_targets(coded_labels(sample.labels, n_classes))
+
+
+def _with_lone_rows_left_in(sample: Sample) -> Sample:
+    """Without its only row a class is never predicted, which would count against every machine."""
+    lone = (np.bincount(sample.labels) == 1)[sample.labels] & (sample.copies == 1)
+    return replace(sample, copies=np.where(lone, _COUNTLESS, sample.copies))

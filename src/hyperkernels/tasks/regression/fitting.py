@@ -13,19 +13,17 @@ from hyperkernels.learning.text import raised_noise
 from hyperkernels.learning.warm_start import EarlierFit, Hyperparameters
 from hyperkernels.likelihoods.gaussian import GAUSSIAN
 from hyperkernels.model.regression.transform import TargetTransform
-from hyperkernels.runtime.progress import stage
 from hyperkernels.solvers.base import Machine, Source
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.solvers.exact import ExactSolver
-from hyperkernels.tasks.blending import shares_for_numbers
-from hyperkernels.tasks.long_tables import StackedFit, fit_in_parts
 from hyperkernels.tasks.regression.transform_choice import (
     choose_powers,
     fit_transforms,
     guess_powers,
     transformed,
 )
-from hyperkernels.tasks.regression.uncertainty import CHECKED_ROWS
+from hyperkernels.tasks.regression.uncertainty import MOST_VALIDATION_ROWS
+from hyperkernels.tasks.stacked_fit import StackedFit, fit_exactly, fit_in_parts
+from hyperkernels.tasks.stacking import NumberStacker
 
 _MATRICES = 1.2
 
@@ -77,13 +75,13 @@ def learn_regression_kernel(
 
 
 def fit_predictor(
-    training: Training, kernel: TransformsAndKernel, budget: Budget, *, checks_all: bool = False
+    training: Training, kernel: TransformsAndKernel, budget: Budget, *, validates_all: bool = False
 ) -> tuple[StackedFit, int]:
     """Ridge regression of the transformed targets: exact, if that fits.
 
-    Also on how many of its checked rows the uncertainty may be learned.
+    Also on how many of its validation rows the uncertainty may be learned.
     """
-    learned, n_checked = kernel.learned, min(CHECKED_ROWS, budget.checked_rows)
+    learned, n_validation = kernel.learned, min(MOST_VALIDATION_ROWS, budget.validation_rows)
     machine = Machine(learned.kernel, GAUSSIAN, learned.noise)
     if not (training.is_whole and budget.fits_exactly(len(training.rows), _MATRICES)):
         # The uncertainty takes about as much room as the experts' coefficients.
@@ -91,15 +89,13 @@ def fit_predictor(
             training,
             machine,
             kernel.coded,
-            shares_for_numbers,
+            NumberStacker,
             learned.kernel.local_metric(training.rows),
             budget,
             spare_values=budget.n_outputs,
-            checks_all=checks_all,
+            validates_all=validates_all,
         )
-        return in_parts, min(n_checked, budget.expert_rows)
+        return in_parts, min(n_validation, budget.expert_rows)
     sample = kernel.coded(training.as_sample())
-    holdout = Holdout.last(sample, len(sample) if checks_all else n_checked)
-    with stage("Fitting"):
-        fit = ExactSolver().fit(machine, Source(sample), holdout)
-    return StackedFit(fit.function, sample[holdout.rows], fit.held_out, {}), n_checked
+    holdout = Holdout.last(sample, len(sample) if validates_all else n_validation)
+    return fit_exactly(machine, Source(sample), holdout), n_validation

@@ -23,9 +23,9 @@ def leave_one_out_means(
     while n_done < len(order):
         turn = np.roll(order, -n_done)
         shifted = training.taking(turn).ungrouped()
-        fit, _ = fit_predictor(shifted, kernel, budget, checks_all=True)
-        checked = turn[: min(len(fit.validation), len(order) - n_done)]
-        latent[checked], n_done = fit.held_out[: len(checked)], n_done + len(checked)
+        fit, _ = fit_predictor(shifted, kernel, budget, validates_all=True)
+        answered = turn[: min(len(fit.validation), len(order) - n_done)]
+        latent[answered], n_done = fit.held_out[: len(answered)], n_done + len(answered)
     given = latent[training.merged_into]
     if unused is not None:
         given[training.merged_into < 0] = fit.function(unused)

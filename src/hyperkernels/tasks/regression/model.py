@@ -13,7 +13,6 @@ from hyperkernels.model.regression.extremes import Extremes
 from hyperkernels.model.regression.fitted import Regression, calibrated_means, confined
 from hyperkernels.model.regression.predictive import Predictive
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.tasks.long_tables import StackedFit
 from hyperkernels.tasks.regression.bounds import Bounds, check_within, find_bounds
 from hyperkernels.tasks.regression.extremes import are_extreme, extremes_of, ordinary_rows
 from hyperkernels.tasks.regression.fitting import (
@@ -28,6 +27,7 @@ from hyperkernels.tasks.regression.transform_choice import (
     root_mean_square,
 )
 from hyperkernels.tasks.regression.uncertainty import fit_uncertainty
+from hyperkernels.tasks.stacked_fit import StackedFit
 
 
 def fit_regression(

@@ -21,7 +21,7 @@ from hyperkernels.solvers.exact import fit_ridge, held_out_variances
 from hyperkernels.tasks.regression.score_quantiles import fit_score_quantiles
 
 # Enough residuals to place a 90% interval within a point; a prediction costs their square.
-CHECKED_ROWS = 2000
+MOST_VALIDATION_ROWS = 2000
 # The size of residuals is a weak signal, for which small blocks are enough.
 _BLOCK_ROWS = 250
 # The root of a local factor stays above this share of its mean.
@@ -46,7 +46,7 @@ def fit_uncertainty(
     transforms: Sequence[TargetTransform],
     local_kernel: Hyperparameters | None,
 ) -> Uncertainty:
-    """From at most `CHECKED_ROWS` rows and their leave-one-out predictions.
+    """From at most `MOST_VALIDATION_ROWS` rows and their leave-one-out predictions.
 
     The kernel of the local factor is learned, unless a `local_kernel` is given.
     """

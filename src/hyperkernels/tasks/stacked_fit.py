@@ -1,7 +1,7 @@
-"""Least squares on a long table: on landmarks, in exact local experts, and their blend.
+"""One machine on a whole table: exactly, or as a stack of landmarks and exact local experts.
 
 Landmarks see every row but only the smooth part of the function. An expert sees every detail but
-only its neighbourhood. Their leave-one-out answers tell how much of each this table needs.
+only its neighbourhood. Their held-out answers tell how much of each this table needs.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from hyperkernels.data.sampling import leading, of_every_class, subsample
 from hyperkernels.encoding.training import Training
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.model.expansion import Predictor, Stack
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.progress import stage
 from hyperkernels.solvers.base import Fit, Machine, Source
 from hyperkernels.solvers.budget import Budget
@@ -29,76 +29,74 @@ from hyperkernels.solvers.landmarks import (
 from hyperkernels.solvers.linear import LinearSolver
 from hyperkernels.solvers.local_experts import CORE_SHARE, LocalSolver, Regions
 from hyperkernels.solvers.nystrom import NystromSolver
+from hyperkernels.tasks.selection import LONG_FIT_COST, Option, select
+from hyperkernels.tasks.stacking import Stacker
 
-# The blend is weighed on this many rows from all experts, or on fewer if each has many outputs.
-_CHECKED_ROWS = 15_000
-# A machine that lowers the loss by less than this is not worth fitting to every expert.
-WORTHWHILE = 0.005
+# The stack is weighed on this many rows from all experts, or on fewer if each has many outputs.
+_VALIDATION_ROWS = 15_000
 # A tenth of the rows tells how many landmarks all of them need. A shorter table saves little.
 _PILOT_PART, _LEAST_PILOT_ROWS = 10, 20_000
 _FIRST_GUESS = 30  # at the classes in an expert
 _ALWAYS_KEPT_BYTES = 4e6  # so that even the lowest limit leaves room for a few experts
 
 
-Weigh = Callable[[Matrix, Sample], tuple[Vector, float]]
-"""From scores of shape (machines, n, q) to their best shares, and the loss of those."""
-
-
 @dataclass(frozen=True, eq=False)
 class StackedFit:
-    """A `function`, and its `held_out` answers for the `validation` rows.
+    """A `function`, and its `held_out` answers for the `validation` rows, which are coded.
 
     `shares` has the name and the share of each solver that it stacks, the heaviest first.
+    The rest is for further machines: the `sample` at hand, its `holdout`, and its `regions`, if
+    experts are in use or affordable, with the `trial_scores` for their trial rows.
     """
 
     function: Predictor
     validation: Sample
     held_out: Matrix
     shares: dict[str, float]
-
-
-@dataclass(frozen=True, eq=False)
-class FitInParts(StackedFit):
-    """With what further machines need: the rows that are `kept`, the `holdout` among them, and
-    their `regions`, if experts are affordable, with the answers `in_trial`.
-    """
-
-    kept: Sample
+    sample: Sample
     holdout: Holdout
     regions: Regions | None
-    in_trial: Matrix
+    trial_scores: Matrix
+
+
+def fit_exactly(machine: Machine, source: Source, holdout: Holdout) -> StackedFit:
+    with stage("Fitting"):
+        fit = ExactSolver().fit(machine, source, holdout)
+    sample, no_rows = source.sample, fit.held_out[:0]
+    validation = source.coded(sample[holdout.rows])
+    return StackedFit(fit.function, validation, fit.held_out, {}, sample, holdout, None, no_rows)
 
 
 def fit_in_parts(
     training: Training,
     machine: Machine,
     coded: Callable[[Sample], Sample],
-    weigh: Weigh,
+    stacker_of: Callable[[Sample], Stacker],
     metric: Metric,
     budget: Budget,
     *,
     spare_values: int = 0,
-    checks_all: bool = False,
-) -> FitInParts:
+    validates_all: bool = False,
+) -> StackedFit:
     """Regions are cut by `metric`. They leave room for `spare_values` in each row of an expert."""
     whole = training.as_sample()
     with stage("Finding neighbours"):
-        kept, regions = _affordable_regions(whole, metric, budget, spare_values)
-    source = Source(kept, coded, training.sum)
+        at_hand, regions = _affordable_regions(whole, metric, budget, spare_values)
+    source = Source(at_hand, coded, training.sum)
     with stage("Choosing landmarks"):
         size = budget.landmarks(len(whole), machine.ridge) if regions else budget.expert_rows
-        offered = subsample(kept.labels, CANDIDATES_PER_LANDMARK * size, budget.random)
+        offered = subsample(at_hand.labels, CANDIDATES_PER_LANDMARK * size, budget.random)
         chosen, unexplained = choose_landmarks(
-            machine.kernel, machine.ridge, kept.rows[offered], size
+            machine.kernel, machine.ridge, at_hand.rows[offered], size
         )
-        nystrom = NystromSolver(kept.rows[offered[chosen]], unexplained)
+        nystrom = NystromSolver(at_hand.rows[offered[chosen]], unexplained)
         n_pilot = len(whole) // _PILOT_PART
         if training.is_whole and n_pilot >= _LEAST_PILOT_ROWS and machine.likelihood.is_quadratic:
             nystrom = without_idle_landmarks(nystrom, machine, Source(whole[:n_pilot], coded))
-    n_checked = len(kept) if checks_all else min(_CHECKED_ROWS, budget.checked_rows)
-    holdout = Holdout.of(kept, of_every_class(kept.labels, n_checked))
+    n_validation = len(at_hand) if validates_all else min(_VALIDATION_ROWS, budget.validation_rows)
+    holdout = Holdout.of(at_hand, of_every_class(at_hand.labels, n_validation))
     trial_rows = regions.trial_rows if regions else holdout.rows[:1]
-    both = Holdout.of(kept, np.union1d(holdout.rows, trial_rows))
+    both = Holdout.of(at_hand, np.union1d(holdout.rows, trial_rows))
     fits = _on_all_rows(training, machine, source, both, nystrom, metric, budget)
     functions = {name: fit.function for name, fit in fits.items()}
     scores, trials = (
@@ -106,23 +104,28 @@ def fit_in_parts(
         for rows in (holdout.rows, trial_rows)
     )
     if regions:
-        local, trials = _cheapest_padding(regions, machine, source, weigh, trials)
+        local, trials = _select_padding(regions, machine, source, stacker_of, trials)
         if local:
             regions, fit = local.regions, local.fit(machine, source, holdout)
             functions["local experts"], scores = fit.function, [*scores, fit.held_out]
-    validation = coded(kept[holdout.rows])
-    shares, _ = weigh(np.stack(scores), validation)
+    validation = coded(at_hand[holdout.rows])
+    stacker = stacker_of(validation)
+    judged = [stacker.judge(each) for each in scores]
+    shares = stacker.weigh(judged)[0]
+    # The stack is of the machines as they are, so each takes the slope of its calibration along.
+    if (scaled := shares * [each.slope for each in judged]).any():
+        shares = scaled / scaled.sum()
     used = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     names = [list(functions)[k] for k in used]
-    return FitInParts(
+    return StackedFit(
         function=Stack(tuple(functions[name] for name in names), shares[used]),
         validation=validation,
         held_out=np.tensordot(shares, scores, 1),
         shares=dict(zip(names, shares[used].tolist(), strict=True)),
-        kept=kept,
+        sample=at_hand,
         holdout=holdout,
         regions=regions,
-        in_trial=np.tensordot(shares, trials, 1),
+        trial_scores=np.tensordot(shares, trials, 1),
     )
 
 
@@ -152,17 +155,22 @@ def _on_all_rows(
     return fits
 
 
-def _cheapest_padding(
-    regions: Regions, machine: Machine, source: Source, weigh: Weigh, trials: list[Matrix]
+def _select_padding(
+    regions: Regions,
+    machine: Machine,
+    source: Source,
+    stacker_of: Callable[[Sample], Stacker],
+    trials: list[Matrix],
 ) -> tuple[LocalSolver | None, list[Matrix]]:
-    """No experts, or the smallest that are about as good as any; and the `trials` with theirs."""
+    """The experts of the size that is worth its cost, if any; and the `trials` with theirs."""
     solvers = [LocalSolver(each, ExactSolver()) for each in regions.paddings()]
-    choices = [(None, trials)] + [
-        (each, [*trials, *each.try_out([machine], source)]) for each in solvers
-    ]
-    judged = source.coded(source.sample[regions.trial_rows])
-    losses = np.array([weigh(np.stack(scores), judged)[1] for _, scores in choices])
-    return choices[np.argmax((1 - WORTHWHILE) * losses <= losses.min())]
+    tried = [each.try_out([machine], source)[0] for each in solvers]
+    stacker = stacker_of(source.coded(source.sample[regions.trial_rows]))
+    sizes = [each.regions.neighbourhoods.size for each in solvers]
+    options = [Option((k,), LONG_FIT_COST * (n / min(sizes)) ** 2) for k, n in enumerate(sizes)]
+    shares = select(stacker, [stacker.judge(each) for each in (*tried, *trials)], options, most=1)
+    best = shares[: len(tried)].argmax()
+    return (solvers[best], [*trials, tried[best]]) if shares[best] else (None, trials)
 
 
 def _affordable_regions(
@@ -170,8 +178,8 @@ def _affordable_regions(
 ) -> tuple[Sample, Regions | None]:
     """As many rows as a model may keep in experts, and their regions; or all rows, if too few may.
 
-    An expert has coefficients only for the classes that it holds, and holds more of them if its
-    rows are drawn from fewer. So the guess at their number rises until it is true.
+    An expert has coefficients only for the classes that it holds. Their number is known only
+    once the regions are cut, so they are cut again, from fewer rows, if the guess was too low.
     """
 
     def room(outputs: int) -> int:
@@ -181,9 +189,9 @@ def _affordable_regions(
 
     guess = min(budget.n_outputs, _FIRST_GUESS) if sample.labels.any() else budget.n_outputs
     while n_rows := room(guess):
-        kept = sample if n_rows == len(sample) else sample[leading(sample.labels, n_rows)]
-        regions = Regions.of(kept, metric, budget)
+        at_hand = sample if n_rows == len(sample) else sample[leading(sample.labels, n_rows)]
+        regions = Regions.of(at_hand, metric, budget)
         if guess == budget.n_outputs or room(found := regions.classes_in_an_expert()) >= n_rows:
-            return kept, regions
+            return at_hand, regions
         guess = min(found + _FIRST_GUESS, budget.n_outputs)
     return sample, None
