@@ -6,14 +6,10 @@ import numpy as np
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import CLASS_RUN, by_class, deal, in_runs, subsample
+from hyperkernels.learning.schedule import Schedule
 from hyperkernels.runtime.arrays import Indices
-from hyperkernels.solvers.budget import MAX_ROWS_SEEN_WHOLE, Budget
+from hyperkernels.solvers.budget import Budget
 
-# The evidence costs n³, so a longer table is represented by a few independent blocks: two that
-# hold all of its rows, or else four random ones, from which `long_kernel` goes on.
-MAX_SINGLE_BLOCK = 1000
-BLOCK_ROWS = 500
-_BLOCKS = 4
 # Most steps are taken on the halves of longer blocks than this, at a third of the cost.
 _MOST_UNHALVED = 360
 
@@ -35,11 +31,11 @@ def dealt(block: Sample, most_rows: int) -> list[Sample]:
 
 def random_blocks(sample: Sample, budget: Budget) -> list[Sample]:
     """The blocks on which to learn a kernel for `sample`. A short table is one block, as it is."""
-    if len(sample) <= MAX_SINGLE_BLOCK:
+    schedule = Schedule.of(len(sample))
+    if len(sample) <= schedule.block_rows:
         return [sample]
-    size = MAX_ROWS_SEEN_WHOLE // 2 if len(sample) <= MAX_ROWS_SEEN_WHOLE else BLOCK_ROWS
-    chosen = random_rows(sample, min(_BLOCKS * size, budget.learning_rows), budget.random)
-    return blocks_of(sample, by_class(sample.labels, chosen), size, CLASS_RUN)
+    chosen = random_rows(sample, min(schedule.total_rows, budget.learning_rows), budget.random)
+    return blocks_of(sample, by_class(sample.labels, chosen), schedule.block_rows, CLASS_RUN)
 
 
 def random_rows(sample: Sample, count: int, random: np.random.Generator) -> Indices:

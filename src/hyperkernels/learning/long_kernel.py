@@ -19,19 +19,18 @@ from hyperkernels.learning.default_kernel import LearningState
 from hyperkernels.learning.default_span import DefaultSpan
 from hyperkernels.learning.objective import Objective
 from hyperkernels.learning.prior import ExtendedPrior
+from hyperkernels.learning.schedule import Schedule
 from hyperkernels.learning.warm_start import WarmStart
 from hyperkernels.linalg.selection import among_least
 from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
-from hyperkernels.solvers.budget import MAX_ROWS_SEEN_WHOLE, Budget
+from hyperkernels.solvers.budget import Budget
 
 # Neighbours are sought among this many rows, round this many rows at once for each series.
 _POOL_ROWS = 40_000
 _SEEDS = 4
 _LEAST_NEIGHBOURHOODS = 5
 _SEARCHED_AT_ONCE = 4096
-# Past this many rows the fit dwarfs the learning, so the steps grow as √rows, up to this factor.
-_ROWS_FOR_MORE_STEPS, _MOST_STEPS_FACTOR = 15_000, 2.5
 # The prior weighs on a step by the share of the table that the step sees, and at least by this.
 _LEAST_PRIOR = 0.1
 _UNEXPLAINED_LOG_ODDS = 0.25  # in the kernel's units, for a quality that learns no noise
@@ -64,7 +63,10 @@ def learn_from_all_rows(
 ) -> LearningState:
     """Go on from `learned`, unless it has seen every row. `coded` gives a block its targets."""
     only_text = not any(sample.rows.widths[:3])  # its few weights are known well enough
-    if len(sample) <= MAX_ROWS_SEEN_WHOLE or only_text:
+    schedule = Schedule.of(len(sample))
+    share = start.effort if start and start.kernel.more else schedule.adam_share
+    steps = int(share * schedule.steps_factor * effort.steps)
+    if not steps or only_text:
         return learned
     random = budget.random
     pool = sample
@@ -75,7 +77,7 @@ def learn_from_all_rows(
             if grouped
             else subsample(sample.labels, _POOL_ROWS)
         ]
-    unexplained = learned.noise or _UNEXPLAINED_LOG_ODDS
+    unexplained = schedule.adam_share * (learned.noise or _UNEXPLAINED_LOG_ODDS)
     prior = ExtendedPrior(learned.prior, learned.kernel.metric, unexplained, effort.more_series)
     cut, informative = len(learned.prior.start), _informative(sample)
     near_rows = min(effort.near_rows, len(sample) // _LEAST_NEIGHBOURHOODS, budget.expert_rows)
@@ -94,13 +96,10 @@ def learn_from_all_rows(
 
     # Series that started alike would stay alike.
     more = prior.start[cut:] + random.normal(size=len(prior.start) - cut)
-    share = 1.0
     if start and start.kernel.more:
-        more, share = prior.params_of_more(start.kernel.more), start.effort
+        more = prior.params_of_more(start.kernel.more)
     first = np.concatenate([learned.params[:cut], more, learned.params[cut:]])
-    factor = np.clip(np.sqrt(len(sample) / _ROWS_FOR_MORE_STEPS), 1, _MOST_STEPS_FACTOR)
-    steps = int(effort.steps * factor)
-    params, objective = descend_by_batches(draw, first, int(share * steps), share)
+    params, objective = descend_by_batches(draw, first, steps, share)
     return LearningState.at(params, learned.value, objective, prior, learned.quality)
 
 

@@ -15,8 +15,8 @@ from hyperkernels.encoding.columns.categories import CategoryEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.kernels.learned import LearnedKernel, Series
 from hyperkernels.kernels.metric import Metric
+from hyperkernels.learning.schedule import Schedule
 from hyperkernels.runtime.arrays import Indices
-from hyperkernels.solvers.budget import MAX_ROWS_SEEN_WHOLE
 
 # A long table takes this share of the steps at least, and all once half of its rows are new.
 _LEAST_EFFORT = 1 / 3
@@ -59,7 +59,7 @@ class EarlierFit:
             return None
         effort = np.clip(2 * abs(n_rows - self.n_rows) / n_rows, _LEAST_EFFORT, 1)
         kernel = _carried(learned.kernel, places, len(encoder.layout.numbers))
-        if n_rows <= MAX_ROWS_SEEN_WHOLE:
+        if Schedule.of(n_rows).adam_share < 1:  # L-BFGS does most of the learning
             kernel = replace(kernel, more=())
         return WarmStart(kernel, learned.noise, float(effort))
 

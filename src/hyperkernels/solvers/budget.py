@@ -8,7 +8,6 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.training import Training
 
 MAX_EXACT_ROWS = 10_000
-MAX_ROWS_SEEN_WHOLE = 1500  # by the blocks on which the kernel is learned
 # Learning the kernel takes matrices of this size in any case.
 _ALWAYS_EXACT_ROWS = 1000
 # Of an expert. Time grows with the square of it, for every row of the table.

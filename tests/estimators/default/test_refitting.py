@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hyperkernels import HyperkernelClassifier, HyperkernelRegressor, InputError, InputWarning, load
 from hyperkernels.encoding.training import prepare
-from hyperkernels.learning import long_kernel, warm_start
+from hyperkernels.learning import warm_start
 from hyperkernels.learning.objective import Objective
 from hyperkernels.learning.prior import DefaultPrior, ExtendedPrior
 
@@ -107,15 +107,16 @@ def test_a_warm_start_recovers_from_rows_that_showed_no_noise(fitted):
     assert_allclose(model.fit(TABLE[:60], Y[:60]).predict(TABLE), fitted.predict(TABLE), atol=0.05)
 
 
-def test_a_long_table_goes_on_with_all_its_series(steps, monkeypatch):
-    for module in (long_kernel, warm_start):
-        monkeypatch.setattr(module, "MAX_ROWS_SEEN_WHOLE", 100)
-    model = HyperkernelRegressor(warm_start=True).fit(TABLE[:146], Y[:146])
-    n_fresh, score = len(steps), model.score(TABLE[150:], Y[150:])
-    assert model.fit(TABLE[:150], Y[:150]).score(TABLE[150:], Y[150:]) > score - 0.01
+def test_a_long_table_goes_on_with_all_its_series(steps):
+    random = np.random.default_rng(0)
+    x = random.uniform(-2, 2, (2000, 2))
+    y = np.sin(2 * x[:, 0]) * x[:, 1] + random.normal(0, 0.1, 2000)
+    model = HyperkernelRegressor(warm_start=True).fit(x[:1500], y[:1500])
+    n_fresh, score = len(steps), model.score(x[1550:], y[1550:])
+    assert model.fit(x[:1550], y[:1550]).score(x[1550:], y[1550:]) > score - 0.01
     assert len(steps) - n_fresh < n_fresh / 2
     assert len(model.kernel_.kernel.more) == 2
-    assert not model.fit(TABLE[:60], Y[:60]).kernel_.kernel.more
+    assert not model.fit(x[:60], y[:60]).kernel_.kernel.more
 
 
 def test_a_fixed_kernel_learns_nothing_but_the_rows_and_their_new_levels(fitted, steps):

@@ -14,8 +14,9 @@ from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.tails import far_out
 from hyperkernels.encoding.training import Training
-from hyperkernels.learning.blocks import MAX_SINGLE_BLOCK, halved
+from hyperkernels.learning.blocks import halved
 from hyperkernels.learning.default_kernel import PILOT_STEPS, learn_kernel
+from hyperkernels.learning.schedule import MAX_BLOCK_ROWS
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.solvers.exact import fit_ridge
@@ -74,7 +75,7 @@ def find_outliers(training: Training, whole_rows: int | None = None) -> Outliers
     suspects = far if _set_apart(sample.rows, odd) else far | odd
     if not len(rows := np.flatnonzero(suspects)):
         return Outliers(none, none, none)
-    others = sample[np.flatnonzero(~suspects)[:MAX_SINGLE_BLOCK]]
+    others = sample[np.flatnonzero(~suspects)[:MAX_BLOCK_ROWS]]
     off, digits, further = _judge(sample[rows], others, layout)
     at_an_end = _at_an_end(sample.rows, suspects)
     rising = further <= np.where(at_an_end, _FURTHER_SHARE_AT_AN_END, _FURTHER_SHARE)

@@ -1,0 +1,45 @@
+"""The one schedule by which the default kernel is learned, from the number of rows.
+
+L-BFGS descends on fixed blocks of rows, and Adam then goes on from there on fresh batches. The
+evidence costs n³ on a block, so as a table grows the blocks shrink and Adam takes over. Both
+change gradually, so that one more row never changes the result by much.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+# A table of this many rows is one block. A longer one has smaller blocks, down to the least.
+MAX_BLOCK_ROWS, _LEAST_BLOCK_ROWS = 1000, 500
+_MOST_BLOCKS = 4
+# Adam's share grows from 0 to 1 over this many rows past a single block.
+_RAMP_ROWS = 500
+# Past this many rows the fit dwarfs the learning, so the steps grow as √rows, up to this factor.
+_ROWS_FOR_MORE_STEPS, _MOST_STEPS_FACTOR = 15_000, 2.5
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """L-BFGS sees `total_rows`, in blocks of at most `block_rows`.
+
+    `adam_share` scales the number and length of Adam's steps, and the series that it adds.
+    `steps_factor` raises their number further.
+    """
+
+    block_rows: int
+    total_rows: int
+    adam_share: float
+    steps_factor: float
+
+    @classmethod
+    def of(cls, n_rows: int) -> Self:
+        excess = max(n_rows - MAX_BLOCK_ROWS, 0)
+        block_rows = max(MAX_BLOCK_ROWS - excess // 2, _LEAST_BLOCK_ROWS)
+        factor = np.clip(np.sqrt(n_rows / _ROWS_FOR_MORE_STEPS), 1, _MOST_STEPS_FACTOR)
+        return cls(
+            block_rows=block_rows,
+            total_rows=min(n_rows, _MOST_BLOCKS * block_rows),
+            adam_share=min(excess / _RAMP_ROWS, 1.0),
+            steps_factor=float(factor),
+        )
