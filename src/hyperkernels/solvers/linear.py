@@ -6,6 +6,7 @@ A long table's landmarks and experts each see few of its rare words, and this se
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from hyperkernels.data.holdout import Holdout
 from hyperkernels.data.sample import Observations
@@ -84,24 +85,23 @@ class _System:
 
     def solve(self, weights: Vector, targets: Matrix, ridge: float) -> Step:
         column = weights[:, None].copy()
-        scales = 1 / (self._design.transposed_times(column, power=2) + ridge)
-        residual = self._design.transposed_times(column * targets)
-        enough = self._limits.tolerance**2 * _inner(residual, scales * residual)
-        coefficients = np.zeros_like(residual) if self.start is None else self.start.copy()
-        if self.start is not None:
-            residual -= self._normal(coefficients, column) + ridge * coefficients
-        self.start = coefficients
-        direction = scales * residual
-        size = _inner(residual, direction)
-        for _ in range(self._limits.max_steps):
-            if (size <= enough).all():
-                break
-            image = self._normal(direction, column) + ridge * direction
-            step = size / np.maximum(_inner(direction, image), 1e-300)
-            coefficients += step * direction
-            residual -= step * image
-            size, before = _inner(residual, scales * residual), size
-            direction = scales * residual + size / np.maximum(before, 1e-300) * direction
+        # Jacobi scaling of both sides, so that the tolerance holds for rare n-grams too.
+        scales = (self._design.transposed_times(column, power=2) + ridge) ** -0.5
+        right = scales * self._design.transposed_times(column * targets)
+
+        def times(flat: Vector) -> Vector:
+            scaled = scales * flat.reshape(right.shape)
+            return (scales * (self._normal(scaled, column) + ridge * scaled)).ravel()
+
+        # All outputs have the same matrix, so they converge as one system.
+        solution, _ = scipy.sparse.linalg.cg(
+            scipy.sparse.linalg.LinearOperator((right.size, right.size), times, dtype=float),
+            right.ravel(),
+            None if self.start is None else (self.start / scales).ravel(),
+            rtol=self._limits.tolerance,
+            maxiter=self._limits.max_steps,
+        )
+        self.start = coefficients = scales * solution.reshape(right.shape)
         return Step(coefficients, self._design.times(coefficients), coefficients, _no_leverages)
 
     def coarser(self) -> None:
@@ -113,10 +113,6 @@ class _System:
             return design.transposed_times(weights[rows] * design.times(coefficients))
 
         return sum(parallel_map(of_part, self._parts))  # type: ignore[return-value]
-
-
-def _inner(first: Matrix, second: Matrix) -> Vector:
-    return np.einsum("ij,ij->j", first, second)
 
 
 def _no_leverages(rows: Indices) -> tuple[Matrix, Vector]:
