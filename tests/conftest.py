@@ -62,19 +62,3 @@ def usual_signals():
     signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
     for number, handler in inherited.items():
         signal.signal(number, handler)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def few_steps():
-    """Most tests of long tables are about their fit, and need not wait for the best kernel."""
-    from hyperkernels.learning import long_kernel
-
-    descend = long_kernel.descend_by_batches
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(long_kernel, "descend_by_batches", lambda *given: descend(*given[:2], 6))
-        yield descend
-
-
-@pytest.fixture
-def all_steps(few_steps, monkeypatch):
-    monkeypatch.setattr("hyperkernels.learning.long_kernel.descend_by_batches", few_steps)

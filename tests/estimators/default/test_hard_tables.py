@@ -32,7 +32,6 @@ def test_many_classes_are_told_apart_about_as_well_as_by_the_true_model(n_classe
     assert ours < 1.15 * true
 
 
-@pytest.mark.usefixtures("all_steps")
 def test_an_interaction_is_found_among_many_columns():
     random = np.random.default_rng(0)
     x = random.normal(size=(2500, 40))
