@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import (
+    ablation,
     arena,
     counts,
     design_speed,
@@ -19,6 +20,7 @@ from benchmarks import (
     ida,
     large,
     novelty,
+    numerics,
     page,
     rates,
     reading,
@@ -49,6 +51,8 @@ PARTS: dict[str, Callable[[Path], None]] = {
     "experiments": experiments.run,
     "reading": lambda data: reading.run(),
     "serving": lambda data: serving.run(),
+    "ablation": ablation.run,
+    "numerics": lambda data: numerics.run(),
     "ida": ida.run,
     "paper": lambda data: default_learner(Run(data, cache=resuming.folder())),
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -97,13 +98,21 @@ def learn_kernel(
         return _descend(blocks, prior, quality, steps, per_row, first)
 
     learned = descend(prior, max_steps)
-    if len(np.unique(layout.variables)) > _WIDE_COLUMNS_PER_ROW * len(rows):
-        wide = descend(DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed), MAX_STEPS)
-        if wide.value < _go_on(learned, blocks, MAX_STEPS, per_row).value - _WIDE_MARGIN * len(
-            rows
-        ):
-            return wide
-    return learned
+    if len(np.unique(layout.variables)) <= _WIDE_COLUMNS_PER_ROW * len(rows):
+        return learned
+    wide_prior = DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed)
+    return _wide_if_better(learned, partial(descend, wide_prior, MAX_STEPS), blocks, per_row)
+
+
+def _wide_if_better(
+    learned: LearningState,
+    learn_wide: Callable[[], LearningState],
+    blocks: Sequence[Sample],
+    per_row: float,
+) -> LearningState:
+    """The wide prior must beat the usual one clearly, when both have converged."""
+    wide, usual = learn_wide(), _go_on(learned, blocks, MAX_STEPS, per_row)
+    return wide if wide.value < usual.value - _WIDE_MARGIN * sum(map(len, blocks)) else learned
 
 
 def learn_faint_kernel(blocks: Sequence[Sample], layout: Layout) -> LearningState:
