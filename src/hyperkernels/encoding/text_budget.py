@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from hyperkernels.data.vectors import Vectors
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.text import TextEncoder
+from hyperkernels.encoding.targets import Task
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.remarks import warn
 
@@ -19,9 +20,10 @@ _MEMORY_SHARE = 0.45
 _ALWAYS_AFFORDABLE = 4
 
 
-def affordable_texts(n_rows: int, memory_limit: float) -> float:
-    """On how many columns of text a kernel can be learned at once."""
-    each = _BYTES_PER_PAIR * min(n_rows, _LEARNED_ROWS) ** 2 + _INDEX_BYTES
+def affordable_texts(n_rows: int, memory_limit: float, task: Task) -> float:
+    """On how many columns of text the kernels can be learned. A classifier learns two at once."""
+    n_kernels = 2 if task == "classification" else 1
+    each = n_kernels * (_BYTES_PER_PAIR * min(n_rows, _LEARNED_ROWS) ** 2 + _INDEX_BYTES)
     return max(np.floor(_MEMORY_SHARE * memory_limit / each), _ALWAYS_AFFORDABLE)
 
 

@@ -254,7 +254,9 @@ def prepare(
         targets = None if targets is None else targets[counted]
 
     options = ColumnOptions.of(table, categorical, text, keep if encoder is None else None, group)
-    most_texts = affordable_texts(len(table), memory_limit) if task and encoder is None else np.inf
+    most_texts = np.inf
+    if task and encoder is None:
+        most_texts = affordable_texts(len(table), memory_limit, task)
     if encoder is not None:
         check_kinds(encoder, options)
         encoder, typed = read_with(encoder, table)

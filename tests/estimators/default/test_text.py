@@ -21,6 +21,7 @@ from hyperkernels import (
     load,
 )
 from hyperkernels.cli import main
+from hyperkernels.encoding.text_budget import affordable_texts
 from hyperkernels.families import Harmonic
 from hyperkernels.report import write_report
 
@@ -131,6 +132,11 @@ def test_many_texts_stay_within_the_memory_limit(regressor):
     finally:
         tracemalloc.stop()
     assert model.score(table[600:], y[600:]) > 0.9
+
+
+@pytest.mark.parametrize(("task", "count"), [("regression", 12), ("classification", 6)])
+def test_a_classifier_affords_half_as_many_texts_for_its_two_kernels(task, count):
+    assert affordable_texts(3000, 200e6, task) == count
 
 
 def test_a_text_that_is_all_there_is_stays_however_faint():
