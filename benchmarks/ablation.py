@@ -43,13 +43,17 @@ HARD_CASES = [
     f"tests/estimators/default/test_{name}.py"
     for name in ("hard_tables", "awkward_targets", "skewed_targets", "text")
 ]
+HARD_CASES.append(
+    "tests/estimators/default/test_default.py::"
+    "test_three_relevant_columns_are_found_among_two_thousand_and_noise_is_not_fitted"
+)
 SHIPPED = "nothing"
 
 
 def _splits(group: str, dataset: Dataset) -> list[Split]:
     if group == "suite":
         return [dataset.split(seed) for seed in SEEDS]
-    split = dataset.given_split()
+    split = dataset.given_split() if "part" in dataset.x else dataset.split(0, max_train=MOST_ROWS)
     rows = np.sort(np.random.default_rng(0).permutation(len(split.y_train))[:MOST_ROWS])
     return [replace(split, x_train=split.x_train.iloc[rows], y_train=split.y_train[rows])]
 
@@ -92,6 +96,8 @@ def collect(data: Path, names: list[str], tables: Iterable[str] = ()) -> pd.Data
     """A row for each table, a column for each figure and mechanism; NaN where it is not reached."""
     long = datasets(data, "arena", "text", names=tables)
     jobs = [("arena", each) for each in long if each.name not in TOO_SLOW]
+    # No long table of the arena has many classes, or classes that are cleanly apart.
+    jobs += [("arena", each) for each in datasets(data, "large", names=["letter"]) if not tables]
     jobs += [("suite", each) for each in open_suite(data, tables)]
     with ProcessPoolExecutor(joblib.cpu_count(), multiprocessing.get_context("spawn")) as pool:
         records = [each for found in pool.map(partial(of_table, names), jobs) for each in found]

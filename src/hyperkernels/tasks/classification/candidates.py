@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from hyperkernels.data.holdout import Holdout
-from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric, MetricGaussian, mean_differences
@@ -30,12 +30,11 @@ from hyperkernels.tasks.stacking import HeldOutScores, LabelStacker
 # Of a Gaussian on a metric whose mean is 1, and of its machines. A wide Gaussian varies little, so
 # its ridges shrink with it. Under a large ridge nearly all rows lie inside a hinge's margin anyway.
 _RATES = (0.125, 0.5, 2.0)
-# The other metrics are tried at this one alone, as the learned kernels mix scales on them already.
-_USUAL_RATE = 0.5
 _MACHINES = ((GAUSSIAN, 0.8), (GAUSSIAN, 0.05), (SQUARED_HINGE, 0.003))
 _SQUARES_ROUGHNESS = 2  # of least squares with the learned kernel
 _SCALE_ROWS = 5000
-_TEXT_WEIGHT = 3.0  # beside a number's 1; a text holds several variables
+# Of a number, a rank, a category and a text, which holds several variables.
+_PLAIN_WEIGHTS = (1.0, 0.0, 2.0, 3.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,31 +66,19 @@ def squares_candidate(kernel: LearnedKernel, noise: float) -> Candidate:
     )
 
 
-def gaussian_candidates(learned: LearnedKernel, layout: Layout, rows: Rows) -> list[Candidate]:
-    """On three metrics, at the scale of the distances between the `rows`."""
-    widths = _, r, c, _ = rows.widths
-    texts = _TEXT_WEIGHT * learned.uses_texts(rows)
-    unranked = ~np.isin(layout.numbers, layout.ranks)
-    views = {
-        "plain": np.append(np.repeat([1.0, 0.0, 2.0], widths[:3]), texts),
-        "rank": np.concatenate([0.5 * unranked, np.repeat([3.0, 1.0], [r, c]), texts]) * (r > 0),
-        "learned": learned.metric.weights * np.repeat([1, 0, 1, 1], widths),
-    }
-    differences, candidates = mean_differences(rows[:_SCALE_ROWS]), []
-    for view, weights in views.items():
-        if (mean := differences @ weights) <= 0:
-            continue
-        metric = Metric(weights / mean)
-        for narrowness, rate in enumerate(_RATES):
-            if view != "plain" and rate != _USUAL_RATE:
-                continue
-            kernel = MetricGaussian(metric, rate)
-            for tightness, (likelihood, ridge) in enumerate(_MACHINES):
-                ridge, roughness = ridge * min(2 * rate, 1), narrowness + tightness
-                name = f"{likelihood.name}, {view} metric, rate {rate:g}, ridge {ridge:g}"
-                candidates.append(
-                    Candidate(kernel, likelihood, ridge, name, roughness, view == "learned")
-                )
+def gaussian_candidates(learned: LearnedKernel, rows: Rows) -> list[Candidate]:
+    """On a plain metric, whose mean over the `rows` is 1. It has the texts that `learned` uses."""
+    weights = np.repeat(_PLAIN_WEIGHTS, rows.widths)
+    weights[sum(rows.widths[:3]) :] *= learned.uses_texts(rows)
+    if (mean := mean_differences(rows[:_SCALE_ROWS]) @ weights) <= 0:
+        return []
+    metric, candidates = Metric(weights / mean), []
+    for narrowness, rate in enumerate(_RATES):
+        kernel = MetricGaussian(metric, rate)
+        for tightness, (likelihood, ridge) in enumerate(_MACHINES):
+            ridge, roughness = ridge * min(2 * rate, 1), narrowness + tightness
+            name = f"{likelihood.name}, plain metric, rate {rate:g}, ridge {ridge:g}"
+            candidates.append(Candidate(kernel, likelihood, ridge, name, roughness, learned=False))
     return candidates
 
 

@@ -170,7 +170,7 @@ class MachineFitter:
         return [each for each in gaussians if each in chosen] + logistic
 
     def _gaussians(self, sample: Sample) -> list[Candidate]:
-        return gaussian_candidates(self.kernels[0], self.training.encoder.layout, sample.rows)
+        return gaussian_candidates(self.kernels[0], sample.rows)
 
     def _local_gaussians(self, regions: Regions) -> list[Candidate]:
         """The best for each of the cores in which the classes are most mixed."""
