@@ -30,6 +30,8 @@ ZONES = {
     **{"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
 }
 
+# The letters of those names. A repeated class of all letters takes 30 ms to compile, at each use.
+LETTER = "[A-Za-zÀ-ÖØ-öø-ÿ]"
 DAY_AND_MONTH_DIGITS = r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)"
 _MONTH = "(?i:{})[A-Za-z]*".format("|".join(name[:3] for name in _MONTH_NAMES[0].split()))
 _TIME = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
@@ -48,7 +50,7 @@ _REWRITES = (
     (r"^(\d{4})(\d\d)(\d\d)[T_ ](\d\d):?(\d\d)$", r"\1-\2-\3 \4:\5"),
     (rf"^{DAY_AND_MONTH_DIGITS}$", r"\1/\2/\3"),  # 17062023
     (rf"^({_MONTH})(\d\d)(\d{{4}})$", r"\1 \2 \3"),  # Jun172023
-    (r"^(\d\d?|\d{4}) ?(\pL{3,9})(\d{4}|\d\d)\b", r"\1-\2-\3"),  # 17JUN2023
+    (rf"^(\d\d?|\d{{4}}) ?({LETTER}{{3,9}})(\d{{4}}|\d\d)\b", r"\1-\2-\3"),  # 17JUN2023
     (rf"^({_MONTH})(\d{{4}})$", r"\1 \2"),  # JUN2023
     (rf"^({_MONTH})(?:[-/]| ?['’])(\d\d)$", r"1 \1 \2"),  # Jun-23
     (r"^(\S+[-/.]\S+[-/.]\d+)[:_T ](\d\d)[-:.](\d\d)[-:.](\d\d)", r"\1 \2:\3:\4"),  # …2023:10:30:00

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.tables.notation.column import Notation
-from hyperkernels.tables.notation.date_spellings import MONTHS, ZONES, respelled
+from hyperkernels.tables.notation.date_spellings import LETTER, MONTHS, ZONES, respelled
 from hyperkernels.tables.notation.patterns import CLOCK, Fields, narrowed, time_of_day
 
 DAY = 86_400.0
@@ -19,7 +19,7 @@ _ZONE = (
     r"(?:(?P<zone_hour>[-+]\d\d?)(?::?(?P<zone_minute>\d\d))?(?: [A-Z]{3,4})?)?)"
 )
 _WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_PART = r"\d{1,4}|\pL{3,10}"
+_PART = rf"\d{{1,4}}|{LETTER}{{3,10}}"
 _DATE = (
     rf"^{_WEEKDAY}(?P<a>{_PART})(?:st|nd|rd|th|er)?(?P<mark>[-/. ]|[.,] )"
     rf"(?P<b>{_PART})(?:st|nd|rd|th)?(?:(?:[-/. ]|[,.] |\.,? )(?P<c>\d{{4}}|\d\d?))?"
