@@ -41,7 +41,7 @@ def test_each_pair_of_classes_has_the_machine_of_its_own_rows(likelihood, n_land
     sides = fit.as_function(KERNEL, SAMPLE)(NEW).reshape(20, 3, 2)
     assert_allclose(sides[:, 0, 1] - sides[:, 2, 0], alone.function(NEW)[:, 0], atol=1e-4)
     assert_allclose(fit.margins[::3, 1], alone.held_out[::2, 0], atol=1e-4)
-    summed = summed_gaussians({KERNEL: fit.coefficients}, SAMPLE, 3)(NEW)
+    summed = summed_gaussians(KERNEL.metric, {0.2: fit.coefficients}, SAMPLE, 3)(NEW)
     assert_allclose(summed.reshape(20, 3, 2) + fit.intercepts, sides, atol=1e-6)
 
 

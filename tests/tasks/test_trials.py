@@ -32,7 +32,8 @@ def test_only_machines_that_add_something_are_chosen():
     assert chosen(["bad", "good", "bad too", "good too"], 1) in (["good"], ["good too"])
 
 
-def test_a_trial_that_sees_one_class_chooses_nothing():
+def test_a_trial_of_one_class_or_of_no_candidate_chooses_nothing():
+    assert chosen([], 1) == []
     assert chosen(["bad", "good"], 1, SAMPLE[LABELS == 1]) == []
 
 

@@ -1,8 +1,8 @@
 """The one schedule by which the default kernel is learned, from the number of rows.
 
 L-BFGS descends on fixed blocks of rows, and Adam then goes on from there on fresh batches. The
-evidence costs n³ on a block, so as a table grows the blocks shrink and Adam takes over. Both
-change gradually, so that one more row never changes the result by much.
+evidence costs n³ on a block, so as a table grows it is dealt to more blocks, and Adam takes over.
+Adam's share grows gradually, so that its gain does not come in one jump.
 """
 
 from dataclasses import dataclass

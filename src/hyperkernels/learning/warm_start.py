@@ -59,7 +59,9 @@ class EarlierFit:
             return None
         effort = np.clip(2 * abs(n_rows - self.n_rows) / n_rows, _LEAST_EFFORT, 1)
         kernel = _carried(learned.kernel, places, len(encoder.layout.numbers))
-        if Schedule.of(n_rows).adam_share < 1:  # L-BFGS does most of the learning
+        # Unless Adam runs in full in both fits, L-BFGS must go on with the first series.
+        layout, schedule = encoder.layout, Schedule.of(min(n_rows, self.n_rows))
+        if schedule.adam_share < 1 or len(layout.texts) == len(places):
             kernel = replace(kernel, more=())
         return WarmStart(kernel, learned.noise, float(effort))
 

@@ -10,7 +10,7 @@ from hyperkernels.data.holdout import Holdout
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Observations, Sample
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.metric import MetricGaussian
+from hyperkernels.kernels.metric import Metric
 from hyperkernels.linalg.submatrices import submatrix
 from hyperkernels.model.class_pairs import ClassPairs
 from hyperkernels.model.pairwise import PairwiseExpert, PairwiseGaussians, PairwiseMachines
@@ -136,14 +136,13 @@ class OneVsOne:
 
 
 def summed_gaussians(
-    by_kernel: dict[MetricGaussian, Matrix], sample: Sample, n_classes: int
+    metric: Metric, by_rate: dict[float, Matrix], sample: Sample, n_classes: int
 ) -> PairwiseGaussians:
-    """From coefficients on all rows, for kernels of one metric. It keeps only the rows in use."""
-    coefficients = np.stack(list(by_kernel.values()))
+    """From coefficients on all of `sample`'s rows, of which only those in use are kept."""
+    coefficients = np.stack(list(by_rate.values()))
     used, starts = _by_class(coefficients.any(axis=(0, 2)), sample.labels, n_classes)
     kept = np.ascontiguousarray(coefficients[:, used])
-    metric, rates = next(iter(by_kernel)).metric, tuple(kernel.rate for kernel in by_kernel)
-    return PairwiseGaussians(metric, rates, sample.rows[used], starts, kept)
+    return PairwiseGaussians(metric, tuple(by_rate), sample.rows[used], starts, kept)
 
 
 def _by_class(used: ArrayLike, labels: Indices, n_classes: int) -> tuple[Indices, Indices]:

@@ -20,7 +20,7 @@ def test_three_positives_are_enough_to_rank_by(memory_limit):
     assert roc_auc_score(y[1300:], model.predict_proba(x[1300:])[:, 1]) > 0.99
 
 
-@pytest.mark.parametrize("n_classes", [12, 45], ids=["all pairs", "nearest rivals"])
+@pytest.mark.parametrize("n_classes", [12, 45], ids=["all pairs", "nearest pairs"])
 def test_many_classes_are_told_apart_about_as_well_as_by_the_true_model(n_classes):
     random = np.random.default_rng(0)
     x, y = random.normal(size=(2600, 8)), np.arange(2600) % n_classes

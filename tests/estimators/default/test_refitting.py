@@ -119,6 +119,15 @@ def test_a_long_table_goes_on_with_all_its_series(steps):
     assert not model.fit(x[:60], y[:60]).kernel_.kernel.more
 
 
+def test_series_that_adam_had_hardly_begun_are_learned_afresh():
+    x = np.random.default_rng(0).normal(size=(1020, 2))
+    model = HyperkernelRegressor().fit(x, np.sin(x[:, 0])).model_
+    learned = warm_start.Hyperparameters(model.kernel, model.task.noise)
+    for n_before, n_series in (1020, 0), (1500, 2):
+        earlier = warm_start.EarlierFit(model.task, model.encoder, n_before, fixed=False)
+        assert len(earlier.start(learned, model.encoder, 1600).kernel.more) == n_series
+
+
 def test_a_fixed_kernel_learns_nothing_but_the_rows_and_their_new_levels(fitted, steps):
     table = TABLE.assign(base=TABLE["base"].mask(TABLE.index >= 100, np.tile(["a", "z"], 100)))
     y = Y.mask(table["base"] == "a", np.sin(2 * TABLE["heat"]) - 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel
-from hyperkernels.kernels.metric import MetricGaussian
+from hyperkernels.kernels.metric import Metric, MetricGaussian
 from hyperkernels.model.expansion import Predictor, Stack
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.solvers.one_vs_one import PairwiseFit, summed_gaussians
@@ -24,35 +24,33 @@ class FittedMachine:
     kernel: Kernel
     fitted: Predictor | PairwiseFit
 
-    @property
-    def is_plain_gaussian(self) -> bool:
-        """All of those have one metric, so a prediction computes their distances once."""
-        return isinstance(self.fitted, PairwiseFit) and isinstance(self.kernel, MetricGaussian)
-
 
 def passes(machines: Sequence[FittedMachine], first_place: int) -> list[Option]:
-    """The passes over the training rows that a prediction takes."""
-    places = list(enumerate(machines, first_place))
-    together = Option(tuple(place for place, each in places if each.is_plain_gaussian))
-    return [together, *(Option((place,)) for place, each in places if not each.is_plain_gaussian)]
+    """The passes over the rows that a prediction takes. Gaussians on one metric share theirs."""
+    places: dict[object, tuple[int, ...]] = {}
+    for place, each in enumerate(machines, first_place):
+        kernel, is_global = each.kernel, isinstance(each.fitted, PairwiseFit)
+        key = kernel.metric if is_global and isinstance(kernel, MetricGaussian) else each
+        places[key] = (*places.get(key, ()), place)
+    return [Option(each) for each in places.values()]
 
 
 def merged(
     machines: Sequence[FittedMachine], shares: Vector, sample: Sample, n_classes: int
 ) -> tuple[Predictor, ...]:
-    """The machines times their shares and slopes. The plain Gaussians become one function."""
-    gaussians: dict[MetricGaussian, Matrix] = {}
-    functions: list[Predictor] = []
+    """The machines times their shares and slopes. Those on one metric become one, for speed."""
+    by_metric: dict[Metric, dict[float, Matrix]] = {}
+    others: list[Predictor] = []
     for each, share in zip(machines, shares, strict=True):
         kernel, fitted, factor = each.kernel, each.fitted, share * each.scores.slope
         if factor == 0:
             continue
-        if not isinstance(fitted, PairwiseFit):
-            functions.append(Stack((fitted,), np.array([factor])))
-        elif isinstance(kernel, MetricGaussian):
-            gaussians[kernel] = gaussians.get(kernel, 0) + factor * fitted.coefficients
-        else:
-            functions.append(Stack((fitted.as_function(kernel, sample),), np.array([factor])))
-    if gaussians:
-        functions.insert(0, summed_gaussians(gaussians, sample, n_classes))
-    return tuple(functions)
+        if isinstance(fitted, PairwiseFit) and isinstance(kernel, MetricGaussian):
+            by_rate = by_metric.setdefault(kernel.metric, {})
+            by_rate[kernel.rate] = by_rate.get(kernel.rate, 0) + factor * fitted.coefficients
+            continue
+        if isinstance(fitted, PairwiseFit):
+            fitted = fitted.as_function(kernel, sample)
+        others.append(Stack((fitted,), np.array([factor])))
+    gaussians = (summed_gaussians(*part, sample, n_classes) for part in by_metric.items())
+    return *gaussians, *others

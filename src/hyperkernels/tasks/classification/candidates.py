@@ -30,11 +30,12 @@ from hyperkernels.tasks.stacking import HeldOutScores, LabelStacker
 # Of a Gaussian on a metric whose mean is 1, and of its machines. A wide Gaussian varies little, so
 # its ridges shrink with it. Under a large ridge nearly all rows lie inside a hinge's margin anyway.
 _RATES = (0.125, 0.5, 2.0)
+# The learned metric is tried at this one alone, as the learned kernels mix scales on it already.
+_USUAL_RATE = 0.5
 _MACHINES = ((GAUSSIAN, 0.8), (GAUSSIAN, 0.05), (SQUARED_HINGE, 0.003))
 _SQUARES_ROUGHNESS = 2  # of least squares with the learned kernel
 _SCALE_ROWS = 5000
-# Of a number, a rank, a category and a text, which holds several variables.
-_PLAIN_WEIGHTS = (1.0, 0.0, 2.0, 3.0)
+_TEXT_WEIGHT = 3.0  # beside a number's 1; a text holds several variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,18 +68,27 @@ def squares_candidate(kernel: LearnedKernel, noise: float) -> Candidate:
 
 
 def gaussian_candidates(learned: LearnedKernel, rows: Rows) -> list[Candidate]:
-    """On a plain metric, whose mean over the `rows` is 1. It has the texts that `learned` uses."""
-    weights = np.repeat(_PLAIN_WEIGHTS, rows.widths)
-    weights[sum(rows.widths[:3]) :] *= learned.uses_texts(rows)
-    if (mean := mean_differences(rows[:_SCALE_ROWS]) @ weights) <= 0:
-        return []
-    metric, candidates = Metric(weights / mean), []
-    for narrowness, rate in enumerate(_RATES):
-        kernel = MetricGaussian(metric, rate)
-        for tightness, (likelihood, ridge) in enumerate(_MACHINES):
-            ridge, roughness = ridge * min(2 * rate, 1), narrowness + tightness
-            name = f"{likelihood.name}, plain metric, rate {rate:g}, ridge {ridge:g}"
-            candidates.append(Candidate(kernel, likelihood, ridge, name, roughness, learned=False))
+    """On the plain metric and on the learned one, each with a mean of 1 over the `rows`."""
+    widths, texts = rows.widths, _TEXT_WEIGHT * learned.uses_texts(rows)
+    views = {
+        "plain": np.append(np.repeat([1.0, 0.0, 2.0], widths[:3]), texts),
+        "learned": learned.metric.weights * np.repeat([1, 0, 1, 1], widths),
+    }
+    differences, candidates = mean_differences(rows[:_SCALE_ROWS]), []
+    for view, weights in views.items():
+        if (mean := differences @ weights) <= 0:
+            continue
+        metric = Metric(weights / mean)
+        for narrowness, rate in enumerate(_RATES):
+            if view != "plain" and rate != _USUAL_RATE:
+                continue
+            kernel = MetricGaussian(metric, rate)
+            for tightness, (likelihood, ridge) in enumerate(_MACHINES):
+                ridge, roughness = ridge * min(2 * rate, 1), narrowness + tightness
+                name = f"{likelihood.name}, {view} metric, rate {rate:g}, ridge {ridge:g}"
+                candidates.append(
+                    Candidate(kernel, likelihood, ridge, name, roughness, view == "learned")
+                )
     return candidates
 
 

@@ -155,9 +155,9 @@ class MachineFitter:
             affordable = min(
                 (_ALL_FITTED_ROWS / len(sample)) ** 3, _ALL_FITTED_PAIRS / len(self.pairs.pairs)
             )
-            most = max(_FEWEST_FITTED, round(affordable * len(gaussians)))
-            if most >= len(gaussians):
+            if affordable >= 1:
                 return [*gaussians, self.logistic]
+            most = max(_FEWEST_FITTED, round(affordable * len(gaussians)))
             options = [Option((k,)) for k in range(len(gaussians))]
             options.append(Option((len(gaussians),), counted=False))
         else:  # a hinge takes many steps, and each is a pass over the rows

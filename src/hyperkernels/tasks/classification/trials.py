@@ -34,7 +34,7 @@ def select_by_trial(
     candidates: Sequence[Candidate], options: Sequence[Option], most: int, trial: Sample
 ) -> list[Candidate]:
     """The candidates that are selected on the rows of the `trial`; none, if it has one class."""
-    if not trial.labels.any():
+    if not (candidates and trial.labels.any()):
         return []
     pairs = ClassPairs.everyone(trial.labels.max() + 1)
     stacker = LabelStacker(trial)
