@@ -3,14 +3,14 @@
 Each variant runs in a process of its own, since one of them changes the compiled code.
 """
 
-import json
+import multiprocessing
 import os
-import subprocess
-import sys
 import tempfile
+import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 from unittest.mock import patch
 
@@ -19,12 +19,10 @@ import numpy as np
 from sklearn.datasets import make_friedman1
 
 from benchmarks import page
-from benchmarks.measuring import timed
-from hyperkernels import HyperkernelClassifier, HyperkernelDetector, HyperkernelRegressor
 from hyperkernels.linalg import cholesky, lapack
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 
-SIZES, COLUMNS, REPEATS = (200, 700, 2000), 20, 3
+SIZES, COLUMNS, REPEATS = (200, 700, 2000), 20, 6
 SINGLE_ANSWERS = 50
 
 
@@ -76,50 +74,64 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def _least(work: Callable[[], Any]) -> float:
-    return min(timed(work) for _ in range(REPEATS))
+def _start(variant: str, folder: str) -> None:
+    # Changed machine code must not be taken from the usual cache, nor end up in it.
+    if "strips" in variant:
+        os.environ["NUMBA_CACHE_DIR"] = folder
+        numba.config.reload_config()
+    for path, value in VARIANTS[variant].items():
+        patch(f"hyperkernels.{path}", value).start()
 
 
-def measure() -> dict[str, float]:
-    """Seconds, by the name of the work."""
-    seconds = {}
-    for n in SIZES:
-        x, y = make_friedman1(n, COLUMNS, noise=1, random_state=0)
-        regressor, classifier = HyperkernelRegressor(), HyperkernelClassifier()
-        fits = partial(regressor.fit, x, y), partial(classifier.fit, x, y > np.median(y))
-        seconds[f"fits, {n:,} rows"] = sum(map(_least, fits))
-    detector, rows = HyperkernelDetector().fit(x[:700]), x[:SINGLE_ANSWERS, None]
-    for name, answer in ("interval", regressor.predict_interval), ("score", detector.score_samples):
-        seconds[f"one {name}"] = _least(partial(lambda ask: list(map(ask, rows)), answer))
-    return seconds
+@cache
+def _works() -> dict[str, Callable[[], Any]]:
+    from hyperkernels import HyperkernelClassifier, HyperkernelDetector, HyperkernelRegressor
+
+    def fit_both(x: Matrix, y: Vector) -> None:
+        HyperkernelRegressor().fit(x, y)
+        HyperkernelClassifier().fit(x, y > np.median(y))
+
+    tables = {n: make_friedman1(n, COLUMNS, noise=1, random_state=0) for n in SIZES}
+    x, y = tables[2000]
+    regressor, detector = HyperkernelRegressor().fit(x, y), HyperkernelDetector().fit(x[:700])
+    rows = x[:SINGLE_ANSWERS, None]
+    return {f"fits, {n:,} rows": partial(fit_both, *table) for n, table in tables.items()} | {
+        "one interval": lambda: list(map(regressor.predict_interval, rows)),
+        "one score": lambda: list(map(detector.score_samples, rows)),
+    }
 
 
-def _in_own_process(variant: str) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as cache:
-        # Changed machine code must not be taken from the usual cache, nor end up in it.
-        own = {"NUMBA_CACHE_DIR": cache} if "strips" in variant else {}
-        command = [sys.executable, "-m", "benchmarks.numerics", variant]
-        return json.loads(subprocess.check_output(command, cwd=page.ROOT, env=os.environ | own))
+def _names() -> list[str]:
+    return list(_works())
+
+
+def _seconds(name: str) -> float:
+    started = time.perf_counter()
+    _works()[name]()
+    return time.perf_counter() - started
 
 
 def run() -> None:
-    shipped, *others = map(_in_own_process, VARIANTS)
+    """The variants take turns, so that a slow spell of the machine hits them alike."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        spawn = multiprocessing.get_context("spawn")
+        workers = [
+            stack.enter_context(ProcessPoolExecutor(1, spawn, _start, (variant, folder)))
+            for variant in VARIANTS
+        ]
+        names, *_ = (each.result() for each in [worker.submit(_names) for worker in workers])
+        seconds = [
+            [[worker.submit(_seconds, name).result() for worker in workers] for name in names]
+            for _ in range(REPEATS)
+        ]
+    shipped, *others = np.min(seconds, axis=0).T
     rows = [
-        [name, *(f"{found[work] / shipped[work]:.2f}" for work in shipped)]
-        for name, found in zip(list(VARIANTS)[1:], others, strict=True)
+        [variant, *(f"{ratio:.2f}" for ratio in found / shipped)]
+        for variant, found in zip(list(VARIANTS)[1:], others, strict=True)
     ]
-    page.publish("numerics", page.table(["time with", *shipped], rows))
-
-
-def main() -> None:
-    if len(sys.argv) == 1:
-        run()
-        return
-    with ExitStack() as patches:
-        for path, value in VARIANTS[sys.argv[1]].items():
-            patches.enter_context(patch(f"hyperkernels.{path}", value))
-        print(json.dumps(measure()))
+    page.publish("numerics", page.table(["time with", *names], rows))
 
 
 if __name__ == "__main__":
-    main()
+    run()
