@@ -84,9 +84,7 @@ def _extended(feature: ColumnEncoder, column: Typed) -> ColumnEncoder:
 def _add_levels(encoder: CategoryEncoder, cells: Distinct) -> CategoryEncoder:
     kind = GroupEncoder if isinstance(encoder, GroupEncoder) else CategoryEncoder
     found = kind.fit(cells).names
-    codes = encoder.codes(
-        Distinct(pa.array(found, cells.texts.type), np.arange(len(found), dtype=np.int32))
-    )
+    codes = encoder.codes(Distinct.each_once(pa.array(found, cells.texts.type)))
     names = [*encoder.names, *(name for name, code in zip(found, codes, strict=True) if code < 0)]
     if not isinstance(encoder, OrdinalEncoder):
         return replace(encoder, names=names)

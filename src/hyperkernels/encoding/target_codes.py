@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hyperkernels.data.tails import MIN_ROWS, far_out
 from hyperkernels.encoding.targets import Task
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
-from hyperkernels.runtime.remarks import remark
+from hyperkernels.runtime.remarks import remark, shortest_number
 from hyperkernels.tables.cells import Distinct
 from hyperkernels.tables.missing_codes import (
     fences,
@@ -125,8 +125,7 @@ def remark_on_codes(
     concern = _CODED_NUMBERS if task == "regression" else _CODED_LABELS
     for name, values, cells in zip(names, y.reshape(coded.shape).T, coded.T, strict=True):
         if len(rows := np.flatnonzero(cells)):
-            value = float(f"{values[rows[0]]:.7g}")
-            shown = int(value) if value.is_integer() and abs(value) < 2**53 else value
+            shown = shortest_number(f"{values[rows[0]]:.7g}")
             remark(concern, name, row=row_numbers[rows[0]], value=shown, count=len(rows))
 
 

@@ -129,7 +129,7 @@ def _places(known: list[Any], labels: NDArray[Any]) -> tuple[list[Any], Indices]
     distinct, codes = class_targets(labels)
     texts = pa.array(map(str, distinct.tolist()), pa.large_string())
     spelled = CategoryEncoder([level_name(str(label)) for label in known])
-    alike = spelled.codes(Distinct(texts, np.arange(len(texts), dtype=np.int32)))
+    alike = spelled.codes(Distinct.each_once(texts))
     exact = {label: k for k, label in enumerate(known)}
     places = np.array([exact.get(*pair) for pair in zip(distinct.tolist(), alike, strict=True)])
     new = places < 0

@@ -10,8 +10,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.constant_columns import Constants, are_numbers
 from hyperkernels.encoding.recognition import row_hashes
-from hyperkernels.kernels.learned import LearnedKernel, Series
-from hyperkernels.kernels.metric import Metric
+from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.model.runs import Unfinished
 from hyperkernels.model.variance import Variance
 from hyperkernels.runtime.arrays import Mask, Matrix, Vector
@@ -122,11 +121,4 @@ def _with_weights(kernel: LearnedKernel, like: Rows, n_numbers: int, n_codes: in
     if kernel.metric.mixing is not None:
         mixing = np.eye(p + n_numbers)
         mixing[:p, :p] = kernel.metric.mixing
-    return replace(
-        kernel,
-        metric=Metric(longer(kernel.metric.weights), mixing),
-        additive=longer(kernel.additive),
-        more=tuple(
-            Series(Metric(longer(each.metric.weights)), each.weights) for each in kernel.more
-        ),
-    )
+    return kernel.on_other_features(longer, mixing)

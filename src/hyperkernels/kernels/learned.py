@@ -1,7 +1,8 @@
 """The default kernel: a harmonic series over a learned distance, plus a term for each feature."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,6 +72,17 @@ class LearnedKernel(Kernel):
     def used_features(self) -> Mask:
         """Whether each feature has any weight."""
         return self.additive + sum(each.metric.weights for each in self.all_series) > 0
+
+    def on_other_features(self, moved: Callable[[Vector], Vector], mixing: Matrix | None) -> Self:
+        """With each vector of the features' weights `moved`, and this `mixing` of the numbers."""
+        return replace(
+            self,
+            metric=Metric(moved(self.metric.weights), mixing),
+            additive=moved(self.additive),
+            more=tuple(
+                Series(Metric(moved(each.metric.weights)), each.weights) for each in self.more
+            ),
+        )
 
     def uses_texts(self, rows: Rows) -> Mask:
         """Whether the vector of each text of such rows has any weight."""

@@ -13,8 +13,7 @@ import numpy as np
 
 from hyperkernels.encoding.columns.categories import CategoryEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
-from hyperkernels.kernels.learned import LearnedKernel, Series
-from hyperkernels.kernels.metric import Metric
+from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.learning.schedule import Schedule
 from hyperkernels.runtime.arrays import Indices
 
@@ -98,11 +97,4 @@ def _carried(kernel: LearnedKernel, places: Indices, n_numbers: int) -> LearnedK
     mixing, numbers = kernel.metric.mixing, places[:n_numbers]
     if mixing is not None:
         mixing = mixing[np.ix_(numbers, numbers)]
-    return replace(
-        kernel,
-        metric=Metric(kernel.metric.weights[places], mixing),
-        additive=kernel.additive[places],
-        more=tuple(
-            Series(Metric(each.metric.weights[places]), each.weights) for each in kernel.more
-        ),
-    )
+    return kernel.on_other_features(lambda weights: weights[places], mixing)

@@ -8,6 +8,8 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
 from hyperkernels.data.rows import Rows
+from hyperkernels.data.sample import Sample
+from hyperkernels.data.sampling import subsample
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.linalg import lapack
 from hyperkernels.model.variance import NOISE_FLOOR
@@ -18,7 +20,7 @@ from hyperkernels.solvers.nystrom import NystromSolver, add_squares, factor
 
 # Each round takes the least explained quarter of its candidates: enough to find rare values,
 # without spending every landmark on an outlier.
-CANDIDATES_PER_LANDMARK = 4
+_CANDIDATES_PER_LANDMARK = 4
 _ROUND = 200
 # A row that is explained to within this share of the noise adds nothing as a landmark.
 _EXPLAINED = 1e-3
@@ -45,6 +47,16 @@ def without_idle_landmarks(solver: NystromSolver, machine: Machine, pilot: Sourc
     deviations = np.sqrt(2 * np.cumsum(by_chance[::-1] ** 2))[::-1, None] * variances
     telling = np.flatnonzero((excess > _TELLING * deviations).any(axis=1))
     return replace(solver, landmarks=solver.landmarks[: 2 * max(telling.max(initial=0), _FEWEST)])
+
+
+def draw_landmarks(
+    machine: Machine, sample: Sample, size: int, random: np.random.Generator
+) -> tuple[Indices, float]:
+    """`choose_landmarks` among random rows of every class. The positions are in `sample`."""
+    offered = subsample(sample.labels, _CANDIDATES_PER_LANDMARK * size, random)
+    candidates = sample.rows[offered]
+    chosen, unexplained = choose_landmarks(machine.kernel, machine.ridge, candidates, size)
+    return offered[chosen], unexplained
 
 
 def choose_landmarks(

@@ -362,6 +362,11 @@ class Distinct:
     order: pa.Array | None = None
 
     @classmethod
+    def each_once(cls, texts: pa.Array) -> "Distinct":
+        """A column with one row for each of these texts, as they are."""
+        return cls(texts, np.arange(len(texts), dtype=np.int32))
+
+    @classmethod
     def of(cls, cells: Cells) -> Self:
         text = as_text(cells).cast(TEXT)  # the distinct texts alone may pass 2 GiB
         coded = text.dictionary_encode(null_encoding="encode").combine_chunks()

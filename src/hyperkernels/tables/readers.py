@@ -149,7 +149,7 @@ def _sample(distinct: Distinct) -> Distinct:
         return distinct
     commonest = np.argsort(-distinct.counts, kind="stable")[:PROBE]
     some = distinct.texts.take(np.r_[commonest, : n_texts : n_texts // PROBE])
-    return Distinct(some, np.arange(len(some), dtype=np.int32))
+    return Distinct.each_once(some)
 
 
 def _with_zeros(text: pa.ChunkedArray, notation: Notation | None) -> pa.ChunkedArray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from hyperkernels.data.holdout import Holdout
 from hyperkernels.data.sample import Sample
-from hyperkernels.data.sampling import leading, of_every_class, subsample
+from hyperkernels.data.sampling import leading, of_every_class
 from hyperkernels.encoding.training import Training
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.model.expansion import Predictor, Stack
@@ -21,11 +21,7 @@ from hyperkernels.solvers.base import Fit, Machine, Source
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.solvers.exact import ExactSolver
 from hyperkernels.solvers.group_offsets import fit_group_offsets
-from hyperkernels.solvers.landmarks import (
-    CANDIDATES_PER_LANDMARK,
-    choose_landmarks,
-    without_idle_landmarks,
-)
+from hyperkernels.solvers.landmarks import draw_landmarks, without_idle_landmarks
 from hyperkernels.solvers.linear import LinearSolver
 from hyperkernels.solvers.local_experts import CORE_SHARE, LocalSolver, Regions
 from hyperkernels.solvers.nystrom import NystromSolver
@@ -85,11 +81,8 @@ def fit_in_parts(
     source = Source(at_hand, coded, training.sum)
     with stage("Choosing landmarks"):
         size = budget.landmarks(len(whole), machine.ridge) if regions else budget.expert_rows
-        offered = subsample(at_hand.labels, CANDIDATES_PER_LANDMARK * size, budget.random)
-        chosen, unexplained = choose_landmarks(
-            machine.kernel, machine.ridge, at_hand.rows[offered], size
-        )
-        nystrom = NystromSolver(at_hand.rows[offered[chosen]], unexplained)
+        chosen, unexplained = draw_landmarks(machine, at_hand, size, budget.random)
+        nystrom = NystromSolver(at_hand.rows[chosen], unexplained)
         n_pilot = len(whole) // _PILOT_PART
         if training.is_whole and n_pilot >= _LEAST_PILOT_ROWS and machine.likelihood.is_quadratic:
             nystrom = without_idle_landmarks(nystrom, machine, Source(whole[:n_pilot], coded))

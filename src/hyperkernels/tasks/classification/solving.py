@@ -22,7 +22,7 @@ from hyperkernels.model.link import Link
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix
 from hyperkernels.solvers.base import Source
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.solvers.landmarks import CANDIDATES_PER_LANDMARK, choose_landmarks
+from hyperkernels.solvers.landmarks import draw_landmarks
 from hyperkernels.solvers.local_experts import LocalSolver, Regions
 from hyperkernels.solvers.one_vs_one import OneVsOne
 from hyperkernels.tasks.calibration import fit_link
@@ -35,7 +35,7 @@ from hyperkernels.tasks.classification.candidates import (
     squares_candidate,
 )
 from hyperkernels.tasks.classification.pairing import choose_pairs, class_distances
-from hyperkernels.tasks.classification.trials import TRIAL_ROWS, select_by_trial, trial_sample
+from hyperkernels.tasks.classification.trials import select_by_trial, trial_sample
 from hyperkernels.tasks.selection import LONG_FIT_COST, Option, select
 from hyperkernels.tasks.stacked_fit import StackedFit, fit_exactly, fit_in_parts
 from hyperkernels.tasks.stacking import HeldOutScores, LabelStacker
@@ -142,9 +142,10 @@ class MachineFitter:
 
     def _rows_for_pairs(self, sample: Sample, held_out: Indices) -> tuple[Sample, Holdout]:
         """As many as can be afforded, among them those that are `held_out`."""
+        if self.is_exact:
+            return sample, Holdout.of(sample, held_out)
         affordable = min(_LANDMARK_ROWS, self.budget.memory_limit // (32 * self._usual_landmarks))
-        n_rows = len(sample) if self.is_exact else affordable
-        used = np.union1d(subsample(sample.labels, n_rows), held_out)
+        used = np.union1d(subsample(sample.labels, affordable), held_out)
         sample = sample if len(used) == len(sample) else sample[used]
         return sample, Holdout.of(sample, np.searchsorted(used, held_out))
 
@@ -178,9 +179,7 @@ class MachineFitter:
         cores.sort(key=lambda core: np.bincount(core.labels).max() - len(core))
         gaussians = self._gaussians(cores[0])
         options = [Option((k,)) for k in range(len(gaussians))]
-        trials = (
-            trial_sample(core, self.distances, TRIAL_ROWS) for core in cores[:_PROPOSING_REGIONS]
-        )
+        trials = (trial_sample(core, self.distances) for core in cores[:_PROPOSING_REGIONS])
         best = [each for rows in trials for each in select_by_trial(gaussians, options, 1, rows)]
         return list(dict.fromkeys(best))
 
@@ -193,12 +192,9 @@ class MachineFitter:
         in_a_pair = max(np.bincount(sample.labels).max() / len(sample), 2 / len(self.distances))
         size = int(self._usual_landmarks / in_a_pair / np.sqrt(self.pairs.table.shape[1]))
         pivoted = min(size, self._usual_landmarks)
-        offered = subsample(sample.labels, CANDIDATES_PER_LANDMARK * pivoted, self.budget.random)
-        chosen, _ = choose_landmarks(
-            candidate.kernel, candidate.ridge, sample.rows[offered], pivoted
-        )
+        chosen, _ = draw_landmarks(candidate, sample, pivoted, self.budget.random)
         landmarks = np.zeros(len(sample), bool)
-        landmarks[offered[chosen]] = True
+        landmarks[chosen] = True
         landmarks[of_every_class(sample.labels, max(size - pivoted, size // 10))] = True
         return landmarks
 

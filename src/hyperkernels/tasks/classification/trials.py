@@ -18,15 +18,15 @@ from hyperkernels.tasks.classification.pairing import FEW_CLASSES
 from hyperkernels.tasks.selection import Option, select
 from hyperkernels.tasks.stacking import LabelStacker
 
-TRIAL_ROWS = 1000
+_TRIAL_ROWS = 1000
 
 
-def trial_sample(sample: Sample, distances: Matrix, n_rows: int = TRIAL_ROWS) -> Sample:
+def trial_sample(sample: Sample, distances: Matrix) -> Sample:
     """Some rows of the largest class and of those nearest to it, with labels from 0 on."""
     sizes = np.bincount(sample.labels, minlength=len(distances))
     near = ascending(np.where(sizes > 0, distances[sizes.argmax()], np.inf))
     part = sample[np.isin(sample.labels, near[:FEW_CLASSES])]
-    part = part[np.sort(subsample(part.labels, n_rows))]
+    part = part[np.sort(subsample(part.labels, _TRIAL_ROWS))]
     return replace(part, labels=np.unique(part.labels, return_inverse=True)[1])
 
 
