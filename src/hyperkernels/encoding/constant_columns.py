@@ -11,13 +11,12 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hyperkernels.encoding.columns.categories import loose_key
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
-from hyperkernels.tables.cells import Distinct, as_mask, as_numpy
+from hyperkernels.tables.cells import Distinct, as_numpy, matching
 from hyperkernels.tables.notation.column import Notation
 from hyperkernels.tables.notation.numbers import is_filled
 from hyperkernels.tables.parsing import infer_columns, read_columns
@@ -84,7 +83,7 @@ def _has_words(column: Table) -> bool:
     if as_numpy(column.columns[0]) is not None:
         return False
     texts = Distinct.of(column.columns[0]).texts
-    return bool(np.any(is_filled(texts) & ~as_mask(pc.match_substring_regex(texts, r"\d"))))
+    return bool(np.any(is_filled(texts) & ~matching(texts, r"\d")))
 
 
 def _settings(column: Typed) -> Vector:

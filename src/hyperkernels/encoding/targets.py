@@ -15,7 +15,14 @@ from numpy.typing import NDArray
 from hyperkernels.encoding.columns.categories import level_name
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.cells import Distinct, as_mask, as_numpy, as_text, from_numpy, is_missing
+from hyperkernels.tables.cells import (
+    Distinct,
+    as_numpy,
+    as_text,
+    from_numpy,
+    is_missing,
+    matching,
+)
 from hyperkernels.tables.limits import check_classes
 from hyperkernels.tables.notation.numbers import is_filled
 from hyperkernels.tables.parsing import read_targets
@@ -93,7 +100,7 @@ def have_started(table: Table) -> Mask:
     """Which rows of a file's targets hold anything but gaps, or words for a run yet to start."""
     started = np.zeros(len(table), bool)
     for cells in map(Distinct.of, table.columns):
-        planned = as_mask(pc.match_substring_regex(cells.texts, _PLANNED))
+        planned = matching(cells.texts, _PLANNED)
         started |= (is_filled(cells.texts) & ~planned)[cells.codes]
     return started
 

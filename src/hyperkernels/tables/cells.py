@@ -349,6 +349,11 @@ def as_mask(booleans: pa.Array | pa.ChunkedArray) -> Mask:
     return np.asarray(booleans.fill_null(False))
 
 
+def matching(texts: pa.Array | pa.ChunkedArray, pattern: str) -> Mask:
+    """Which texts hold a match of a regular expression; a null does not."""
+    return as_mask(pc.match_substring_regex(texts, pattern))
+
+
 @dataclass(frozen=True, eq=False)
 class Distinct:
     """Cell i reads `texts[codes[i]]`. Texts are trimmed, so two may be equal; a missing

@@ -19,6 +19,7 @@ from hyperkernels.tables.cells import (
     as_text,
     has_zone,
     holds_vectors,
+    matching,
     text_bytes,
 )
 from hyperkernels.tables.notation.codes import are_codes, may_be_codes
@@ -84,11 +85,11 @@ def read_text(cells: Cells, kind: Kind | None, notation: Notation | None) -> Rea
     distinct = Distinct.of(text)
     if kind == "date":
         return _dates(distinct, notation)
-    if pc.any(pc.match_substring_regex(distinct.texts, _DIGIT)).as_py():
+    if matching(distinct.texts, _DIGIT).any():
         sample = _sample(distinct)
-        starts = pc.any(pc.match_substring_regex(sample.texts, _STARTS_AS_NUMBER)).as_py()
+        starts = matching(sample.texts, _STARTS_AS_NUMBER).any()
         if starts and (sample is distinct or _numbers(sample, None).valid.any()):
-            dashed = pc.any(pc.match_substring_regex(distinct.texts, r"^\D*[-–—−]\D*$")).as_py()
+            dashed = matching(distinct.texts, r"^\D*[-–—−]\D*$").any()
             numbers = _numbers(Distinct.of(dashes_as_zeros(text)) if dashed else distinct, None)
             if numbers.is_convincing():
                 return _codes(cells) or numbers

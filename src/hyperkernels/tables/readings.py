@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask, Vector
-from hyperkernels.tables.cells import Distinct, as_mask, digests
+from hyperkernels.tables.cells import Distinct, as_mask, digests, matching
 from hyperkernels.tables.notation.column import Notation
 from hyperkernels.tables.notation.durations import is_short_clock
 from hyperkernels.tables.notation.numbers import (
@@ -170,7 +170,7 @@ class TextReading:
         """Whether 2.500 stands beside whole numbers. No format of decimals writes both."""
         if self.kind != "number" or self.votes or len(self._wholes) < 2:
             return False
-        padded = as_mask(pc.match_substring_regex(self.distinct.texts, r"\.\d\d0"))
+        padded = matching(self.distinct.texts, r"\.\d\d0")
         return bool((padded & self._doubtful).any())
 
     @cached_property

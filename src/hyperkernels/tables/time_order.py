@@ -2,11 +2,10 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.cells import Distinct
+from hyperkernels.tables.cells import Distinct, matching
 from hyperkernels.tables.notation.numbers import is_filled
 from hyperkernels.tables.notation.patterns import Fields
 from hyperkernels.tables.parsing import infer_columns
@@ -58,7 +57,5 @@ def _starts_with_its_cycle(texts: pa.Array) -> bool:
 
 
 def _has_form(texts: pa.Array, every: str, *some: str) -> bool:
-    def matches(pattern: str) -> pa.Array:
-        return pc.match_substring_regex(texts, f"^(?:{pattern})$")
-
-    return pc.all(matches(every)).as_py() and all(pc.any(matches(each)).as_py() for each in some)
+    usual, *others = (matching(texts, f"^(?:{pattern})$") for pattern in (every, *some))
+    return bool(usual.all() and all(each.any() for each in others))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask
-from hyperkernels.tables.cells import as_mask, text_bytes
+from hyperkernels.tables.cells import as_mask, matching, text_bytes
 from hyperkernels.tables.files.dialects import Dialect
 
 _LINE_END = r"\r\n|\r|\n"
@@ -70,7 +70,7 @@ class _Column:
 
     @cached_property
     def multiline(self) -> Mask:
-        return as_mask(pc.match_substring_regex(self.cells, _LINE_END))
+        return matching(self.cells, _LINE_END)
 
     @cached_property
     def values(self) -> set[str]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
-from hyperkernels.tables.cells import Cells, Distinct, as_mask, as_neutral_text
+from hyperkernels.tables.cells import Cells, Distinct, as_neutral_text, matching
 from hyperkernels.tables.notation.numbers import is_filled, read_numbers
 
 _SAMPLED_ROWS = 200  # show whether a column holds numbers, and to how many digits
@@ -31,7 +31,7 @@ def holds_numbers(cells: Cells) -> bool:
     texts = pc.utf8_trim_whitespace(as_neutral_text(cells[:_SAMPLED_ROWS]).drop_null())
     with suppress(pa.ArrowInvalid):  # much quicker than compiling the pattern
         return bool(np.isfinite(texts.cast(pa.float64()).to_numpy()).any())
-    return 2 * as_mask(pc.match_substring_regex(texts, _AMOUNT)).sum() > is_filled(texts).sum()
+    return 2 * matching(texts, _AMOUNT).sum() > is_filled(texts).sum()
 
 
 def numbers_in(cells: Cells, doubts_points: bool) -> Vector:

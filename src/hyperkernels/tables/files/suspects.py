@@ -13,14 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
-from hyperkernels.tables.cells import TEXT, as_mask, is_blank
+from hyperkernels.tables.cells import TEXT, as_mask, is_blank, matching
 from hyperkernels.tables.files.sums import Numbers, holds_numbers, numbers_in
 from hyperkernels.tables.files.total_labels import (
     HAS_TOTAL,
     as_labels,
     label_groups,
     mention_total,
-    occurs,
 )
 from hyperkernels.tables.table import Table
 
@@ -85,8 +84,8 @@ class Window:
         """The rows whose label matches, and is no level."""
         labels = self._labels[column]
         distinct = labels.unique()
-        matching = distinct.filter(pc.match_substring_regex(distinct, pattern)).to_pylist()
-        if not (wanted := set(matching).difference(self.levels)):
+        found = distinct.filter(matching(distinct, pattern)).to_pylist()
+        if not (wanted := set(found).difference(self.levels)):
             return np.zeros(len(labels), bool)
         return as_mask(pc.is_in(labels, pa.array(wanted, TEXT)))
 
@@ -151,7 +150,7 @@ class Window:
         for j, labels in self._labels.items():
             label, above = labels[row].as_py(), labels[:row]
             words = [rf"(?:^|\PL){word}(?:\PL|$)" for word in re.findall(r"[^\W\d_]+", label)]
-            patterns = [each for each in (words if label else ["^$"]) if not occurs(each, above)]
+            patterns = [p for p in (words if label else ["^$"]) if not matching(above, p).any()]
             if patterns:
                 commonest = max(patterns, key=lambda each: self._labelled(j, each).sum())
                 yield j, f"{HAS_TOTAL}|{commonest}"

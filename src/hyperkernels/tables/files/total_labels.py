@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Indices, Mask
-from hyperkernels.tables.cells import TEXT, Cells, as_mask, as_text
+from hyperkernels.tables.cells import TEXT, Cells, as_mask, as_text, matching
 
 _WORDS = (
     r"(?:grand\W?|sub\W?|sous\W?)?tota(?:ls?|le|al|lt|ux)|sum|averages?|avg|mean|overall"
@@ -34,7 +34,7 @@ def mention_total(columns: Iterable[Cells]) -> bool:
                 texts = chunk.drop_null()
                 one_list = pa.ListArray.from_arrays([0, len(texts)], texts)
                 joined.append(pc.binary_join(one_list, pa.scalar(" ", texts.type)).cast(TEXT))
-    return bool(joined) and occurs(_MAY_HAVE_TOTAL, pa.chunked_array([pa.concat_arrays(joined)]))
+    return bool(joined and matching(pa.concat_arrays(joined), _MAY_HAVE_TOTAL).any())
 
 
 def _has_letters(texts: pa.Array) -> bool:
@@ -45,10 +45,6 @@ def as_labels(cells: Cells) -> pa.ChunkedArray:
     """Trimmed text, with "" for a missing cell, and null for prose."""
     text = pc.utf8_trim_whitespace(as_text(cells).cast(TEXT).fill_null(""))
     return pc.if_else(pc.less_equal(pc.binary_length(text), _LONGEST_LABEL), text, None)
-
-
-def occurs(pattern: str, labels: pa.ChunkedArray) -> bool:
-    return bool(as_mask(pc.match_substring_regex(labels, pattern)).any())
 
 
 def label_groups(labels: pa.ChunkedArray, rows: Indices, suspects: Mask) -> Indices:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import spread_positions
-from hyperkernels.tables.cells import Distinct, as_mask
+from hyperkernels.tables.cells import Distinct, matching
 from hyperkernels.tables.notation.numbers import is_filled
 
 _CODE = re.compile(r"(\d{1,18})(?:\.(\d{1,4}))?", re.ASCII)
@@ -39,7 +39,7 @@ def _parts(text: str) -> tuple[int, int] | None:
 
 def _is_spelled_as_codes(texts: pa.Array) -> bool:
     def share(pattern: str) -> float:
-        return float(as_mask(pc.match_substring_regex(texts, pattern)).sum() / max(len(texts), 1))
+        return float(matching(texts, pattern).sum() / max(len(texts), 1))
 
     if not share(r"^0\d\d+$|^\d+\.[1-9]\d*0$"):
         return False

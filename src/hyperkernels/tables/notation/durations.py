@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask, Vector
+from hyperkernels.tables.cells import matching
 from hyperkernels.tables.notation.patterns import CLOCK, SPACE, Fields, read_digits, time_of_day
 
 YEAR = 365.2425 * 86_400
@@ -65,7 +66,7 @@ def has_minutes_first(texts: pa.Array) -> bool:
     elapsed = _elapsed(texts)
     first, long = elapsed.number("first"), elapsed.length("middle") > 0
     short = elapsed.matched & ~long
-    if not short.any() or pc.any(pc.match_substring_regex(texts, r"(?i)\d\s?[ap]m$")).as_py():
+    if not short.any() or matching(texts, r"(?i)\d\s?[ap]m$").any():
         return False
     no_time_of_day = short & ((first > 24) | (elapsed.length("last") > 2))
     return bool(no_time_of_day.any() or (long.any() and np.median(first[long]) <= _FEW_HOURS))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask, Vector
-from hyperkernels.tables.cells import as_mask
+from hyperkernels.tables.cells import matching
 from hyperkernels.tables.notation.column import Notation
 from hyperkernels.tables.notation.durations import SECONDS, YEAR, read_clocks, read_durations
 from hyperkernels.tables.notation.patterns import SPACE, Fields, among, narrowed, read_digits
@@ -77,7 +77,7 @@ def is_filled(texts: pa.Array) -> Mask:
 
 def is_limit(texts: pa.Array) -> Mask:
     """Which texts give a bound in place of a reading, as ">20" and "20+" do."""
-    return as_mask(pc.match_substring_regex(texts, r"^[<>≤≥⩽⩾＜＞]|\+(?:$|[^\d])"))
+    return matching(texts, r"^[<>≤≥⩽⩾＜＞]|\+(?:$|[^\d])")
 
 
 def dashes_as_zeros(texts: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Indices, Mask
-from hyperkernels.tables.cells import Distinct, as_mask
+from hyperkernels.tables.cells import Distinct, as_mask, matching
 from hyperkernels.tables.notation.durations import has_minutes_first, read_clocks, read_durations
 from hyperkernels.tables.notation.numbers import (
     DURATIONS,
@@ -34,7 +34,7 @@ def find_unit(distinct: Distinct) -> str:
     """The unit of most numbers, as in "12 kg"; or `DURATIONS`, `STOPWATCH`, `MAGNITUDES` or ""."""
     filled = is_filled(distinct.texts)
     texts, counts = narrowed(distinct.texts.filter(filled)), distinct.counts[filled]
-    if not pc.any(pc.match_substring_regex(texts, r"[\pL°℃℉:]")).as_py():
+    if not matching(texts, r"[\pL°℃℉:]").any():
         return ""
     numbers, units = split_units(texts)
     bare = ~among(numbers, ("",)) & among(units, ("",))
@@ -52,15 +52,12 @@ def find_unit(distinct: Distinct) -> str:
     if usual[clocks | worded].all() or (unit not in ("", "m") and bare.any()):
         return unit
 
-    def shows(pattern: str) -> bool:
-        return bool(
-            pc.any(pc.match_substring_regex(texts.filter(clocks | worded), pattern)).as_py()
-        )
-
-    if shows(r"(?i)\d\s?y") and not shows(_SUB_MONTH):
+    durations = texts.filter(clocks | worded)
+    if matching(durations, r"(?i)\d\s?y").any() and not matching(durations, _SUB_MONTH).any():
         return "years"
     # Beside days and weeks alone, "3m" is months.
-    return unit if among(units, ("m", "M")).any() and not shows(_SUB_DAY) else DURATIONS
+    months = among(units, ("m", "M")).any() and not matching(durations, _SUB_DAY).any()
+    return unit if months else DURATIONS
 
 
 def is_measured(texts: pa.Array) -> Mask:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hyperkernels.runtime.arrays import Mask, Matrix
-from hyperkernels.tables.cells import VECTOR, Cells, as_mask, as_text, holds_vectors
+from hyperkernels.tables.cells import VECTOR, Cells, as_mask, as_text, holds_vectors, matching
 from hyperkernels.tables.notation.numbers import is_filled
 
 # Round brackets need a comma and a space, since (1,234) is an accountant's negative number.
@@ -54,8 +54,8 @@ def _parsed(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Mask]:
     bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(bare, "None|null|NULL", "nan"))
     shortened = as_mask(pc.match_substring(bare, " ... "))
     bare = pc.replace_substring(bare, " ... ", " ")
-    valid = as_mask(pc.match_substring_regex(bare, rf"^{_NUMBER}(?:\s+{_NUMBER})*$"))
+    valid = matching(bare, rf"^{_NUMBER}(?:\s+{_NUMBER})*$")
     # An interval such as (0, 10] is none, nor is a lone number.
-    valid = valid & ~as_mask(pc.match_substring_regex(text, r"^\([^(]*\]$|^\[[^(]*\)$|^[-+.\d]*$"))
+    valid = valid & ~matching(text, r"^\([^(]*\]$|^\[[^(]*\)$|^[-+.\d]*$")
     lists = pc.ascii_split_whitespace(pc.if_else(valid, bare, None)).cast(VECTOR)
     return lists, (valid & shortened) | (~valid & is_filled(text) & is_filled(bare))
