@@ -5,10 +5,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import TextIO
 
-from hyperkernels.runtime.remarks import and_more
+from hyperkernels.runtime.remarks import first_few
 from hyperkernels.storage.atomic import naming_if_full
-
-NAMES_LISTED = 8
 
 
 def show(text: str) -> None:
@@ -61,8 +59,7 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 
 def listed(things: Iterable[object]) -> str:
     """The first few things, and how many more there are."""
-    names = [" ".join(str(thing).split()) for thing in things]
-    return ", ".join(names[:NAMES_LISTED]) + and_more(len(names) - NAMES_LISTED)
+    return first_few([" ".join(str(thing).split()) for thing in things])
 
 
 def progress_bars(*, beside_rows: bool = False) -> AbstractContextManager[None]:

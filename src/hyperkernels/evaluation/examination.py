@@ -14,11 +14,10 @@ from hyperkernels.evaluation.answers import Answers
 from hyperkernels.evaluation.comparison import Comparison
 from hyperkernels.model.model import Model, SupervisedModel
 from hyperkernels.runtime.errors import InputWarning
-from hyperkernels.runtime.remarks import and_more
+from hyperkernels.runtime.remarks import first_few
 from hyperkernels.tables.files.source import counted
 from hyperkernels.tables.table import Table
 
-_CLASSES_NAMED = 8
 _FEW_ROWS = 20  # of a class; below that, errors are too seldom seen to give a standard error
 _COINCIDENCES = 0.02  # of the rows; most tables repeat a few, which hardly move a score
 
@@ -63,7 +62,7 @@ def _of_new_classes(model: Model, answers: Answers) -> str | None:
     new = [f"{label!r:.60}" for label in (answers.classes or [])[model.n_outputs :]]
     return (
         f"The model never saw the class of {counted(count, 'row')}, and gets it wrong at a great "
-        f"cost in log loss: {', '.join(new[:_CLASSES_NAMED])}{and_more(len(new) - _CLASSES_NAMED)}."
+        f"cost in log loss: {first_few(new)}."
     )
 
 
@@ -74,7 +73,7 @@ def of_rare_classes(answers: Answers, n_classes: int) -> str | None:
     names = [f"{label!r:.60}" for label in answers.classes]
     sizes, said = np.bincount(answers.truth, minlength=n_classes)[:n_classes], []
     if absent := [names[k] for k in np.flatnonzero(sizes == 0)]:
-        listed = ", ".join(absent[:_CLASSES_NAMED]) + and_more(len(absent) - _CLASSES_NAMED)
+        listed = first_few(absent)
         said.append(f"No tested row is of {listed}, so the scores do not tell if such are found.")
     if len(few := np.flatnonzero((sizes > 0) & (sizes < _FEW_ROWS))):
         rarest = few[sizes[few].argmin()]

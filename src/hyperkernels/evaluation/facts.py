@@ -2,7 +2,7 @@
 
 from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.model.model import ClassificationModel, Model, NoveltyModel
-from hyperkernels.runtime.remarks import and_more
+from hyperkernels.runtime.remarks import first_few
 from hyperkernels.tables.files.source import counted
 
 _LEFT_OUT = {
@@ -91,9 +91,5 @@ def oddities(model: Model) -> list[str]:
     for reason, words in _LEFT_OUT.items():
         names = [str(column.name) for column in model.columns if column.left_out == reason]
         if names and not any(f"columns that {words}" in each for each in said):
-            said.append(f"Left out the columns that {words}: {_listed(names)}.")
+            said.append(f"Left out the columns that {words}: {first_few(names, _NAMES_LISTED)}.")
     return said
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_NAMES_LISTED]) + and_more(len(names) - _NAMES_LISTED)

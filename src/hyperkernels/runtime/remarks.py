@@ -110,8 +110,7 @@ def _messages(gathered: _Gathered, *, recorded: bool = False) -> Iterator[str]:
         named = [
             f"{column!r:.100} ({each})".removesuffix(" ()") for column, each in examples.items()
         ]
-        listed = ", ".join(named[:COLUMNS_NAMED]) + and_more(len(named) - COLUMNS_NAMED)
-        yield concern.replace("{}", listed)
+        yield concern.replace("{}", first_few(named, COLUMNS_NAMED))
 
 
 def shortest_number(number: Any) -> int | float:
@@ -123,6 +122,11 @@ def shortest_number(number: Any) -> int | float:
 def and_more(count: int) -> str:
     """The end of a list of which `count` things go unnamed, if any do."""
     return f" and {count:,} more" if count > 0 else ""
+
+
+def first_few(names: list[str], most: int = 8) -> str:
+    """At most so many of the names, and how many more there are."""
+    return ", ".join(names[:most]) + and_more(len(names) - most)
 
 
 def warn(message: str, recorded: str | None = None) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.runtime.remarks import COLUMNS_NAMED, and_more
+from hyperkernels.runtime.remarks import COLUMNS_NAMED, first_few
 from hyperkernels.tables.cells import Cells, from_numpy, from_series, mixed_cells
 from hyperkernels.tables.header import Header, Name, check_unique
 from hyperkernels.tables.names import are_positions, plain_name, spelled
@@ -153,8 +153,6 @@ class Keys:
             cure = "the model's columns have no names, so their keys are their positions"
         elif nearest is not None:
             cure = f"if {nearest!r:.60} is {absent[0]!r}, rename it"
-        listed = ", ".join(map(repr, absent[:COLUMNS_NAMED])) + and_more(
-            len(absent) - COLUMNS_NAMED
-        )
+        listed = first_few(list(map(repr, absent)), COLUMNS_NAMED)
         who = "the row" if row is None else f"row {row}"
         return InputError(f"{who} lacks the column{'s' * (len(absent) > 1)} {listed}; {cure}")
