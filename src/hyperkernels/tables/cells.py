@@ -30,7 +30,7 @@ TEXT = pa.large_string()
 VECTOR = pa.large_list(pa.float64())
 # Typed numbers among text. `neutral` spells them so that no decimal mark can change them.
 _MIXED = pa.struct({"text": TEXT, "neutral": TEXT})
-_EXACT_INTEGERS = 2**53  # floats hold every whole number up to this
+EXACT_INTEGERS = 2**53  # floats hold every whole number up to this
 _SHORT_TEXT = 2**30  # bytes
 _ARROW_REFUSALS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _SEQUENCES = (list, tuple, np.ndarray)
@@ -166,7 +166,7 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, name: object) -> Cells:
         return array
     if types.is_integer(kind) and array.null_count:
         rounded = array.to_numpy()
-        return array if (np.abs(rounded) >= _EXACT_INTEGERS).any() else rounded
+        return array if (np.abs(rounded) >= EXACT_INTEGERS).any() else rounded
     if types.is_time(kind):
         return array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
     if types.is_primitive(kind) and not types.is_null(kind) and not types.is_interval(kind):
@@ -285,7 +285,7 @@ def as_text(cells: Cells) -> pa.ChunkedArray:
     else:
         text = pa.array(cells, from_pandas=True).cast(TEXT)
     if cells.dtype == np.float64:  # Arrow writes a long whole number with an exponent
-        whole = (cells == np.floor(cells)) & (np.abs(cells) < _EXACT_INTEGERS) & (cells != 0)
+        whole = (cells == np.floor(cells)) & (np.abs(cells) < EXACT_INTEGERS) & (cells != 0)
         digits = pa.array(np.where(whole, cells, 0).astype(np.int64)).cast(TEXT)
         text = pc.if_else(whole, digits, text)
     return pa.chunked_array([text.cast(TEXT)])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from hyperkernels.runtime.arrays import Mask
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import COLUMNS_NAMED, gathering_remarks, remark
 from hyperkernels.tables.cells import text_at
@@ -30,6 +31,11 @@ class Faults:
         """Warn of `count` cells that do not stop the reading."""
         number, value = int(self.table.row_numbers[row]), text_at(self.table.columns[column], row)
         remark(concern, self.table.names[column], row=number, value=value, count=count)
+
+    def remark_on(self, concern: str, cells: Mask, column: int) -> None:
+        """Warn of these cells, if there are any."""
+        if cells.any():
+            self.remark(concern, int(cells.argmax()), column, int(cells.sum()))
 
 
 @contextmanager

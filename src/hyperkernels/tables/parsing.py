@@ -113,7 +113,7 @@ def read_targets(table: Table, *, strict: bool) -> Matrix:
         # Predictions bear no unit, so 300K could stand for neither 300 nor 300,000 in silence.
         if reading.notation.unit in MAGNITUDE_LETTERS:
             readings[j] = read_cells(table.columns[j], "number", Notation())
-    readings = list(map(_in_own_symbol, readings))
+    readings = [each.in_symbol(each.symbol) for each in readings]
     with gathering_faults(table) as faults:
         for j, convention in enumerate(choose_at_fit(readings, faults)):
             reading, notation = _learn(table.columns[j], readings[j], convention, codes=False)
@@ -139,7 +139,7 @@ def map_columns(work: Callable[[Any], Any], columns: Iterable[Any], n_rows: int)
 
 def _guess_all(table: Table, categorical: Collection[int]) -> list[Reading]:
     kinds = ("category" if j in categorical else None for j in count())
-    readings = map(_in_own_symbol, _read_all(table, kinds))
+    readings = (each.in_symbol(each.symbol) for each in _read_all(table, kinds))
     return [
         reading
         if j in categorical
@@ -169,23 +169,15 @@ def _learn(
     """A column's notation, and its reading with the durations that only its span can settle."""
     notation = learn_notation(reading, convention, codes=codes)
     if isinstance(reading, TextReading) and seconds_in(reading.unit) and reading.strays.any():
-        again = read_text(cells, "number", notation)
-        return cast(TextReading, again).in_symbol(notation.symbol), notation
+        reading = read_text(cells, "number", notation).in_symbol(notation.symbol)
     return reading, notation
-
-
-def _in_own_symbol(reading: Reading) -> Reading:
-    return reading.in_symbol(reading.symbol) if isinstance(reading, TextReading) else reading
 
 
 def _read_as_at_fit(
     table: Table, kinds: Sequence[Kind], notations: Sequence[Notation]
 ) -> list[Reading]:
     readings = _read_all(table, kinds, notations)
-    return [
-        new.in_symbol(old.symbol) if isinstance(new, TextReading) else new
-        for new, old in zip(readings, notations, strict=True)
-    ]
+    return [new.in_symbol(old.symbol) for new, old in zip(readings, notations, strict=True)]
 
 
 def _read_all(table: Table, *arguments: Iterable[Any]) -> list[Reading]:

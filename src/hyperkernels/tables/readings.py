@@ -61,6 +61,9 @@ class PlainReading:
     grouping = None
     may_be_grouped = False
 
+    def in_symbol(self, symbol: str | None) -> Self:
+        return self
+
     def has_symbol(self, symbol: str) -> Any:
         return self.symbol == symbol
 

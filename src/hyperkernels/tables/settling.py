@@ -56,7 +56,7 @@ def learn_notation(reading: Reading, convention: str | None, *, codes: bool) -> 
         return with_span(with_zone(notation, offsets), values)
     found = unmistakable_codes(values) if codes else []
     notation = replace(notation, symbol=reading.symbol, codes=tuple(found))
-    unclear = _short_clocks(reading, notation) | _has_code(values, found)
+    unclear = _short_clocks(reading, notation) | np.isin(values, found)
     for symbol in _FACTORS:
         unclear |= reading.has_symbol(symbol) != (reading.symbol == symbol)
     distinct = sampled_values(values[~unclear] if np.any(unclear) else values)
@@ -99,7 +99,7 @@ def settle(
     elif reading.kind == "date":
         known = ~np.isnan(values)
         values, guessed = in_zone(values, np.broadcast_to(reading.offsets, len(values)), notation)
-        _remark(_ZONES, guessed & known & (notation.zoned is not None), column, faults)
+        faults.remark_on(_ZONES, guessed & known & (notation.zoned is not None), column)
     if isinstance(reading, PlainReading) and np.any(reading.misfits):
         fault = (
             f", which is no vector of {notation.width:,} numbers, all written out; mend the cell"
@@ -122,7 +122,7 @@ def _settle_numbers(
         if not np.any(unclear) or not (unclear := unclear & (np.abs(values) > 0)).any():
             return values
         if concern is not None:
-            _remark(concern, unclear, column, faults)
+            faults.remark_on(concern, unclear, column)
         return (
             values if notation.span is None else rescaled(values, unclear, factors, notation.span)
         )
@@ -136,11 +136,11 @@ def _settle_numbers(
         values = on_scale(reading.has_symbol(symbol) != marked, towards, _RESCALED)
     if notation.origin:
         exact = counted_from(notation.origin, faults.table.columns[column])
-        _remark(_ROUNDED, np.isnan(exact) & ~np.isnan(values), column, faults)
+        faults.remark_on(_ROUNDED, np.isnan(exact) & ~np.isnan(values), column)
         values = np.where(np.isnan(exact), values - float(notation.origin), exact)
     if isinstance(reading, TextReading) and reading.unit in MAGNITUDE_LETTERS:
         bare = (np.fmax(*reading.versions.values()) > 0) & ~is_measured(reading.distinct.texts)
-        _remark(_BARE, bare[reading.distinct.codes], column, faults)
+        faults.remark_on(_BARE, bare[reading.distinct.codes], column)
     return values
 
 
@@ -148,12 +148,3 @@ def _short_clocks(reading: Reading, notation: Notation) -> Any:
     """The cells such as 50:00 that were read as hours, and may be minutes."""
     open_to_doubt = notation.unit not in ("", STOPWATCH) and seconds_in(notation.unit)
     return reading.short_clocks() if open_to_doubt else False
-
-
-def _has_code(values: Vector, codes: list[float]) -> Any:
-    return np.isin(values, codes) if codes else False
-
-
-def _remark(concern: str, cells: Any, column: int, faults: Faults) -> None:
-    if cells.any():
-        faults.remark(concern, int(cells.argmax()), column, int(cells.sum()))

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hyperkernels.runtime.arrays import Indices
+from hyperkernels.runtime.arrays import Indices, Mask
 from hyperkernels.tables.cells import (
     TEXT,
     Cells,
@@ -85,9 +85,14 @@ class Table:
         columns = [
             c[rows] if indexed or isinstance(c, np.ndarray) else c.take(rows) for c in self.columns
         ]
-        return replace(self, columns=columns, row_numbers=self._numbers_of(rows))
+        return replace(self, columns=columns, row_numbers=self.numbers_of(rows))
 
-    def _numbers_of(self, rows: slice | Indices) -> range | Indices:
+    def without(self, rows: Indices | Mask) -> Self:
+        """The other rows. If that is all of them, nothing is copied."""
+        others = np.delete(np.arange(len(self)), rows)
+        return self if len(others) == len(self) else self.take(others)
+
+    def numbers_of(self, rows: slice | Indices) -> range | Indices:
         return self.row_numbers[rows] if isinstance(rows, slice) else _array(self.row_numbers)[rows]
 
     def select(self, positions: Iterable[int]) -> Self:

@@ -36,4 +36,4 @@ class TypedTable(Table):
 
     def take(self, rows: slice | Indices) -> Self:
         columns = [replace(column, values=column.values[rows]) for column in self.columns]
-        return replace(self, columns=columns, row_numbers=self._numbers_of(rows))
+        return replace(self, columns=columns, row_numbers=self.numbers_of(rows))

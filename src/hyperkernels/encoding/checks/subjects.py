@@ -9,7 +9,7 @@ import scipy
 from numpy.typing import NDArray
 from scipy.special import fdtrc
 
-from hyperkernels.encoding.columns.encoder import Column, Encoder
+from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 
 # Fewer values may be the levels of a design. Subjects have at least so many rows on average.
@@ -33,13 +33,6 @@ _NAMED_AS_KEY = re.compile(rf"(?i){_KEY}$")
 _EXCEPTIONS, _LEAST_JUMP = 0.1, 0.12
 # Subjects must explain this share of the residual variance, at this significance level.
 _LEAST_SHARE, _CHANCE = 0.03, 1e-6
-
-
-def find_subjects(
-    encoder: Encoder, values: Sequence[NDArray[Any]], rows: Indices, target: Vector
-) -> list[int]:
-    """`subject_columns` among the used columns of `encoder`."""
-    return subject_columns([encoder.columns[j] for j in encoder.used], values, rows, target)
 
 
 def subject_columns(

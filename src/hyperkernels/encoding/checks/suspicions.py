@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hyperkernels.encoding.checks.leaks import filled_for_one_class, find_leaks, fixes_target
-from hyperkernels.encoding.checks.subjects import find_subjects
+from hyperkernels.encoding.checks.subjects import subject_columns
 from hyperkernels.encoding.columns.categories import level_name, loose_key
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.runtime.arrays import Indices, Mask
@@ -114,7 +114,7 @@ def check_subjects(
 ) -> bool:
     """Whether these `rows` repeat subjects; warn if so. `values` has each used column's."""
     first = targets[rows].reshape(len(rows), -1)[:, 0]
-    found = find_subjects(encoder, values, rows, first)
+    found = subject_columns([encoder.columns[j] for j in encoder.used], values, rows, first)
     for k in found:
         remark(_SUBJECTS, table.names[encoder.used[k]])
     return bool(found)

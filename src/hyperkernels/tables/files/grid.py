@@ -77,11 +77,11 @@ def _filled_rows(
     first = last = 0
     named = [j for j, label in enumerate(labels) if label]
     for chunk in chunks:
-        chunk = _without(chunk, chunk.blank_rows())
+        chunk = chunk.without(chunk.blank_rows())
         if len(strays := _strays(chunk, named)):
             row, others = chunk.row_numbers[strays[0]], and_more(len(strays) - 1)
             request.note(f"Passed over row {row}{others}, with cells only outside the table.")
-        if len(chunk := _without(chunk, strays)):
+        if len(chunk := chunk.without(strays)):
             first = first or chunk.row_numbers[0]
             last, n_rows = chunk.row_numbers[-1], n_rows + len(chunk)
             if chunk.row_numbers[0] == first and starts_with_units(chunk, request.levels):
@@ -91,14 +91,10 @@ def _filled_rows(
             repeats = np.sort(np.concatenate([_repeats_of(each, chunk) for each in headers]))
             for row in repeats:
                 request.note(f"Passed over row {chunk.row_numbers[row]}, which repeats the header.")
-            if len(chunk := _without(chunk, repeats)):
+            if len(chunk := chunk.without(repeats)):
                 yield chunk
     if n_empty := n_rows and last - first + 1 - n_rows:
         request.note(f"Passed over {counted(n_empty, 'empty row')}.")
-
-
-def _without(chunk: Table, rows: Indices) -> Table:
-    return chunk.take(np.delete(np.arange(len(chunk)), rows)) if len(rows) else chunk
 
 
 def _strays(chunk: Table, named: Sequence[int]) -> Indices:

@@ -18,7 +18,14 @@ import numpy as np
 import pyarrow as pa
 
 from hyperkernels.runtime.errors import InputError
-from hyperkernels.tables.cells import TEXT, Cells, encodable, from_arrow, mixed_cells
+from hyperkernels.tables.cells import (
+    EXACT_INTEGERS,
+    TEXT,
+    Cells,
+    encodable,
+    from_arrow,
+    mixed_cells,
+)
 from hyperkernels.tables.files.json_text import Record, RecordReader
 from hyperkernels.tables.files.request import Request
 from hyperkernels.tables.files.source import Source
@@ -29,7 +36,6 @@ from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.table import Table
 
 _OPENING = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*(\[\s*[-\d"\[{]|\]\s*$)')
-_EXACT_INTEGERS = 2**53
 _LONG, _HUGE = "long integer", "huge integer"  # too long for a float, and for 64 bits
 _TYPES: list[tuple[set[Any], pa.DataType]] = [
     ({str, list}, TEXT),
@@ -108,7 +114,7 @@ def _kinds(cells: list[Any]) -> set[Any]:
     kinds: set[Any] = set(map(type, cells)) - {type(None)}
     if int in kinds:
         size = max(abs(cell) for cell in cells if type(cell) is int)
-        kinds.add(int if size <= _EXACT_INTEGERS else _LONG if size < 2**63 else _HUGE)
+        kinds.add(int if size <= EXACT_INTEGERS else _LONG if size < 2**63 else _HUGE)
     if float in kinds and all(cell != cell for cell in cells if type(cell) is float):
         kinds.remove(float)  # Python writes NaN for a missing value of any type
     if list in kinds and not all(

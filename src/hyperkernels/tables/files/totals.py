@@ -42,14 +42,14 @@ def without_totals(chunks: Iterator[Table], request: Request) -> Iterator[Table]
         levels |= first.common_labels(first.totals())
     window = Window(held, levels)
     is_total = window.totals() | window.totals_in_unknown_words()
-    passed: list[Indices] = []  # the numbers of the totals before the window
+    passed: list[range | Indices] = []  # the numbers of the totals before the window
     for chunk in chunks:
         alone = Window(chunk, levels, window.patterns)
         is_plain = len(chunk) >= _FIRST_ROWS and not (window.suspects.any() or alone.suspects.any())
         if n_done := len(is_total) - (0 if is_plain else len(held)):
             done, marked = window.table.take(slice(n_done)), is_total[:n_done]
-            passed.append(_numbers_of(done, marked))
-            yield _without(done, marked)
+            passed.append(done.numbers_of(np.flatnonzero(marked)))
+            yield done.without(marked)
         if is_plain:
             window, held, is_total = alone, chunk, np.zeros(len(chunk), bool)
             continue
@@ -62,19 +62,12 @@ def without_totals(chunks: Iterator[Table], request: Request) -> Iterator[Table]
         held = chunk
     top = _top_of_footer(window, is_total, is_whole=not passed)
     is_total[top : top + 1] = True
-    if len(numbers := np.concatenate([*passed, _numbers_of(window.table, is_total)])):
+    last = window.table.numbers_of(np.flatnonzero(is_total))
+    if len(numbers := np.concatenate([*passed, last])):
         request.note(_passed_over(numbers, n_notes=int((~is_total[top:]).sum())))
     middle = min(top, len(is_total) - len(held))
     for part in (slice(middle), slice(middle, top)):
-        yield _without(window.table.take(part), is_total[part])
-
-
-def _numbers_of(table: Table, marked: Mask) -> Indices:
-    return np.asarray(table.select([]).take(np.flatnonzero(marked)).row_numbers)
-
-
-def _without(table: Table, marked: Mask) -> Table:
-    return table.take(np.flatnonzero(~marked)) if marked.any() else table
+        yield window.table.take(part).without(is_total[part])
 
 
 def _passed_over(rows: Indices, n_notes: int) -> str:

@@ -11,7 +11,8 @@ from hyperkernels.tables.name_hints import (
     is_named_as_instant,
     is_named_as_time,
 )
-from hyperkernels.tables.notation.dates import DAY, YEAR, midnight
+from hyperkernels.tables.notation.dates import DAY, midnight
+from hyperkernels.tables.notation.durations import YEAR
 
 Decoder = Callable[[Vector], Vector]  # numbers to seconds since 1970, or NaN
 

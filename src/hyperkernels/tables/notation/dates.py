@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.tables.notation.column import Notation
 from hyperkernels.tables.notation.date_spellings import LETTER, MONTHS, ZONES, respelled
+from hyperkernels.tables.notation.durations import YEAR
 from hyperkernels.tables.notation.patterns import CLOCK, Fields, narrowed, time_of_day
 
 DAY = 86_400.0
-YEAR = 365.2425 * DAY
 
 _ZONE = (
     rf"(?: ?(?P<zone_name>{'|'.join(ZONES)})?"
