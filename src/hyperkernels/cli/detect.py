@@ -61,11 +61,7 @@ def detect(
                 reference, reading, replace(columns, ids=None), optional_ids=columns.ids
             )
         detector = HyperkernelDetector(
-            contamination=contamination,
-            categorical=normal.roles.categorical or None,
-            text=normal.roles.text or None,
-            keep=normal.roles.keep or None,
-            memory_limit=memory_limit,
+            contamination=contamination, memory_limit=memory_limit, **normal.roles.column_options()
         )
         model = detector.fit(normal.features).model_
         if len(model.encoder.used) == len(model.encoder.constants):

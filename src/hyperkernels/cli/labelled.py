@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.cli.console import note
+from hyperkernels.cli.console import listed, note
 from hyperkernels.cli.reading import Names, reading_for
 from hyperkernels.encoding.columns.categories import CategoryEncoder, level_name
 from hyperkernels.encoding.target_codes import without_codes
@@ -55,6 +55,13 @@ def read_labelled(
         note(f"Left out {counted(n_unknown, 'row')} of {path} without a target.")
     rows, found = np.flatnonzero(labelled), cells.select(range(len(targets), len(names)))
     return Labelled(table.take(rows), values, names[: len(targets)], found.take(rows))
+
+
+def positive_class(label: str, classes: Sequence[Any]) -> int:
+    """The place of the class that --positive names."""
+    if (place := find_class(label, classes)) is None:
+        raise InputError(f"there is no class {label!r}; pass --positive one of {listed(classes)}")
+    return place
 
 
 def find_class(label: str, classes: Sequence[Any]) -> int | None:

@@ -41,13 +41,8 @@ _REASONS = {
 
 def estimator_for(examples: Examples, flags: ModelFlags) -> SupervisedEstimator:
     """An unfitted regressor or classifier."""
-    options: dict[str, Any] = {
-        "categorical": examples.roles.categorical or None,
-        "text": examples.roles.text or None,
-        "keep": examples.roles.keep or None,
-        "group": examples.roles.group,
-        "memory_limit": flags.memory_limit,
-    }
+    options = examples.roles.column_options()
+    options.update(group=examples.roles.group, memory_limit=flags.memory_limit)
     if examples.task == "classification":
         if (flags.target_transform, flags.bounds) != ("auto", "auto"):
             raise InputError(

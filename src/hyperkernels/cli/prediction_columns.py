@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hyperkernels.cli.console import listed, note
-from hyperkernels.cli.labelled import find_class
+from hyperkernels.cli.console import note
+from hyperkernels.cli.labelled import positive_class
 from hyperkernels.cli.reasons import Reasons, target_suffixes
 from hyperkernels.model.model import ClassificationModel, RegressionModel
 from hyperkernels.runtime.arrays import Indices, Matrix
@@ -73,7 +73,6 @@ def _decision(
         )
     if not 0 <= threshold <= 1:
         raise InputError(f"--threshold is a probability from 0 to 1, not {threshold:g}; try 0.3")
-    if (place := 1 if positive is None else find_class(positive, labels)) is None:
-        raise InputError(f"there is no class {positive!r}; pass --positive one of {listed(labels)}")
+    place = 1 if positive is None else positive_class(positive, labels)
     note(f"Predicting {labels[place]!r} where its probability is at least {threshold:g}.")
     return lambda probabilities: (probabilities[:, place] < threshold) ^ place

@@ -72,6 +72,10 @@ class Roles(NamedTuple):
             raise InputError(f"{source.request.label} has no column left to learn from; add one")
         return cls(used, target_names, ids, categorical, text, keep, tie)
 
+    def column_options(self) -> dict[str, Any]:
+        """As the estimators take them."""
+        return {name: getattr(self, name) or None for name in ("categorical", "text", "keep")}
+
 
 @dataclass(frozen=True)
 class Examples:

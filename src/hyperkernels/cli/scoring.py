@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from hyperkernels.cli.console import listed, note, show, show_table
-from hyperkernels.cli.labelled import find_class
+from hyperkernels.cli.console import note, show, show_table
+from hyperkernels.cli.labelled import positive_class
 from hyperkernels.cli.models import show_columns, show_task
 from hyperkernels.cli.trials import Trial
 from hyperkernels.evaluation import wording
@@ -21,11 +21,7 @@ def place_of(positive: str | None, classes: Sequence[Any]) -> int | None:
         return None
     if len(classes) != 2:
         raise InputError("--positive is for a target of two classes; leave it out")
-    if (place := find_class(positive, classes)) is None:
-        raise InputError(
-            f"there is no class {positive!r}; pass --positive one of {listed(classes)}"
-        )
-    return place
+    return positive_class(positive, classes)
 
 
 def finding(positive: str | None, trial: Trial) -> Trial:

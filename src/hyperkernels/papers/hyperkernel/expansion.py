@@ -89,7 +89,8 @@ def learn_expansion(
         if options.solver == "sdp":
             result = solve_sdp(objective)
         else:
-            result = _descend(objective, options.tol, options.max_iter)
+            with counting_steps(objective, options.max_iter) as evaluate:
+                result = descend_on_weights(evaluate, objective, options.tol, options.max_iter)
     except np.linalg.LinAlgError:
         raise InputError(
             "the kernel is too large to invert, or not positive semidefinite; "
@@ -109,9 +110,3 @@ def check_size(n_rows: int, n_columns: int) -> None:
             f"{n_rows:,} rows would need {format_size(_MATRICES_HELD * 8 * n_rows**2)}, and the "
             f"limit is {MAX_ROWS:,} rows; fit a sample, or use the default estimators"
         )
-
-
-def _descend(objective: Objective, tolerance: float, max_steps: int) -> Result:
-    """Minimise over a linear span's weights, until the relative gap is at most `tolerance`."""
-    with counting_steps(objective, max_steps) as evaluate:
-        return descend_on_weights(evaluate, objective.start, objective, tolerance, max_steps)

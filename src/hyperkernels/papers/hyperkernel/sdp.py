@@ -66,10 +66,9 @@ def check_solvable(quality: Quality) -> None:
 
 
 def solve_sdp(objective: Objective) -> Result:
-    """Minimise one block of a linear span. The result's value is the SDP solver's own."""
+    """Minimise one block that passed `check_solvable`. The value is the SDP solver's own."""
     ((span, quality),) = objective.blocks
     assert isinstance(span, LinearSpan)
-    check_solvable(quality)
     cp = _cvxpy()
     n, p = len(span.x), len(span.start)
     beta = cp.Variable(p, nonneg=True)

@@ -26,14 +26,10 @@ _LEAST_CURVATURE = 0.2
 
 
 def descend_on_weights(
-    evaluate: Callable[[Vector], Evaluation],
-    start: Vector,
-    objective: Objective,
-    tolerance: float,
-    max_steps: int,
+    evaluate: Callable[[Vector], Evaluation], objective: Objective, tolerance: float, max_steps: int
 ) -> Result:
     """Stop once the gap is at most `tolerance` times the objective's size."""
-    region = Region(objective)
+    region, start = Region(objective), objective.start
     point, steps = evaluate(start), 1
     model, fresh = region.curvature(start), True
     lower_bound, negligible = -np.inf, _ABSOLUTE_TOLERANCE * abs(point.value)

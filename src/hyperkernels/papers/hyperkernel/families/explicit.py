@@ -26,9 +26,11 @@ from hyperkernels.storage.registry import storable
 class FiniteHyperkernel(Hyperkernel):
     """h(P, P') = Σ_i c_i k_i(P) k_i(P'). A pair is described by the values of the k_i."""
 
+    coefficients: Vector | None
+
     @property
-    @abstractmethod
-    def _coefficients(self) -> Vector: ...
+    def _coefficients(self) -> Vector:
+        return np.asarray(self.coefficients)
 
     @abstractmethod
     def _kernel(self, position: int) -> Kernel: ...
@@ -122,10 +124,6 @@ class Explicit(FiniteHyperkernel):
         for position, kernel in enumerate(self.kernels):
             check_semidefinite(kernel, x, f"kernel {position} of Explicit")
         return self
-
-    @property
-    def _coefficients(self) -> Vector:
-        return np.asarray(self.coefficients)
 
     def _kernel(self, position: int) -> Kernel:
         return self.kernels[position]

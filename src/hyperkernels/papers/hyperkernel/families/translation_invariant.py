@@ -91,10 +91,6 @@ class TranslationInvariant(FiniteHyperkernel):
     def check_pivots(self, pairs: Descriptions) -> None:
         require_nonnegative(self, _samples(self.base))
 
-    @property
-    def _coefficients(self) -> Vector:
-        return np.asarray(self.coefficients)
-
     def _kernel(self, position: int) -> Kernel:
         if self.scales is None or self.rates is None:
             raise InputError("the default scales depend on the rows; call `adapted` first")
