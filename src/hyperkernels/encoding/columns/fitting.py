@@ -24,7 +24,7 @@ from hyperkernels.encoding.columns.identifiers import (
 )
 from hyperkernels.encoding.columns.numbers import NumericEncoder, amplified
 from hyperkernels.encoding.columns.text import MAX_CHARACTERS, TextEncoder, affordable_characters
-from hyperkernels.encoding.columns.text_detection import is_text
+from hyperkernels.encoding.columns.text_detection import Strings
 from hyperkernels.encoding.targets import Task
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
@@ -116,18 +116,18 @@ def fit_encoder(
     positions, n_rows = range(len(names)), len(typed[0].values)
     if n_components := sum(column.notation.width for column in typed):
         check_shape(n_rows, len(names) + n_components)
-    texts = [
-        j
+    texts = {
+        j: found
         for j in positions
         if j not in options.categorical
-        and _is_text(names[j], typed[j], declared=j in options.text, task=task)
-    ]
+        and (found := _as_text(names[j], typed[j], declared=j in options.text, task=task))
+    }
     limit = _character_limit([typed[j] for j in texts], text_bytes, most_texts)
 
     def fit_column(j: int) -> _Fitted:
         name, column = names[j], typed[j]
         if j in texts:
-            return TextEncoder.fit(column.values, limit)
+            return TextEncoder.fit(texts[j], limit)
         if j == options.group:
             return _fit_groups(column)
         if j in options.keep:
@@ -190,17 +190,18 @@ def _group_position(table: Table, group: Name | None) -> int | None:
     return positions[0] if positions else None
 
 
-def _is_text(name: Name, column: Typed, *, declared: bool, task: Task | None) -> bool:
+def _as_text(name: Name, column: Typed, *, declared: bool, task: Task | None) -> Strings | None:
     if column.kind != "category":
-        return False
+        return None
+    strings = Strings(cells := column.values)
     if declared:
-        return len(column.values.texts.unique()) > 1
-    cells = column.values
+        return strings if len(strings.texts) > 1 else None
     # A short table of distinct strings, such as molecules, may be text too. As levels they would
     # say nothing about new rows.
     few = task is not None and _FEWEST_TEXTS <= len(cells) < MIN_IDENTIFIED_ROWS
     all_distinct = cells.counts.max() == 1 if few else has_distinct_cells(column)
-    return not is_named_as_id(name) and is_text(cells, all_distinct=all_distinct)
+    is_text = not is_named_as_id(name) and strings.is_text(all_distinct=all_distinct)
+    return strings if is_text else None
 
 
 def _character_limit(texts: Sequence[Typed], text_bytes: float, most_texts: float) -> int:

@@ -23,9 +23,9 @@ from hyperkernels.data.rows import UNSEEN_LEVEL
 from hyperkernels.data.vectors import N_BUCKETS, VALUE_BITS, Vectors
 from hyperkernels.encoding.columns.categories import CategoryEncoder
 from hyperkernels.encoding.columns.text_detection import (
+    Strings,
     common_length,
     is_prose,
-    serial_pattern,
     shortened,
     spread_over,
 )
@@ -177,8 +177,8 @@ class TextEncoder:
     n_blank: int = 0
 
     @classmethod
-    def fit(cls, cells: Distinct, limit: int) -> Self:
-        texts, serials = cells.texts.unique().sort(), serial_pattern(cells)
+    def fit(cls, column: Strings, limit: int) -> Self:
+        cells, texts, serials = column.cells, column.texts, column.serials
         lengths = pc.utf8_length(texts).to_numpy().clip(max=limit)
         has_ends = np.median(lengths) >= _LONG_TEXT and is_prose(texts)
         limits = (limit - _ENDS, _ENDS) if has_ends else (limit,)

@@ -1,5 +1,8 @@
 """Telling text, whose n-grams may be informative, from categories and from identifiers."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,17 +37,53 @@ _SEQUENCE_LETTERS, _SEQUENCE_LENGTH, _STRAY_LETTERS = 21, 7.0, 0.02
 _ALIGNED_SHARE = 0.95
 
 
-def is_text(cells: Distinct, *, all_distinct: bool) -> bool:
-    """Whether a column that is neither numbers nor dates is text."""
-    counts = cells.counts
-    rare = counts[counts < _RARE_LEVEL].sum() >= _RARE_SHARE * len(cells)
-    if cells.order is not None:
-        return False
-    if (all_distinct or len(counts) >= _FEWEST_SERIALS) and serial_pattern(cells):
-        return True
-    if not (all_distinct or (len(counts) > _MOST_PLAIN_LEVELS and rare)):
-        return False
-    return _has_recurring_parts(_examined(cells.texts.unique().sort()), all_distinct=all_distinct)
+@dataclass(frozen=True, eq=False)
+class Strings:
+    """A column that is neither numbers nor dates. What detection finds is kept for its encoder."""
+
+    cells: Distinct
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        """Distinct and sorted."""
+        return self.cells.texts.unique().sort()
+
+    def is_text(self, *, all_distinct: bool) -> bool:
+        counts = self.cells.counts
+        rare = counts[counts < _RARE_LEVEL].sum() >= _RARE_SHARE * len(self.cells)
+        if self.cells.order is not None:
+            return False
+        if (all_distinct or len(counts) >= _FEWEST_SERIALS) and self.serials:
+            return True
+        if not (all_distinct or (len(counts) > _MOST_PLAIN_LEVELS and rare)):
+            return False
+        return _has_recurring_parts(_examined(self.texts), all_distinct=all_distinct)
+
+    @cached_property
+    def serials(self) -> str | None:
+        """A pattern for the serial numbers in texts such as "POS GROCER 123456", or else None.
+
+        Such texts seldom repeat, but with their numbers removed they do, and they still differ in
+        their words. IDs such as "user_123" are all equal once their numbers are removed.
+        """
+        cells, distinct = self.cells, self.texts
+        n_filled = cells.counts[pc.not_equal(cells.texts, "").to_numpy(zero_copy_only=False)].sum()
+        if 2 * len(distinct) <= n_filled:
+            return None
+        texts = _examined(distinct)
+        if not len(texts) or _share(texts, _FILE_OR_ADDRESS) > 0.5:
+            return None
+        templates = _without(texts, _ANY_SERIAL)
+        words = pc.value_counts(pc.utf8_trim_whitespace(_without(templates, _NO_WORD)))
+        sizes = words.field("counts").to_numpy()
+        n_others = sizes[sizes > 1].sum() - sizes.max()
+        if 2 * len(templates.unique()) > len(texts) or n_others < _OTHER_TEMPLATES * len(texts):
+            return None
+        if 2 * len(_without(texts, _SURE_SERIAL).unique()) <= len(texts):
+            return _SURE_SERIAL
+        # In what is text anyway, a short number is rather a quantity, such as a year or a size.
+        all_distinct = len(distinct) >= _DISTINCT_SHARE * n_filled
+        return None if _has_recurring_parts(texts, all_distinct=all_distinct) else _ANY_SERIAL
 
 
 def _has_recurring_parts(texts: pa.Array, *, all_distinct: bool) -> bool:
@@ -64,32 +103,6 @@ def _has_recurring_parts(texts: pa.Array, *, all_distinct: bool) -> bool:
     return _count_trigrams(points, starts) < _REPETITION * _count_trigrams(
         _shuffled(points, starts), starts
     )
-
-
-def serial_pattern(cells: Distinct) -> str | None:
-    """A pattern for the serial numbers in texts such as "POS GROCER 123456"; None for other texts.
-
-    Such texts seldom repeat, but with their numbers removed they do, and they still differ in their
-    words. IDs such as "user_123" are all equal once their numbers are removed.
-    """
-    distinct = cells.texts.unique()
-    n_filled = cells.counts[pc.not_equal(cells.texts, "").to_numpy(zero_copy_only=False)].sum()
-    if 2 * len(distinct) <= n_filled:
-        return None
-    texts = _examined(distinct.sort())
-    if not len(texts) or _share(texts, _FILE_OR_ADDRESS) > 0.5:
-        return None
-    templates = _without(texts, _ANY_SERIAL)
-    words = pc.value_counts(pc.utf8_trim_whitespace(_without(templates, _NO_WORD)))
-    sizes = words.field("counts").to_numpy()
-    n_others = sizes[sizes > 1].sum() - sizes.max()
-    if 2 * len(templates.unique()) > len(texts) or n_others < _OTHER_TEMPLATES * len(texts):
-        return None
-    if 2 * len(_without(texts, _SURE_SERIAL).unique()) <= len(texts):
-        return _SURE_SERIAL
-    # In what is text anyway, a short number is rather a quantity, such as a year or a size.
-    all_distinct = len(distinct) >= _DISTINCT_SHARE * n_filled
-    return None if _has_recurring_parts(texts, all_distinct=all_distinct) else _ANY_SERIAL
 
 
 def shortened(texts: pa.Array, head: int, tail: int) -> pa.Array:
