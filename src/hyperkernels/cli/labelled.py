@@ -44,7 +44,7 @@ def read_labelled(
         raise InputError(f"the model predicts {counted(len(known), 'target')}; name as many")
     if set(targets) == set(known):
         targets = known
-    opened = reading_for(model.encoder, path, options, targets, keys, labelled=True)
+    opened = reading_for(model.encoder, path, options, targets, keys, labelled=True, whole=True)
     with stage("Reading"), opened as (names, chunks):
         ((table, cells),) = chunks
         of_targets = cells.select(range(len(targets)))

@@ -179,11 +179,12 @@ def reading_for(
     optional_ids: Names = None,
     *,
     labelled: bool = False,
+    whole: bool = False,
 ) -> Iterator[tuple[list[str], Chunks]]:
     """The names of a file's IDs, and its rows for a fitted model. Memory does not grow with it.
 
-    Of a `labelled` file, the `ids` are the targets, any `optional_ids` follow them, and all rows
-    come in one chunk.
+    Of a `labelled` file, the `ids` are the targets, and any `optional_ids` follow them. A file that
+    is read `whole` comes in one chunk.
     """
     names = [encoder.columns[j].name for j in encoder.used]
     unnamed = are_positions([column.name for column in encoder.columns])
@@ -197,7 +198,7 @@ def reading_for(
         if labelled:
             places += source.header.positions(_present(optional_ids, source))
         wanted = [*positions.values(), *places]
-        chunks = [source.read(wanted)] if labelled else source.chunks(wanted)
+        chunks = [source.read(wanted)] if whole else source.chunks(wanted)
         yield [str(source.names[j]) for j in places], _chunks(chunks, encoder, positions)
 
 
