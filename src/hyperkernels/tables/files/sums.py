@@ -3,9 +3,10 @@
 A match is judged by its chance: roughly, the probability that a row of data would match so well.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +32,8 @@ def holds_numbers(cells: Cells) -> bool:
     texts = pc.utf8_trim_whitespace(as_neutral_text(cells[:_SAMPLED_ROWS]).drop_null())
     with suppress(pa.ArrowInvalid):  # much quicker than compiling the pattern
         return bool(np.isfinite(texts.cast(pa.float64()).to_numpy()).any())
-    return 2 * matching(texts, _AMOUNT).sum() > is_filled(texts).sum()
+    half = is_filled(texts).sum() / 2
+    return matching(texts, r"\d").sum() > half and matching(texts, _AMOUNT).sum() > half
 
 
 def numbers_in(cells: Cells, doubts_points: bool) -> Vector:
@@ -90,14 +92,14 @@ class Numbers:
         """The rows that match the sums of all the `included` rows above them."""
         rows = np.flatnonzero((np.abs(self.values) > self._largest_above(included)).any(axis=1))
         rows = rows[rows > 1]
-        return rows[self.chances(rows, self.running(included)[rows], means=False) < 1]
+        return rows[self.matcher(rows, means=False)(self.running(included)[rows]) < 1]
 
     def chance_of_first_as_total(self, included: Mask) -> float:
         """The chance of the first row's match with the sums of the `included` rows below it."""
         totals, counts = (each[1:].sum(axis=0, keepdims=True) for each in self._terms(included))
         if counts.max(initial=0) < 2:
             return 1.0
-        return float(self.chances(np.array([0]), Sums(totals, counts), means=False)[0])
+        return float(self.matcher(np.array([0]), means=False)(Sums(totals, counts))[0])
 
     def may_hold_sums(self) -> bool:
         """Whether some row sums all those above it, or outweighs all the others."""
@@ -116,14 +118,16 @@ class Numbers:
         sizes = np.abs(self._terms(included)[0])
         return np.pad(np.maximum.accumulate(sizes)[:-1], [(1, 0), (0, 0)])
 
-    def chances(self, rows: Indices, sums: Sums, *, means: bool = True) -> Vector:
-        """The chance of each row's match with its sums; 1 unless half of its numbers match."""
-        values, chances = self.values[rows], np.ones(len(rows))
+    def matcher(self, rows: Indices, *, means: bool = True) -> Callable[[Sums], Vector]:
+        """Gives the chance of each row's match with its sums; 1 unless half its numbers match."""
+        values = self.values[rows]
         if not values.size:
-            return chances
-        n_filled = (~np.isnan(values)).sum(axis=1)
+            return lambda sums: np.ones(len(rows))
         step = np.fmin(_last_digits(values), np.maximum(self._step, 1))
-        step = np.where(values == 0, self._step, step)
+        return partial(self._chances, values, np.where(values == 0, self._step, step), means)
+
+    def _chances(self, values: Matrix, step: Matrix, means: bool, sums: Sums) -> Vector:
+        n_filled, chances = (~np.isnan(values)).sum(axis=1), np.ones(len(values))
         counts = np.where(sums.counts > 0, sums.counts, np.nan)
         off_sum, off_mean = np.abs(values - sums.totals), np.abs(values - sums.totals / counts)
         # Each term may have been rounded after the total was worked out.

@@ -74,7 +74,11 @@ class Window:
         """By column, the rows that are labelled as totals are; empty if there are none."""
         if not (self.patterns or mention_total([self.table.columns[j] for j in self._searched])):
             return {}
-        return {j: self._labelled(j, self.patterns.get(j, HAS_TOTAL)) for j in self._labels}
+        return {
+            j: self._labelled(j, self.patterns.get(j, HAS_TOTAL))
+            for j, labels in self._labels.items()
+            if j in self.patterns or mention_total([labels])
+        }
 
     @cached_property
     def suspects(self) -> Mask:
@@ -178,15 +182,16 @@ class Window:
         best = np.ones(len(rows))
         if not (len(rows) and numbers.width):
             return best
+        chances_of = numbers.matcher(rows)
         ordinary, with_suspects = numbers.running(~suspects), numbers.running(~found)
         for start, stop in _blocks(rows, suspects):
             sums, wider = (each[stop] - each[start] for each in (ordinary, with_suspects))
-            chances = np.minimum(numbers.chances(rows, sums), numbers.chances(rows, wider))
+            chances = np.minimum(chances_of(sums), chances_of(wider))
             best = np.where(sums.counts.any(axis=1), np.minimum(best, chances), best)
         for labels in self._labels.values():
             groups = label_groups(labels, rows, suspects)
             sums = numbers.by_group(~suspects, groups)[groups[rows]]
-            best = np.minimum(best, numbers.chances(rows, sums))
+            best = np.minimum(best, chances_of(sums))
         return best
 
     def common_labels(self, is_total: Mask) -> set[str]:

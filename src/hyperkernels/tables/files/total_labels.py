@@ -53,7 +53,9 @@ def label_groups(labels: pa.ChunkedArray, rows: Indices, suspects: Mask) -> Indi
     """
     coded = pc.utf8_lower(labels.fill_null("")).combine_chunks().dictionary_encode()
     groups = coded.indices.to_numpy().astype(np.intp)
-    names = pc.replace_substring_regex(coded.dictionary.take(groups[rows]), HAS_TOTAL, "")
+    names = coded.dictionary.take(groups[rows])
+    if mention_total([pa.chunked_array([coded.dictionary])]):
+        names = pc.replace_substring_regex(names, HAS_TOTAL, "")
     names = pc.utf8_trim(names, " :-–()")
     named = pc.index_in(names, coded.dictionary).fill_null(len(coded.dictionary)).to_numpy()
     last_data = np.maximum.accumulate(np.where(suspects, 0, np.arange(len(groups))))
