@@ -5,7 +5,9 @@ The kernel is linear, so that each solver's basis spans the same functions as th
 
 from dataclasses import replace
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
@@ -14,6 +16,8 @@ from sklearn.svm import LinearSVC
 from hyperkernels.data.holdout import Holdout
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
+from hyperkernels.encoding.partitions import PartitionedTraining, Partitions
+from hyperkernels.encoding.training import prepare
 from hyperkernels.kernels import Polynomial
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.learning.qualities.evidence import Evidence
@@ -136,6 +140,56 @@ def test_landmarks_reach_the_fit_to_all_parts_from_the_mode_of_some_rows(likelih
     found = NystromSolver(sample.rows[:4]).fit(machine, source, holdout).function(Rows.of(NEW))
     whole, some = (peer(likelihood, each, NEW) for each in (sample, parts[0]))
     assert np.linalg.norm(found[:, 0] - whole) < 0.25 * np.linalg.norm(some - whole)
+
+
+def on_dask(likelihood, **options):
+    """A source that has two thirds of the rows at hand, and all the rows as it encodes them."""
+    sample, has_labels = sample_of(likelihood), TARGETS[likelihood] is SIGNS
+    table = pd.DataFrame(X, columns=list("abc")).assign(site=[f"s{k // 6:02}" for k in range(N)])
+    features = list(table.columns if options else "abc")
+    table = table.assign(y=TARGETS[likelihood], exposure=EXPOSURES, weight=sample.weights)
+    frame, task = dd.from_pandas(table, npartitions=4), "regression"
+    y = frame[["y", "exposure"] if likelihood is POISSON else "y"]
+    if has_labels:
+        y, task = y > 0, "classification"
+
+    def coded(part):
+        if likelihood is POISSON:
+            return replace(part, targets=part.targets[:, :1], offsets=np.log(part.targets[:, 1]))
+        return replace(part, targets=2.0 * part.labels[:, None] - 1) if has_labels else part
+
+    partitions = Partitions.of(frame[features], y, frame["weight"], task)
+    drawn = partitions.sample(100, np.random.default_rng(0))
+    training = prepare(drawn.frame, drawn.y, drawn.weights, task=task, **options)
+    training = partitions.represented_by(training, drawn, np.empty(0, np.intp))
+    assert isinstance(training, PartitionedTraining)
+    rows, weights = training.encoder.encode(table[features]), sample.weights / training.unit_weight
+    return Source(training.as_sample(), coded, training.sum), replace(
+        sample, rows=rows, weights=weights
+    )
+
+
+@every_likelihood
+def test_landmarks_reach_the_fit_to_all_partitions_on_dask(likelihood):
+    source, sample = on_dask(likelihood)
+    machine, holdout = Machine(KERNEL, likelihood, RIDGE), Holdout.of(source.sample)
+    found = NystromSolver(sample.rows[:4]).fit(machine, source, holdout).function(sample.rows)
+    at_hand, x = source.coded(source.sample), sample.rows.numbers
+    # The intercept is fixed before the pass over the partitions, which is one Newton step.
+    intercept = POISSON.intercept(at_hand.observed) if likelihood is POISSON else None
+    whole, some = (peer(likelihood, each, x, intercept) for each in (sample, at_hand))
+    allowed = 1e-3 if likelihood is GAUSSIAN else 0.25
+    assert np.linalg.norm(found[:, 0] - whole) < allowed * np.linalg.norm(some - whole)
+
+
+def test_on_dask_a_group_is_answered_without_its_fold_in_any_partition():
+    source, sample = on_dask(GAUSSIAN, group="site")
+    machine, holdout = Machine(KERNEL, GAUSSIAN, RIDGE), Holdout.of(source.sample)
+    held_out = NystromSolver(sample.rows[:4]).fit(machine, source, holdout).held_out[:, 0]
+    for fold in range(5):
+        others, inside = sample.rows.codes[:, 0] % 5 != fold, source.sample.groups % 5 == fold
+        expected = peer(GAUSSIAN, sample[others], source.sample.rows.numbers[inside])
+        assert_allclose(held_out[inside], expected, atol=1e-4)
 
 
 @every_solver
