@@ -13,7 +13,6 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from hyperkernels import HyperkernelRegressor, InputError, InputWarning, load
 from hyperkernels.cli import main
 from hyperkernels.inspection.acquisition import log_improvement
-from hyperkernels.solvers import budget
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.uniform(-2, 2, (40, 2)), RANDOM.uniform(-2.5, 2.5, (6, 2))
@@ -289,16 +288,15 @@ def test_leave_one_out_answers_for_repeated_weightless_and_mistyped_rows():
         model.suggest(POOL)
 
 
-def test_the_large_path_answers_too(monkeypatch, tmp_path):
+def test_the_large_path_answers_too(tmp_path):
     random = np.random.default_rng(1)
-    x = random.uniform(-2, 2, (700, 2))
-    y = np.sin(2 * x[:, 0]) + random.normal(0, 0.2, 700)
+    x = random.uniform(-2, 2, (2800, 2))  # of which the experts keep 2,000
+    y = np.sin(2 * x[:, 0]) + random.normal(0, 0.2, 2800)
     model = HyperkernelRegressor(fixed_kernel=True).fit(x[:80], y[:80])
     exact = model.fit(x, y).predict_leave_one_out(x, y)
-    monkeypatch.setattr(budget, "_ALWAYS_EXACT_ROWS", 100)  # so the experts keep 500 rows
     model.set_params(memory_limit="50kB").fit(x, y).save(tmp_path / "model.npz")
     model = load(tmp_path / "model.npz")
-    assert np.std(model.predict_leave_one_out(x, y) - exact) < 0.04
+    assert 0 < np.std(model.predict_leave_one_out(x, y) - exact) < 0.02
     check_joint_answers(model.set_params(memory_limit="1GB"), NEW)
     assert np.sin(2 * POOL[model.suggest(POOL, 2), 0]).min() > 0.8
 

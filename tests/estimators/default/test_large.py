@@ -83,25 +83,28 @@ def test_saved_models_answer_the_same_in_any_batch(regressor, classifier, tmp_pa
         assert_allclose(loaded(NEW[7:8]), expected[7:8], atol=1e-7)
 
 
-@pytest.mark.parametrize(("least", "fewer"), [(300, True), (301, False)])
-def test_a_very_long_smooth_table_keeps_fewer_landmarks(least, fewer, monkeypatch):
-    monkeypatch.setattr("hyperkernels.tasks.stacked_fit._LEAST_PILOT_ROWS", least)
-    monkeypatch.setattr("hyperkernels.solvers.landmarks._FEWEST", 20)
-    x = np.random.default_rng(0).normal(size=(3000, 3))
-    y = x[:, 0] + np.random.default_rng(1).normal(size=3000)
-    model = HyperkernelRegressor(memory_limit="3MB").fit(x, y)
-    assert (len(model.model_.task.latent.machines[0].centres) <= 60) == fewer
-    assert np.std(model.predict(x) - x[:, 0]) < 0.15
+@pytest.mark.parametrize(("n_rows", "fewer"), [(200_000, True), (199_999, False)])
+def test_a_very_long_smooth_table_keeps_fewer_landmarks(n_rows, fewer):
+    x = np.random.default_rng(0).uniform(-2, 2, (n_rows, 6))
+    y = x[:, 0] / 4 + np.random.default_rng(1).normal(size=n_rows)
+    training = prepare(Table.of(x), y, None, task="regression")
+    metric = Metric(np.repeat([0.08, 0], 6))
+    machine = Machine(MetricGaussian(metric, 1.0), GAUSSIAN, 1.0)
+    budget = Budget(32_000_000, np.random.default_rng(0), most_expert_rows=250)
+    fit = fit_in_parts(training, machine, lambda s: s, NumberStacker, metric, budget)
+    smooth = fit.function.machines[list(fit.shares).index("landmarks")]
+    assert (len(smooth.centres) <= 300) == fewer
+    truth = x[training.origin[:2000], 0] / 4
+    assert np.std(fit.function(training.rows[:2000])[:, 0] - truth) < 0.06
 
 
 @pytest.mark.parametrize(
-    ("tried", "noise", "taken"),
-    [(0.4, 2.0, True), (0.4, 0.0, False), (0.2, 2.0, False)],
+    ("expert_rows", "noise", "taken"),
+    [(40, 2.0, True), (40, 0.0, False), (80, 2.0, False)],
     ids=["as good", "worse", "too few experts to try"],
 )
-def test_experts_have_less_padding_only_where_it_is_as_good(tried, noise, taken, monkeypatch):
-    monkeypatch.setattr(experts, "_TRIAL_SHARE", tried)  # as shipped, that takes 120,000 rows
-    budget = Budget(4_000_000, np.random.default_rng(0))
+def test_experts_have_less_padding_only_where_it_is_as_good(expert_rows, noise, taken):
+    budget = Budget(4_000_000, np.random.default_rng(0), most_expert_rows=expert_rows)
     y = waves(5 * X) + noise / 3 * np.random.default_rng(1).normal(size=2500)
     training = prepare(Table.of(X[:, :2]), y, None, task="regression")
     metric = Metric(np.array([50.0, 50.0, 0, 0]))
