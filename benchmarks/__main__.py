@@ -31,6 +31,7 @@ from benchmarks import (
     startup,
     suite,
     text,
+    wide,
 )
 from benchmarks.paper.accuracy import default_learner
 from benchmarks.paper.runs import Run
@@ -47,6 +48,7 @@ PARTS: dict[str, Callable[[Path], None]] = {
     "counts": counts.run,
     "groups": groups.run,
     "text": text.run,
+    "wide": wide.run,
     "reasons": reasons.run,
     "experiments": experiments.run,
     "reading": lambda data: reading.run(),

@@ -6,12 +6,17 @@ import numpy as np
 import pandas as pd
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.linear_model import LogisticRegressionCV, Ridge, RidgeClassifier, RidgeCV
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -61,6 +66,21 @@ class Peer:
 
     def make_model(self, x: pd.DataFrame, encoded: Any) -> Any:
         raise NotImplementedError
+
+
+class Linear(Peer):
+    """Ridge or logistic regression, with its penalty cross-validated."""
+
+    def make_model(self, x: pd.DataFrame, encoded: Any) -> Any:
+        if self.classifies:
+            return LogisticRegressionCV(scoring="neg_log_loss", max_iter=1000)
+        return RidgeCV(np.logspace(-4, 6, 21))
+
+
+class Forest(Peer):
+    def make_model(self, x: pd.DataFrame, encoded: Any) -> Any:
+        kind = RandomForestClassifier if self.classifies else RandomForestRegressor
+        return kind(300, n_jobs=-1, random_state=0)
 
 
 class TunedSVM(Peer):

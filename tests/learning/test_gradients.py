@@ -6,12 +6,14 @@ import pytest
 
 from hyperkernels import quality
 from hyperkernels.data.rows import Layout, Rows
+from hyperkernels.data.sample import Sample
 from hyperkernels.encoding.columns.text import NGramEncoder
 from hyperkernels.families import ARD, Explicit, Harmonic, PowerSeries, TranslationInvariant
 from hyperkernels.kernels import Gaussian, Polynomial
 from hyperkernels.learning.default_span import DefaultSpan
 from hyperkernels.learning.objective import Objective
 from hyperkernels.learning.prior import DefaultPrior, ExtendedPrior
+from hyperkernels.learning.qualities.regression import SeparateNoiseEvidence, SharedNoiseEvidence
 from hyperkernels.papers.hyperkernel.families.linear import PivotSpan, SeriesSpan
 from hyperkernels.papers.hyperkernel.families.unit_height import UnitHeight
 from hyperkernels.quality import RegularisedRisk
@@ -22,6 +24,7 @@ X = RNG.normal(size=(N, 3))
 TARGETS = np.column_stack([np.sin(2 * X[:, 0]), X[:, 1]]) + RNG.normal(size=(N, 2)) / 3
 CLASSES = np.digitize(TARGETS[:, 0], [-0.4, 0.4])
 WEIGHTS = RNG.uniform(1, 3, N)
+BLOCK = Sample(Rows.of(X), TARGETS, WEIGHTS, np.where(CLASSES, 1.0, WEIGHTS), 0 * CLASSES)
 STEP = 1e-5
 
 FAMILIES = [
@@ -49,7 +52,8 @@ def default_span(more=0, texts=(), **options):
 
 SPANS = {
     "default": lambda: default_span(mixed=False),
-    "default, mixed": lambda: default_span(spread=1.5, mixed=True),
+    "default, mixed": lambda: default_span(mixed=True),
+    "default, screened": lambda: default_span(features=np.arange(7) % 3 != 1),
     "default, three series": lambda: default_span(more=2, mixed=True),
     "default, with texts": lambda: default_span(more=1, texts=(vectors("ab c"), vectors("CO("))),
     "default, unit height": lambda: UnitHeight(default_span(), WEIGHTS),
@@ -64,6 +68,8 @@ for family in FAMILIES:
 
 QUALITIES = {
     "evidence": lambda: quality.Evidence(TARGETS, WEIGHTS, WEIGHTS),
+    "shared noise": lambda: SharedNoiseEvidence(BLOCK),
+    "separate noises": lambda: SeparateNoiseEvidence(BLOCK),
     "logistic": lambda: quality.LogisticEvidence(CLASSES > 1, WEIGHTS),
     "logistic, three classes": lambda: quality.LogisticEvidence(
         CLASSES, WEIGHTS, scale=4, centred=True

@@ -38,8 +38,8 @@ def test_known_and_new_groups_in_one_batch_each_get_their_own_fit(regressor):
     together = Predictive(task, rows)
     for places, fit in [([0, 2], task.known.model), ([1, 3], task)]:
         own = rows[np.array(places)]
-        latent = fit.latent(own)
-        assert_allclose(together.mean()[places], fit.means_of(latent))
+        latent = fit.latent_at(own)
+        assert_allclose(together.mean()[places], fit.means_of(latent.values, latent.unfamiliar))
         assert_allclose(together.deviation()[places], fit.deviations_of(own, latent))
     assert together.deviation()[[1, 3]].min() > 2 * together.deviation()[[0, 2]].max()
 

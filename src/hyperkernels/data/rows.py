@@ -26,12 +26,16 @@ class Rows:
     ranks, shape (n, r): compared by absolute differences.
     codes, shape (n, c): compared for equality; 0, 1, ... or `UNSEEN_LEVEL`.
     texts, t sparse vectors of n-grams for each row: compared by squared distances.
+    excess, shape (n, p): no kernel sees it. At the first number of each column of new rows, it says
+        by how many ranges of the training rows the value lay outside them, or is NaN for a gap that
+        the encoder cannot mark. None stands for zeros.
     """
 
     numbers: Matrix
     ranks: Matrix
     codes: NDArray[np.int32]
     texts: tuple[Vectors, ...] = ()
+    excess: Matrix | None = None
 
     @classmethod
     def of(cls, x: "Rows | ArrayLike", *, objects: bool = False) -> "Rows":
@@ -49,11 +53,20 @@ class Rows:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
+        excess = None
+        if any(part.excess is not None for part in parts):
+            excess = np.concatenate(
+                [
+                    np.zeros_like(each.numbers) if each.excess is None else each.excess
+                    for each in parts
+                ]
+            )
         return cls(
             np.concatenate([part.numbers for part in parts]),
             np.concatenate([part.ranks for part in parts]),
             np.concatenate([part.codes for part in parts]),
             tuple(map(Vectors.concatenate, zip(*(part.texts for part in parts), strict=True))),
+            excess,
         )
 
     @property
@@ -76,7 +89,8 @@ class Rows:
 
     def __getitem__(self, which: slice | NDArray[Any]) -> Self:
         texts = tuple(text[which] for text in self.texts)
-        return type(self)(self.numbers[which], self.ranks[which], self.codes[which], texts)
+        excess = None if self.excess is None else self.excess[which]
+        return type(self)(self.numbers[which], self.ranks[which], self.codes[which], texts, excess)
 
 
 def column_of_objects(x: Any) -> NDArray[Any]:

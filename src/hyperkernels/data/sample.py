@@ -31,6 +31,7 @@ class Sample:
     groups, shape (n,), or None: what ties rows together. With groups, every leave-one-out answer
         comes from a fit without the row's whole fold, and so speaks of a new group.
     offsets, shape (n,), or None: a known part of each latent value, such as a log exposure.
+    folds, shape (n,), or None: the folds without which the kernel is learned again.
     """
 
     rows: Rows
@@ -40,6 +41,7 @@ class Sample:
     labels: Indices
     groups: Indices | None = None
     offsets: Vector | None = None
+    folds: Indices | None = None
 
     def with_targets(self, targets: Matrix) -> Self:
         return replace(self, targets=targets)

@@ -35,6 +35,14 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Vector | None
     return weights
 
 
+def tempered(weights: Vector, copies: Vector, tempering: float) -> Vector:
+    """From the `weights` at a `tempering` of 0, to the `copies` at 1, geometrically.
+
+    Copies are separate observations, so they always divide the noise.
+    """
+    return weights * (copies / weights) ** tempering
+
+
 def tally(values: Vector, weights: Vector | None) -> tuple[Vector, Vector]:
     """The distinct values in ascending order, and the total weight of each."""
     if weights is None:

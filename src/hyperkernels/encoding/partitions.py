@@ -7,7 +7,7 @@ scheduler is whichever Dask has been given; tasks use one thread, since Dask run
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import compress
 from operator import add
@@ -192,6 +192,7 @@ class PartitionedTraining(Training):
     """A sample of a longer table. `merged_into` indexes the sample, and `origin` the table."""
 
     partitions: Partitions
+    target_places: Indices | slice = field(default_factory=lambda: slice(None))
 
     @property
     def is_whole(self) -> bool:
@@ -200,9 +201,14 @@ class PartitionedTraining(Training):
     def class_totals(self) -> Vector:
         return np.array([self.partitions.totals[label] for label in self.classes.tolist()])
 
+    def of_targets(self, places: Indices) -> Self:
+        return replace(super().of_targets(places), target_places=places)
+
     def sum(self, work: Callable[[Sample], Summand]) -> Summand:
         classes = None if self.classes is None else self.classes[self.present]
-        read = partial(_read, self.encoder, classes, self.unit_weight, self.group)
+        read = partial(
+            _read, self.encoder, classes, self.target_places, self.unit_weight, self.group
+        )
         every = _on_each(lambda part: work(read(part)), self.partitions.parts)
         sums = list(compress(every, self.partitions.lengths))
         while len(sums) > 1:
@@ -340,11 +346,19 @@ def _coded_rows(task: Task | None, codes: Sequence[Sequence[float]], part: Part)
 
 
 def _read(
-    encoder: Encoder, classes: NDArray[Any] | None, unit: float, group: int | None, part: Part
+    encoder: Encoder,
+    classes: NDArray[Any] | None,
+    target_places: Indices | slice,
+    unit: float,
+    group: int | None,
+    part: Part,
 ) -> Sample:
     n = len(part.frame)
     if classes is None:
-        targets, labels = numeric_targets(np.asarray(part.y)), np.zeros(n, np.intp)
+        targets, labels = (
+            numeric_targets(np.asarray(part.y))[:, target_places],
+            np.zeros(n, np.intp),
+        )
     else:
         own, places = part.strata("classification")
         targets, labels = np.empty((n, 0)), pd.Index(classes.tolist()).get_indexer(own)[places]

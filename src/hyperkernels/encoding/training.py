@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hyperkernels.data.rows import Rows
+from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.vectors import Vectors
 from hyperkernels.data.weights import check_weights
@@ -81,6 +81,8 @@ class Training:
     constants: in a regression, the settings of the columns that never varied.
     unfinished: in a regression, the caller's rows whose target is missing or a code.
     repeats_subjects: whether several rows seem to share a subject, for which no group is named.
+    is_lookup: whether repeats of a row are separate observations, even if their targets agree.
+    interpolates: whether a regression is to give each row its target, though it learns a noise.
     """
 
     encoder: Encoder
@@ -101,6 +103,8 @@ class Training:
     constants: Constants = field(default_factory=dict)
     unfinished: Table | None = None
     repeats_subjects: bool = False
+    is_lookup: bool = False
+    interpolates: bool = False
 
     @property
     def is_whole(self) -> bool:
@@ -115,26 +119,11 @@ class Training:
     @cached_property
     def unit_weight(self) -> float:
         """The weight of a typical row. Dividing by it removes the overall scale of the weights."""
-        if self._is_lookup:
+        if self.is_lookup:
             return max(1.0, float(np.median(self.weights)) / _MOST_LOOKUP_COPIES)
         if 2 * self.contested.sum() > len(self.weights):  # counts, whose scale does mean something
             return min(1.0, float(np.median(self.weights)))
         return float(np.median(self.weights[~self.contested]))
-
-    @cached_property
-    def _is_lookup(self) -> bool:
-        """Whether so few rows are possible that repeats are separate observations, not copies."""
-        rows, layout = self.rows, self.encoder.layout
-        if self.targets is None or rows.widths[3] or np.median(self.weights) < _LOOKUP_REPEATS:
-            return False
-        of_numbers, of_codes = (
-            1 + np.count_nonzero(np.diff(np.sort(view, axis=0), axis=0), axis=0)
-            for view in (rows.numbers, rows.codes)
-        )
-        values = np.ones(layout.n_columns)
-        np.maximum.at(values, np.append(layout.numbers, layout.codes), [*of_numbers, *of_codes])
-        few = of_numbers.max(initial=0) <= _LOOKUP_VALUES
-        return bool(few and np.log(values).sum() <= np.log(2 * len(rows)))
 
     @property
     def n_outputs(self) -> int:
@@ -143,7 +132,7 @@ class Training:
     def as_sample(self) -> Sample:
         """With the targets as they were given, or with labels and no targets."""
         weights = self.weights / self.unit_weight
-        copies = np.where(self.contested | self._is_lookup, np.maximum(weights, 1.0), 1.0)
+        copies = np.where(self.contested | self.is_lookup, np.maximum(weights, 1.0), 1.0)
         targets, labels = np.empty((len(weights), 0)), np.zeros(len(weights), np.intp)
         if self.classes is not None:
             labels = np.searchsorted(self.present, self.targets)
@@ -172,6 +161,10 @@ class Training:
     def sum(self, work: Callable[[Sample], Summand]) -> Summand:
         """The sum of `work` over parts of the whole table, each in the form of `as_sample`."""
         return work(self.as_sample())
+
+    def of_targets(self, places: Indices) -> Self:
+        """A regression of only these targets."""
+        return replace(self, targets=self.targets[:, places])
 
     def given_rows(self, rows: Indices) -> Indices:
         """The caller's rows that these stand for."""
@@ -297,11 +290,13 @@ def prepare(
     expectations = Expectations.fit([typed[j] for j in encoder.used])
     merged_into = np.full(n_given, -1)
     merged_into[counted] = places
+    rows = encoder.assemble(values, representatives)
+    counts = np.bincount(places, weights).astype(np.float64, copy=False)
     return Training(
         encoder=encoder,
-        rows=encoder.assemble(values, representatives),
+        rows=rows,
         targets=None if targets is None else targets[representatives],
-        weights=np.bincount(places, weights).astype(np.float64, copy=False),
+        weights=counts,
         origin=counted[representatives],
         merged_into=merged_into,
         contested=contested,
@@ -314,7 +309,22 @@ def prepare(
         constants=find_constants(encoder, table) if task == "regression" else {},
         unfinished=unfinished,
         repeats_subjects=repeats_subjects,
+        is_lookup=targets is not None and _repeats_are_unavoidable(rows, counts, encoder.layout),
     )
+
+
+def _repeats_are_unavoidable(rows: Rows, counts: Vector, layout: Layout) -> bool:
+    """Whether rows recur, and so few are possible that their repeats need not be copies."""
+    if rows.widths[3] or np.median(counts) < _LOOKUP_REPEATS or (counts % 1).any():
+        return False
+    of_numbers, of_codes = (
+        1 + np.count_nonzero(np.diff(np.sort(view, axis=0), axis=0), axis=0)
+        for view in (rows.numbers, rows.codes)
+    )
+    values = np.ones(layout.n_columns)
+    np.maximum.at(values, np.append(layout.numbers, layout.codes), [*of_numbers, *of_codes])
+    few = of_numbers.max(initial=0) <= _LOOKUP_VALUES
+    return bool(few and np.log(values).sum() <= np.log(2 * len(rows)))
 
 
 def target_names(y: Any, count: int) -> Sequence[Any]:

@@ -29,6 +29,7 @@ def hybrids(rows: Rows, layout: Layout, first: Indices, second: Indices, taken: 
         view(rows.ranks, layout.ranks),
         view(rows.codes, layout.codes),
         tuple(text[sources[:, k]] for text, k in of_texts),
+        None if rows.excess is None else view(rows.excess, layout.numbers),
     )
 
 

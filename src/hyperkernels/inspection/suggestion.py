@@ -1,5 +1,6 @@
 """Choosing the next runs of an experiment from a table of candidates."""
 
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -11,6 +12,8 @@ from hyperkernels.encoding.fixed_encoder import read_with, with_new_levels
 from hyperkernels.inspection.acquisition import best_batch, best_so_far, hopes, most_telling_batch
 from hyperkernels.inspection.candidates import Candidates
 from hyperkernels.model.model import RegressionModel
+from hyperkernels.model.regression.several import parts_of
+from hyperkernels.model.variance import Variance
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import gathering_remarks, warn
@@ -33,15 +36,19 @@ def suggest(
             "the search; if such a run is true, fit with keep_outliers=True or --keep-outliers"
         )
     with gathering_remarks():
-        regression, run = model.task, model.neighbours.rows
-        pool, offered = _candidates(model, table)
+        regression, targets = next(each for each in parts_of(model.task) if place in each[1])
+        run, own = model.neighbours.rows, int(np.searchsorted(targets, place))
+        pool, offered = _candidates(model, table, regression.uncertainty.variance)
         if goal == "learn":
             return most_telling_batch(offered, regression.uncertainty.noise, count)
-        means = _SIGNS[goal] * hopes(regression, pool, run, model.hits, place)
-        return best_batch(offered, means, best_so_far(regression, run, place, _SIGNS[goal]), count)
+        hits = model.hits and replace(model.hits, targets=model.hits.targets[:, targets])
+        means = _SIGNS[goal] * hopes(regression, pool, run, hits, own)
+        return best_batch(offered, means, best_so_far(regression, run, own, _SIGNS[goal]), count)
 
 
-def _candidates(model: RegressionModel, table: Table) -> tuple[Rows, Candidates]:
+def _candidates(
+    model: RegressionModel, table: Table, variance: Variance
+) -> tuple[Rows, Candidates]:
     """As the model sees them, with a code for each new level; and as the search does."""
     known = model.encoder if model.unfinished is None else model.unfinished.encoder
     _, typed = read_with(known, table)
@@ -61,7 +68,7 @@ def _candidates(model: RegressionModel, table: Table) -> tuple[Rows, Candidates]
         run=model.neighbours.rows,
         unfinished=model.unfinished,
         constants=model.constants,
-        variance=model.task.uncertainty.variance,
+        variance=variance,
     )
 
 

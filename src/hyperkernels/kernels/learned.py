@@ -84,6 +84,13 @@ class LearnedKernel(Kernel):
             ),
         )
 
+    def scaled(self, factor: float) -> Self:
+        """With every term but the constant multiplied by `factor`."""
+        more = tuple(Series(each.metric, factor * each.weights) for each in self.more)
+        return replace(
+            self, series=factor * self.series, additive=factor * self.additive, more=more
+        )
+
     def uses_texts(self, rows: Rows) -> Mask:
         """Whether the vector of each text of such rows has any weight."""
         return rows.by_view(self.used_features)[2]
@@ -123,6 +130,14 @@ class LearnedKernel(Kernel):
         for each in self.all_series:
             weights += each.feature_shares(_NEAR * differences) / np.maximum(differences, 1e-12)
         return Metric(weights / max(float(weights @ differences), 1e-300))
+
+    def variogram(self, steps: Matrix) -> Vector:
+        """The variance of the function's change over each row of `steps`, one for each feature."""
+        of_series = (
+            -np.expm1(-np.multiply.outer(steps @ each.metric.weights, loops.POWERS)) @ each.weights
+            for each in self.all_series
+        )
+        return 2 * (steps @ self.additive + sum(of_series))
 
     def profile(self, distances: Vector) -> Vector:
         """The series at these values of D."""

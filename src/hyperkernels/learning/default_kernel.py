@@ -2,25 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
+from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.learning.blocks import halved
 from hyperkernels.learning.default_span import DefaultSpan
 from hyperkernels.learning.descent import minimise
-from hyperkernels.learning.objective import Objective
-from hyperkernels.learning.prior import SPREAD, DefaultPrior, Prior
+from hyperkernels.learning.hyperparameters import Hyperparameters
+from hyperkernels.learning.objective import Evaluation, Objective
+from hyperkernels.learning.prior import DefaultPrior, Prior
 from hyperkernels.learning.qualities.base import Quality
-from hyperkernels.learning.qualities.evidence import Evidence
-from hyperkernels.learning.qualities.noise import NoisyQuality
+from hyperkernels.learning.qualities.regression import SeparateNoiseEvidence, SharedNoiseEvidence
 from hyperkernels.learning.result import Curvature
 from hyperkernels.learning.text import idle_texts
-from hyperkernels.learning.warm_start import Hyperparameters, WarmStart
-from hyperkernels.runtime.arrays import Vector
+from hyperkernels.learning.warm_start import WarmStart
+from hyperkernels.runtime.arrays import Mask, Vector
 
 MAX_STEPS = 40
 # After these steps the kernel is good enough to tell which transform suits the target.
@@ -34,21 +34,22 @@ TOLERANCE_PER_ROW = 4e-4
 # Enough for a kernel that is learned further, or that is one voice among several.
 ROUGH_TOLERANCE_PER_ROW = 3e-3
 _STEPS_WITH_HALVES = 22  # on the halves of the blocks, and again on the whole
+_RELEARNING_STEPS = 6  # which start with the curvature that is already known
 _FAINT = 0.25  # of the variance
-
-# Finding a few relevant columns among very many takes a wider prior, which also fits noise.
-_WIDE_SPREAD = 1.5
-_WIDE_COLUMNS_PER_ROW = 0.25
-_WIDE_MARGIN = 0.1
 
 
 def evidence(block: Sample) -> Quality:
-    return Evidence(block.targets, block.weights, block.copies)
+    """That of numbers or of coded labels, whose columns have one noise."""
+    return SharedNoiseEvidence(block)
 
 
-@dataclass(frozen=True, eq=False)
+def regression_evidence(n_targets: int) -> type[SharedNoiseEvidence]:
+    return SharedNoiseEvidence if n_targets == 1 else SeparateNoiseEvidence
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class LearningState(Hyperparameters):
-    """A kernel and its noise σ², or 0 if the `quality` has none. The rest lets learning go on."""
+    """What lets learning go on: the `params` that give the kernel and the `quality`'s noise."""
 
     prior: Prior
     quality: Callable[[Sample], Quality]
@@ -59,16 +60,34 @@ class LearningState(Hyperparameters):
     @classmethod
     def at(
         cls,
-        params: Vector,
-        value: float,
+        found: Evaluation,
         objective: Objective,
         prior: Prior,
         quality: Callable[[Sample], Quality],
     ) -> Self:
-        of_kernel, of_noise = objective.split(params)
-        judge = objective.quality
-        noise = judge.noise(of_noise) if isinstance(judge, NoisyQuality) else 0.0
-        return cls(prior.kernel(of_kernel), noise, prior, quality, params, value)
+        of_kernel, of_noise = objective.split(found.params)
+        judge, noise, tempering, ridges = objective.quality, 0.0, 0.0, None
+        if isinstance(judge, SharedNoiseEvidence):
+            noise, tempering = judge.noise(of_noise), judge.tempering(of_noise)
+        if isinstance(judge, SeparateNoiseEvidence):
+            log_ridges = np.mean([np.log(each.ridges) for each in found.solutions], axis=0)
+            noise, ridges = float(np.exp(log_ridges.mean())), np.exp(log_ridges)
+        return cls(
+            kernel=prior.kernel(of_kernel),
+            noise=noise,
+            tempering=tempering,
+            ridges=ridges,
+            prior=prior,
+            quality=quality,
+            params=found.params,
+            value=found.value,
+        )
+
+    def moved_to(self, kernel: LearnedKernel, noise: float, block: Sample) -> Self:
+        """From where learning can go on, on rows like those of `block`."""
+        moved = replace(self, kernel=kernel, noise=noise, value=np.nan, curvature=())
+        prior = cast(DefaultPrior, self.prior)
+        return replace(moved, params=_params(moved, prior, self.quality(block)))
 
 
 def learn_kernel(
@@ -76,6 +95,7 @@ def learn_kernel(
     layout: Layout,
     *,
     quality: Callable[[Sample], Quality] = evidence,
+    features: Mask | None = None,
     mixed: bool = False,
     max_steps: int = MAX_STEPS,
     per_row: float = TOLERANCE_PER_ROW,
@@ -83,42 +103,25 @@ def learn_kernel(
 ) -> LearningState:
     """Minimise the blocks' summed evidence plus the prior, to within `per_row` nats a row.
 
-    With `mixed`, the metric may turn.
+    Only the given `features` get a weight. With `mixed`, the metric may turn.
     """
     rows = Rows.concatenate([block.rows for block in blocks])
-    prior = DefaultPrior(rows, layout, spread=SPREAD, mixed=mixed)
+    prior = DefaultPrior(rows, layout, features=features, mixed=mixed)
     if rows.texts and len(rows) >= _LEAST_SCREENED_ROWS:
         prior = _screened(blocks, prior, quality)
     if start and start.kernel.more:  # it has seen more rows than the blocks hold
-        params = _params(start, prior, quality(blocks[0]))
-        return LearningState.at(params, np.nan, _objective(blocks, prior, quality), prior, quality)
-
-    def descend(prior: DefaultPrior, steps: int) -> LearningState:
-        first = _first(start, blocks, prior, quality)
-        return _descend(blocks, prior, quality, steps, per_row, first)
-
-    learned = descend(prior, max_steps)
-    if len(np.unique(layout.variables)) <= _WIDE_COLUMNS_PER_ROW * len(rows):
-        return learned
-    wide_prior = DefaultPrior(rows, layout, spread=_WIDE_SPREAD, mixed=mixed)
-    return _wide_if_better(learned, partial(descend, wide_prior, MAX_STEPS), blocks, per_row)
-
-
-def _wide_if_better(
-    learned: LearningState,
-    learn_wide: Callable[[], LearningState],
-    blocks: Sequence[Sample],
-    per_row: float,
-) -> LearningState:
-    """The wide prior must beat the usual one clearly, when both have converged."""
-    wide, usual = learn_wide(), _go_on(learned, blocks, MAX_STEPS, per_row)
-    return wide if wide.value < usual.value - _WIDE_MARGIN * sum(map(len, blocks)) else learned
+        objective = _objective(blocks[:1], prior, quality)
+        found = objective(_params(start, prior, objective.quality))
+        return LearningState.at(found, objective, prior, quality)
+    return _descend(
+        blocks, prior, quality, max_steps, per_row, _first(start, blocks, prior, quality)
+    )
 
 
 def learn_faint_kernel(blocks: Sequence[Sample], layout: Layout) -> LearningState:
     """For targets that are mostly noise. Learning starts there, and is brief."""
     prior = DefaultPrior(Rows.concatenate([block.rows for block in blocks]), layout)
-    noise = Evidence(blocks[0].targets)._params_of(1 - _FAINT)
+    noise = SharedNoiseEvidence(blocks[0]).params_of(1 - _FAINT, 0.0)
     first = np.append(prior.scaled_start(_FAINT), noise)
     return _descend(blocks, prior, evidence, PILOT_STEPS, ROUGH_TOLERANCE_PER_ROW, first)
 
@@ -131,11 +134,25 @@ def refine(learned: LearningState, blocks: Sequence[Sample]) -> LearningState:
     return _go_on(rough, blocks, _STEPS_WITH_HALVES, TOLERANCE_PER_ROW)
 
 
+def relearn(learned: LearningState, blocks: Sequence[Sample]) -> LearningState:
+    """Go on from `learned` on a part of its rows, until it has forgotten the others.
+
+    In a very short table, all that it has to forget is less than the usual tolerance.
+    """
+    return _go_on(learned, blocks, _RELEARNING_STEPS, TOLERANCE_PER_ROW, least_tolerance=0.0)
+
+
 def _go_on(
-    learned: LearningState, blocks: Sequence[Sample], steps: int, per_row: float
+    learned: LearningState,
+    blocks: Sequence[Sample],
+    steps: int,
+    per_row: float,
+    least_tolerance: float = _TOLERANCE,
 ) -> LearningState:
     prior, quality = learned.prior, learned.quality
-    return _descend(blocks, prior, quality, steps, per_row, learned.params, learned.curvature)
+    return _descend(
+        blocks, prior, quality, steps, per_row, learned.params, learned.curvature, least_tolerance
+    )
 
 
 def _first(
@@ -158,8 +175,10 @@ def _first(
         return None
 
 
-def _params(start: WarmStart, prior: DefaultPrior, quality: Quality) -> Vector:
-    own = quality._params_of(start.noise) if isinstance(quality, NoisyQuality) else quality.start
+def _params(start: Hyperparameters, prior: DefaultPrior, quality: Quality) -> Vector:
+    own = quality.start
+    if isinstance(quality, SharedNoiseEvidence):
+        own = quality.params_of(start.noise, start.tempering)
     return np.append(prior.params_of(start.kernel), own)
 
 
@@ -186,9 +205,10 @@ def _descend(
     per_row: float,
     start: Vector | None,
     curvature: Curvature = (),
+    least_tolerance: float = _TOLERANCE,
 ) -> LearningState:
     objective, n_rows = _objective(blocks, prior, quality), sum(map(len, blocks))
-    tolerance = max(_TOLERANCE, per_row * n_rows)
+    tolerance = max(least_tolerance, per_row * n_rows)
     result = minimise(
         objective, tolerance=tolerance, max_steps=max_steps, start=start, curvature=curvature
     )
@@ -200,5 +220,5 @@ def _descend(
     ):
         del objective  # its inner products make room for the next one's
         return _descend(blocks, prior.without(idle), quality, max_steps, per_row, best.params)
-    learned = LearningState.at(best.params, best.value, objective, prior, quality)
+    learned = LearningState.at(best, objective, prior, quality)
     return replace(learned, curvature=result.curvature)

@@ -36,9 +36,9 @@ class DefaultSpan:
         self._size = packed_start(len(firsts) * BAND)
         self._from_middle = steps_from_middle(rows)
         self._norms = np.array([text.norms for text in rows.texts]).reshape(-1, len(rows))
-        self._used = (
-            prior.kernel(self.start).terms(rows).used_texts if rows.texts else np.empty(0, np.intp)
-        )
+        used = rows.by_view(prior.kernel(self.start).used_features)
+        self._axes, self._used = np.flatnonzero(used[0]), np.flatnonzero(used[2])
+        self._numbers = rows.numbers if used[0].all() else rows.numbers.take(self._axes, axis=1)
         self._texts = np.empty((len(self._used), self._size))
         self._multiply_texts(self._used)
 
@@ -100,7 +100,7 @@ class DefaultSpan:
         parallel_map(fill, self._tasks)
 
         def pull_back(by_gram: Matrix) -> Vector:
-            given = self.rows.numbers, steps, self._texts, series
+            given = self._numbers, steps, self._texts, series
             parts = parallel_map(
                 lambda task: default_bands.pull_back(by_gram, decays, *task, *given), self._tasks
             )
@@ -120,13 +120,19 @@ class DefaultSpan:
         by_series: Matrix,
     ) -> LearnedKernel:
         """The gradient of Q for each array of `kernel`, from the sums over the lower triangle."""
-        numbers, count = self.rows.numbers, len(products)
+        numbers, count = self._numbers, len(products)
+
+        def of_all_numbers(of_used: Vector) -> Vector:
+            every = np.zeros(self.rows.widths[0])
+            every[self._axes] = of_used
+            return every
+
         by_steps = np.zeros((count, self._from_middle.shape[1]))
         by_steps[:, used] = by_used[:count, : len(used)]
         by_texts = 2 * degrees @ self._norms.T
         by_texts[0] = 0
         by_texts[:, self._used] -= 4 * by_inner
-        by_linear = 4 * np.einsum("ij,ij->j", numbers, products[0])
+        by_linear = of_all_numbers(4 * np.einsum("ij,ij->j", numbers, products[0]))
         by_middle = degrees[0] @ self._from_middle
         additive = np.concatenate([by_linear, 2 * (by_middle - by_steps[0]), -by_texts[0]])
         gradients = []
@@ -135,7 +141,7 @@ class DefaultSpan:
             spread = degrees[t, :, None] * numbers - 2 * products[t]
             mixing, by_mixing = series.metric.mixing, None
             if mixing is None:
-                by_numbers = 2 * np.einsum("ij,ij->j", numbers, spread)
+                by_numbers = of_all_numbers(2 * np.einsum("ij,ij->j", numbers, spread))
             else:
                 half = numbers.T @ spread
                 by_mixed = (half + half.T) @ mixing

@@ -99,8 +99,9 @@ def learn_from_all_rows(
     if start and start.kernel.more:
         more = prior.params_of_more(start.kernel.more)
     first = np.concatenate([learned.params[:cut], more, learned.params[cut:]])
-    params, objective = descend_by_batches(draw, first, steps, share)
-    return LearningState.at(params, learned.value, objective, prior, learned.quality)
+    if (last := descend_by_batches(draw, first, steps, share)) is None:
+        return learned
+    return LearningState.at(*last, prior, learned.quality)
 
 
 def _informative(sample: Sample) -> int:

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import lsqr
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.kernels.learned import LearnedKernel, Series
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.arrays import Mask, Matrix, Vector
 
 # Prior means of a feature's log weight times the number of columns: for a number, a rank, a code.
 _METRIC_MEANS = np.array([-2.5, -2.4, -1.8])
@@ -20,7 +20,7 @@ _ADDITIVE_MEANS = np.array([-3.0, -1.9, -3.0])
 _VIEW_DEVIATION = 3.0
 # The prior deviation of a column's log relevance from the shared mean. It is what stops
 # overfitting.
-SPREAD = 0.6
+_SPREAD = 0.6
 _LARGEST_LOG_WEIGHT = 10.0
 # A text may matter more than all other columns or not at all, so its two log weights are
 # independent of the others.
@@ -62,16 +62,19 @@ class DefaultPrior:
     """
 
     def __init__(
-        self, rows: Rows, layout: Layout, *, spread: float = SPREAD, mixed: bool = False
+        self, rows: Rows, layout: Layout, *, features: Mask | None = None, mixed: bool = False
     ) -> None:
+        """Only these `features` get any weight, if they are given."""
         columns, owners = np.unique(layout.variables, return_inverse=True)
         views, n_texts = np.repeat([0, 1, 2], rows.widths[:3]), len(rows.texts)
         n_features, n_columns = len(views) + n_texts, max(len(columns), 1)
-        means = np.stack([_METRIC_MEANS[views], _ADDITIVE_MEANS[views]]) - np.log(n_columns)
+        used = np.ones(n_features, bool) if features is None else features
+        n_used = max(len(np.unique(owners[used[: len(views)]])), 1)
+        means = np.stack([_METRIC_MEANS[views], _ADDITIVE_MEANS[views]]) - np.log(n_used)
         of_texts = np.repeat(_TEXT_MEANS[:, None] - np.log(max(n_texts, 1)), n_texts, axis=1)
         of_texts[:, [text.is_blank for text in rows.texts]] = -np.inf
-        self._log_means = np.hstack([means, of_texts]).ravel()
-        self._loadings = _loadings(views, owners, n_columns, spread, n_texts)
+        self._log_means = np.where(used, np.hstack([means, of_texts]), -np.inf).ravel()
+        self._loadings = _loadings(views, owners, n_columns, n_texts)
         if layout.group is not None:
             places = sum(rows.widths[:2]) + layout.group + np.array([0, n_features])
             own = sparse.csr_array(([_GROUP_SPREAD] * 2, (places, [0, 1])), (2 * n_features, 2))
@@ -154,7 +157,7 @@ class DefaultPrior:
 
 
 def _loadings(
-    views: np.ndarray, owners: np.ndarray, n_columns: int, spread: float, n_texts: int
+    views: np.ndarray, owners: np.ndarray, n_columns: int, n_texts: int
 ) -> sparse.csr_array:
     """How each log weight (the metric's, then the additive term's) moves with each parameter."""
     n = len(views)
@@ -163,7 +166,7 @@ def _loadings(
     alone = every[np.concatenate([is_rank, np.ones(n, bool)])]
     moved = np.concatenate([every, every, alone])
     by = [is_rank, 2 + views, 5 + owners, 5 + owners, 5 + n_columns + np.arange(len(alone))]
-    sizes = np.repeat([_SHARED_UNIT, spread, SPREAD], [2 * n, 2 * n, len(alone)])
+    sizes = np.repeat([_SHARED_UNIT, _SPREAD], [2 * n, 2 * n + len(alone)])
     n_params, own = 5 + n_columns + len(alone), np.arange(2 * n_texts)
     # The texts follow the other features, in the metric and again in the additive term.
     moved = np.concatenate([moved + n_texts * (moved >= n), own + n + n * (own >= n_texts)])

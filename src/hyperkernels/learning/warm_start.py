@@ -14,6 +14,7 @@ import numpy as np
 from hyperkernels.encoding.columns.categories import CategoryEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.learning.hyperparameters import Hyperparameters
 from hyperkernels.learning.schedule import Schedule
 from hyperkernels.runtime.arrays import Indices
 
@@ -23,15 +24,7 @@ _LEAST_EFFORT = 1 / 3
 _MOST_NEW_LEVELS = 0.1
 
 
-@dataclass(frozen=True, eq=False)
-class Hyperparameters:
-    """A kernel and its noise σ², or 0 if it was learned without any."""
-
-    kernel: LearnedKernel
-    noise: float
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class WarmStart(Hyperparameters):
     """An earlier kernel on the present features.
 
@@ -62,7 +55,14 @@ class EarlierFit:
         layout, schedule = encoder.layout, Schedule.of(min(n_rows, self.n_rows))
         if schedule.adam_share < 1 or len(layout.texts) == len(places):
             kernel = replace(kernel, more=())
-        return WarmStart(kernel, learned.noise, float(effort))
+        kept = replace(self.kept(learned, n_rows), kernel=kernel)
+        return WarmStart(**vars(kept), effort=float(effort))
+
+    def kept(self, learned: Hyperparameters, n_rows: int) -> Hyperparameters:
+        """One of the model's kernels as it is. It has not seen any rows that the table gained."""
+        share = min(self.n_rows / n_rows, 1.0)
+        optimisms = None if learned.optimisms is None else share * learned.optimisms
+        return replace(learned, optimism=share * learned.optimism, optimisms=optimisms)
 
 
 def _features(encoder: Encoder) -> list[tuple[Any, ...]]:

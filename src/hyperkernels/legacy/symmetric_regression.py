@@ -8,7 +8,8 @@ from scipy.special import stdtrit
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.weights import weighted_quantile
-from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.legacy.untilted_regression import UntiltedRegression
+from hyperkernels.model.regression.fitted import Latent
 from hyperkernels.model.regression.transform import MASSES, NODES, TargetTransform
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
@@ -41,17 +42,19 @@ class SymmetricScores:
 
 @storable("SymmetricRegression")
 @dataclass(frozen=True, eq=False)
-class SymmetricRegression(Regression):
+class SymmetricRegression(UntiltedRegression):
     """Its deviations take the residuals to be Gaussian, and it holds no `local_noise`."""
 
     def local_kernel(self) -> None:
         return None
 
-    def deviations_of(self, rows: Rows, latent: Matrix) -> Matrix:
+    def deviations_of(self, rows: Rows, latent: Latent) -> Matrix:
         shapes = cast(tuple[SymmetricScores, ...], self.uncertainty.shapes)
-        near, far = self.uncertainty.variances(rows, latent)
+        near, far = self.uncertainty.variances(rows, latent.values)
         spreads = np.sqrt(near * np.square([each.root_mean_square for each in shapes]) + far)
-        return np.column_stack(list(map(gaussian_deviation, self.transforms, latent.T, spreads.T)))
+        return np.column_stack(
+            list(map(gaussian_deviation, self.transforms, latent.values.T, spreads.T))
+        )
 
 
 def gaussian_deviation(transform: TargetTransform, t: Vector, spread: Vector) -> Vector:

@@ -1,6 +1,6 @@
 """What a fit predicted for training rows that it left out, kept for the calibration plot.
 
-The kernel and the calibration were learned on these same rows, so the predictions are optimistic.
+They are corrected for what the kernel learned from these rows.
 """
 
 from dataclasses import dataclass
@@ -34,8 +34,9 @@ class HeldOut:
     weights: Vector
 
     @classmethod
-    def of_numbers(cls, truth: Matrix, means: Matrix, weights: Vector) -> Self:
-        kept = _evenly(*means.shape)
+    def of_numbers(cls, truth: Matrix, means: Matrix, weights: Vector, n_targets: int) -> Self:
+        """For some of a model's `n_targets`, all of which keep the same rows."""
+        kept = _evenly(len(means), n_targets)
         return cls(truth[kept], means[kept], weights[kept])
 
     @classmethod

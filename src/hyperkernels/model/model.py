@@ -24,8 +24,8 @@ from hyperkernels.model.classification import Classification
 from hyperkernels.model.neighbours import Neighbours
 from hyperkernels.model.novelty.fitted import Novelty
 from hyperkernels.model.reader import RowFunction, TableReader
-from hyperkernels.model.regression.fitted import Regression
 from hyperkernels.model.regression.predictive import Predictive
+from hyperkernels.model.regression.several import AnyRegression
 from hyperkernels.model.runs import Hits, Unfinished
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.remarks import gathering_remarks
@@ -34,7 +34,7 @@ from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.table import Table
 
-FittedTask = Regression | Classification | Novelty
+FittedTask = AnyRegression | Classification | Novelty
 
 # A column is named if its share is at least this part of the largest.
 _NAMED_SHARE = 1 / 3
@@ -117,7 +117,7 @@ class RegressionModel(Model):
 
     task_name: ClassVar[Task] = "regression"
 
-    task: Regression
+    task: AnyRegression
     flat_target: bool
     outliers: Indices
     constants: Constants
@@ -148,7 +148,7 @@ class RegressionModel(Model):
     def joint_predictive(self, table: Table) -> Predictive:
         """The distribution of all the table's rows together."""
         encoder, every = self.encoder, range(len(table))
-        rows = encoder.assemble(self.reader.values(table), every)
+        rows = encoder.assemble(self.reader.values(table), every, new=True)
         if not (rows.codes == UNSEEN_LEVEL).any():
             return Predictive(self.task, rows)
         typed = encoder.typed(table.select(encoder.used))

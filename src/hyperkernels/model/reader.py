@@ -65,11 +65,11 @@ class TableReader:
         values, every = self.values(table), range(len(table))
         most_rows = max(_CHUNK_ANSWERS // width, 1)
         if len(table) <= min(_MIN_CHUNK_ROWS, most_rows):
-            return function(self.encoder.assemble(values, every))
+            return function(self.encoder.assemble(values, every, new=True))
         n_cells = len(table.names) + _values_of_text(values)
         size, answers = min(max(_MIN_CHUNK_ROWS, _CHUNK_CELLS // n_cells), most_rows), None
         for chunk in slices(len(table), size):
-            found = function(self.encoder.assemble(values, every[chunk]))
+            found = function(self.encoder.assemble(values, every[chunk], new=True))
             if len(found) == len(table):
                 return found
             if answers is None:

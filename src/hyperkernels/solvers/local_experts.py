@@ -108,7 +108,8 @@ class LocalSolver:
         return [np.concatenate([next(scores) for _ in regions.trials]) for _ in machines]
 
     def fit(self, machine: Machine, source: Source, holdout: Holdout) -> Fit[LocalExperts]:
-        regions, n_outputs = self.regions, self.regions.budget.n_outputs
+        # Pairwise machines need no targets, and answer for every class.
+        regions, n_outputs = self.regions, source.n_outputs or self.regions.budget.n_outputs
         held_out = np.empty((len(holdout.rows), n_outputs))
         with stage("Fitting experts", len(regions.cores)) as advance:
 

@@ -19,6 +19,8 @@ _SLOPE_DEVIATION = 10.0
 _OFFSET_DEVIATION = 1.0
 _LINK_BENDS = (0.02, 0.1)
 _LINK_DEVIATIONS = (_SLOPE_DEVIATION, 0.3, 0.3)
+# So many rows of the mean margin are taken to be wrong, as in the Krichevsky–Trofimov estimate.
+_CONTRARY_ROWS = 0.5
 _MAX_STEPS = 30
 _TOLERANCE = 1e-6
 _ROUNDING = 1e-12  # of the curvature, which huge weights would leave singular
@@ -68,16 +70,23 @@ def fit_softmax(
     precisions = np.append([_OFFSET_DEVIATION] * q, np.broadcast_to(deviations, n_slopes)) ** -2
     floor = np.diag(precisions + _ROUNDING * log_loss.weights.sum())
 
+    own = scores[:, log_loss.labels, np.arange(scores.shape[2])]
+    margins = (own - scores.mean(axis=1)) @ log_loss.weights / log_loss.weights.sum()
+    doubt = np.append(
+        np.zeros(q),
+        _CONTRARY_ROWS * np.maximum(margins, 0) * q / max(q - 1, 1),
+    )
+
     def evaluate(params: Vector) -> tuple[float, Matrix]:
         logits = np.einsum("k,kqn->qn", params[q:], scores) + params[:q, None]
         loss, probabilities = log_loss(logits)
-        return loss + precisions @ params**2 / 2, probabilities
+        return loss + precisions @ params**2 / 2 + doubt @ params, probabilities
 
     params = np.eye(1, q + n_slopes, q)[0]
     value, probabilities = evaluate(params)
     for _ in range(_MAX_STEPS):
         gradient, hessian = _derivatives(scores, log_loss, probabilities)
-        gradient += precisions * params
+        gradient += precisions * params + doubt
         step = _bounded_step(params[q:], gradient, hessian + floor)
         if -step @ gradient < _TOLERANCE:
             break
@@ -89,6 +98,20 @@ def fit_softmax(
         else:
             break
     return params[q:], params[:q]
+
+
+def left_out_logits(logits: Matrix, log_loss: LogLoss) -> Matrix:
+    """Calibrated `logits`, had their slope and offsets been fitted without each row in turn.
+
+    It is one Newton step for each row: approximate leave-one-out.
+    """
+    probabilities = log_loss(logits)[1]
+    hessian, q = _derivatives(logits[None], log_loss, probabilities)[1], len(logits)
+    hessian += np.diag(np.append([_OFFSET_DEVIATION] * q, _SLOPE_DEVIATION) ** -2)
+    by_logit = log_loss.gradient(probabilities) / np.maximum(log_loss.weights, 1)
+    gradients = np.vstack([by_logit, np.sum(by_logit * logits, axis=0)])
+    steps = np.linalg.solve(hessian + _ROUNDING * np.trace(hessian) * np.eye(q + 1), gradients)
+    return logits + steps[:q] + steps[q] * logits
 
 
 def _derivatives(scores: Matrix, log_loss: LogLoss, probabilities: Matrix) -> tuple[Vector, Matrix]:

@@ -5,7 +5,8 @@ only its neighbourhood. Their held-out answers tell how much of each this table 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -53,6 +54,16 @@ class StackedFit:
     holdout: Holdout
     regions: Regions | None
     trial_scores: Matrix
+
+    def with_optimism(self, optimism: float, coded: Callable[[Sample], Sample]) -> Self:
+        """With held-out residuals as large as by a kernel that never saw their rows."""
+        tried = coded(self.sample[self.regions.trial_rows if self.regions else slice(0)]).targets
+        scores = self.trial_scores[: len(tried)]
+        return replace(
+            self,
+            held_out=self.held_out - optimism * (self.validation.targets - self.held_out),
+            trial_scores=scores - optimism * (tried - scores),
+        )
 
 
 def fit_exactly(machine: Machine, source: Source, holdout: Holdout) -> StackedFit:

@@ -13,7 +13,7 @@ import scipy
 from hyperkernels.data.sample import Sample
 from hyperkernels.model.class_pairs import ClassPairs
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.tasks.calibration import LogLoss, fit_softmax
+from hyperkernels.tasks.calibration import LogLoss, fit_softmax, left_out_logits
 
 # Differences in total loss below this many nats are mostly luck.
 _TEMPERATURE = 7.0
@@ -21,8 +21,6 @@ _TEMPERATURE = 7.0
 _ROWS_TO_STACK = 700
 # A lighter machine than this share of the heaviest is not worth its time at prediction.
 _NEGLIGIBLE = 0.05
-# A kernel that has seen the labels lowers its leave-one-out loss by about this many nats.
-_OPTIMISM = 3.0
 # When under this share of rows lies outside the largest class, leave-one-out losses say little of
 # how rare rows are ranked, which smooth machines do best. A step of roughness costs up to this.
 _RARE_SHARE = 0.1
@@ -113,15 +111,41 @@ class LabelStacker(Stacker):
         self._roughness_penalty = _ROUGHNESS_PENALTY * max(1 - minority / _RARE_SHARE, 0)
 
     def judge(
-        self, scores: Matrix, roughness: int = 0, *, learned: bool = False, calibrated: bool = False
+        self,
+        scores: Matrix,
+        roughness: int = 0,
+        *,
+        optimism: float = 0.0,
+        calibrated: bool = False,
     ) -> HeldOutScores:
-        """A `learned` kernel has seen the labels. Scores that are not `calibrated` become so."""
+        """Scores that are not `calibrated` become so. Their kernel has this `optimism`."""
         values, slope, offsets = np.ascontiguousarray(scores.T), 1.0, np.zeros(scores.shape[1])
         if not calibrated:
             (slope,), offsets = fit_softmax(values[None], self._log_loss)
-            values = slope * values + offsets[:, None]
-        penalty = _OPTIMISM * learned + self._roughness_penalty * roughness
+        if optimism and slope:
+            values = (
+                values + self._away_from_labels(slope * values + offsets[:, None], optimism) / slope
+            )
+            if not calibrated:
+                (slope,), offsets = fit_softmax(values[None], self._log_loss)
+        values = slope * values + offsets[:, None]
+        penalty = self._roughness_penalty * roughness
         return HeldOutScores(values, float(slope), offsets, self._log_loss(values)[0], penalty)
+
+    def left_out(self, logits: Matrix) -> Matrix:
+        """As if the calibration of these `logits` had not seen the rows either."""
+        return left_out_logits(logits, self._log_loss)
+
+    def _away_from_labels(self, logits: Matrix, optimism: float) -> Matrix:
+        """What the `logits` would gain if their kernel had never seen the labels.
+
+        A label draws its own row's logits against the gradient of its loss. They are moved back
+        along it, until the loss has grown as a squared residual does.
+        """
+        loss, gradient = self.loss(logits)
+        direction = gradient / self.validation.weights
+        length = ((1 + optimism) ** 2 - 1) * loss / (np.vdot(gradient, direction) + 1e-12)
+        return length * direction
 
     def loss(self, values: Matrix) -> tuple[float, Matrix]:
         loss, probabilities = self._log_loss(values)

@@ -267,10 +267,13 @@ def test_two_new_levels_are_two_candidates():
     assert together[0, 2] < 0.9 < together[0, 1]
 
 
-def test_leave_one_out_is_a_fit_without_the_row(model):
+def test_leave_one_out_is_a_fit_without_the_row_less_the_kernels_optimism(model):
     others = (np.arange(40) != i for i in range(40))
     latent = np.array([process(model, X[k], Y[k]).predict(X[~k]) for k in others])
-    expected = model.model_.task.means_of(latent)[:, 0]
+    task = model.model_.task
+    assert task.optimism > 0
+    latent -= task.optimism * (task.transforms[0](Y)[:, None] - latent)
+    expected = task.means_of(latent)[:, 0]
     assert_allclose(model.predict_leave_one_out(X, Y), expected, atol=1e-8)
     assert_allclose(model.predict_leave_one_out(X[::-1], Y[::-1]), expected[::-1], atol=1e-8)
 

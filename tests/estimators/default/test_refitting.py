@@ -122,7 +122,7 @@ def test_a_long_table_goes_on_with_all_its_series(steps):
 def test_series_that_adam_had_hardly_begun_are_learned_afresh():
     x = np.random.default_rng(0).normal(size=(1020, 2))
     model = HyperkernelRegressor().fit(x, np.sin(x[:, 0])).model_
-    learned = warm_start.Hyperparameters(model.kernel, model.task.noise)
+    learned = warm_start.Hyperparameters(kernel=model.kernel, noise=model.task.noise)
     for n_before, n_series in (1020, 0), (1500, 2):
         earlier = warm_start.EarlierFit(model.task, model.encoder, n_before, fixed=False)
         assert len(earlier.start(learned, model.encoder, 1600).kernel.more) == n_series

@@ -1,7 +1,6 @@
 """Assembling `Rows` from the numbers, ranks, codes and text vectors that each column gives."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +8,12 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.columns.categories import CategoryEncoder, GroupEncoder
 from hyperkernels.encoding.columns.components import ComponentEncoder
-from hyperkernels.encoding.columns.numbers import CELLS_AT_ONCE, NumericEncoder, NumericEncoders
+from hyperkernels.encoding.columns.numbers import (
+    CELLS_AT_ONCE,
+    NO_EXCESS,
+    NumericEncoder,
+    NumericEncoders,
+)
 from hyperkernels.encoding.columns.text import TextEncoder
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.threads import parallel_map, slices
@@ -59,11 +63,12 @@ class Assembly:
         self._code_places = self._places[self._coded, 2]
         self._others = sorted(set(range(len(features))) - {*self._numeric, *self._coded})
 
-    def __call__(self, values: Sequence[Any], which: range | Indices) -> Rows:
-        """These rows of each feature's `values`."""
+    def __call__(self, values: Sequence[Any], which: range | Indices, *, new: bool) -> Rows:
+        """These rows of each feature's `values`. Rows that are `new` get their `excess`."""
         values = flat_values(values) if self._has_components else values
         n, (p, r, c) = len(which), self._widths
         rows = Rows(np.empty((n, p)), np.empty((n, r)), np.empty((n, c), np.int32))
+        excess = np.zeros((n, p)) if new else NO_EXCESS
         texts = {
             k: feature.views(values[k], _as_index(which))
             for k in self._others
@@ -74,7 +79,7 @@ class Assembly:
         def fill(chunk: slice) -> None:
             at = _as_index(which[chunk])
             numbers, ranks, codes = rows.numbers[chunk], rows.ranks[chunk], rows.codes[chunk]
-            self._numeric_encoders.fill(numeric_values, at, numbers, ranks)
+            self._numeric_encoders.fill(numeric_values, at, numbers, ranks, excess[chunk])
             for part in slices(len(self._coded), CELLS_AT_ONCE // max(len(codes), 1) + 1):
                 codes.T[self._code_places[part]] = [values[k][at] for k in self._coded[part]]
             for k in self._others:
@@ -93,7 +98,7 @@ class Assembly:
         else:
             fill(slice(0, n))
         vectors = tuple(each for _, of_column in texts.values() for each in of_column)
-        return replace(rows, texts=vectors) if texts else rows
+        return Rows(rows.numbers, rows.ranks, rows.codes, vectors, excess if excess.any() else None)
 
 
 def _as_index(rows: range | Indices) -> slice | Indices:

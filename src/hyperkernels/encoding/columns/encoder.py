@@ -142,9 +142,11 @@ class Encoder:
         pairs = zip(self.features, typed, strict=True)
         return [values_of(feature, column.values) for feature, column in pairs]
 
-    def assemble(self, values: Sequence[Any], which: range | Indices) -> Rows:
-        """Some rows of what `values` returned, as the kernels see them."""
-        return self._assembly(values, which)
+    def assemble(self, values: Sequence[Any], which: range | Indices, *, new: bool = False) -> Rows:
+        """Some rows of what `values` returned, as the kernels see them. `new` ones are to be
+        answered, and so record what the training rows never showed.
+        """
+        return self._assembly(values, which, new=new)
 
     @cached_property
     def _assembly(self) -> Assembly:

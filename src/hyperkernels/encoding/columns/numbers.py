@@ -22,6 +22,8 @@ _COMMON = 3.0  # a value is common if it has this many times an even share of th
 MIN_MISSING = 3  # fewer missing values say nothing about the target
 ROUNDING = 8 * np.finfo(np.float64).eps  # values this close, relatively, are one value
 CYCLES = (86_400.0, 7 * 86_400.0, 365.2425 * 86_400.0)  # a day, a week and a year, in seconds
+NO_EXCESS = np.empty((0, 0))
+_MOST_EXCESS = 1e6  # so that its square stays finite
 CELLS_AT_ONCE = 2**16  # columns are copied in blocks of this size, which stay in the cache
 
 
@@ -34,7 +36,8 @@ class NumericEncoder:
     and a cosine for each of `periods`; and a missing indicator, if it `marks_missing`. A z-score
     beyond `limit` is clipped if the encoder `clips`, and otherwise grows logarithmically.
 
-    If there are `knots`, it also gives a rank, by interpolating their `ranks`.
+    If there are `knots`, it also gives a rank, by interpolating their `ranks`. The training
+    values lay between `least` and `most`.
 
     Here x is the column times `gain`, which `Encoder.values` applies.
     """
@@ -49,6 +52,8 @@ class NumericEncoder:
     gain: float = 1.0
     limit: float = MAX_DEVIATIONS
     clips: bool = True
+    least: float = -np.inf
+    most: float = np.inf
 
     @classmethod
     def fit(cls, values: NDArray[Any], weights: Vector | None, *, cyclic: bool = False) -> Self:
@@ -71,7 +76,8 @@ class NumericEncoder:
             knots = np.interp(np.linspace(0, count - 1, MAX_KNOTS), np.arange(count), distinct)
         periods = tuple(p for p in CYCLES if cyclic and _covers_period(distinct, p))
         ranks = np.empty(0) if knots is None else _ranks(totals, len(knots))
-        return cls(median, centre, deviation, knots, ranks, marks_missing, periods)
+        encoder = cls(median, centre, deviation, knots, ranks, marks_missing, periods)
+        return replace(encoder, least=float(distinct[0]), most=float(distinct[-1]))
 
     @property
     def widths(self) -> tuple[int, int, int]:
@@ -105,9 +111,11 @@ class NumericEncoders:
             (each.median, each.centre, each.deviation, each.limit, each.clips, each.marks_missing)
             for each in encoders
         ]
+        ranges = [(each.least, each.most) for each in encoders]
         knots = [() if each.knots is None else each.knots for each in encoders]
         self._tables = (
             np.array(settings, np.float64).reshape(-1, 6),
+            np.array(ranges, np.float64).reshape(-1, 2),
             np.ascontiguousarray(places, np.intp),
             *_joined([each.periods for each in encoders]),
             *_joined(knots),
@@ -115,12 +123,20 @@ class NumericEncoders:
         )
 
     def fill(
-        self, columns: Sequence[NDArray[Any]], rows: slice | Indices, numbers: Matrix, ranks: Matrix
+        self,
+        columns: Sequence[NDArray[Any]],
+        rows: slice | Indices,
+        numbers: Matrix,
+        ranks: Matrix,
+        excess: Matrix = NO_EXCESS,
     ) -> None:
-        """Write what these `rows` of the columns give into their places."""
+        """Write what these `rows` of the columns give into their places.
+
+        `excess` is as in `Rows`. It comes filled with zeros, or is empty if it is not wanted.
+        """
         for part in slices(len(columns), CELLS_AT_ONCE // max(len(numbers), 1) + 1):
             block = np.array([column[rows] for column in columns[part]], np.float64)
-            _encode(block, part.start, numbers, ranks, *self._tables)
+            _encode(block, part.start, numbers, ranks, excess, *self._tables)
 
 
 def amplified(values: NDArray[Any], gain: float) -> NDArray[Any]:
@@ -139,7 +155,9 @@ def _encode(
     first: int,
     numbers: Matrix,
     ranks: Matrix,
+    excess: Matrix,
     settings: Matrix,
+    ranges: Matrix,
     places: Indices,
     periods: Vector,
     period_starts: Indices,
@@ -152,6 +170,14 @@ def _encode(
         median, centre, deviation, limit, clips, marks_missing = settings[k]
         x, own = block[k - first], periods[period_starts[k] : period_starts[k + 1]]
         at = places[k, 0] + int(deviation > 0)
+        if len(excess) and (deviation > 0 or len(own)):
+            least, most = ranges[k, 0] / 2, ranges[k, 1] / 2  # halves cannot overflow
+            for i in range(len(x)):
+                if np.isnan(x[i]):
+                    excess[i, places[k, 0]] = 0.0 if marks_missing else np.nan
+                elif deviation > 0 and not least <= x[i] / 2 <= most:
+                    outside = max(least - x[i] / 2, x[i] / 2 - most)
+                    excess[i, places[k, 0]] = min(outside / (most - least), _MOST_EXCESS)
         for i in range(len(x)):
             if marks_missing:
                 numbers[i, at + 2 * len(own)] = np.isnan(x[i])

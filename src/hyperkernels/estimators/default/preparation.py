@@ -28,6 +28,7 @@ from hyperkernels.tables.limits import check_shape
 from hyperkernels.tables.records import are_records, whole_frame
 from hyperkernels.tables.table import Table, as_array, in_memory, is_frame, is_partitioned
 from hyperkernels.tasks.regression.outliers import find_outliers, warn_of
+from hyperkernels.tasks.regression.repeats import with_repeats_judged
 
 _NO_ROWS = np.empty(0, np.intp)
 
@@ -159,7 +160,7 @@ def encode_training(
             f"the kernel was learned for {fixed.n_outputs} target(s), and y has "
             f"{training.n_outputs}; give the same targets, or fit a new model"
         )
-    return training
+    return with_repeats_judged(training) if task == "regression" else training
 
 
 def _screened(

@@ -19,13 +19,13 @@ from hyperkernels.estimators.default.preparation import Prepared, prepare_fit
 from hyperkernels.inspection.runs import find_hits, unfinished_runs
 from hyperkernels.inspection.suggestion import GOALS, suggest
 from hyperkernels.model.model import RegressionModel
-from hyperkernels.model.regression.fitted import Regression
 from hyperkernels.model.regression.predictive import (
     Predictive,
     covariance_size,
     draws_size,
     interval_levels,
 )
+from hyperkernels.model.regression.several import AnyRegression
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, format_size, parse_size
@@ -439,7 +439,7 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
 
 
 def _regression_model(
-    task: Regression, prepared: Prepared, budget: Budget, keep_outliers: bool
+    task: AnyRegression, prepared: Prepared, budget: Budget, keep_outliers: bool
 ) -> RegressionModel:
     training, unfinished = prepared.for_kernel(task.kernel).training, None
     if (table := training.unfinished) is not None:

@@ -12,6 +12,7 @@ LOG_NOISE_MEAN = -1.5
 LOG_NOISE_DEVIATION = 4.0
 # The noise is far better determined than other parameters, so L-BFGS moves it in small units.
 _UNIT = 0.35
+_FARTHEST = 20 / _UNIT
 
 
 class NoisyQuality(Quality):
@@ -30,7 +31,7 @@ class NoisyQuality(Quality):
 
     @property
     def domain(self) -> Box:
-        return Box(np.array([-20 / _UNIT]), np.array([20 / _UNIT]))
+        return Box(np.array([-_FARTHEST]), np.array([_FARTHEST]))
 
     def noise(self, params: Vector) -> float:
         """The variance of the noise.
@@ -50,7 +51,7 @@ class NoisyQuality(Quality):
     def _params_of(self, noise: float) -> Vector:
         """The inverse of `noise`."""
         params = (np.log([noise + 1e-300]) - LOG_NOISE_MEAN) / _UNIT
-        return params.clip(self.domain.lower, self.domain.upper)
+        return params.clip(-_FARTHEST, _FARTHEST)
 
     def add_noise(self, gram: Matrix, params: Vector) -> tuple[float, float]:
         """Add each row's noise to the diagonal.

@@ -30,6 +30,10 @@ class Extremes:
             curve, means=means.clip(transform.low, transform.high), slope=ordinary * curve.slope
         )
 
+    def removed_from(self, means: Vector) -> Vector:
+        """The means of the ordinary rows, given those of the mixture."""
+        return (means - self.shares @ self.values) / (1 - self.shares.sum())
+
     def limits(self, levels: Vector) -> tuple[Vector, Vector]:
         """The least and the most that each quantile can be, given the share of these values."""
         low, high = slice(self.n_low), slice(self.n_low, None)

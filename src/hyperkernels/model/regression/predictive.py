@@ -15,8 +15,9 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import mirror
 from hyperkernels.model.groups import merge_groups, split_by_group
-from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.fitted import Latent, Regression
 from hyperkernels.model.regression.moment_matching import SCORES, matched_quantiles
+from hyperkernels.model.regression.several import AnyRegression, parts_of
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
@@ -33,31 +34,65 @@ class Predictive:
     correlations are those of `recoded`, if it is given: the same rows with a code for each level.
     """
 
-    def __init__(self, regression: Regression, rows: Rows, recoded: Rows | None = None) -> None:
-        self._regression, self._rows = regression, rows
-        self._recoded = rows if recoded is None else recoded
-        parts, self._is_known = split_by_group(regression, regression.known, rows)
-        self._parts = [(fit, own, fit.latent(own)) for fit, own in parts]
+    def __init__(self, task: AnyRegression, rows: Rows, recoded: Rows | None = None) -> None:
+        recoded = rows if recoded is None else recoded
+        self._parts = [(_OfOneNoise(fit, rows, recoded), at) for fit, at in parts_of(task)]
+        self._n_targets = len(task.transforms)
 
     def mean(self) -> Matrix:
         """Shape (m, q)."""
-        return self._by_group(lambda fit, rows, latent: fit.means_of(latent))
+        return self._joined(_OfOneNoise.mean)
 
     def quantiles(self, levels: Vector) -> Matrix:
         """Shape (m, q, len(levels))."""
-
-        def quantiles(fit: Regression, rows: Rows, latent: Matrix) -> Matrix:
-            return np.moveaxis(np.concatenate(list(fit.quantiles_of(rows, latent, levels))), 0, -1)
-
-        return self._by_group(quantiles)
+        return self._joined(lambda part: part.quantiles(levels))
 
     def deviation(self, *, noise: bool = True) -> Matrix:
         """The standard deviation about the mean; shape (m, q)."""
-        deviations = self._by_group(lambda fit, rows, latent: fit.deviations_of(rows, latent))
-        return deviations if noise else deviations * np.sqrt(self._function_shares())[:, None]
+        return self._joined(lambda part: part.deviation(noise=noise))
 
     def covariance(self, *, noise: bool = True) -> Matrix:
         """Of each target, between the rows; shape (m, m, q)."""
+        return self._joined(lambda part: part.covariance(noise=noise), axis=2)
+
+    def draws(
+        self, count: int, random: np.random.RandomState | np.random.Generator, *, noise: bool = True
+    ) -> Matrix:
+        """Shape (m, q, count)."""
+        return self._joined(lambda part: part.draws(count, random, noise=noise))
+
+    def _joined(self, answer: Callable[["_OfOneNoise"], Matrix], axis: int = 1) -> Matrix:
+        if len(self._parts) == 1:
+            return answer(self._parts[0][0])
+        joined = None
+        for part, places in self._parts:
+            found = answer(part).swapaxes(0, axis)
+            joined = np.empty((self._n_targets, *found.shape[1:])) if joined is None else joined
+            joined[places] = found
+        return np.asarray(joined).swapaxes(0, axis)
+
+
+class _OfOneNoise:
+    """The `Predictive` of the targets of one `Regression`."""
+
+    def __init__(self, regression: Regression, rows: Rows, recoded: Rows) -> None:
+        self._regression, self._rows, self._recoded = regression, rows, recoded
+        parts, self._is_known = split_by_group(regression, regression.known, rows)
+        self._parts = [(fit, own, fit.latent_at(own)) for fit, own in parts]
+
+    def mean(self) -> Matrix:
+        return self._by_group(lambda fit, _, at: fit.means_of(at.values, at.unfamiliar))
+
+    def quantiles(self, levels: Vector) -> Matrix:
+        return self._by_group(
+            lambda fit, rows, latent: np.concatenate(list(fit.quantiles_of(rows, latent, levels)))
+        )
+
+    def deviation(self, *, noise: bool) -> Matrix:
+        deviations = self._by_group(lambda fit, rows, latent: fit.deviations_of(rows, latent))
+        return deviations if noise else deviations * np.sqrt(self._function_shares())[:, None]
+
+    def covariance(self, *, noise: bool) -> Matrix:
         deviations, found = self.deviation(noise=noise), self._correlation(noise)[..., None]
         m, q = deviations.shape
         found = found if q == 1 else np.repeat(found, q, axis=2)
@@ -66,9 +101,9 @@ class Predictive:
         return found
 
     def draws(
-        self, count: int, random: np.random.RandomState | np.random.Generator, *, noise: bool = True
+        self, count: int, random: np.random.RandomState | np.random.Generator, *, noise: bool
     ) -> Matrix:
-        """Correlated Gaussian scores, passed through each row's quantiles; shape (m, q, count)."""
+        """Correlated Gaussian scores, passed through each row's quantiles."""
         means, deviations = self.mean(), self.deviation(noise=noise)
         quantiles = self.quantiles(ndtr(SCORES))
         shares = np.ones(len(means)) if noise else self._function_shares()
@@ -98,19 +133,23 @@ class Predictive:
             draw_target(j, (transform.low, transform.high))
         return found
 
-    def _by_group(self, answer: Callable[[Regression, Rows, Matrix], Matrix]) -> Matrix:
+    def _by_group(self, answer: Callable[[Regression, Rows, Latent], Matrix]) -> Matrix:
         return merge_groups([answer(*part) for part in self._parts], self._is_known)
+
+    def _unknown_variances(self) -> Vector:
+        return self._by_group(lambda fit, rows, latent: latent.unknown).mean(axis=1)
 
     def _function_shares(self) -> Vector:
         """How much of each row's variance is not noise."""
         uncertainty = self._regression.uncertainty
-        variances = uncertainty.variance(self._rows)
+        variances = uncertainty.variance(self._rows) + self._unknown_variances()
         return variances / (variances + uncertainty.noise)
 
     def _correlation(self, noise: bool) -> Matrix:
         uncertainty, matrix = self._regression.uncertainty, self._regression.kernel(self._recoded)
         lapack.syrk(uncertainty.variance.whitened(self._recoded), matrix, scale=-1.0)
-        roots = np.sqrt(np.maximum(matrix.diagonal(), _LEAST_VARIANCE) + noise * uncertainty.noise)
+        variances = np.maximum(matrix.diagonal(), _LEAST_VARIANCE) + self._unknown_variances()
+        roots = np.sqrt(variances + noise * uncertainty.noise)
         matrix /= roots
         matrix /= roots[:, None]
         np.fill_diagonal(matrix, 1.0)
@@ -124,13 +163,13 @@ def interval_levels(coverage: float) -> Vector:
     return np.array([tail, 1 - tail])
 
 
-def covariance_size(regression: Regression, n_rows: int) -> int:
+def covariance_size(regression: AnyRegression, n_rows: int) -> int:
     """The most values that `Predictive.covariance` holds at once."""
     q = len(regression.transforms)
     return _joint_size(regression, n_rows, q * (n_rows * (q > 1) + min(n_rows, _ROWS_AT_ONCE)))
 
 
-def draws_size(regression: Regression, n_rows: int, count: int) -> int:
+def draws_size(regression: AnyRegression, n_rows: int, count: int) -> int:
     """The most values that `Predictive.draws` holds at once."""
     chunk = _COPIES_OF_DRAWS * min(count, _DRAWS_AT_ONCE)
     return _joint_size(
@@ -138,6 +177,12 @@ def draws_size(regression: Regression, n_rows: int, count: int) -> int:
     )
 
 
-def _joint_size(regression: Regression, n_rows: int, values_per_row: int) -> int:
+def _joint_size(regression: AnyRegression, n_rows: int, values_per_row: int) -> int:
     """The correlations, beside first the whitened rows, and then so many values for each row."""
-    return n_rows * (n_rows + max(len(regression.uncertainty.variance.rows), values_per_row))
+    return n_rows * (
+        n_rows
+        + max(
+            max(len(fit.uncertainty.variance.rows) for fit, _ in parts_of(regression)),
+            values_per_row,
+        )
+    )

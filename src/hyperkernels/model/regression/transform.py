@@ -55,13 +55,17 @@ class TargetTransform:
             u = 1 + inside if self.power == 1 else np.maximum(1 + inside / 2, 0) ** 2
         return np.clip(self.origin + self.unit * (u + beyond), self.low, self.high)
 
+    @property
+    def is_linear(self) -> bool:
+        return self.power == 1 and self.low == -np.inf and self.high == np.inf
+
     def confined(self, t: Vector) -> Vector:
         """The nearest transformed values whose targets lie within the bounds."""
         return t.clip(*self._transformed_bounds)
 
     def mean(self, t: Vector, deviation: Vector | float) -> Vector:
         """The mean of y if its transformed value is Gaussian around `t`."""
-        if self.power == 1 and np.isinf([self.low, self.high]).all():
+        if self.is_linear:
             return self.inverse(t)
         return np.clip(MASSES @ self.inverse(t + NODES[:, None] * deviation), self.low, self.high)
 

@@ -5,8 +5,9 @@ from the data, times a local factor that depends on the columns and the predicti
 empirical quantiles, so no Gaussian or symmetric shape is assumed.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -15,10 +16,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.model.expansion import Expansion
 from hyperkernels.model.variance import Variance
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.registry import storable
-
-_VALUES_AT_ONCE = 2**14  # so a few rows take all their levels in one pass
 
 
 @storable("ScoreQuantiles")
@@ -70,16 +68,18 @@ class Uncertainty:
     least_root: float
     shapes: tuple[Callable[[Vector, Vector], Matrix], ...]
 
-    def offsets(self, rows: Rows, predicted: Matrix, levels: Vector) -> Iterator[Matrix]:
-        """The residual's quantiles at each row, some levels at a time; (levels, len(rows), q)."""
-        near, far = self.variances(rows, predicted)
-        for part in slices(len(levels), _VALUES_AT_ONCE // max(predicted.size, 1) + 1):
-            student = stdtrit(self.n_residuals, levels[part])[:, None, None]
-            by_target = zip(self.shapes, predicted.T, strict=True)
-            scores = np.stack([shape(t, levels[part]) for shape, t in by_target], axis=-1)
-            # The variances are added with their signs, so that quantiles never cross.
-            squares = near * scores * np.abs(scores) + far * student * np.abs(student)
-            yield np.copysign(np.sqrt(np.abs(squares)), squares)
+    def offsets(self, predicted: Matrix, near: Matrix, far: Matrix, levels: Vector) -> Matrix:
+        """The residual's quantiles at rows with these `variances`; shape (levels, rows, q)."""
+        student = _student_quantiles(self.n_residuals, levels.tobytes())[:, None, None]
+        by_target = zip(self.shapes, predicted.T, strict=True)
+        scores = np.stack([shape(t, levels) for shape, t in by_target], axis=-1)
+        # The variances are added with their signs, so that quantiles never cross.
+        squares = near * scores * np.abs(scores) + far * student * np.abs(student)
+        return np.copysign(np.sqrt(np.abs(squares)), squares)
+
+    def excess_variances(self, rows: Rows) -> Vector:
+        """By how much the Gaussian process's variance at each row passes `familiar`."""
+        return np.maximum(self.variance(rows) + self.noise - self.familiar, 0)
 
     def variances(self, rows: Rows, predicted: Matrix) -> tuple[Matrix, Matrix]:
         """The square of the scores' scale, and the variance in excess of `familiar`."""
@@ -90,6 +90,12 @@ class Uncertainty:
         return near * factors**2, variances - near
 
 
+@lru_cache(maxsize=8)
+def _student_quantiles(freedom: float, levels: bytes) -> Vector:
+    """They take longer than the rest of a row's answer, and the levels seldom change."""
+    return stdtrit(freedom, np.frombuffer(levels))
+
+
 def local_factors(standardised_roots: Matrix, deviation: float, least: float) -> Matrix:
     """The factors whose roots have mean 1 and this `deviation`, and are at `least` this."""
     return np.maximum(1 + deviation * standardised_roots, least) ** 2
@@ -97,4 +103,4 @@ def local_factors(standardised_roots: Matrix, deviation: float, least: float) ->
 
 def with_predictions(rows: Rows, predicted: Matrix) -> Rows:
     """The inputs of the local factor: the predictions become further numbers."""
-    return replace(rows, numbers=np.hstack([rows.numbers, predicted]))
+    return replace(rows, numbers=np.hstack([rows.numbers, predicted]), excess=None)

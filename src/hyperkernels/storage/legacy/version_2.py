@@ -33,7 +33,10 @@ def _with_no_tiny_values(fields: Fields) -> Fields:
     return fields | dict.fromkeys(["tiny", "tiny_share"], np.zeros(len(fields["low"])))
 
 
+_NOT_CROSS_FITTED = {"unknowns": None, "tempering": 0.0, "optimism": 0.0, "cross_fitted": False}
+
 MIGRATION = Migration(
+    renamed_classes={"Regression": "UntiltedRegression"},
     removed_fields={
         "HyperkernelClassifier": ["kernel_"],
         "HyperkernelDetector": ["kernel_"],
@@ -44,7 +47,10 @@ MIGRATION = Migration(
     added_fields={
         "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None},
         "Novelty": {"few_rows": None},
-        "Regression": {"extremes": ()},
+        "UntiltedRegression": {"extremes": ()} | _NOT_CROSS_FITTED,
+        "Classification": {"base_rates": None} | _NOT_CROSS_FITTED,
+        "Rows": {"excess": None},
+        "Scale": {"least": -inf, "most": inf},
         "Expansion": {"intercept": 0.0},
         "LocalExpert": {"intercept": 0.0},
         "TextRidge": {"intercept": 0.0},
@@ -78,7 +84,7 @@ MIGRATION = Migration(
         "Notation": _with_digests,
         "NoveltyScale": nodes.novelty_scale,
         "Reference": nodes.reference,
-        "Regression": nodes.regression,
+        "UntiltedRegression": nodes.regression,
         "Scale": nodes.numeric_encoder,
         "Text": _with_spellings,
         "Uncertainty": nodes.uncertainty,

@@ -40,11 +40,11 @@ _TEXT_WEIGHT = 3.0  # beside a number's 1; a text holds several variables
 
 @dataclass(frozen=True, eq=False)
 class Candidate(Machine):
-    """`roughness` counts steps from the smoothest machine. A `learned` kernel has seen labels."""
+    """`roughness` counts steps from the smoothest machine. `optimism` is that of its kernel."""
 
     name: str
     roughness: int
-    learned: bool
+    optimism: float
 
     def in_experts(self) -> Self:
         """Experts are a step rougher than one machine: most of them never see a rare row."""
@@ -53,21 +53,21 @@ class Candidate(Machine):
     def judged(
         self, stacker: LabelStacker, scores: Matrix, *, calibrated: bool = False
     ) -> HeldOutScores:
-        return stacker.judge(scores, self.roughness, learned=self.learned, calibrated=calibrated)
+        return stacker.judge(scores, self.roughness, optimism=self.optimism, calibrated=calibrated)
 
 
-def logistic_candidate(kernel: LearnedKernel) -> Candidate:
-    return Candidate(kernel, BERNOULLI, 1 / LOG_ODDS_SCALE, "logistic, learned kernel", 0, True)
+def logistic_candidate(kernel: LearnedKernel, optimism: float) -> Candidate:
+    return Candidate(kernel, BERNOULLI, 1 / LOG_ODDS_SCALE, "logistic, learned kernel", 0, optimism)
 
 
-def squares_candidate(kernel: LearnedKernel, noise: float) -> Candidate:
+def squares_candidate(kernel: LearnedKernel, noise: float, optimism: float) -> Candidate:
     """Least squares on all classes; in a trial, on pairs of them."""
     return Candidate(
-        kernel, GAUSSIAN, noise, "least squares, learned kernel", _SQUARES_ROUGHNESS, True
+        kernel, GAUSSIAN, noise, "least squares, learned kernel", _SQUARES_ROUGHNESS, optimism
     )
 
 
-def gaussian_candidates(learned: LearnedKernel, rows: Rows) -> list[Candidate]:
+def gaussian_candidates(learned: LearnedKernel, rows: Rows, optimism: float) -> list[Candidate]:
     """On the plain metric and on the learned one, each with a mean of 1 over the `rows`."""
     widths, texts = rows.widths, _TEXT_WEIGHT * learned.uses_texts(rows)
     views = {
@@ -87,7 +87,9 @@ def gaussian_candidates(learned: LearnedKernel, rows: Rows) -> list[Candidate]:
                 ridge, roughness = ridge * min(2 * rate, 1), narrowness + tightness
                 name = f"{likelihood.name}, {view} metric, rate {rate:g}, ridge {ridge:g}"
                 candidates.append(
-                    Candidate(kernel, likelihood, ridge, name, roughness, view == "learned")
+                    Candidate(
+                        kernel, likelihood, ridge, name, roughness, optimism * (view == "learned")
+                    )
                 )
     return candidates
 

@@ -13,6 +13,7 @@ import numpy as np
 from hyperkernels.data.labels import coded_labels
 from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
+from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.learning.blocks import dealt, halved, random_blocks
 from hyperkernels.learning.default_kernel import (
     ROUGH_TOLERANCE_PER_ROW,
@@ -20,11 +21,15 @@ from hyperkernels.learning.default_kernel import (
     LearningState,
     learn_kernel,
 )
+from hyperkernels.learning.hyperparameters import Hyperparameters, with_tempered_weights
+from hyperkernels.learning.judging import finish_learning, is_wide
 from hyperkernels.learning.long_kernel import Effort, learn_from_all_rows
 from hyperkernels.learning.qualities.base import Quality
 from hyperkernels.learning.qualities.logistic import LogisticEvidence
+from hyperkernels.learning.schedule import Schedule
 from hyperkernels.learning.warm_start import WarmStart
-from hyperkernels.runtime.threads import in_parallel
+from hyperkernels.runtime.arrays import Indices
+from hyperkernels.runtime.threads import in_parallel, parallel_map
 from hyperkernels.solvers.budget import Budget
 
 LOG_ODDS_SCALE = 4.0  # log odds vary more than standardised targets
@@ -32,6 +37,8 @@ LOG_ODDS_SCALE = 4.0  # log odds vary more than standardised targets
 _LOGISTIC_BLOCK_ROWS = 350
 _LOGISTIC_STEPS = 20
 _LOGISTIC_TOLERANCE = 0.1
+# It learns no noise, and would take the label of a heavy row for certain.
+_LOGISTIC_TEMPERING = 0.5
 _LOGISTIC_EFFORT = Effort(random_rows=450, near_rows=450, steps=55)
 
 
@@ -43,32 +50,53 @@ def learn_kernels(
 ) -> list[LearningState]:
     """That of least squares, and the logistic one."""
     first, second = (replace(budget, random=each) for each in budget.random.spawn(2))
-    return in_parallel(
-        partial(learn_least_squares_kernel, sample, layout, first, starts[0]),
-        partial(_learn_logistic_kernel, sample, layout, second, starts[1]),
-    )
+    squares = partial(learn_least_squares_kernel, sample, layout, first, starts[0])
+    logistic = partial(_learn_logistic_kernel, sample, layout, second, starts[1])
+    if not is_wide(layout, Schedule.of(len(sample)).total_rows):
+        return in_parallel(squares, logistic)
+    # In a wide table least squares chooses the columns, in each fold too.
+    learned = squares()
+
+    def of_fold(fold: tuple[Indices, Hyperparameters]) -> tuple[Indices, Hyperparameters]:
+        rest = sample[np.delete(np.arange(len(sample)), fold[0])]
+        return fold[0], _learn_logistic_kernel(rest, layout, second, None, fold[1].kernel)
+
+    folds = tuple(parallel_map(of_fold, learned.folds))
+    return [learned, replace(logistic(learned.kernel), folds=folds)]
 
 
 def learn_least_squares_kernel(
     sample: Sample, layout: Layout, budget: Budget, start: WarmStart | None = None
 ) -> LearningState:
-    blocks, per_row = random_blocks(sample, budget), TOLERANCE_PER_ROW
+    blocks = random_blocks(sample, budget)
     # A short table's blend is as good with a rough kernel. A long one leans on its finest scales.
-    if len(blocks) == 1:
-        blocks, per_row = halved(blocks), ROUGH_TOLERANCE_PER_ROW
-    coded = _coder(blocks[0])
-    learned = learn_kernel(list(map(coded, blocks)), layout, per_row=per_row, start=start)
-    return learn_from_all_rows(learned, sample, coded, budget, start=start)
+    rough, coded = len(blocks) == 1, _coder(blocks[0])
+    coded_blocks = list(map(coded, blocks))
+    learned = learn_kernel(
+        halved(coded_blocks) if rough else coded_blocks,
+        layout,
+        per_row=ROUGH_TOLERANCE_PER_ROW if rough else TOLERANCE_PER_ROW,
+        start=start,
+    )
+    return finish_learning(
+        learned, blocks, sample, layout, coded, budget, start=start, on_halves=rough
+    )
 
 
 def _learn_logistic_kernel(
-    sample: Sample, layout: Layout, budget: Budget, start: WarmStart | None
+    sample: Sample,
+    layout: Layout,
+    budget: Budget,
+    start: WarmStart | None,
+    like: LearnedKernel | None = None,
 ) -> LearningState:
+    """On the features of the kernel that it is to be `like`, if there is one."""
     blocks = [part for block in random_blocks(sample, budget) for part in _smaller_blocks(block)]
     learned = learn_kernel(
         blocks,
         layout,
         quality=_logistic,
+        features=like.used_features if like else None,
         max_steps=_LOGISTIC_STEPS,
         per_row=ROUGH_TOLERANCE_PER_ROW,
         start=start,
@@ -85,8 +113,9 @@ def _smaller_blocks(block: Sample) -> list[Sample]:
 
 
 def _logistic(block: Sample) -> Quality:
+    weights = with_tempered_weights(_LOGISTIC_TEMPERING, block).weights
     return LogisticEvidence(
-        block.labels, block.weights, scale=LOG_ODDS_SCALE, centred=True, tol=_LOGISTIC_TOLERANCE
+        block.labels, weights, scale=LOG_ODDS_SCALE, centred=True, tol=_LOGISTIC_TOLERANCE
     )
 
 

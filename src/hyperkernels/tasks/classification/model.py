@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from hyperkernels.encoding.training import Training
-from hyperkernels.learning.warm_start import EarlierFit, Hyperparameters
+from hyperkernels.learning.hyperparameters import Hyperparameters
+from hyperkernels.learning.warm_start import EarlierFit
 from hyperkernels.model.blend import Blend
 from hyperkernels.model.class_pairs import ClassPairs
 from hyperkernels.model.classification import Classification
 from hyperkernels.model.groups import KnownGroups
 from hyperkernels.model.held_out import HeldOut
 from hyperkernels.model.link import Linked
+from hyperkernels.model.unknowns import Unknowns
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tasks.classification.blend import merged, passes
@@ -21,6 +23,8 @@ from hyperkernels.tasks.classification.solving import FittedMachines, MachineFit
 from hyperkernels.tasks.selection import Option, select
 
 _EXPERT_ROWS = 1400  # fewer than in regression, since each takes several factorisations
+# The prior variance of the logarithm of what tempering takes from the weight of a class.
+_TOTAL_VARIANCE = 0.02
 
 
 def fit_classification(
@@ -28,7 +32,18 @@ def fit_classification(
 ) -> Classification:
     kernels = _kernels(training, budget, earlier)
     model = _with_kernels(training, kernels, budget)
-    return replace(model, noise=kernels[0].noise, logistic=kernels[1].kernel)
+    first, totals = kernels[0], _class_totals(training, kernels[0])
+    rows, layout = training.keeping_texts(first.kernel.used_features).rows, training.encoder.layout
+    return replace(
+        model,
+        noise=first.noise,
+        logistic=kernels[1].kernel,
+        tempering=first.tempering,
+        optimism=first.optimism,
+        cross_fitted=bool(first.folds),
+        unknowns=Unknowns.of(first.kernel, rows, training.weights, layout),
+        base_rates=totals / totals.sum(),
+    )
 
 
 def _kernels(
@@ -38,9 +53,18 @@ def _kernels(
     if earlier is None:
         return learn_kernels(sample, layout, budget)
     model = earlier.model
-    kept = Hyperparameters(model.kernel, model.noise), Hyperparameters(model.logistic, 0.0)
+    first = Hyperparameters(
+        kernel=model.kernel,
+        noise=model.noise,
+        tempering=model.tempering,
+        optimism=model.optimism,
+    )
+    kept = first, replace(first, kernel=model.logistic, noise=0.0)
+    if earlier.fixed and model.cross_fitted:  # only the kernels of folds can judge such a kernel
+        pairs = zip(kept, learn_kernels(sample, layout, budget), strict=True)
+        return [replace(each, folds=fresh.folds) for each, fresh in pairs]
     if earlier.fixed:
-        return kept
+        return [earlier.kept(each, len(sample)) for each in kept]
     starts = [earlier.start(each, training.encoder, len(sample)) for each in kept]
     return learn_kernels(sample, layout, budget, starts)
 
@@ -71,7 +95,7 @@ def _fitted(
     validation, pairs, squares = fitted.stacker.validation, fitted.pairs, fitted.least_squares
 
     # Rare classes have more than their share of the validation rows, which the logits undo.
-    totals = training.class_totals()[training.present]
+    totals = _class_totals(training, kernels[0])
     seen = np.bincount(validation.labels, validation.weights, len(totals))
     stand_for = totals / totals.sum() * seen.sum() / seen
     shift = np.log(stand_for)
@@ -85,7 +109,9 @@ def _fitted(
     )
 
     # A class that is not paired with a row's own has only the logit of least squares.
-    stacked = np.tensordot(shares, [each.values for each in scores], 1).T + shift
+    stacked = (
+        fitted.stacker.left_out(np.tensordot(shares, [each.values for each in scores], 1)).T + shift
+    )
     own = validation.labels[:, None]
     gaps = (each - np.take_along_axis(each, own, 1) for each in (link(squares.held_out), stacked))
     held_out = HeldOut.of_logits(
@@ -94,6 +120,21 @@ def _fitted(
     )
     named = _named_shares(fitted, shares)
     return Classification(kernels[0].kernel, training.present, blend, named, held_out)
+
+
+def _class_totals(training: Training, learned: Hyperparameters) -> Vector:
+    """The weight of each class that is present, with as much of the tempering undone as is safe.
+
+    Weights that differ between classes are kept. But a few heavy rows must not decide a total.
+    """
+    sample = training.as_sample()
+    whole, squares, tempered = (
+        np.bincount(sample.labels, each)
+        for each in (sample.weights, sample.weights**2, learned.weighted(sample).weights)
+    )
+    variances = squares / whole**2 - 1 / np.bincount(sample.labels)  # of the totals' logarithms
+    doubt = variances / (variances + _TOTAL_VARIANCE)
+    return training.class_totals()[training.present] * (tempered / whole) ** doubt
 
 
 def _named_shares(fitted: FittedMachines, shares: Vector) -> dict[str, float]:

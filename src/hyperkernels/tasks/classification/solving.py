@@ -3,7 +3,7 @@
 A short table is solved exactly. A long one is solved on landmarks, and in local experts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -16,7 +16,8 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import of_every_class, subsample
 from hyperkernels.encoding.training import Training
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.learning.warm_start import Hyperparameters
+from hyperkernels.learning.cross_fitting import cross_fitted_scores
+from hyperkernels.learning.hyperparameters import Hyperparameters, with_tempered_weights
 from hyperkernels.model.class_pairs import ClassPairs
 from hyperkernels.model.link import Link
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix
@@ -24,7 +25,7 @@ from hyperkernels.solvers.base import Source
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.solvers.landmarks import draw_landmarks
 from hyperkernels.solvers.local_experts import LocalSolver, Regions
-from hyperkernels.solvers.one_vs_one import OneVsOne
+from hyperkernels.solvers.one_vs_one import OneVsOne, PairwiseFit
 from hyperkernels.tasks.calibration import fit_link
 from hyperkernels.tasks.classification.blend import FittedMachine
 from hyperkernels.tasks.classification.candidates import (
@@ -77,9 +78,11 @@ class MachineFitter:
         self.sample = _with_lone_rows_left_in(training.as_sample())
         short = training.is_whole and len(self.sample) <= _MOST_EXACT_ROWS
         self.is_exact = short and budget.fits_exactly(len(self.sample), _MATRICES)
-        self.squares = squares_candidate(kernels[0].kernel, kernels[0].noise)
-        self.logistic = logistic_candidate(kernels[1].kernel)
-        self.kernels = [each.kernel for each in kernels]
+        self.learned, self.kernels = kernels, [each.kernel for each in kernels]
+        self._weighted = partial(with_tempered_weights, kernels[0].tempering)
+        self.optimism = 0.0 if kernels[0].folds else kernels[0].optimism
+        self.squares = squares_candidate(kernels[0].kernel, kernels[0].noise, self.optimism)
+        self.logistic = logistic_candidate(kernels[1].kernel, self.optimism)
         self.distances = class_distances(self.logistic.kernel, self.sample, budget.n_outputs)
         self.pairs = choose_pairs(self.distances)
 
@@ -90,9 +93,12 @@ class MachineFitter:
         trial = squares.regions.trial_rows if squares.regions else validation[:0]
         held_out = np.union1d(validation, trial)
         sample, holdout = self._rows_for_pairs(squares.sample, held_out)
-        candidates = self._candidates(sample)
+        candidates = self._candidates(sample := self._weighted(sample))
         if self.is_exact:
             fits = fit_candidates(candidates, OneVsOne(self.pairs), sample, holdout)
+            self._cross_fit(
+                dict(zip((each.name for each in candidates), fits, strict=True)), sample, holdout
+            )
         else:
             fits = [
                 OneVsOne(self.pairs, self._landmarks(each, sample)).fit([each], sample, holdout)[0]
@@ -101,10 +107,10 @@ class MachineFitter:
 
         def judged(rows: Indices, estimates: Matrix) -> tuple[LabelStacker, list[HeldOutScores]]:
             """Least squares, with its `estimates` for these rows, and then the candidates."""
-            stacker = LabelStacker(squares.sample[rows], self.pairs)
+            stacker = LabelStacker(self._weighted(squares.sample[rows]), self.pairs)
             places, labels = np.searchsorted(held_out, rows), stacker.validation.labels
             return stacker, [
-                self.squares.judged(stacker, link(estimates), calibrated=True),
+                stacker.judge(link(estimates), self.squares.roughness, calibrated=True),
                 *(
                     each.judged(stacker, self.pairs.scores(fit.margins[places], labels))
                     for each, fit in zip(candidates, fits, strict=True)
@@ -119,26 +125,50 @@ class MachineFitter:
         ]
         if squares.regions:
             local = LocalSolver(squares.regions, OneVsOne(self.pairs))
+            source = Source(squares.sample, self._weighted)
             proposed = self._local_gaussians(squares.regions) if len(candidates) > 1 else []
             proposed = [each.in_experts() for each in (*proposed, self.logistic)]
-            for each in _select_local(proposed, local, *judged(trial, squares.trial_scores)):
-                experts = local.fit(each, Source(squares.sample), squares.holdout)
+            for each in _select_local(
+                proposed, local, source, *judged(trial, squares.trial_scores)
+            ):
+                experts = local.fit(each, source, squares.holdout)
                 scores = each.judged(stacker, experts.held_out)
                 machines.append(FittedMachine(each.name, scores, each.kernel, experts.function))
         return FittedMachines(squares, link, of_squares, machines, sample, self.pairs, stacker)
 
     def _least_squares(self) -> StackedFit:
         sample, budget = self.sample, self.budget
-        coded = partial(_with_indicators, budget.n_outputs)
+        coded = partial(_with_indicators, budget.n_outputs, self._weighted)
         if self.is_exact:
             holdout = Holdout.of(sample, of_every_class(sample.labels, budget.validation_rows))
-            return fit_exactly(self.squares, Source(sample, coded), holdout)
+            fit = fit_exactly(self.squares, Source(sample, coded), holdout)
+            if not self.learned[0].folds:
+                return fit.with_optimism(self.optimism, coded)
+            held_out = cross_fitted_scores(self.learned[0], Source(sample, coded))
+            return replace(fit, held_out=held_out[holdout.rows])
         first, second = (kernel.local_metric(sample.rows) for kernel in self.kernels)
         metric = Metric(first.weights + second.weights)
         spare = _LOCAL_MACHINES * (1 + self.pairs.table.shape[1])
-        return fit_in_parts(
+        fit = fit_in_parts(
             self.training, self.squares, coded, LabelStacker, metric, budget, spare_values=spare
         )
+        return fit.with_optimism(self.optimism, coded)
+
+    def _cross_fit(self, fits: dict[str, PairwiseFit], sample: Sample, holdout: Holdout) -> None:
+        """Give the rows of each fold the margins of machines on the kernels of that fold."""
+        for (rows, squares), (_, logistic) in zip(
+            *(each.folds for each in self.learned), strict=True
+        ):
+            # Only the candidates whose kernel was learned have any optimism.
+            again = [
+                *gaussian_candidates(squares.kernel, sample.rows, 1.0),
+                logistic_candidate(logistic.kernel, 1.0),
+            ]
+            again = [each for each in again if each.optimism and each.name in fits]
+            rows, _, places = np.intersect1d(rows, holdout.rows, return_indices=True)
+            found = fit_candidates(again, OneVsOne(self.pairs), sample, Holdout.of(sample, rows))
+            for each, fit in zip(again, found, strict=True):
+                fits[each.name].margins[places] = fit.margins
 
     def _rows_for_pairs(self, sample: Sample, held_out: Indices) -> tuple[Sample, Holdout]:
         """As many as can be afforded, among them those that are `held_out`."""
@@ -171,11 +201,11 @@ class MachineFitter:
         return [each for each in gaussians if each in chosen] + logistic
 
     def _gaussians(self, sample: Sample) -> list[Candidate]:
-        return gaussian_candidates(self.kernels[0], sample.rows)
+        return gaussian_candidates(self.kernels[0], sample.rows, self.optimism)
 
     def _local_gaussians(self, regions: Regions) -> list[Candidate]:
         """The best for each of the cores in which the classes are most mixed."""
-        cores = [regions.sample[regions.cores[leaf]] for leaf in regions.trials]
+        cores = [self._weighted(regions.sample[regions.cores[leaf]]) for leaf in regions.trials]
         cores.sort(key=lambda core: np.bincount(core.labels).max() - len(core))
         gaussians = self._gaussians(cores[0])
         options = [Option((k,)) for k in range(len(gaussians))]
@@ -202,19 +232,22 @@ class MachineFitter:
 def _select_local(
     proposed: list[Candidate],
     local: LocalSolver,
+    source: Source,
     stacker: LabelStacker,
     fitted: list[HeldOutScores],
 ) -> list[Candidate]:
     """Those that are worth fitting in every expert, beside the machines that are `fitted`."""
-    scores = local.try_out(proposed, Source(local.regions.sample))
+    scores = local.try_out(proposed, source)
     tried = [each.judged(stacker, found) for each, found in zip(proposed, scores, strict=True)]
     options = [Option((k,), LONG_FIT_COST) for k in range(len(tried))]
     shares = select(stacker, [*tried, *fitted], options, _LOCAL_MACHINES)
     return list(compress(proposed, shares))
 
 
-def _with_indicators(n_classes: int, sample: Sample) -> Sample:
-    return sample.with_targets(coded_labels(sample.labels, n_classes))
+def _with_indicators(
+    n_classes: int, weighted: Callable[[Sample], Sample], sample: Sample
+) -> Sample:
+    return weighted(sample).with_targets(coded_labels(sample.labels, n_classes))
 
 
 def _with_lone_rows_left_in(sample: Sample) -> Sample:

@@ -1,18 +1,33 @@
 """Learning the kernel of a regression, and fitting ridge regression with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
+
+import numpy as np
 
 from hyperkernels.data.holdout import Holdout
 from hyperkernels.data.sample import Sample
 from hyperkernels.encoding.training import Training
 from hyperkernels.learning.blocks import halved, random_blocks
-from hyperkernels.learning.default_kernel import MAX_STEPS, PILOT_STEPS, learn_kernel, refine
-from hyperkernels.learning.long_kernel import learn_from_all_rows
+from hyperkernels.learning.cross_fitting import cross_fitted_scores
+from hyperkernels.learning.default_kernel import (
+    MAX_STEPS,
+    PILOT_STEPS,
+    learn_kernel,
+    refine,
+    regression_evidence,
+)
+from hyperkernels.learning.hyperparameters import Hyperparameters
+from hyperkernels.learning.judging import finish_learning
+from hyperkernels.learning.noise_groups import noise_groups
 from hyperkernels.learning.text import raised_noise
-from hyperkernels.learning.warm_start import EarlierFit, Hyperparameters
+from hyperkernels.learning.warm_start import EarlierFit
 from hyperkernels.likelihoods.gaussian import GAUSSIAN
+from hyperkernels.model.regression.several import AnyRegression, parts_of
 from hyperkernels.model.regression.transform import TargetTransform
+from hyperkernels.runtime.arrays import Indices
 from hyperkernels.solvers.base import Machine, Source
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tasks.regression.transform_choice import (
@@ -36,28 +51,54 @@ class TransformsAndKernel:
     learned: Hyperparameters
 
     def coded(self, sample: Sample) -> Sample:
-        return transformed(sample, self.transforms)
+        return self.learned.weighted(transformed(sample, self.transforms))
+
+    def by_noise(self, sample: Sample, budget: Budget) -> list[tuple[Indices, Self]]:
+        """For each group of the targets of `sample` that have like noise, with their places."""
+        if len(self.transforms) == 1:
+            return [(np.arange(1), self)]
+        blocks = [transformed(each, self.transforms) for each in random_blocks(sample, budget)]
+        return [
+            (places, type(self)(tuple(self.transforms[j] for j in places), learned))
+            for places, learned in noise_groups(self.learned, blocks)
+        ]
+
+
+def hyperparameters_of(model: AnyRegression) -> Hyperparameters:
+    """Those of a fitted model. Of several noises, the least."""
+    first, optimisms = parts_of(model)[0][0], np.empty(len(model.transforms))
+    for part, places in parts_of(model):
+        optimisms[places] = part.optimism
+    return Hyperparameters(
+        kernel=model.kernel,
+        noise=first.noise,
+        tempering=first.tempering,
+        optimism=first.optimism,
+        optimisms=optimisms,
+    )
 
 
 def learn_regression_kernel(
     training: Training,
     budget: Budget,
-    power: float | None = None,
+    given: Sequence[float] = (),
     earlier: EarlierFit | None = None,
 ) -> TransformsAndKernel:
-    """A few steps under a guessed transform tell which suits each target; the rest follow it."""
-    sample = training.as_sample()
+    """A few steps under a guessed transform tell which suits each target; the rest follow it.
+
+    The powers of the transforms are chosen, unless they are `given`.
+    """
+    sample, layout = training.as_sample(), training.encoder.layout
     blocks = random_blocks(sample, budget)
-    given = [] if power is None else [power] * training.n_outputs
     start, before = None, []
     if earlier and len(earlier.model.transforms) == training.n_outputs:
-        old = Hyperparameters(earlier.model.kernel, earlier.model.noise)
-        if start := earlier.start(old, training.encoder, len(sample)):
-            before = [each.power for each in earlier.model.transforms]
+        start = earlier.start(hyperparameters_of(earlier.model), training.encoder, len(sample))
+        before = [each.power for each in earlier.model.transforms] if start else []
     guessed = fit_transforms(sample, given or before or guess_powers(blocks[0]))
     pilot = learn_kernel(
         [transformed(block, guessed) for block in (blocks if start else halved(blocks))],
-        training.encoder.layout,
+        layout,
+        quality=regression_evidence(training.n_outputs),
         mixed=True,
         max_steps=MAX_STEPS if start else PILOT_STEPS,
         start=start,
@@ -67,11 +108,24 @@ def learn_regression_kernel(
     chosen = fit_transforms(sample, given or settled or choose_powers(blocks, pilot, held))
     coded = partial(transformed, transforms=chosen)
     learned = pilot if start and chosen == guessed else refine(pilot, list(map(coded, blocks)))
-    learned = learn_from_all_rows(learned, sample, coded, budget, start=start)
+    learned = finish_learning(learned, blocks, sample, layout, coded, budget, start=start)
     if len(blocks) > 1 and learned.kernel.uses_texts(sample.rows).any():
-        many = coded(sample[: budget.expert_rows])
+        many = learned.weighted(coded(sample[: budget.expert_rows]))
         learned = replace(learned, noise=raised_noise(learned.kernel, learned.noise, many))
     return TransformsAndKernel(chosen, learned)
+
+
+def fixed_kernel(
+    training: Training, budget: Budget, given: Sequence[float], earlier: EarlierFit
+) -> TransformsAndKernel:
+    """The earlier fit's. The targets are standardised anew, as one may lie below an origin."""
+    model, sample = earlier.model, training.as_sample()
+    powers = given or [each.power for each in model.transforms]
+    learned = earlier.kept(hyperparameters_of(model), len(sample))
+    if parts_of(model)[0][0].cross_fitted:  # only the kernels of folds can judge such a kernel
+        folds = learn_regression_kernel(training, budget, powers).learned.folds
+        learned = replace(learned, folds=folds)
+    return TransformsAndKernel(fit_transforms(sample, powers), learned)
 
 
 def fit_predictor(
@@ -82,7 +136,7 @@ def fit_predictor(
     Also on how many of its validation rows the uncertainty may be learned.
     """
     learned, n_validation = kernel.learned, min(MOST_VALIDATION_ROWS, budget.validation_rows)
-    machine = Machine(learned.kernel, GAUSSIAN, learned.noise)
+    machine = Machine(learned.kernel, GAUSSIAN, 0.0 if training.interpolates else learned.noise)
     if not (training.is_whole and budget.fits_exactly(len(training.rows), _MATRICES)):
         # The uncertainty takes about as much room as the experts' coefficients.
         in_parts = fit_in_parts(
@@ -95,7 +149,14 @@ def fit_predictor(
             spare_values=budget.n_outputs,
             validates_all=validates_all,
         )
-        return in_parts, min(n_validation, budget.expert_rows)
-    sample = kernel.coded(training.as_sample())
+        return in_parts.with_optimism(learned.optimism, kernel.coded), min(
+            n_validation, budget.expert_rows
+        )
+    sample = training.as_sample()
     holdout = Holdout.last(sample, len(sample) if validates_all else n_validation)
-    return fit_exactly(machine, Source(sample), holdout), n_validation
+    source = Source(sample, kernel.coded)
+    fit = fit_exactly(machine, source, holdout)
+    if not learned.folds:
+        return fit.with_optimism(learned.optimism, kernel.coded), n_validation
+    held_out = cross_fitted_scores(learned, source)
+    return replace(fit, held_out=held_out[holdout.rows]), n_validation

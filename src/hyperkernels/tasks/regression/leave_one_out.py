@@ -1,22 +1,58 @@
 """The leave-one-out means of every row of a table. A fit needs those of only some rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.training import Training
-from hyperkernels.learning.warm_start import Hyperparameters
+from hyperkernels.learning.hyperparameters import Folds, Hyperparameters
 from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.several import AnyRegression, parts_of
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.tasks.regression.fitting import TransformsAndKernel, fit_predictor
+from hyperkernels.tasks.regression.fitting import (
+    TransformsAndKernel,
+    fit_predictor,
+    hyperparameters_of,
+    learn_regression_kernel,
+)
 
 
 def leave_one_out_means(
-    model: Regression, training: Training, unused: Rows | None, budget: Budget
+    model: AnyRegression, training: Training, unused: Rows | None, budget: Budget
 ) -> Matrix:
     """For each of the caller's rows; shape (n, q). Those not in `training` are the `unused`."""
-    model = model.known.model if model.known else model
-    kernel = TransformsAndKernel(model.transforms, Hyperparameters(model.kernel, model.noise))
+    parts = parts_of(model)
+    folds: Folds = ()
+    if parts[0][0].cross_fitted:  # a model does not keep the kernels of its folds
+        powers = [each.power for each in model.transforms]
+        folds = learn_regression_kernel(training, budget, powers).learned.folds
+    means = np.empty((len(training.merged_into), training.n_outputs))
+    for part, places in parts:
+        learned = hyperparameters_of(part)
+        learned = replace(
+            learned, folds=folds if len(parts) == 1 else _scaled(folds, learned, model)
+        )
+        own = part.known.model if part.known else part
+        means[:, places] = _means(own, learned, training.of_targets(places), unused, budget)
+    return means
+
+
+def _scaled(folds: Folds, learned: Hyperparameters, model: AnyRegression) -> Folds:
+    """The `folds` of the model's kernel, with the amplitude and the noise of one of its parts."""
+    amplitude = learned.kernel.series.sum() / model.kernel.series.sum()
+    return replace(learned, folds=folds).rescaled(amplitude, learned.noise).folds
+
+
+def _means(
+    model: Regression,
+    learned: Hyperparameters,
+    training: Training,
+    unused: Rows | None,
+    budget: Budget,
+) -> Matrix:
+    kernel = TransformsAndKernel(model.transforms, learned)
     order = np.arange(len(training.rows))
     latent, n_done = np.empty((len(order), training.n_outputs)), 0
     # The experts of a table that is too long to keep hold only its first rows, so rows take turns.

@@ -21,6 +21,7 @@ _CHANCE_GAINS = 2.0
 # No row weighs more than one whose mean is this share of the average.
 _LEAST_MEAN = 0.02
 # Leaving out one of very few rows changes the fit too much. On this many, half the curve is kept.
+# Uneven weights count as Kish's effective number of rows.
 _FEW_ROWS = 10.0
 
 
@@ -41,7 +42,7 @@ def fit_mean_curve(
     if len(knots) > 1 and np.ptp(y) > 0 and weights @ y > 0:
         heights = _bent(slope * x, y * slope * (weights @ x) / (weights @ y), weights, heights)
         heights /= _mean_in_table(np.interp(x, knots, heights), y, weights)
-    kept = 1 / (1 + (_FEW_ROWS / len(x)) ** 2)
+    kept = 1 / (1 + (_FEW_ROWS * (weights @ weights)) ** 2)
     heights, slope = knots + kept * (heights - knots), 1 + kept * (slope - 1)
     guesses, means = zero + unit * knots, (zero + unit * heights).clip(low, high)
     if -np.inf < low < guesses[0]:  # a mean nears a bound only as the guess does

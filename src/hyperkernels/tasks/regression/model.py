@@ -1,29 +1,33 @@
 """The default regression: learn the kernel, fit ridge regression, calibrate its uncertainty."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from hyperkernels.encoding.training import Training
-from hyperkernels.learning.warm_start import EarlierFit, Hyperparameters
+from hyperkernels.learning.hyperparameters import Hyperparameters
+from hyperkernels.learning.warm_start import EarlierFit
 from hyperkernels.model.groups import KnownGroups
 from hyperkernels.model.held_out import HeldOut
 from hyperkernels.model.regression.extremes import Extremes
 from hyperkernels.model.regression.fitted import Regression, calibrated_means, confined
 from hyperkernels.model.regression.predictive import Predictive
+from hyperkernels.model.regression.several import AnyRegression, SeveralRegressions, parts_of
+from hyperkernels.model.unknowns import Unknowns
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tasks.regression.bounds import Bounds, check_within, find_bounds
 from hyperkernels.tasks.regression.extremes import are_extreme, extremes_of, ordinary_rows
 from hyperkernels.tasks.regression.fitting import (
     TransformsAndKernel,
     fit_predictor,
+    fixed_kernel,
     learn_regression_kernel,
 )
 from hyperkernels.tasks.regression.mean_curve import fit_mean_curve
 from hyperkernels.tasks.regression.summary import TargetSummary
 from hyperkernels.tasks.regression.transform_choice import (
-    fit_transforms,
     root_mean_square,
 )
 from hyperkernels.tasks.regression.uncertainty import fit_uncertainty
@@ -36,7 +40,7 @@ def fit_regression(
     power: float | None = None,
     bounds: Bounds | None = None,
     earlier: EarlierFit | None = None,
-) -> Regression:
+) -> AnyRegression:
     """The `power` of the transforms and the `bounds` are found for each target, unless given."""
     summary = training.sum(TargetSummary.of)
     if bounds is not None:
@@ -44,83 +48,120 @@ def fit_regression(
     whole, training = training, ordinary_rows(training)
     if training is not whole:
         summary = replace(summary, mean=training.sum(TargetSummary.of).mean)
-    fixed: Regression | None = earlier.model if earlier and earlier.fixed else None
-    if fixed is None:
-        kernel = learn_regression_kernel(training, budget, power, earlier)
-    else:  # the targets are standardised anew, as a new one may lie below a logarithm's origin
-        powers = [each.power if power is None else power for each in fixed.transforms]
-        transforms = fit_transforms(training.as_sample(), powers)
-        kernel = TransformsAndKernel(transforms, Hyperparameters(fixed.kernel, fixed.noise))
+    given = [] if power is None else [power] * training.n_outputs
+    fixed: AnyRegression | None = earlier.model if earlier and earlier.fixed else None
+    if earlier and earlier.fixed:
+        kernel = fixed_kernel(training, budget, given, earlier)
+    else:
+        kernel = learn_regression_kernel(training, budget, given, earlier)
     training = training.keeping_texts(kernel.learned.kernel.used_features)
+    sample, layout = training.as_sample(), training.encoder.layout
+    unknowns = Unknowns.of(kernel.learned.kernel, sample.rows, sample.weights, layout)
+    before = {tuple(places): each for each, places in parts_of(fixed)} if fixed else {}
+    groups, parts = kernel.by_noise(sample, budget), []
+    for places, own in groups:
+        fitter = _Fitter(own, summary[places], unknowns.without_levels(), budget)
+        fit = partial(fitter.fit, before.get(tuple(places)), whole.of_targets(places))
+        parts.append(_with_known_groups(fit, training.of_targets(places), bounds))
+    if len(parts) == 1:
+        return parts[0]
+    return SeveralRegressions(kernel.learned.kernel, tuple(parts), tuple(at for at, _ in groups))
 
-    def fitted(training: Training, bounds: Sequence[Bounds | None]) -> Regression:
-        fit, n_scored = fit_predictor(training, kernel, budget)
-        head = fixed.known.model if fixed and fixed.known and training.group is None else fixed
-        model = calibrate(fit, n_scored, kernel, training, summary, bounds, head)
-        return _with_extremes(model, whole) if len(whole.extremes) else model
 
-    by_rows = fitted(training.ungrouped(), [bounds] * training.n_outputs)
+def _with_known_groups(
+    fit: Callable[[Training, Sequence[Bounds | None]], Regression],
+    training: Training,
+    bounds: Bounds | None,
+) -> Regression:
+    by_rows = fit(training.ungrouped(), [bounds] * training.n_outputs)
     if training.group is None:
         return by_rows
-    by_groups = fitted(training, [(each.low, each.high) for each in by_rows.transforms])
+    by_groups = fit(training, [(each.low, each.high) for each in by_rows.transforms])
     return replace(by_groups, known=KnownGroups(by_rows, training.group))
 
 
-def calibrate(
-    fit: StackedFit,
-    n_scored: int,
-    kernel: TransformsAndKernel,
-    training: Training,
-    summary: TargetSummary,
-    bounds: Sequence[Bounds | None],
-    fixed: Regression | None,
-) -> Regression:
-    """Learn from the leave-one-out answers the targets' bounds, means and quantiles.
+@dataclass(frozen=True, eq=False)
+class _Fitter:
+    """For the targets that share a noise."""
 
-    The kernel of the residuals' local scale is that of the `fixed` fit, if there is one.
-    """
-    validation, latent, sample = fit.validation, fit.held_out, training.as_sample()
-    sizes = root_mean_square(validation.targets - latent, validation)
-    truth = np.column_stack(
-        [
-            transform.inverse(t)
-            for transform, t in zip(kernel.transforms, validation.targets.T, strict=True)
-        ]
-    )
-    transforms, curves = [], []
-    for j, unbounded in enumerate(kernel.transforms):
-        guessed = unbounded.mean(latent[:, j], sizes[j])
-        miss = np.hypot.reduce((truth[:, j] - guessed) / np.sqrt(len(validation)))
-        extremes = float(summary.least[j]), float(summary.most[j])
-        low, high = bounds[j] or find_bounds(
-            sample.targets[:, j], sample.copies, extremes, guessed, miss
+    kernel: TransformsAndKernel
+    summary: TargetSummary
+    unknowns: Unknowns
+    budget: Budget
+
+    def fit(
+        self,
+        fixed: Regression | None,
+        whole: Training,
+        training: Training,
+        bounds: Sequence[Bounds | None],
+    ) -> Regression:
+        """To `training`, which is the `whole` table without its extreme rows."""
+        fit, n_scored = fit_predictor(training, self.kernel, self.budget)
+        head = fixed.known.model if fixed and fixed.known and training.group is None else fixed
+        model = self._calibrated(fit, n_scored, training, bounds, head)
+        return _with_extremes(model, whole) if len(whole.extremes) else model
+
+    def _calibrated(
+        self,
+        fit: StackedFit,
+        n_scored: int,
+        training: Training,
+        bounds: Sequence[Bounds | None],
+        fixed: Regression | None,
+    ) -> Regression:
+        """Learn from the leave-one-out answers the targets' bounds, means and quantiles.
+
+        The kernel of the residuals' local scale is that of the `fixed` fit, if there is one.
+        """
+        kernel, summary, weights = self.kernel, self.summary, fit.sample.weights[fit.holdout.rows]
+        validation, latent, sample = fit.validation, fit.held_out, training.as_sample()
+        sizes = root_mean_square(validation.targets - latent, validation)
+        truth = np.column_stack(
+            [
+                transform.inverse(t)
+                for transform, t in zip(kernel.transforms, validation.targets.T, strict=True)
+            ]
         )
-        transform = replace(unbounded, low=low, high=high)
-        guessed = transform.mean(latent[:, j], sizes[j])
-        curves.append(
-            fit_mean_curve(guessed, truth[:, j], validation.weights, summary.mean[j], transform)
+        transforms, curves = [], []
+        for j, unbounded in enumerate(kernel.transforms):
+            guessed = unbounded.mean(latent[:, j], sizes[j])
+            miss = np.hypot.reduce((truth[:, j] - guessed) / np.sqrt(len(validation)))
+            extremes = float(summary.least[j]), float(summary.most[j])
+            low, high = bounds[j] or find_bounds(
+                sample.targets[:, j], sample.copies, extremes, guessed, miss
+            )
+            transform = replace(unbounded, low=low, high=high)
+            guessed = transform.mean(latent[:, j], sizes[j])
+            curves.append(fit_mean_curve(guessed, truth[:, j], weights, summary.mean[j], transform))
+            transforms.append(transform)
+        means = calibrated_means(latent, transforms, sizes, curves)
+        few = np.arange(min(n_scored, len(validation)))
+        local_kernel = fixed.local_kernel() if fixed else None
+        uncertainty = fit_uncertainty(
+            kernel.learned,
+            training.encoder.layout,
+            validation[few],
+            confined(latent[few], transforms),
+            transforms,
+            Hyperparameters(kernel=local_kernel[0], noise=local_kernel[1])
+            if local_kernel
+            else None,
+            summary.weight / weights[few].sum(),
         )
-        transforms.append(transform)
-    means = calibrated_means(latent, transforms, sizes, curves)
-    few = np.arange(min(n_scored, len(validation)))
-    local_kernel = fixed.local_kernel() if fixed else None
-    uncertainty = fit_uncertainty(
-        kernel.learned,
-        training.encoder.layout,
-        validation[few],
-        confined(latent[few], transforms),
-        transforms,
-        Hyperparameters(*local_kernel) if local_kernel else None,
-    )
-    return Regression(
-        kernel=kernel.learned.kernel,
-        transforms=tuple(transforms),
-        latent=fit.function,
-        residual_sizes=sizes,
-        uncertainty=uncertainty,
-        leave_one_out=HeldOut.of_numbers(truth, means, validation.weights),
-        curves=tuple(curves),
-    )
+        return Regression(
+            kernel=kernel.learned.kernel,
+            transforms=tuple(transforms),
+            latent=fit.function,
+            residual_sizes=sizes,
+            uncertainty=uncertainty,
+            leave_one_out=HeldOut.of_numbers(truth, means, weights, self.budget.n_outputs),
+            curves=tuple(curves),
+            unknowns=self.unknowns,
+            tempering=kernel.learned.tempering,
+            optimism=kernel.learned.optimism,
+            cross_fitted=bool(kernel.learned.folds),
+        )
 
 
 def _with_extremes(model: Regression, training: Training) -> Regression:

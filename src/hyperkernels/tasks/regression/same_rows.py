@@ -15,11 +15,12 @@ from hyperkernels.encoding.training import Training
 from hyperkernels.model.expansion import Expansion
 from hyperkernels.model.neighbours import Neighbours
 from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.several import AnyRegression, parts_of
 from hyperkernels.runtime.arrays import Matrix, Vector
 
 
 def difference(
-    model: Regression,
+    model: AnyRegression,
     neighbours: Neighbours,
     n_outliers: int,
     training: Training,
@@ -37,7 +38,7 @@ def difference(
     if not (found.all() and _includes(targets, model.leave_one_out.truth)):
         return "y differs from the targets of the fit, or its rows or columns are in another order"
     # Only an exact fit is sure to have counted all its rows.
-    if not _is_exact(model, neighbours):
+    if not _is_exact(parts_of(model)[0][0], neighbours):
         return None
     excess = training.weights.sum() / neighbours.weights.sum() - 1
     if len(training.rows) > neighbours.n_distinct + n_outliers:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from hyperkernels.data.sample import Sample
-from hyperkernels.runtime.arrays import Vector
+from hyperkernels.runtime.arrays import Indices, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,9 @@ class TargetSummary:
         targets, weights = sample.targets[counted], sample.weights[counted]
         least, most = targets.min(axis=0, initial=np.inf), targets.max(axis=0, initial=-np.inf)
         return cls(least, most, weights / weights.sum() @ targets, float(weights.sum()))
+
+    def __getitem__(self, places: Indices) -> Self:
+        return type(self)(self.least[places], self.most[places], self.mean[places], self.weight)
 
     def __add__(self, other: Self) -> Self:
         weight = self.weight + other.weight

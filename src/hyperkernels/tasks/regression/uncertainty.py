@@ -12,7 +12,7 @@ from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
 from hyperkernels.learning.blocks import blocks_of
 from hyperkernels.learning.default_kernel import learn_faint_kernel
-from hyperkernels.learning.warm_start import Hyperparameters
+from hyperkernels.learning.hyperparameters import Hyperparameters
 from hyperkernels.model.regression.transform import TargetTransform
 from hyperkernels.model.regression.uncertainty import Uncertainty, local_factors, with_predictions
 from hyperkernels.model.variance import NOISE_FLOOR, Variance, row_noise
@@ -27,10 +27,9 @@ _BLOCK_ROWS = 250
 # The root of a local factor stays above this share of its mean.
 _LEAST_ROOT = 0.4
 _ROOT_DEVIATION = 0.42  # of √|z| over its mean, for a Gaussian z
-# The residuals of the n rows that a kernel was learned on are too small by about this many rows
-# over n. The prior counts as further rows, so this optimism levels off in the shortest tables.
-_OPTIMISM_ROWS, _PRIOR_ROWS = 25.0, 60.0
-_OPTIMISM_GROUPS = 2.0  # likewise: the spread between a few groups is itself uncertain
+# A user has one sample, whose residuals may be small by chance. Narrow intervals then lose more
+# coverage than wide ones would gain, so their scale is raised by so many of its standard errors.
+_STANDARD_ERRORS = 0.8
 # Where most targets are zero, the local factor tells how often one is not, and not how large it is
 # then. So the factor is raised to whichever of these powers places these quantiles best.
 _POWERS = (1.0, 0.5, 0.0)
@@ -45,14 +44,16 @@ def fit_uncertainty(
     leave_one_out: Matrix,
     transforms: Sequence[TargetTransform],
     local_kernel: Hyperparameters | None,
+    multiplicity: float,
 ) -> Uncertainty:
     """From at most `MOST_VALIDATION_ROWS` rows and their leave-one-out predictions.
 
-    The kernel of the local factor is learned, unless a `local_kernel` is given.
+    The kernel of the local factor is learned, unless a `local_kernel` is given. Each row stands
+    for `multiplicity` times its weight in the table, so that the function's variance goes on
+    shrinking as the table grows.
     """
-    variance = Variance(
-        learned.kernel, validation.rows, row_noise(learned.noise, validation.weights)
-    )
+    ridges = row_noise(learned.noise, multiplicity * validation.weights)
+    variance = Variance(learned.kernel, validation.rows, ridges)
     noise = learned.noise + NOISE_FLOOR
     variances = noise + held_out_variances(variance, validation)
     residuals = validation.targets - leave_one_out
@@ -76,10 +77,10 @@ def fit_uncertainty(
     scale = np.sqrt(variances)
     parts = zip(transforms, leave_one_out.T, residuals.T, factors.T, strict=True)
     powers = np.array([_best_power(*part, scale, validation.copies) for part in parts])
-    optimism = 1 + _OPTIMISM_ROWS / (validation.copies.sum() + _PRIOR_ROWS)
+    n_independent = validation.copies.sum()
     if validation.groups is not None:
-        optimism += _OPTIMISM_GROUPS / len(np.unique(validation.groups))
-    scores = optimism * sizes / factors**powers
+        n_independent = len(np.unique(validation.groups))
+    scores = (1 + _STANDARD_ERRORS / np.sqrt(2 * n_independent)) * sizes / factors**powers
     shapes = tuple(
         fit_score_quantiles(np.copysign(each, r), validation.copies, t, r.std())
         for each, r, t in zip(scores.T, residuals.T, leave_one_out.T, strict=True)

@@ -1,0 +1,167 @@
+"""From a kernel that has learned from all its rows to one whose held-out answers are honest.
+
+With few columns for its rows, a kernel fits little noise, and a fold measures how much. A wide
+table may instead need a few of its columns, or a faint linear signal from all of them. Those
+kernels fit far more noise, so each is learned afresh in every fold, and the folds choose.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from hyperkernels.data.rows import Layout
+from hyperkernels.data.sample import Sample
+from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.kernels.metric import Metric
+from hyperkernels.learning.blocks import halved
+from hyperkernels.learning.cross_fitting import (
+    CrossFit,
+    relative,
+    residual_sizes,
+    with_folds,
+    without_fold,
+)
+from hyperkernels.learning.default_kernel import (
+    ROUGH_TOLERANCE_PER_ROW,
+    LearningState,
+    learn_kernel,
+    relearn,
+)
+from hyperkernels.learning.hyperparameters import Folds
+from hyperkernels.learning.long_kernel import learn_from_all_rows
+from hyperkernels.learning.qualities.regression import target_scales
+from hyperkernels.learning.screening import ranked_features, selected_features
+from hyperkernels.learning.warm_start import WarmStart
+from hyperkernels.runtime.arrays import Mask, Matrix, Vector
+from hyperkernels.runtime.threads import parallel_map
+from hyperkernels.solvers.budget import Budget
+
+# A table is wide past both of these.
+_WIDE_COLUMNS_PER_ROW, _WIDE_COLUMNS = 0.25, 16
+# A kernel that has fitted so much noise is compared with simpler ones, like that of a wide table.
+_MOST_OPTIMISM = 0.3
+# The other terms of a linear kernel keep this share of their first weights, and so can still grow.
+_DORMANT = 1e-8
+
+Learner = Callable[[Sequence[Sample]], LearningState]
+
+
+def finish_learning(
+    usual: LearningState,
+    blocks: Sequence[Sample],
+    sample: Sample,
+    layout: Layout,
+    coded: Callable[[Sample], Sample],
+    budget: Budget,
+    *,
+    start: WarmStart | None,
+    on_halves: bool = False,
+) -> LearningState:
+    """Judge the `usual` kernel of some `blocks` of `sample`, and let the best learn from all rows.
+
+    It was learned on the blocks, or `on_halves` of them. `coded` gives any rows their targets.
+    """
+    if start and start.kernel.more:  # it has seen every row, so no fold of the blocks can judge it
+        learned = learn_from_all_rows(usual, sample, coded, budget, start=start)
+        return replace(learned, optimism=start.optimism, optimisms=start.optimisms)
+    blocks = list(map(coded, blocks))
+    seen = parallel_map(partial(residual_sizes, usual), blocks)
+    blocks, n_held = list(map(with_folds, blocks, seen)), sum(map(len, blocks))
+    best = _cross_fit(
+        usual, partial(relearn, usual), halved(blocks) if on_halves else blocks, blocks
+    )
+    best.add_folds(every=False)
+    optimisms, is_short = best.optimisms(np.concatenate(seen)), len(blocks[0]) == len(sample)
+    folds: Folds = ()
+    if best.relearned and (
+        is_wide(layout, n_held) or (optimisms.max() > _MOST_OPTIMISM and not on_halves)
+    ):
+        tried = [
+            best,
+            *(
+                _cross_fit(learn(blocks), learn, blocks, blocks)
+                for learn in _simpler(usual, layout)
+            ),
+        ]
+        for each in tried:
+            each.add_folds(every=is_short)
+        best = _best(tried)
+        optimisms = best.optimisms()
+        if is_short and best.is_complete:  # the choice too must not have seen a fold's rows
+            folds = tuple(_best(tried, without=k).fold(k) for k in best.relearned)
+    learned = learn_from_all_rows(cast(LearningState, best.learned), sample, coded, budget)
+    # What a kernel can fit of the noise is shared out among all the rows that it learns from.
+    optimisms = optimisms * n_held / len(sample)
+    own = None if usual.ridges is None else optimisms
+    return replace(learned, optimism=float(optimisms.mean()), optimisms=own, folds=folds)
+
+
+def _cross_fit(
+    learned: LearningState, learn: Learner, learning: Sequence[Sample], judging: Sequence[Sample]
+) -> CrossFit:
+    return CrossFit(learned, lambda fold: learn(without_fold(learning, fold)), judging)
+
+
+def _simpler(usual: LearningState, layout: Layout) -> list[Learner]:
+    learners: list[Learner] = [partial(_linear_kernel, usual)]
+    if len(layout.variables):
+        screens = selected_features, ranked_features
+        learners += [partial(_screened_kernel, each, usual, layout) for each in screens]
+    return learners
+
+
+def is_wide(layout: Layout, n_rows: int) -> bool:
+    n_columns = len(np.unique(layout.variables))
+    return n_columns > max(_WIDE_COLUMNS_PER_ROW * n_rows, _WIDE_COLUMNS)
+
+
+def _best(tried: Sequence[CrossFit], without: int | None = None) -> CrossFit:
+    """Another kernel must beat the first by a standard error, on the rows that neither saw."""
+
+    def sizes(cross_fit: CrossFit) -> Matrix:
+        return np.concatenate([each for k, each in cross_fit.unseen.items() if k != without])
+
+    def squared_errors(cross_fit: CrossFit) -> Vector:
+        return np.sum(relative(sizes(cross_fit), sizes(tried[0])) ** 2, axis=1)
+
+    best = min(tried, key=lambda each: squared_errors(each).mean())
+    gains = squared_errors(tried[0]) - squared_errors(best)
+    return best if gains.mean() > gains.std() / np.sqrt(len(gains)) else tried[0]
+
+
+def _screened_kernel(
+    screen: Callable[[Sequence[Sample], Layout], Mask],
+    usual: LearningState,
+    layout: Layout,
+    blocks: Sequence[Sample],
+) -> LearningState:
+    features = screen(blocks, layout)
+    return learn_kernel(
+        halved(blocks),
+        layout,
+        quality=usual.quality,
+        features=features,
+        per_row=ROUGH_TOLERANCE_PER_ROW,
+    )
+
+
+def _linear_kernel(usual: LearningState, blocks: Sequence[Sample]) -> LearningState:
+    """Ridge regression on all numbers and levels, with the most probable ridge.
+
+    A descent does not find it where the signal lies in minor components, as in spectra.
+    """
+    prior, rows = usual.prior, blocks[0].rows
+    first = prior.kernel(prior.start)
+    is_linear = np.repeat([1.0, _DORMANT, 1.0, 1.0], rows.widths)
+    kernel = LearnedKernel(
+        Metric(first.metric.weights), _DORMANT * first.series, is_linear * first.additive
+    )
+    scales = [target_scales(kernel(block.rows), usual.weighted(block)) for block in blocks]
+    amplitude, ridge = np.exp(np.mean([np.log(each).mean(axis=1) for each in scales], axis=0))
+    linear = usual.moved_to(kernel.scaled(amplitude), amplitude * ridge, blocks[0])
+    if usual.ridges is None:
+        return linear
+    return replace(linear, ridges=amplitude * np.exp(np.log(scales).mean(axis=0)[1]))

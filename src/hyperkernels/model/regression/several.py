@@ -1,0 +1,51 @@
+"""A regression of several targets whose noises differ."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.model.held_out import HeldOut
+from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.transform import TargetTransform
+from hyperkernels.runtime.arrays import Indices
+from hyperkernels.storage.registry import storable
+
+
+@storable("SeveralRegressions")
+@dataclass(frozen=True, eq=False)
+class SeveralRegressions:
+    """Each of the `parts` has a multiple of `kernel`, and the `targets` that share its noise."""
+
+    kernel: LearnedKernel
+    parts: tuple[Regression, ...]
+    targets: tuple[Indices, ...]
+
+    @cached_property
+    def order(self) -> Indices:
+        """Where each target is, once those of the parts stand side by side."""
+        return np.argsort(np.concatenate(self.targets))
+
+    @cached_property
+    def transforms(self) -> tuple[TargetTransform, ...]:
+        side_by_side = [each for part in self.parts for each in part.transforms]
+        return tuple(side_by_side[j] for j in self.order)
+
+    @property
+    def leave_one_out(self) -> HeldOut:
+        held = [part.leave_one_out for part in self.parts]
+        truth = np.hstack([each.truth for each in held])[:, self.order]
+        predicted = np.hstack([each.predicted for each in held])[:, self.order]
+        return HeldOut(truth, predicted, held[0].weights)
+
+
+AnyRegression: TypeAlias = Regression | SeveralRegressions
+
+
+def parts_of(task: AnyRegression) -> list[tuple[Regression, Indices]]:
+    """Each regression, with the places of its targets among all."""
+    if isinstance(task, SeveralRegressions):
+        return list(zip(task.parts, task.targets, strict=True))
+    return [(task, np.arange(len(task.transforms)))]

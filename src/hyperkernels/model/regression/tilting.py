@@ -1,0 +1,30 @@
+"""Making a row's quantiles have its mean.
+
+The mean must be cheap and add up to totals, so it is calibrated apart from the quantiles. Their
+levels are therefore moved a little, until the two agree. Moving the levels, and not the values,
+keeps the bounds, and keeps a pile of zeros at zero.
+"""
+
+import numpy as np
+from scipy.special import softmax
+
+from hyperkernels.runtime.arrays import Matrix, Vector
+
+# A row's quantiles are tabulated at these Gaussian scores, and go on straight beyond them.
+SCORES = np.linspace(-4, 4, 81)
+_SHIFTS = np.linspace(-0.6, 0.6, 13)
+_MASSES = softmax(-((SCORES[:, None] - _SHIFTS) ** 2) / 2, axis=0)
+
+
+def tilted_quantiles(table: Matrix, means: Vector, scores: Vector) -> Matrix:
+    """Each row's quantiles at the Gaussian `scores`, from its `table` of those at `SCORES`."""
+    rows = np.arange(len(table))[:, None]
+    implied = (table - means[:, None]) @ _MASSES
+    below = np.clip(np.sum(implied < 0, axis=1, keepdims=True) - 1, 0, len(_SHIFTS) - 2)
+    low, rise = implied[rows, below], implied[rows, below + 1] - implied[rows, below]
+    share = np.divide(-low, rise, out=np.zeros_like(low), where=rise > 0).clip(0, 1)
+    shifts = _SHIFTS[below] + share * (_SHIFTS[1] - _SHIFTS[0])
+    places = (scores + shifts - SCORES[0]) / (SCORES[1] - SCORES[0])
+    pieces = places.astype(np.intp).clip(0, len(SCORES) - 2)
+    first = table[rows, pieces]
+    return np.asarray(first + (places - pieces) * (table[rows, pieces + 1] - first))
