@@ -26,13 +26,10 @@ def test_newtons_method_finds_the_bounded_minimum(seed, n_slopes, q, excludes):
     scores = random.normal(size=(n_slopes, q, 60)) + random.normal(size=(n_slopes, 1, 1)) * own
     excluded = (random.random((q, 60)) < 0.3 * excludes) & ~own
 
-    leads = scores[:, labels, range(60)] - (scores * ~own).sum(axis=1) / (q - 1)
-    margins = np.maximum(np.average(leads, 1, weights), 0)
-
     def objective(params):
         slopes, offsets = np.split(params, [n_slopes])
         logits = np.where(excluded, -np.inf, np.tensordot(slopes, scores, 1) + offsets[:, None])
-        penalty = slopes @ slopes / 200 + offsets @ offsets / 2 + slopes @ margins / 2
+        penalty = slopes @ slopes / 200 + offsets @ offsets / 2
         return penalty - weights @ log_softmax(logits, axis=0).T[own.T]
 
     bounds = [(0, None)] * n_slopes + [(None, None)] * q

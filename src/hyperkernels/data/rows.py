@@ -113,6 +113,7 @@ class Layout:
 
     `group` is the place among the codes of the one that ties rows together, if one does.
     `components` says, for each number and rank, which component of a vector it is; else 0.
+    `normal_scores` has the places among the numbers of those that are; each follows its z-score.
     """
 
     numbers: Indices
@@ -122,6 +123,7 @@ class Layout:
     texts: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     group: int | None = None
     components: Indices | int = 0
+    normal_scores: Indices = field(default_factory=lambda: np.empty(0, np.intp))
 
     def with_more_numbers(self, count: int) -> Self:
         """With `count` further columns after the last, each of which gives one number."""

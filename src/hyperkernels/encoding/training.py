@@ -23,6 +23,7 @@ from hyperkernels.encoding.checks.suspicions import (
 from hyperkernels.encoding.columns.assembly import flat_encoders, flat_values
 from hyperkernels.encoding.columns.categories import GroupEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.encoding.columns.enrichment import enriched
 from hyperkernels.encoding.columns.fitting import ColumnOptions, fit_encoder
 from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.encoding.columns.text import sorted_codes
@@ -216,13 +217,15 @@ def prepare(
     whole_rows: int | None = None,
     encoder: Encoder | None = None,
     keep_codes: bool = True,
+    enrich: bool = False,
 ) -> Training:
     """Type and encode a table, drop rows of weight 0, merge duplicates and sort.
 
     A weight is a count: the result for a weight of 2 is that for a repeated row. Without a `task`,
     `y` is ignored. `novelty` and `whole_rows` are as for `fit_encoder`. Suspicious data draw a
     warning. A given `encoder` is not fitted again, and only gains new levels. Without `keep_codes`,
-    a row whose target is a code for missing, such as −999, weighs nothing.
+    a row whose target is a code for missing, such as −999, weighs nothing. With `enrich`, a new
+    encoder gives the further features of the default kernel.
     """
     table = Table.of(x)
     check_shape(*table.shape)
@@ -267,6 +270,7 @@ def prepare(
             novelty=novelty,
             whole_rows=whole_rows,
         )
+        encoder = enriched(encoder, typed, weights) if enrich else encoder
     values = _training_values(encoder, typed)
     comparable = [sorted_codes(each) if isinstance(each, Distinct) else each for each in values]
     representatives, places, contested = _merge_duplicates(

@@ -143,11 +143,14 @@ class LearnedKernel(Kernel):
         """The series at these values of D."""
         return np.exp(-np.multiply.outer(distances, loops.POWERS)) @ self.series
 
+    def feature_shares(self, differences: Vector) -> Vector:
+        """What each feature adds to the mean distance, given its mean difference between rows."""
+        of_series = sum(each.feature_shares(differences) for each in self.all_series)
+        return differences * self.additive + of_series
+
     def importances(self, rows: Rows, layout: Layout) -> Vector:
         """Each input column's share of the mean distance that the kernel puts between `rows`."""
-        differences = mean_differences(rows)
-        by_feature = differences * self.additive
-        by_feature += sum(each.feature_shares(differences) for each in self.all_series)
+        by_feature = self.feature_shares(mean_differences(rows))
         shares = np.bincount(layout.owners, by_feature, layout.n_columns).astype(np.float64)
         total = shares.sum()
         return shares / total if total > 0 else np.full(len(shares), 1 / len(shares))

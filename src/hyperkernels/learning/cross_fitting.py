@@ -21,7 +21,7 @@ from hyperkernels.solvers.exact import ExactSolver
 
 # The residuals are compared row by row, so this many rows measure the optimism well enough.
 _JUDGING_ROWS = 24
-_LEAST_ROWS = 5  # from fewer, a kernel learns next to nothing
+LEAST_ROWS = 5  # from fewer, a kernel learns next to nothing
 
 
 class CrossFit:
@@ -46,7 +46,7 @@ class CrossFit:
         folds = np.concatenate([block.folds for block in self._blocks])
         names, sizes = np.unique(folds, return_counts=True)
         needed = ((np.cumsum(sizes) - sizes < _JUDGING_ROWS) | every) & (
-            len(folds) - sizes >= _LEAST_ROWS
+            len(folds) - sizes >= LEAST_ROWS
         )
         new = [fold for fold in names[needed].tolist() if fold not in self.relearned]
 

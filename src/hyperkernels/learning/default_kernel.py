@@ -21,6 +21,7 @@ from hyperkernels.learning.result import Curvature
 from hyperkernels.learning.text import idle_texts
 from hyperkernels.learning.warm_start import WarmStart
 from hyperkernels.runtime.arrays import Mask, Vector
+from hyperkernels.runtime.threads import parallel_map
 
 MAX_STEPS = 40
 # After these steps the kernel is good enough to tell which transform suits the target.
@@ -34,7 +35,7 @@ TOLERANCE_PER_ROW = 4e-4
 # Enough for a kernel that is learned further, or that is one voice among several.
 ROUGH_TOLERANCE_PER_ROW = 3e-3
 _STEPS_WITH_HALVES = 22  # on the halves of the blocks, and again on the whole
-_RELEARNING_STEPS = 6  # which start with the curvature that is already known
+_RELEARNING_STEPS = 5  # which start with the curvature that is already known
 _FAINT = 0.25  # of the variance
 
 
@@ -134,12 +135,24 @@ def refine(learned: LearningState, blocks: Sequence[Sample]) -> LearningState:
     return _go_on(rough, blocks, _STEPS_WITH_HALVES, TOLERANCE_PER_ROW)
 
 
-def relearn(learned: LearningState, blocks: Sequence[Sample]) -> LearningState:
+def relearn(
+    learned: LearningState, blocks: Sequence[Sample], steps: int = _RELEARNING_STEPS
+) -> LearningState:
     """Go on from `learned` on a part of its rows, until it has forgotten the others.
 
     In a very short table, all that it has to forget is less than the usual tolerance.
     """
-    return _go_on(learned, blocks, _RELEARNING_STEPS, TOLERANCE_PER_ROW, least_tolerance=0.0)
+    return _go_on(learned, blocks, steps, TOLERANCE_PER_ROW, least_tolerance=0.0)
+
+
+def evidence_of(learned: LearningState, blocks: Sequence[Sample]) -> float:
+    """The quality of `learned` on these `blocks`, without the prior."""
+    of_noise = learned.params[len(learned.prior.start) :]
+
+    def of_block(block: Sample) -> float:
+        return learned.quality(block)(learned.kernel(block.rows), of_noise).value
+
+    return sum(parallel_map(of_block, blocks))
 
 
 def _go_on(

@@ -12,12 +12,14 @@ from typing import cast
 
 import numpy as np
 
+from hyperkernels.data.holdout import N_FOLDS
 from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.learning.blocks import halved
 from hyperkernels.learning.cross_fitting import (
+    LEAST_ROWS,
     CrossFit,
     relative,
     residual_sizes,
@@ -27,11 +29,13 @@ from hyperkernels.learning.cross_fitting import (
 from hyperkernels.learning.default_kernel import (
     ROUGH_TOLERANCE_PER_ROW,
     LearningState,
+    evidence_of,
     learn_kernel,
     relearn,
 )
 from hyperkernels.learning.hyperparameters import Folds
 from hyperkernels.learning.long_kernel import learn_from_all_rows
+from hyperkernels.learning.prior import DefaultPrior
 from hyperkernels.learning.qualities.regression import target_scales
 from hyperkernels.learning.screening import ranked_features, selected_features
 from hyperkernels.learning.warm_start import WarmStart
@@ -43,6 +47,7 @@ from hyperkernels.solvers.budget import Budget
 _WIDE_COLUMNS_PER_ROW, _WIDE_COLUMNS = 0.25, 16
 # A kernel that has fitted so much noise is compared with simpler ones, like that of a wide table.
 _MOST_OPTIMISM = 0.3
+_DEAR_STEPS = 2  # of relearning by an evidence that takes several factorisations
 # The other terms of a linear kernel keep this share of their first weights, and so can still grow.
 _DORMANT = 1e-8
 
@@ -113,6 +118,25 @@ def _simpler(usual: LearningState, layout: Layout) -> list[Learner]:
     return learners
 
 
+def optimism_of_evidence(learned: LearningState, blocks: Sequence[Sample]) -> float:
+    """For a kernel that has no residuals of least squares, from one fold of its `blocks`.
+
+    Minus the log probability of the fold's targets, given the others, is the evidence of all rows
+    less that of the others. It is taken to grow as squared residuals do.
+    """
+    rest = [block[np.arange(len(block)) % N_FOLDS != N_FOLDS // 2] for block in blocks]
+    if sum(map(len, rest)) < LEAST_ROWS:
+        return 0.0
+    relearned = relearn(learned, rest, _DEAR_STEPS)
+    seen = learned.value - _penalty(learned) - evidence_of(learned, rest)
+    unseen = evidence_of(relearned, blocks) - (relearned.value - _penalty(relearned))
+    return float(np.sqrt(max(unseen / seen, 1.0))) - 1 if seen > 0 else 0.0
+
+
+def _penalty(learned: LearningState) -> float:
+    return learned.prior.penalty(learned.params)[0]
+
+
 def is_wide(layout: Layout, n_rows: int) -> bool:
     n_columns = len(np.unique(layout.variables))
     return n_columns > max(_WIDE_COLUMNS_PER_ROW * n_rows, _WIDE_COLUMNS)
@@ -153,9 +177,10 @@ def _linear_kernel(usual: LearningState, blocks: Sequence[Sample]) -> LearningSt
 
     A descent does not find it where the signal lies in minor components, as in spectra.
     """
-    prior, rows = usual.prior, blocks[0].rows
+    prior, rows = cast(DefaultPrior, usual.prior), blocks[0].rows
     first = prior.kernel(prior.start)
     is_linear = np.repeat([1.0, _DORMANT, 1.0, 1.0], rows.widths)
+    is_linear[prior.layout.normal_scores] = _DORMANT
     kernel = LearnedKernel(
         Metric(first.metric.weights), _DORMANT * first.series, is_linear * first.additive
     )

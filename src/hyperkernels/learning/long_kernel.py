@@ -5,8 +5,9 @@ the short scales that the whole fit can use. So learning goes on, on two fresh b
 a random one, and the neighbours of a random row. With so many rows the kernel affords more series.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from hyperkernels.data.sampling import subsample
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.learning.batches import descend_by_batches
 from hyperkernels.learning.blocks import random_rows
-from hyperkernels.learning.default_kernel import LearningState
+from hyperkernels.learning.cross_fitting import residual_sizes
+from hyperkernels.learning.default_kernel import LearningState, evidence_of
 from hyperkernels.learning.default_span import DefaultSpan
 from hyperkernels.learning.objective import Objective
 from hyperkernels.learning.prior import ExtendedPrior
@@ -33,12 +35,17 @@ _LEAST_NEIGHBOURHOODS = 5
 _SEARCHED_AT_ONCE = 4096
 # The prior weighs on a step by the share of the table that the step sees, and at least by this.
 _LEAST_PRIOR = 0.1
+# Each round has twice the steps of the last, and is judged on so many fresh pairs of blocks.
+_MOST_ROUNDS, _JUDGING_DRAWS = 3, 3
+# Another round follows one that lowered the error by this share, beyond what fitting the noise
+# gains: about so many nats, shared among all rows.
+_GAIN_TO_GO_ON, _NATS_OF_NOISE = 0.025, 60.0
 _UNEXPLAINED_LOG_ODDS = 0.25  # in the kernel's units, for a quality that learns no noise
 
 
 @dataclass(frozen=True)
 class Effort:
-    """The rows of the two blocks, the series that are added, and the steps.
+    """The rows of the two blocks, the series that are added, and the first round's steps.
 
     At the same cost, fewer steps on more neighbours do better than more steps on fewer.
     """
@@ -46,7 +53,7 @@ class Effort:
     random_rows: int = 400
     near_rows: int = 900
     more_series: int = 2
-    steps: int = 60
+    steps: int = 40
 
 
 FULL_EFFORT = Effort()
@@ -83,13 +90,16 @@ def learn_from_all_rows(
     near_rows = min(effort.near_rows, len(sample) // _LEAST_NEIGHBOURHOODS, budget.expert_rows)
     neighbourhoods: list[Indices] = []
 
-    def draw(params: Vector) -> Objective:
+    def blocks_for(params: Vector) -> list[Sample]:
         if not neighbourhoods:
             for series in prior.kernel(params[: len(prior.start)]).all_series:
                 neighbourhoods.extend(_neighbourhoods(pool, series.metric, near_rows, random))
             random.shuffle(neighbourhoods)
         anywhere = random_rows(pool, effort.random_rows, random)
-        blocks = [coded(pool[rows]) for rows in (anywhere, neighbourhoods.pop())]
+        return [coded(pool[rows]) for rows in (anywhere, neighbourhoods.pop())]
+
+    def draw(params: Vector) -> Objective:
+        blocks = blocks_for(params)
         parts = [(DefaultSpan(block.rows, prior), learned.quality(block)) for block in blocks]
         seen = _informative(blocks[0]) * sum(map(len, blocks)) / len(blocks[0])
         return Objective(parts, float(np.clip(seen / informative, _LEAST_PRIOR, len(blocks))))
@@ -98,10 +108,40 @@ def learn_from_all_rows(
     more = prior.start[cut:] + random.normal(size=len(prior.start) - cut)
     if start and start.kernel.more:
         more = prior.params_of_more(start.kernel.more)
-    first = np.concatenate([learned.params[:cut], more, learned.params[cut:]])
-    if (last := descend_by_batches(draw, first, steps, share)) is None:
-        return learned
-    return LearningState.at(*last, prior, learned.quality)
+    params, best = np.concatenate([learned.params[:cut], more, learned.params[cut:]]), learned
+    for turn in range(_MOST_ROUNDS):
+        if (last := descend_by_batches(draw, params, steps * 2**turn, share)) is None:
+            break
+        found = LearningState.at(*last, prior, learned.quality)
+        fresh = [block for _ in range(_JUDGING_DRAWS) for block in blocks_for(found.params)]
+        gain = _gain(best, found, fresh)
+        if __import__("os").environ.get("PR"):
+            print("   adam", bool(learned.noise), turn, round(gain, 4))
+        if gain > 0:
+            best, params = found, found.params
+        # A warm start is compared with its first series alone, so its gain is not that of a round.
+        worth = _GAIN_TO_GO_ON + _NATS_OF_NOISE / len(sample)
+        if gain < worth or share < 1 or (start and start.kernel.more):
+            break
+    return best
+
+
+def _gain(before: LearningState, after: LearningState, blocks: Sequence[Sample]) -> float:
+    """The share by which the held-out error on `blocks` falls.
+
+    That is the root mean square of the leave-one-out residuals, or without a noise the log loss of
+    each label given those before it, which is the evidence.
+    """
+    if not before.noise:
+        return 1 - evidence_of(after, blocks) / max(evidence_of(before, blocks), 1e-12)
+    old, new = (
+        sum(
+            np.sum(sizes**2, axis=0)
+            for sizes in parallel_map(partial(residual_sizes, each), blocks)
+        )
+        for each in (before, after)
+    )
+    return 1 - float(np.mean(np.sqrt((new + 1e-300) / (old + 1e-300))))
 
 
 def _informative(sample: Sample) -> int:

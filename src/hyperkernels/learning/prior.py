@@ -12,7 +12,7 @@ from scipy.sparse.linalg import lsqr
 from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.kernels.learned import LearnedKernel, Series
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.runtime.arrays import Mask, Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 
 # Prior means of a feature's log weight times the number of columns: for a number, a rank, a code.
 _METRIC_MEANS = np.array([-2.5, -2.4, -1.8])
@@ -30,6 +30,11 @@ _TEXT_SPREAD = 1.5
 # own intercept.
 _GROUP_MEANS = np.array([-2.0, -2.0])
 _GROUP_SPREAD = 1.5
+
+# A skewed column shares its weight between its z-score and its normal score. These are the prior
+# deviations of half their log ratio: for the table, and for each column.
+_CONTRAST_SPREADS = (1.0, 0.6)
+_NORMAL_SHARE = 0.25
 
 _SERIES_START = np.array([0.5, -1.0, -2.0, -3.0])
 _HARMONIC = 0.4 * 0.6 ** np.arange(4)
@@ -80,9 +85,14 @@ class DefaultPrior:
             own = sparse.csr_array(([_GROUP_SPREAD] * 2, (places, [0, 1])), (2 * n_features, 2))
             self._log_means[places] = _GROUP_MEANS
             self._loadings = sparse.hstack([self._loadings, own], format="csr")
+        if len(scores := layout.normal_scores):
+            self._log_means.reshape(2, -1)[:, scores] += np.log(_NORMAL_SHARE)
+            self._log_means.reshape(2, -1)[:, scores - 1] += np.log(1 - _NORMAL_SHARE)
+            contrasts = _contrasts(scores, n_features)
+            self._loadings = sparse.hstack([self._loadings, contrasts], format="csr")
         self.layout = layout
         self._by_loadings = self._loadings.T.tocsr()
-        self._directions = _directions(rows.numbers) if mixed else None
+        self._directions = _directions(rows.numbers, scores) if mixed else None
         n_mixing = 0 if self._directions is None else self._directions.size
         n_weights = self._loadings.shape[1]
         self._cuts = [n_weights, n_weights + n_mixing]
@@ -110,7 +120,7 @@ class DefaultPrior:
         weights = _capped_exp(self._log_means + self._loadings @ of_weights)
         mixing = None
         if (directions := self._directions) is not None:
-            mixing = np.eye(len(directions)) + directions @ of_mixing.reshape(directions.shape)
+            mixing = np.eye(len(directions)) + directions @ of_mixing.reshape(directions.T.shape)
         return LearnedKernel(
             Metric(weights[: self._n_features], mixing),
             _capped_exp(_SHARED_UNIT * of_series),
@@ -127,7 +137,7 @@ class DefaultPrior:
         steps = np.log(weights[given]) - self._log_means[given]
         params[: self._cuts[0]] = deviations * lsqr(loadings, steps, atol=1e-9, btol=1e-9)[0]
         if self._directions is not None and (mixing := kernel.metric.mixing) is not None:
-            steps_of_mixing = np.linalg.solve(self._directions, mixing - np.eye(len(mixing)))
+            steps_of_mixing = np.linalg.lstsq(self._directions, mixing - np.eye(len(mixing)))[0]
             params[slice(*self._cuts)] = steps_of_mixing.ravel()
         params[self._cuts[1] :] = np.log(kernel.series + 1e-300) / _SHARED_UNIT
         return params
@@ -175,15 +185,31 @@ def _loadings(
     return sparse.csr_array((sizes, (moved, np.concatenate(by))), shape=shape)
 
 
-def _directions(numbers: Matrix) -> Matrix | None:
-    """The map from numbers to whitened directions, scaled by the prior deviation of the mixing."""
-    n, p = numbers.shape
+def _contrasts(scores: Indices, n_features: int) -> sparse.csr_array:
+    """Loadings that move weight from z-scores to the normal `scores`: of all columns, or of one."""
+    places = np.array([0, -1, n_features, n_features - 1])[:, None] + scores
+    signs = np.repeat([1.0, -1.0, 1.0, -1.0], len(scores))
+    by = np.append(np.zeros(places.size, np.intp), np.tile(1 + np.arange(len(scores)), 4))
+    sizes = np.outer(_CONTRAST_SPREADS, signs).ravel()
+    shape = 2 * n_features, 1 + len(scores)
+    return sparse.csr_array((sizes, (np.tile(places.ravel(), 2), by)), shape=shape)
+
+
+def _directions(numbers: Matrix, scores: Indices) -> Matrix | None:
+    """The map from numbers to whitened directions, scaled by the prior deviation of the mixing.
+
+    Normal `scores` add no direction of their own, as they nearly repeat their z-scores.
+    """
+    own = np.delete(np.arange(numbers.shape[1]), scores)
+    n, p = len(numbers), len(own)
     if not 1 < p <= _MAX_MIXED:
         return None
-    variances, axes = np.linalg.eigh(np.cov(numbers.T, bias=True))
+    variances, axes = np.linalg.eigh(np.cov(numbers.T[own], bias=True))
     damped = np.maximum(variances, 0) + _LEAST_VARIANCE
     rank = max(np.sum(variances / damped), 1.0)
-    return (axes / np.sqrt(damped)) @ axes.T * (_MIXING * np.sqrt(n / 700 / rank))
+    directions = np.zeros((numbers.shape[1], p))
+    directions[own] = (axes / np.sqrt(damped)) @ axes.T * (_MIXING * np.sqrt(n / 700 / rank))
+    return directions
 
 
 def _capped_exp(logarithms: Vector) -> Vector:

@@ -34,7 +34,7 @@ class Classification:
     noise: float = 0.0
     logistic: LearnedKernel | None = None
     tempering: float = 0.0
-    optimism: float = 0.0
+    optimisms: tuple[float, float] = (0.0, 0.0)
     cross_fitted: bool = False
     unknowns: Unknowns | None = None
     base_rates: Vector | None = None

@@ -6,6 +6,7 @@ import numpy as np
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.training import Training
+from hyperkernels.model.embedding import WIDTH
 
 MAX_EXACT_ROWS = 10_000
 # Learning the kernel takes matrices of this size in any case.
@@ -23,6 +24,8 @@ _VALUES_PER_LEARNED_OUTPUT = 8
 _VALIDATION_SHARE = 0.01
 _VALIDATION_VALUES = (100_000, 500_000)
 _MIN_VALIDATION_ROWS = 100
+# For each level: the vectors of two embeddings in training and two trained, four times over.
+_VECTORS_PER_LEVEL = 64
 # Kept rows stay in the model, which the fit and a later `save` may each hold twice.
 _KEPT_SHARE = 0.25
 # A text's vectors are held again in samples and indexes, and each index has a table of all buckets.
@@ -85,6 +88,11 @@ class Budget:
         """For how many rows the leave-one-out answers of several machines may be held."""
         values = np.clip(_VALIDATION_SHARE * self.memory_limit / 8, *_VALIDATION_VALUES)
         return max(int(values) // self.n_outputs, _MIN_VALIDATION_ROWS)
+
+    @property
+    def embedded_levels(self) -> int:
+        """How many levels may have a vector in an embedding."""
+        return self.memory_limit // (_VECTORS_PER_LEVEL * 4 * WIDTH)
 
     @property
     def kept_bytes(self) -> float:

@@ -21,6 +21,7 @@ _LINK_BENDS = (0.02, 0.1)
 _LINK_DEVIATIONS = (_SLOPE_DEVIATION, 0.3, 0.3)
 # So many rows of the mean margin are taken to be wrong, as in the Krichevsky–Trofimov estimate.
 _CONTRARY_ROWS = 0.5
+_LEAST_MODERATION = 0.3
 _MAX_STEPS = 30
 _TOLERANCE = 1e-6
 _ROUNDING = 1e-12  # of the curvature, which huge weights would leave singular
@@ -70,23 +71,16 @@ def fit_softmax(
     precisions = np.append([_OFFSET_DEVIATION] * q, np.broadcast_to(deviations, n_slopes)) ** -2
     floor = np.diag(precisions + _ROUNDING * log_loss.weights.sum())
 
-    own = scores[:, log_loss.labels, np.arange(scores.shape[2])]
-    margins = (own - scores.mean(axis=1)) @ log_loss.weights / log_loss.weights.sum()
-    doubt = np.append(
-        np.zeros(q),
-        _CONTRARY_ROWS * np.maximum(margins, 0) * q / max(q - 1, 1),
-    )
-
     def evaluate(params: Vector) -> tuple[float, Matrix]:
         logits = np.einsum("k,kqn->qn", params[q:], scores) + params[:q, None]
         loss, probabilities = log_loss(logits)
-        return loss + precisions @ params**2 / 2 + doubt @ params, probabilities
+        return loss + precisions @ params**2 / 2, probabilities
 
     params = np.eye(1, q + n_slopes, q)[0]
     value, probabilities = evaluate(params)
     for _ in range(_MAX_STEPS):
         gradient, hessian = _derivatives(scores, log_loss, probabilities)
-        gradient += precisions * params + doubt
+        gradient += precisions * params
         step = _bounded_step(params[q:], gradient, hessian + floor)
         if -step @ gradient < _TOLERANCE:
             break
@@ -98,6 +92,23 @@ def fit_softmax(
         else:
             break
     return params[q:], params[:q]
+
+
+def moderation(logits: Matrix, log_loss: LogLoss) -> float:
+    """The factor, at most 1, by which calibrated `logits` shrink if one more row were half wrong.
+
+    Without it, a few rows that happen to be told apart would make a classifier certain.
+    """
+    q, own = len(logits), logits[log_loss.labels, np.arange(logits.shape[1])]
+    margin = np.average(own - logits.mean(axis=0), weights=log_loss.weights) * q / max(q - 1, 1)
+
+    def slope(factor: float) -> float:
+        by_logit = log_loss.gradient(log_loss(factor * logits)[1])
+        return float(np.vdot(by_logit, logits) + _CONTRARY_ROWS * max(margin, 0))
+
+    if slope(1.0) <= 0 or slope(_LEAST_MODERATION) >= 0:
+        return 1.0 if slope(1.0) <= 0 else _LEAST_MODERATION
+    return float(scipy.optimize.brentq(slope, _LEAST_MODERATION, 1.0, xtol=1e-8))
 
 
 def left_out_logits(logits: Matrix, log_loss: LogLoss) -> Matrix:

@@ -27,6 +27,11 @@ class Option:
     counted: bool = True
 
 
+def price_of(stacker: Stacker, loss: float) -> float:
+    """By how many nats one unit of cost must lower this `loss`."""
+    return _LEAST_NATS + _LEAST_PERCENT * stacker.nats_per_percent(loss)
+
+
 def select(
     stacker: Stacker,
     machines: Sequence[HeldOutScores],
@@ -49,7 +54,7 @@ def select(
 
     places = list(range(len(machines)))
     shares, loss = weighed(places)
-    price = _LEAST_NATS + _LEAST_PERCENT * stacker.nats_per_percent(loss)
+    price = price_of(stacker, loss)
     while True:
         left = sorted(filter(weight, options), key=weight)
         idle = {k for each in options if each not in left for k in each.machines}

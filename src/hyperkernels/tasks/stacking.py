@@ -13,7 +13,7 @@ import scipy
 from hyperkernels.data.sample import Sample
 from hyperkernels.model.class_pairs import ClassPairs
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.tasks.calibration import LogLoss, fit_softmax, left_out_logits
+from hyperkernels.tasks.calibration import LogLoss, fit_softmax, left_out_logits, moderation
 
 # Differences in total loss below this many nats are mostly luck.
 _TEMPERATURE = 7.0
@@ -131,6 +131,9 @@ class LabelStacker(Stacker):
         values = slope * values + offsets[:, None]
         penalty = self._roughness_penalty * roughness
         return HeldOutScores(values, float(slope), offsets, self._log_loss(values)[0], penalty)
+
+    def moderation(self, logits: Matrix) -> float:
+        return moderation(logits, self._log_loss)
 
     def left_out(self, logits: Matrix) -> Matrix:
         """As if the calibration of these `logits` had not seen the rows either."""

@@ -103,7 +103,9 @@ class Encoder:
                 widths = np.array([part.widths[:2] for part in feature.scales])
                 own = [np.repeat(np.arange(len(widths)), count) for count in widths.T]
                 components[np.append(numbers, ranks) == j] = np.concatenate(own)
-        return Layout(numbers, ranks, codes, len(self.columns), texts, group, components)
+        scored = [isinstance(f, NumericEncoder) and len(f.normal_scores) > 0 for f in self.features]
+        scores = np.searchsorted(numbers, used[np.array(scored, bool)]) + 1
+        return Layout(numbers, ranks, codes, len(self.columns), texts, group, components, scores)
 
     @cached_property
     def _widths(self) -> Indices:

@@ -1,7 +1,7 @@
 """What a column of numbers or dates becomes in `Rows`. Every statistic here is weighted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -22,6 +22,7 @@ _COMMON = 3.0  # a value is common if it has this many times an even share of th
 MIN_MISSING = 3  # fewer missing values say nothing about the target
 ROUNDING = 8 * np.finfo(np.float64).eps  # values this close, relatively, are one value
 CYCLES = (86_400.0, 7 * 86_400.0, 365.2425 * 86_400.0)  # a day, a week and a year, in seconds
+MONTH = CYCLES[-1] / 12  # as a period, it stands for the months of the calendar
 NO_EXCESS = np.empty((0, 0))
 _MOST_EXCESS = 1e6  # so that its square stays finite
 CELLS_AT_ONCE = 2**16  # columns are copied in blocks of this size, which stay in the cache
@@ -32,9 +33,10 @@ CELLS_AT_ONCE = 2**16  # columns are copied in blocks of this size, which stay i
 class NumericEncoder:
     """Encodes numbers or times. A missing value is imputed by the `median`.
 
-    It gives these numbers: the z-score (x − centre) / deviation, unless `deviation` is 0; a sine
-    and a cosine for each of `periods`; and a missing indicator, if it `marks_missing`. A z-score
-    beyond `limit` is clipped if the encoder `clips`, and otherwise grows logarithmically.
+    It gives these numbers: the z-score (x − centre) / deviation, unless `deviation` is 0; the
+    interpolated `normal_scores` of the knots, if it has any; a sine and a cosine for each of
+    `periods`; and a missing indicator, if it `marks_missing`. A z-score beyond `limit` is
+    clipped if the encoder `clips`, and otherwise grows logarithmically.
 
     If there are `knots`, it also gives a rank, by interpolating their `ranks`. The training
     values lay between `least` and `most`.
@@ -54,6 +56,7 @@ class NumericEncoder:
     clips: bool = True
     least: float = -np.inf
     most: float = np.inf
+    normal_scores: Vector = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def fit(cls, values: NDArray[Any], weights: Vector | None, *, cyclic: bool = False) -> Self:
@@ -82,7 +85,8 @@ class NumericEncoder:
     @property
     def widths(self) -> tuple[int, int, int]:
         """How many numbers, ranks and codes it gives."""
-        numbers = (self.deviation > 0) + 2 * len(self.periods) + self.marks_missing
+        numbers = (self.deviation > 0) + bool(len(self.normal_scores))
+        numbers += 2 * len(self.periods) + self.marks_missing
         return numbers, int(self.knots is not None), 0
 
     def without_trend(self) -> Self:
@@ -120,6 +124,7 @@ class NumericEncoders:
             *_joined([each.periods for each in encoders]),
             *_joined(knots),
             _joined([each.ranks for each in encoders])[0],
+            *_joined([each.normal_scores for each in encoders]),
         )
 
     def fill(
@@ -164,12 +169,15 @@ def _encode(
     knots: Vector,
     knot_starts: Indices,
     knot_ranks: Vector,
+    normal_scores: Vector,
+    score_starts: Indices,
 ) -> None:
     """`block` has a row of values for each encoder from the `first` on, and is overwritten."""
     for k in range(first, first + len(block)):
         median, centre, deviation, limit, clips, marks_missing = settings[k]
         x, own = block[k - first], periods[period_starts[k] : period_starts[k + 1]]
-        at = places[k, 0] + int(deviation > 0)
+        scores = normal_scores[score_starts[k] : score_starts[k + 1]]
+        at = places[k, 0] + int(deviation > 0) + int(len(scores) > 0)
         if len(excess) and (deviation > 0 or len(own)):
             least, most = ranges[k, 0] / 2, ranges[k, 1] / 2  # halves cannot overflow
             for i in range(len(x)):
@@ -188,15 +196,36 @@ def _encode(
                 if abs(z) > limit:
                     beyond = 0.0 if clips else np.log1p(min(abs(z) - limit, 1e308))
                     z = np.copysign(limit + beyond, z)
-                numbers[i, at - 1] = z
+                numbers[i, places[k, 0]] = z
             for c in range(len(own)):
                 angle = x[i] % own[c] * (2 * np.pi / own[c])
+                if own[c] == MONTH:
+                    angle = 2 * np.pi * _share_of_month(x[i])
                 numbers[i, at + 2 * c], numbers[i, at + 2 * c + 1] = np.sin(angle), np.cos(angle)
         start, stop = knot_starts[k], knot_starts[k + 1]
         if start < stop:
             found = _interpolated(x, knots[start:stop], knot_ranks[start:stop])
             for i in range(len(x)):
                 ranks[i, places[k, 1]] = found[i]
+        if len(scores):
+            found = _interpolated(x, knots[start:stop], scores)
+            for i in range(len(x)):
+                numbers[i, at - 1] = found[i]
+
+
+@compiled
+def _share_of_month(seconds: float) -> float:
+    """How much of its calendar month has passed, by Gregorian years that start in March."""
+    days = (seconds / 86_400.0 + 719_468) % 146_097  # into an era of 400 years
+    day = np.floor(days)
+    year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
+    days -= 365 * year + year // 4 - year // 100
+    month = (5 * np.floor(days) + 2) // 153
+    first, after = (153 * month + 2) // 5, (153 * month + 155) // 5
+    if month == 11:
+        is_leap = (year + 1) % 4 == 0 and ((year + 1) % 100 != 0 or year == 399)
+        after = first + 28 + is_leap
+    return (days - first) / (after - first)
 
 
 def _ranks(totals: Vector, n_knots: int) -> Vector:

@@ -90,6 +90,8 @@ class HyperkernelClassifier(ClassifierMixin, DefaultEstimator[ClassificationMode
            [0., 1.]])
     """
 
+    _enriches = True
+
     def __init__(
         self,
         *,

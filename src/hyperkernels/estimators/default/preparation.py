@@ -153,6 +153,7 @@ def encode_training(
         novelty=is_outlier_detector(estimator),
         whole_rows=whole_rows,
         encoder=fixed.encoder if fixed else None,
+        enrich=estimator._enriches,
         keep_codes=getattr(estimator, "keep_outliers", False),
     )
     if fixed and task == "regression" and training.n_outputs != fixed.n_outputs:

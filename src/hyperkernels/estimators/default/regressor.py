@@ -126,6 +126,8 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
     (3, 5)
     """
 
+    _enriches = True
+
     def __init__(
         self,
         *,

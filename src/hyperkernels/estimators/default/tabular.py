@@ -28,6 +28,9 @@ class TabularEstimator(SaveMixin, BaseEstimator):
     random_state: Any
     verbose: bool
 
+    # Whether the columns give the further features of `encoding.columns.enrichment`.
+    _enriches = False
+
     @contextmanager
     def _fitting(self) -> Iterator[Budget]:
         """Threads and progress for a fit. One that fails or is interrupted changes nothing."""

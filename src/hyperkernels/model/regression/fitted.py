@@ -52,7 +52,8 @@ class Regression:
 
     `curves` calibrate the means. They include the `extremes` of each target, if the table had any.
     `tempering` and `optimism` were learned with the kernel, and `cross_fitted` says whether each
-    held-out answer came from a kernel of its own fold. `Predictive` applies the methods to new
+    held-out answer came from a kernel of its own fold. Embeddings have the `embedding_share` of
+    `latent`. `Predictive` applies the methods to new
     rows, and leaves the rows of `known` groups to their own fit.
     """
 
@@ -67,6 +68,7 @@ class Regression:
     tempering: float
     optimism: float
     cross_fitted: bool
+    embedding_share: float
     known: KnownGroups["Regression"] | None = None
     extremes: tuple[Extremes, ...] = ()
 

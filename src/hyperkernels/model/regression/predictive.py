@@ -143,7 +143,7 @@ class _OfOneNoise:
         """How much of each row's variance is not noise."""
         uncertainty = self._regression.uncertainty
         variances = uncertainty.variance(self._rows) + self._unknown_variances()
-        return variances / (variances + uncertainty.noise)
+        return variances / np.maximum(variances + uncertainty.noise, uncertainty.least)
 
     def _correlation(self, noise: bool) -> Matrix:
         uncertainty, matrix = self._regression.uncertainty, self._regression.kernel(self._recoded)

@@ -51,6 +51,8 @@ class Uncertainty:
     variance, noise: those of the Gaussian process.
     familiar: the most variance that one of those rows had. Any excess is scaled neither by the
         local factor nor by the scores, and has the quantiles of Student's distribution.
+    least: the least variance that one of them had. Nothing vouches for a narrower interval, such as
+        at a training row whose noise the kernel has taken for detail.
     local: the standardised root of each target's local factor; see `local_factors`.
     local_noise: the noise that goes with the kernel of `local`, so that a later fit can keep both.
     local_powers: for each target, the power to which its local factor is raised.
@@ -60,6 +62,7 @@ class Uncertainty:
     variance: Variance
     noise: float
     familiar: float
+    least: float
     n_residuals: float
     local: Expansion
     local_noise: float
@@ -84,10 +87,10 @@ class Uncertainty:
     def variances(self, rows: Rows, predicted: Matrix) -> tuple[Matrix, Matrix]:
         """The square of the scores' scale, and the variance in excess of `familiar`."""
         variances = (self.variance(rows) + self.noise)[:, None]
-        near = np.minimum(variances, self.familiar)
+        near = variances.clip(self.least, self.familiar)
         roots = self.local(with_predictions(rows, predicted))
         factors = local_factors(roots, self.root_deviation, self.least_root) ** self.local_powers
-        return near * factors**2, variances - near
+        return near * factors**2, np.maximum(variances - near, 0)
 
 
 @lru_cache(maxsize=8)

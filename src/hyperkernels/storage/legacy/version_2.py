@@ -33,7 +33,7 @@ def _with_no_tiny_values(fields: Fields) -> Fields:
     return fields | dict.fromkeys(["tiny", "tiny_share"], np.zeros(len(fields["low"])))
 
 
-_NOT_CROSS_FITTED = {"unknowns": None, "tempering": 0.0, "optimism": 0.0, "cross_fitted": False}
+_NOT_CROSS_FITTED = {"unknowns": None, "tempering": 0.0, "cross_fitted": False}
 
 MIGRATION = Migration(
     renamed_classes={"Regression": "UntiltedRegression"},
@@ -47,15 +47,17 @@ MIGRATION = Migration(
     added_fields={
         "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None},
         "Novelty": {"few_rows": None},
-        "UntiltedRegression": {"extremes": ()} | _NOT_CROSS_FITTED,
-        "Classification": {"base_rates": None} | _NOT_CROSS_FITTED,
+        "UntiltedRegression": {"extremes": (), "optimism": 0.0, "embedding_share": 0.0}
+        | _NOT_CROSS_FITTED,
+        "Classification": {"base_rates": None, "optimisms": (0.0, 0.0)} | _NOT_CROSS_FITTED,
         "Rows": {"excess": None},
-        "Scale": {"least": -inf, "most": inf},
+        "Scale": {"least": -inf, "most": inf, "normal_scores": np.empty(0)},
+        "Uncertainty": {"least": 0.0},
         "Expansion": {"intercept": 0.0},
         "LocalExpert": {"intercept": 0.0},
         "TextRidge": {"intercept": 0.0},
         "Groups": _EXACT_LEVELS,
-        "Layout": {"components": 0},
+        "Layout": {"components": 0, "normal_scores": np.empty(0, np.intp)},
         "Levels": _EXACT_LEVELS,
         # Every time was read as an instant, and no cell by the other values of its column.
         "Notation": {

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from hyperkernels.data.holdout import Holdout
-from hyperkernels.data.rows import Rows
+from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.kernels.metric import Metric, MetricGaussian, mean_differences
@@ -67,11 +67,15 @@ def squares_candidate(kernel: LearnedKernel, noise: float, optimism: float) -> C
     )
 
 
-def gaussian_candidates(learned: LearnedKernel, rows: Rows, optimism: float) -> list[Candidate]:
+def gaussian_candidates(
+    learned: LearnedKernel, rows: Rows, layout: Layout, optimism: float
+) -> list[Candidate]:
     """On the plain metric and on the learned one, each with a mean of 1 over the `rows`."""
     widths, texts = rows.widths, _TEXT_WEIGHT * learned.uses_texts(rows)
+    plain = np.append(np.repeat([1.0, 0.0, 2.0], widths[:3]), texts)
+    plain[layout.normal_scores] = 0
     views = {
-        "plain": np.append(np.repeat([1.0, 0.0, 2.0], widths[:3]), texts),
+        "plain": plain,
         "learned": learned.metric.weights * np.repeat([1, 0, 1, 1], widths),
     }
     differences, candidates = mean_differences(rows[:_SCALE_ROWS]), []

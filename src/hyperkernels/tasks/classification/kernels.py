@@ -21,12 +21,12 @@ from hyperkernels.learning.default_kernel import (
     LearningState,
     learn_kernel,
 )
-from hyperkernels.learning.hyperparameters import Hyperparameters, with_tempered_weights
-from hyperkernels.learning.judging import finish_learning, is_wide
+from hyperkernels.learning.hyperparameters import Hyperparameters
+from hyperkernels.learning.judging import finish_learning, is_wide, optimism_of_evidence
 from hyperkernels.learning.long_kernel import Effort, learn_from_all_rows
 from hyperkernels.learning.qualities.base import Quality
 from hyperkernels.learning.qualities.logistic import LogisticEvidence
-from hyperkernels.learning.schedule import Schedule
+from hyperkernels.learning.schedule import MAX_BLOCK_ROWS, Schedule
 from hyperkernels.learning.warm_start import WarmStart
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.threads import in_parallel, parallel_map
@@ -37,9 +37,9 @@ LOG_ODDS_SCALE = 4.0  # log odds vary more than standardised targets
 _LOGISTIC_BLOCK_ROWS = 350
 _LOGISTIC_STEPS = 20
 _LOGISTIC_TOLERANCE = 0.1
-# It learns no noise, and would take the label of a heavy row for certain.
-_LOGISTIC_TEMPERING = 0.5
-_LOGISTIC_EFFORT = Effort(random_rows=450, near_rows=450, steps=55)
+# It learns no noise, so a heavier row than this many typical ones would bend it round its label.
+_HEAVIEST = 10.0
+_LOGISTIC_EFFORT = Effort(random_rows=450, near_rows=450, steps=40)
 
 
 def learn_kernels(
@@ -101,9 +101,16 @@ def _learn_logistic_kernel(
         per_row=ROUGH_TOLERANCE_PER_ROW,
         start=start,
     )
-    return learn_from_all_rows(
+    if start and start.kernel.more:
+        optimism = start.optimism
+    elif like and len(sample) <= MAX_BLOCK_ROWS:  # it is learned again in every fold
+        optimism = 0.0
+    else:
+        optimism = optimism_of_evidence(learned, blocks) * sum(map(len, blocks)) / len(sample)
+    learned = learn_from_all_rows(
         learned, sample, lambda block: block, budget, _LOGISTIC_EFFORT, start=start
     )
+    return replace(learned, optimism=optimism)
 
 
 def _smaller_blocks(block: Sample) -> list[Sample]:
@@ -113,7 +120,7 @@ def _smaller_blocks(block: Sample) -> list[Sample]:
 
 
 def _logistic(block: Sample) -> Quality:
-    weights = with_tempered_weights(_LOGISTIC_TEMPERING, block).weights
+    weights = np.minimum(block.weights, _HEAVIEST * block.copies)
     return LogisticEvidence(
         block.labels, weights, scale=LOG_ODDS_SCALE, centred=True, tol=_LOGISTIC_TOLERANCE
     )

@@ -5,22 +5,28 @@ from dataclasses import replace
 
 import numpy as np
 
+from hyperkernels.data.sample import Sample
 from hyperkernels.encoding.training import Training
+from hyperkernels.learning.embedding.training import Loss
 from hyperkernels.learning.hyperparameters import Hyperparameters
 from hyperkernels.learning.warm_start import EarlierFit
 from hyperkernels.model.blend import Blend
 from hyperkernels.model.class_pairs import ClassPairs
 from hyperkernels.model.classification import Classification
+from hyperkernels.model.embedding import Floats
 from hyperkernels.model.groups import KnownGroups
 from hyperkernels.model.held_out import HeldOut
 from hyperkernels.model.link import Linked
 from hyperkernels.model.unknowns import Unknowns
-from hyperkernels.runtime.arrays import Vector
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.solvers.budget import Budget
+from hyperkernels.tasks.calibration import LogLoss
 from hyperkernels.tasks.classification.blend import merged, passes
 from hyperkernels.tasks.classification.kernels import learn_kernels
 from hyperkernels.tasks.classification.solving import FittedMachines, MachineFitter
+from hyperkernels.tasks.embedding import Validated, repeated_rows, stack_with_embedding
 from hyperkernels.tasks.selection import Option, select
+from hyperkernels.tasks.stacking import LabelStacker
 
 _EXPERT_ROWS = 1400  # fewer than in regression, since each takes several factorisations
 # The prior variance of the logarithm of what tempering takes from the weight of a class.
@@ -39,7 +45,7 @@ def fit_classification(
         noise=first.noise,
         logistic=kernels[1].kernel,
         tempering=first.tempering,
-        optimism=first.optimism,
+        optimisms=(first.optimism, kernels[1].optimism),
         cross_fitted=bool(first.folds),
         unknowns=Unknowns.of(first.kernel, rows, training.weights, layout),
         base_rates=totals / totals.sum(),
@@ -57,9 +63,9 @@ def _kernels(
         kernel=model.kernel,
         noise=model.noise,
         tempering=model.tempering,
-        optimism=model.optimism,
+        optimism=model.optimisms[0],
     )
-    kept = first, replace(first, kernel=model.logistic, noise=0.0)
+    kept = first, replace(first, kernel=model.logistic, noise=0.0, optimism=model.optimisms[1])
     if earlier.fixed and model.cross_fitted:  # only the kernels of folds can judge such a kernel
         pairs = zip(kept, learn_kernels(sample, layout, budget), strict=True)
         return [replace(each, folds=fresh.folds) for each, fresh in pairs]
@@ -93,6 +99,8 @@ def _fitted(
     scores = [fitted.scores, *(each.scores for each in fitted.pairwise)]
     shares = select(fitted.stacker, scores, [Option((0,)), *passes(fitted.pairwise, 1)])
     validation, pairs, squares = fitted.stacker.validation, fitted.pairs, fitted.least_squares
+    named, values = _named_shares(fitted, shares), [each.values for each in scores]
+    shares = shares * fitted.stacker.moderation(np.tensordot(shares, values, 1))
 
     # Rare classes have more than their share of the validation rows, which the logits undo.
     totals = _class_totals(training, kernels[0])
@@ -109,17 +117,38 @@ def _fitted(
     )
 
     # A class that is not paired with a row's own has only the logit of least squares.
-    stacked = (
-        fitted.stacker.left_out(np.tensordot(shares, [each.values for each in scores], 1)).T + shift
-    )
+    stacked = fitted.stacker.left_out(np.tensordot(shares, values, 1)).T + shift
     own = validation.labels[:, None]
     gaps = (each - np.take_along_axis(each, own, 1) for each in (link(squares.held_out), stacked))
-    held_out = HeldOut.of_logits(
-        np.where(pairs.unpaired[validation.labels], *gaps),
+    fit = Validated(
+        blend,
+        squares.holdout,
         replace(validation, weights=validation.weights * stand_for[validation.labels]),
+        np.where(pairs.unpaired[validation.labels], *gaps),
+        repeated_rows(squares.sample.weights)[squares.holdout.rows],
     )
-    named = _named_shares(fitted, shares)
-    return Classification(kernels[0].kernel, training.present, blend, named, held_out)
+    sample, layout = kernels[0].weighted(squares.sample), training.encoder.layout
+    loss = _log_loss(sample, totals)
+    fit = stack_with_embedding(fit, sample, layout, kernels[0].kernel, loss, LabelStacker, budget)
+    named = {name: (1 - fit.share) * share for name, share in named.items()}
+    named["learned embedding"] = fit.share
+    named = {
+        name: named[name] for name in sorted(named, key=lambda each: -named[each]) if named[name]
+    }
+    held_out = HeldOut.of_logits(fit.scores, fit.validation)
+    return Classification(kernels[0].kernel, training.present, fit.function, named, held_out)
+
+
+def _log_loss(sample: Sample, totals: Vector) -> Loss:
+    """For logits that suit a table with these class `totals`, of which `sample` may be a part."""
+    own = np.bincount(sample.labels, sample.weights, len(totals))
+    shift = np.log(own / totals)[:, None]
+
+    def gradient(at: Indices, outputs: Floats) -> Matrix:
+        log_loss = LogLoss(sample.labels[at], sample.weights[at])
+        return log_loss.gradient(log_loss(outputs.T.astype(np.float64) + shift)[1]).T
+
+    return Loss(gradient, np.log(totals / totals.mean()))
 
 
 def _class_totals(training: Training, learned: Hyperparameters) -> Vector:
@@ -138,10 +167,8 @@ def _class_totals(training: Training, learned: Hyperparameters) -> Vector:
 
 
 def _named_shares(fitted: FittedMachines, shares: Vector) -> dict[str, float]:
-    """Of the machines in use, the heaviest first."""
     name = "least squares, learned kernel"
     of_solvers = {f"{name}, {how}": part for how, part in fitted.least_squares.shares.items()}
     named = {key: shares[0] * part for key, part in (of_solvers or {name: 1.0}).items()}
     named.update(zip((each.name for each in fitted.pairwise), shares[1:], strict=True))
-    heaviest_first = sorted(named, key=lambda key: -named[key])
-    return {key: float(named[key]) for key in heaviest_first if named[key] > 0}
+    return {name: float(share) for name, share in named.items()}

@@ -80,8 +80,8 @@ class MachineFitter:
         self.is_exact = short and budget.fits_exactly(len(self.sample), _MATRICES)
         self.learned, self.kernels = kernels, [each.kernel for each in kernels]
         self._weighted = partial(with_tempered_weights, kernels[0].tempering)
-        self.optimism = 0.0 if kernels[0].folds else kernels[0].optimism
-        self.squares = squares_candidate(kernels[0].kernel, kernels[0].noise, self.optimism)
+        of_squares, self.optimism = (0.0 if each.folds else each.optimism for each in kernels)
+        self.squares = squares_candidate(kernels[0].kernel, kernels[0].noise, of_squares)
         self.logistic = logistic_candidate(kernels[1].kernel, self.optimism)
         self.distances = class_distances(self.logistic.kernel, self.sample, budget.n_outputs)
         self.pairs = choose_pairs(self.distances)
@@ -143,7 +143,7 @@ class MachineFitter:
             holdout = Holdout.of(sample, of_every_class(sample.labels, budget.validation_rows))
             fit = fit_exactly(self.squares, Source(sample, coded), holdout)
             if not self.learned[0].folds:
-                return fit.with_optimism(self.optimism, coded)
+                return fit.with_optimism(self.squares.optimism, coded)
             held_out = cross_fitted_scores(self.learned[0], Source(sample, coded))
             return replace(fit, held_out=held_out[holdout.rows])
         first, second = (kernel.local_metric(sample.rows) for kernel in self.kernels)
@@ -152,7 +152,7 @@ class MachineFitter:
         fit = fit_in_parts(
             self.training, self.squares, coded, LabelStacker, metric, budget, spare_values=spare
         )
-        return fit.with_optimism(self.optimism, coded)
+        return fit.with_optimism(self.squares.optimism, coded)
 
     def _cross_fit(self, fits: dict[str, PairwiseFit], sample: Sample, holdout: Holdout) -> None:
         """Give the rows of each fold the margins of machines on the kernels of that fold."""
@@ -161,7 +161,9 @@ class MachineFitter:
         ):
             # Only the candidates whose kernel was learned have any optimism.
             again = [
-                *gaussian_candidates(squares.kernel, sample.rows, 1.0),
+                *gaussian_candidates(
+                    squares.kernel, sample.rows, self.training.encoder.layout, 1.0
+                ),
                 logistic_candidate(logistic.kernel, 1.0),
             ]
             again = [each for each in again if each.optimism and each.name in fits]
@@ -201,7 +203,9 @@ class MachineFitter:
         return [each for each in gaussians if each in chosen] + logistic
 
     def _gaussians(self, sample: Sample) -> list[Candidate]:
-        return gaussian_candidates(self.kernels[0], sample.rows, self.optimism)
+        return gaussian_candidates(
+            self.kernels[0], sample.rows, self.training.encoder.layout, self.optimism
+        )
 
     def _local_gaussians(self, regions: Regions) -> list[Candidate]:
         """The best for each of the cores in which the classes are most mixed."""

@@ -19,17 +19,20 @@ from hyperkernels.learning.default_kernel import (
     refine,
     regression_evidence,
 )
+from hyperkernels.learning.embedding.training import Loss
 from hyperkernels.learning.hyperparameters import Hyperparameters
 from hyperkernels.learning.judging import finish_learning
 from hyperkernels.learning.noise_groups import noise_groups
 from hyperkernels.learning.text import raised_noise
 from hyperkernels.learning.warm_start import EarlierFit
 from hyperkernels.likelihoods.gaussian import GAUSSIAN
+from hyperkernels.model.embedding import Floats
 from hyperkernels.model.regression.several import AnyRegression, parts_of
 from hyperkernels.model.regression.transform import TargetTransform
-from hyperkernels.runtime.arrays import Indices
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.solvers.base import Machine, Source
 from hyperkernels.solvers.budget import Budget
+from hyperkernels.tasks.embedding import Validated, repeated_rows, stack_with_embedding
 from hyperkernels.tasks.regression.transform_choice import (
     choose_powers,
     fit_transforms,
@@ -129,12 +132,51 @@ def fixed_kernel(
 
 
 def fit_predictor(
-    training: Training, kernel: TransformsAndKernel, budget: Budget, *, validates_all: bool = False
-) -> tuple[StackedFit, int]:
-    """Ridge regression of the transformed targets: exact, if that fits.
+    training: Training,
+    kernel: TransformsAndKernel,
+    budget: Budget,
+    *,
+    embeds: bool = True,
+    validates_all: bool = False,
+) -> tuple[Validated, Vector, int]:
+    """Ridge regression, stacked with an embedding if it `embeds` and that gains.
 
-    Also on how many of its validation rows the uncertainty may be learned.
+    Also the given weights of its validation rows, and how many of them may teach the uncertainty.
     """
+    ridge, n_scored = _fit_ridge(training, kernel, budget, validates_all)
+    fit, sample = (
+        Validated(
+            ridge.function,
+            ridge.holdout,
+            ridge.validation,
+            ridge.held_out,
+            repeated_rows(ridge.sample.weights)[ridge.holdout.rows],
+        ),
+        ridge.sample,
+    )
+    if embeds:
+        coded, layout = kernel.coded(sample), training.encoder.layout
+
+        def gradient(at: Indices, outputs: Floats) -> Matrix:
+            return coded.weights[at, None] * (outputs - coded.targets[at])
+
+        fit = stack_with_embedding(
+            fit,
+            coded,
+            layout,
+            kernel.learned.kernel,
+            Loss(gradient, np.zeros(training.n_outputs)),
+            NumberStacker,
+            budget,
+            validates_all=validates_all,
+        )
+    return fit, sample.weights[fit.holdout.rows], n_scored
+
+
+def _fit_ridge(
+    training: Training, kernel: TransformsAndKernel, budget: Budget, validates_all: bool
+) -> tuple[StackedFit, int]:
+    """Ridge regression of the transformed targets: exact, if that fits."""
     learned, n_validation = kernel.learned, min(MOST_VALIDATION_ROWS, budget.validation_rows)
     machine = Machine(learned.kernel, GAUSSIAN, 0.0 if training.interpolates else learned.noise)
     if not (training.is_whole and budget.fits_exactly(len(training.rows), _MATRICES)):

@@ -59,9 +59,11 @@ def _means(
     while n_done < len(order):
         turn = np.roll(order, -n_done)
         shifted = training.taking(turn).ungrouped()
-        fit, _ = fit_predictor(shifted, kernel, budget, validates_all=True)
+        fit, _, _ = fit_predictor(
+            shifted, kernel, budget, embeds=model.embedding_share > 0, validates_all=True
+        )
         answered = turn[: min(len(fit.validation), len(order) - n_done)]
-        latent[answered], n_done = fit.held_out[: len(answered)], n_done + len(answered)
+        latent[answered], n_done = fit.scores[: len(answered)], n_done + len(answered)
     given = latent[training.merged_into]
     if unused is not None:
         given[training.merged_into < 0] = fit.function(unused)

@@ -16,7 +16,9 @@ from hyperkernels.model.regression.fitted import Regression, calibrated_means, c
 from hyperkernels.model.regression.predictive import Predictive
 from hyperkernels.model.regression.several import AnyRegression, SeveralRegressions, parts_of
 from hyperkernels.model.unknowns import Unknowns
+from hyperkernels.runtime.arrays import Vector
 from hyperkernels.solvers.budget import Budget
+from hyperkernels.tasks.embedding import Validated
 from hyperkernels.tasks.regression.bounds import Bounds, check_within, find_bounds
 from hyperkernels.tasks.regression.extremes import are_extreme, extremes_of, ordinary_rows
 from hyperkernels.tasks.regression.fitting import (
@@ -31,7 +33,6 @@ from hyperkernels.tasks.regression.transform_choice import (
     root_mean_square,
 )
 from hyperkernels.tasks.regression.uncertainty import fit_uncertainty
-from hyperkernels.tasks.stacked_fit import StackedFit
 
 
 def fit_regression(
@@ -97,14 +98,15 @@ class _Fitter:
         bounds: Sequence[Bounds | None],
     ) -> Regression:
         """To `training`, which is the `whole` table without its extreme rows."""
-        fit, n_scored = fit_predictor(training, self.kernel, self.budget)
+        fit, weights, n_scored = fit_predictor(training, self.kernel, self.budget)
         head = fixed.known.model if fixed and fixed.known and training.group is None else fixed
-        model = self._calibrated(fit, n_scored, training, bounds, head)
+        model = self._calibrated(fit, weights, n_scored, training, bounds, head)
         return _with_extremes(model, whole) if len(whole.extremes) else model
 
     def _calibrated(
         self,
-        fit: StackedFit,
+        fit: Validated,
+        weights: Vector,
         n_scored: int,
         training: Training,
         bounds: Sequence[Bounds | None],
@@ -114,8 +116,8 @@ class _Fitter:
 
         The kernel of the residuals' local scale is that of the `fixed` fit, if there is one.
         """
-        kernel, summary, weights = self.kernel, self.summary, fit.sample.weights[fit.holdout.rows]
-        validation, latent, sample = fit.validation, fit.held_out, training.as_sample()
+        kernel, summary = self.kernel, self.summary
+        validation, latent, sample = fit.validation, fit.scores, training.as_sample()
         sizes = root_mean_square(validation.targets - latent, validation)
         truth = np.column_stack(
             [
@@ -159,6 +161,7 @@ class _Fitter:
             curves=tuple(curves),
             unknowns=self.unknowns,
             tempering=kernel.learned.tempering,
+            embedding_share=fit.share,
             optimism=kernel.learned.optimism,
             cross_fitted=bool(kernel.learned.folds),
         )

@@ -89,6 +89,7 @@ def fit_uncertainty(
         variance=variance,
         noise=noise,
         familiar=float(variances.max()),
+        least=float(variances.min()),
         n_residuals=float(validation.copies.sum()),
         local=local.function,
         local_noise=of_sizes.noise,

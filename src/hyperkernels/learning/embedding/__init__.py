@@ -1,0 +1,1 @@
+"""Training a learned embedding: its `network`, the `optimiser`, and the `training` run."""

@@ -1,0 +1,152 @@
+"""A learned embedding as one more candidate, stacked with whatever a task has fitted so far.
+
+The default kernel has a few weights for each column, however long the table is. An embedding has a
+capacity that grows with the rows. But it sees the targets, so it is judged only on rows that it
+never saw: a pair is trained without one fold of the validation rows. If it gains there, another
+pair is trained without a second fold, and all are averaged.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import scipy
+
+from hyperkernels.data.holdout import N_FOLDS, Holdout
+from hyperkernels.data.rows import Layout
+from hyperkernels.data.sample import Sample
+from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.learning.embedding.inputs import EncodedRows
+from hyperkernels.learning.embedding.training import CHECKS, Loss, train_embedding
+from hyperkernels.learning.schedule import Schedule
+from hyperkernels.model.embedding import Embedding
+from hyperkernels.model.expansion import Predictor, Stack
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
+from hyperkernels.runtime.progress import stage
+from hyperkernels.runtime.threads import parallel_map
+from hyperkernels.solvers.budget import Budget
+from hyperkernels.tasks.selection import price_of
+from hyperkernels.tasks.stacking import Stacker
+
+# Embeddings come in pairs, so that a fold sees some of what averaging gains.
+_PAIR, _FOLDS = 2, 2
+_FOLD_SHARE, _MOST_FOLD_ROWS = 0.2, 5000
+_COST = 1.5
+# An embedding stops at the step that suits its fold best, which lowers that fold's loss by this.
+_STOPPING_NATS = 0.5
+_TRIED_SHARES = (0.15, 0.4, 0.7, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Validated:
+    """A `function`, and its `scores` for the rows of a `holdout`, which make the `validation` set.
+
+    `repeated` marks those of them that the table holds more than once. `share` is that of the
+    embeddings in the function.
+    """
+
+    function: Predictor
+    holdout: Holdout
+    validation: Sample
+    scores: Matrix
+    repeated: Mask
+    share: float = 0.0
+
+
+def stack_with_embedding(
+    base: Validated,
+    sample: Sample,
+    layout: Layout,
+    kernel: LearnedKernel,
+    loss: Loss,
+    stacker_of: Callable[[Sample], Stacker],
+    budget: Budget,
+    *,
+    validates_all: bool = False,
+) -> Validated:
+    """`base`, or its stack with embeddings of the rows of `sample`, on fewer validation rows.
+
+    `loss` trains them, and they take the columns that `kernel` weighs most.
+    """
+    steps = Schedule.of(len(sample)).embedding_steps
+    encoded = EncodedRows.of(sample.rows, layout, kernel, budget.embedded_levels) if steps else None
+    if encoded is None:
+        return base
+    folds, members, own = _folds(base.holdout, len(sample), validates_all), [], base.scores.copy()
+    # New rows repeat old ones as these do, and the kernel then recalls their targets.
+    others = base.scores.copy()
+    others[base.repeated] = base.function(base.validation.rows[base.repeated])
+
+    def train(places: Indices, unused: Indices) -> list[Embedding]:
+        judged, used = base.validation[places], np.delete(np.arange(len(sample)), unused)
+        gain = partial(_gain, stacker_of(judged), others[places].T)
+        with stage("Learning an embedding", _PAIR * CHECKS) as advance:
+            pair = parallel_map(
+                lambda random: train_embedding(encoded, used, loss, gain, steps, random, advance),
+                budget.random.spawn(_PAIR),
+            )
+        own[places] = np.mean([each(judged.rows) for each in pair], axis=0)
+        return pair
+
+    share, covered = 0.0, np.empty(0, np.intp)
+    for k, (places, unused) in enumerate(folds, 1):
+        members += train(places, unused)
+        covered = np.union1d(covered, places)
+        stacker = stacker_of(base.validation[covered])
+        share = _share(stacker, others[covered].T, own[covered].T, len(members))
+        if not share and (not validates_all or k == len(folds)):
+            break
+    if not share:
+        return base
+    shares = np.append(1 - share, np.full(len(members), share / len(members)))
+    return Validated(
+        Stack((base.function, *members), shares),
+        replace(base.holdout, rows=base.holdout.rows[covered]),
+        base.validation[covered],
+        (1 - share) * base.scores[covered] + share * own[covered],
+        base.repeated[covered],
+        share,
+    )
+
+
+def repeated_rows(weights: Vector) -> Mask:
+    """Weights are taken for repeats if they are whole, and most are 1."""
+    return (weights > 1) & (not (weights % 1).any() and np.median(weights) == 1)
+
+
+def _folds(holdout: Holdout, n_rows: int, validates_all: bool) -> list[tuple[Indices, Indices]]:
+    """Each fold's places among the validation rows, and the rows that its pair must not see."""
+    places = np.arange(len(holdout.rows))
+    if holdout.folds is None:
+        size = _FOLD_SHARE * n_rows if validates_all else min(_FOLD_SHARE * n_rows, _MOST_FOLD_ROWS)
+        count = max(round(len(places) / size), _FOLDS)
+        folds = [(places[k::count], holdout.rows[k::count]) for k in range(count)]
+    else:
+        folds = [
+            (places[holdout.folds[holdout.rows] == k], np.flatnonzero(holdout.folds == k))
+            for k in range(N_FOLDS)
+        ]
+    folds = [(own, unused) for own, unused in folds if len(own) and len(unused) < n_rows]
+    return folds if validates_all else folds[:_FOLDS]
+
+
+def _gain(stacker: Stacker, others: Matrix, embedding: Embedding) -> float:
+    """Of the best stack of an embedding with the `others`' scores, in units of its price."""
+    change, alone = embedding(stacker.validation.rows).T - others, stacker.loss(others)[0]
+    least = min(stacker.loss(others + each * change)[0] for each in _TRIED_SHARES)
+    return (alone - least) / price_of(stacker, alone)
+
+
+def _share(stacker: Stacker, others: Matrix, own: Matrix, n_members: int) -> float:
+    """The best share of the embeddings' `own` scores, or 0 if that is not worth their cost."""
+    alone = stacker.loss(others)[0]
+    best = scipy.optimize.minimize_scalar(
+        lambda share: stacker.loss(others + share * (own - others))[0],
+        bounds=(0, 1),
+        options={"xatol": 1e-3},
+    )
+    gain = alone - best.fun - _STOPPING_NATS * n_members
+    if __import__("os").environ.get("PR"):
+        print("   share", round(best.x, 2), round(gain / price_of(stacker, alone), 1))
+    return float(best.x) if gain > _COST * price_of(stacker, alone) else 0.0
