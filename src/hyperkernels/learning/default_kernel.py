@@ -18,6 +18,7 @@ from hyperkernels.learning.prior import DefaultPrior, Prior
 from hyperkernels.learning.qualities.base import Quality
 from hyperkernels.learning.qualities.regression import SeparateNoiseEvidence, SharedNoiseEvidence
 from hyperkernels.learning.result import Curvature
+from hyperkernels.learning.schedule import affordable_steps
 from hyperkernels.learning.text import idle_texts
 from hyperkernels.learning.warm_start import WarmStart
 from hyperkernels.runtime.arrays import Mask, Vector
@@ -145,14 +146,14 @@ def relearn(
     return _go_on(learned, blocks, steps, TOLERANCE_PER_ROW, least_tolerance=0.0)
 
 
-def evidence_of(learned: LearningState, blocks: Sequence[Sample]) -> float:
-    """The quality of `learned` on these `blocks`, without the prior."""
+def evidence_of(learned: LearningState, blocks: Sequence[Sample]) -> Vector:
+    """The quality of `learned` on each of these `blocks`, without the prior."""
     of_noise = learned.params[len(learned.prior.start) :]
 
     def of_block(block: Sample) -> float:
         return learned.quality(block)(learned.kernel(block.rows), of_noise).value
 
-    return sum(parallel_map(of_block, blocks))
+    return np.array(parallel_map(of_block, blocks))
 
 
 def _go_on(
@@ -221,6 +222,8 @@ def _descend(
     least_tolerance: float = _TOLERANCE,
 ) -> LearningState:
     objective, n_rows = _objective(blocks, prior, quality), sum(map(len, blocks))
+    n_features = int(prior.kernel(prior.start).used_features.sum())
+    max_steps = affordable_steps(max_steps, list(map(len, blocks)), n_features)
     tolerance = max(least_tolerance, per_row * n_rows)
     result = minimise(
         objective, tolerance=tolerance, max_steps=max_steps, start=start, curvature=curvature

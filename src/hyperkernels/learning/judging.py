@@ -48,7 +48,7 @@ _WIDE_COLUMNS_PER_ROW, _WIDE_COLUMNS = 0.25, 16
 # A kernel that has fitted so much noise is compared with simpler ones, like that of a wide table.
 _MOST_OPTIMISM = 0.3
 _DEAR_STEPS = 2  # of relearning by an evidence that takes several factorisations
-# The other terms of a linear kernel keep this share of their first weights, and so can still grow.
+# A linear kernel keeps this share of its series, whose metric cuts a long table into regions.
 _DORMANT = 1e-8
 
 Learner = Callable[[Sequence[Sample]], LearningState]
@@ -91,6 +91,8 @@ def finish_learning(
                 for learn in _simpler(usual, layout)
             ),
         ]
+        if not is_short:  # the time counts here, so the many columns must earn their place
+            tried.reverse()
         for each in tried:
             each.add_folds(every=is_short)
         best = _best(tried)
@@ -128,8 +130,8 @@ def optimism_of_evidence(learned: LearningState, blocks: Sequence[Sample]) -> fl
     if sum(map(len, rest)) < LEAST_ROWS:
         return 0.0
     relearned = relearn(learned, rest, _DEAR_STEPS)
-    seen = learned.value - _penalty(learned) - evidence_of(learned, rest)
-    unseen = evidence_of(relearned, blocks) - (relearned.value - _penalty(relearned))
+    seen = learned.value - _penalty(learned) - evidence_of(learned, rest).sum()
+    unseen = evidence_of(relearned, blocks).sum() - (relearned.value - _penalty(relearned))
     return float(np.sqrt(max(unseen / seen, 1.0))) - 1 if seen > 0 else 0.0
 
 
@@ -179,10 +181,12 @@ def _linear_kernel(usual: LearningState, blocks: Sequence[Sample]) -> LearningSt
     """
     prior, rows = cast(DefaultPrior, usual.prior), blocks[0].rows
     first = prior.kernel(prior.start)
-    is_linear = np.repeat([1.0, _DORMANT, 1.0, 1.0], rows.widths)
-    is_linear[prior.layout.normal_scores] = _DORMANT
+    is_linear = np.repeat([1.0, 0.0, 1.0, 1.0], rows.widths)
+    is_linear[prior.layout.normal_scores] = 0.0
     kernel = LearnedKernel(
-        Metric(first.metric.weights), _DORMANT * first.series, is_linear * first.additive
+        Metric(is_linear * first.metric.weights),
+        _DORMANT * first.series,
+        is_linear * first.additive,
     )
     scales = [target_scales(kernel(block.rows), usual.weighted(block)) for block in blocks]
     amplitude, ridge = np.exp(np.mean([np.log(each).mean(axis=1) for each in scales], axis=0))

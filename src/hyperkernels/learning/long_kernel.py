@@ -7,7 +7,6 @@ a random one, and the neighbours of a random row. With so many rows the kernel a
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -16,12 +15,11 @@ from hyperkernels.data.sampling import subsample
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.learning.batches import descend_by_batches
 from hyperkernels.learning.blocks import random_rows
-from hyperkernels.learning.cross_fitting import residual_sizes
 from hyperkernels.learning.default_kernel import LearningState, evidence_of
 from hyperkernels.learning.default_span import DefaultSpan
 from hyperkernels.learning.objective import Objective
 from hyperkernels.learning.prior import ExtendedPrior
-from hyperkernels.learning.schedule import Schedule
+from hyperkernels.learning.schedule import Schedule, affordable_steps
 from hyperkernels.learning.warm_start import WarmStart
 from hyperkernels.linalg.selection import among_least
 from hyperkernels.runtime.arrays import Indices, Vector
@@ -39,7 +37,10 @@ _LEAST_PRIOR = 0.1
 _MOST_ROUNDS, _JUDGING_DRAWS = 3, 3
 # Another round follows one that lowered the error by this share, beyond what fitting the noise
 # gains: about so many nats, shared among all rows.
-_GAIN_TO_GO_ON, _NATS_OF_NOISE = 0.025, 60.0
+_GAIN_TO_GO_ON, _NATS_OF_NOISE = 0.03, 60.0
+# A round that gains less is undone. No block counts for more than the most, as one that holds a
+# single class gains without end from a noise that falls.
+_LEAST_GAIN, _MOST_GAIN = 0.001, 0.1
 _UNEXPLAINED_LOG_ODDS = 0.25  # in the kernel's units, for a quality that learns no noise
 
 
@@ -72,8 +73,9 @@ def learn_from_all_rows(
     only_text = not any(sample.rows.widths[:3])  # its few weights are known well enough
     schedule = Schedule.of(len(sample))
     share = start.effort if start and start.kernel.more else schedule.adam_share
-    steps = int(share * schedule.steps_factor * effort.steps)
-    if not steps or only_text:
+    steps = int(share * effort.steps)
+    sizes, n_features = (effort.random_rows, effort.near_rows), learned.kernel.used_features.sum()
+    if not steps or only_text or affordable_steps(steps, sizes, n_features) < steps / 2:
         return learned
     random = budget.random
     pool = sample
@@ -117,7 +119,7 @@ def learn_from_all_rows(
         gain = _gain(best, found, fresh)
         if __import__("os").environ.get("PR"):
             print("   adam", bool(learned.noise), turn, round(gain, 4))
-        if gain > 0:
+        if gain > _LEAST_GAIN:
             best, params = found, found.params
         # A warm start is compared with its first series alone, so its gain is not that of a round.
         worth = _GAIN_TO_GO_ON + _NATS_OF_NOISE / len(sample)
@@ -127,21 +129,19 @@ def learn_from_all_rows(
 
 
 def _gain(before: LearningState, after: LearningState, blocks: Sequence[Sample]) -> float:
-    """The share by which the held-out error on `blocks` falls.
+    """The share by which the error on fresh `blocks` falls, by their evidence.
 
-    That is the root mean square of the leave-one-out residuals, or without a noise the log loss of
-    each label given those before it, which is the evidence.
+    That is the loss of each row given those before it. For labels it is the error itself, and for
+    a Gaussian, its mean is the logarithm of the error.
     """
+    try:
+        old, new = (evidence_of(each, blocks) for each in (before, after))
+    except np.linalg.LinAlgError:  # too little noise for the closest rows, which a round mends
+        return _MOST_GAIN
     if not before.noise:
-        return 1 - evidence_of(after, blocks) / max(evidence_of(before, blocks), 1e-12)
-    old, new = (
-        sum(
-            np.sum(sizes**2, axis=0)
-            for sizes in parallel_map(partial(residual_sizes, each), blocks)
-        )
-        for each in (before, after)
-    )
-    return 1 - float(np.mean(np.sqrt((new + 1e-300) / (old + 1e-300))))
+        return float(1 - new.sum() / max(old.sum(), 1e-12))
+    gains = (old - new) / [len(each) * np.sqrt(each.targets.shape[1]) for each in blocks]
+    return float(gains.clip(-_MOST_GAIN, _MOST_GAIN).mean())
 
 
 def _informative(sample: Sample) -> int:

@@ -5,6 +5,7 @@ evidence costs n³ on a block, so as a table grows it is dealt to more blocks, a
 Adam's share grows gradually, so that its gain does not come in one jump.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,10 +16,10 @@ MAX_BLOCK_ROWS, _LEAST_BLOCK_ROWS = 1000, 500
 _MOST_BLOCKS = 4
 # Adam's share grows from 0 to 1 over this many rows past a single block.
 _RAMP_ROWS = 500
-# Past this many rows the fit dwarfs the learning, so the steps grow as √rows, up to this factor.
-_ROWS_FOR_MORE_STEPS, _MOST_STEPS_FACTOR = 15_000, 2.5
 # An embedding's steps grow as this power of the rows, within these limits.
 _STEPS_PER_POWER, _STEPS_POWER, _EMBEDDING_STEPS = 7.0, 0.6, (800, 8000)
+# A descent compares at most so many pairs of values, unless that leaves it fewer steps than these.
+_COMPARISONS, _FEWEST_STEPS = 1e10, 4
 
 
 @dataclass(frozen=True)
@@ -26,26 +27,29 @@ class Schedule:
     """L-BFGS sees `total_rows`, in blocks of at most `block_rows`.
 
     `adam_share` scales the number and length of Adam's steps, and the series that it adds.
-    `steps_factor` raises their number further. An embedding is trained for `embedding_steps` at
+    An embedding is trained for `embedding_steps` at
     most. Its random weights would tie a short table's fit to the order of its columns.
     """
 
     block_rows: int
     total_rows: int
     adam_share: float
-    steps_factor: float
     embedding_steps: int
 
     @classmethod
     def of(cls, n_rows: int) -> Self:
         excess = max(n_rows - MAX_BLOCK_ROWS, 0)
         block_rows = max(MAX_BLOCK_ROWS - excess // 2, _LEAST_BLOCK_ROWS)
-        factor = np.clip(np.sqrt(n_rows / _ROWS_FOR_MORE_STEPS), 1, _MOST_STEPS_FACTOR)
         steps = _STEPS_PER_POWER * n_rows**_STEPS_POWER
         return cls(
             block_rows=block_rows,
             total_rows=min(n_rows, _MOST_BLOCKS * block_rows),
             adam_share=min(excess / _RAMP_ROWS, 1.0),
-            steps_factor=float(factor),
             embedding_steps=int(np.clip(steps, *_EMBEDDING_STEPS)) if excess else 0,
         )
+
+
+def affordable_steps(steps: int, block_sizes: Sequence[int], n_features: int) -> int:
+    """At most these `steps`, and fewer on thousands of features, where each is slow."""
+    comparisons = n_features * sum(size**2 for size in block_sizes)
+    return min(steps, max(int(_COMPARISONS / max(comparisons, 1)), _FEWEST_STEPS))

@@ -21,7 +21,7 @@ _MASKED_BATCHES = 5
 _AVERAGING_STRIDE, _AVERAGED_SHARE = 8, 1 / 6
 # Checks are closer together at first, where a noisy table has its best step.
 CHECKS = 14
-# Training stops after this many checks without a gain; or from this check on, if it adds too little.
+# Training stops after so many checks without a gain; or from this check on, if it adds too little.
 _PATIENCE, _DECIDING_CHECK = 2, 6
 
 

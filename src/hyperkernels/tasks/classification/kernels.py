@@ -27,8 +27,9 @@ from hyperkernels.learning.long_kernel import Effort, learn_from_all_rows
 from hyperkernels.learning.qualities.base import Quality
 from hyperkernels.learning.qualities.logistic import LogisticEvidence
 from hyperkernels.learning.schedule import MAX_BLOCK_ROWS, Schedule
+from hyperkernels.learning.screening import ranked_features
 from hyperkernels.learning.warm_start import WarmStart
-from hyperkernels.runtime.arrays import Indices
+from hyperkernels.runtime.arrays import Indices, Mask
 from hyperkernels.runtime.threads import in_parallel, parallel_map
 from hyperkernels.solvers.budget import Budget
 
@@ -90,13 +91,13 @@ def _learn_logistic_kernel(
     start: WarmStart | None,
     like: LearnedKernel | None = None,
 ) -> LearningState:
-    """On the features of the kernel that it is to be `like`, if there is one."""
+    """In a wide table it takes few features, `like` the other kernel if that does."""
     blocks = [part for block in random_blocks(sample, budget) for part in _smaller_blocks(block)]
     learned = learn_kernel(
         blocks,
         layout,
         quality=_logistic,
-        features=like.used_features if like else None,
+        features=_few_features(like, blocks, layout) if like else None,
         max_steps=_LOGISTIC_STEPS,
         per_row=ROUGH_TOLERANCE_PER_ROW,
         start=start,
@@ -111,6 +112,11 @@ def _learn_logistic_kernel(
         learned, sample, lambda block: block, budget, _LOGISTIC_EFFORT, start=start
     )
     return replace(learned, optimism=optimism)
+
+
+def _few_features(like: LearnedKernel, blocks: Sequence[Sample], layout: Layout) -> Mask:
+    """Those of a screened kernel. Beside one on all columns, a blend gains more from a few."""
+    return min(like.used_features, ranked_features(blocks, layout), key=np.count_nonzero)
 
 
 def _smaller_blocks(block: Sample) -> list[Sample]:
