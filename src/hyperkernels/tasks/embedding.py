@@ -32,7 +32,9 @@ from hyperkernels.tasks.stacking import Stacker
 # Embeddings come in pairs, so that a fold sees some of what averaging gains.
 _PAIR, _FOLDS = 2, 2
 _FOLD_SHARE, _MOST_FOLD_ROWS = 0.2, 5000
-_COST = 1.5
+# A trained pair is kept if it gains this many prices. Another is trained if it gains the second
+# number, or if the first fold has too few rows to calibrate by.
+_GAIN_TO_KEEP, _GAIN_TO_GO_ON, _ENOUGH_ROWS = 0.3, 3.0, 1000
 # An embedding stops at the step that suits its fold best, which lowers that fold's loss by this.
 _STOPPING_NATS = 0.5
 _TRIED_SHARES = (0.15, 0.4, 0.7, 1.0)
@@ -89,15 +91,16 @@ def stack_with_embedding(
         own[places] = np.mean([each(judged.rows) for each in pair], axis=0)
         return pair
 
-    share, covered = 0.0, np.empty(0, np.intp)
-    for k, (places, unused) in enumerate(folds, 1):
+    share, gain, covered = 0.0, 0.0, np.empty(0, np.intp)
+    for places, unused in folds:
         members += train(places, unused)
         covered = np.union1d(covered, places)
         stacker = stacker_of(base.validation[covered])
-        share = _share(stacker, others[covered].T, own[covered].T, len(members))
-        if not share and (not validates_all or k == len(folds)):
+        share, gain = _best_share(stacker, others[covered].T, own[covered].T, len(members))
+        enough = _GAIN_TO_GO_ON if len(covered) >= _ENOUGH_ROWS else _GAIN_TO_KEEP
+        if gain < enough and not validates_all:
             break
-    if not share:
+    if gain < _GAIN_TO_KEEP:
         return base
     shares = np.append(1 - share, np.full(len(members), share / len(members)))
     return Validated(
@@ -138,8 +141,10 @@ def _gain(stacker: Stacker, others: Matrix, embedding: Embedding) -> float:
     return (alone - least) / price_of(stacker, alone)
 
 
-def _share(stacker: Stacker, others: Matrix, own: Matrix, n_members: int) -> float:
-    """The best share of the embeddings' `own` scores, or 0 if that is not worth their cost."""
+def _best_share(
+    stacker: Stacker, others: Matrix, own: Matrix, n_members: int
+) -> tuple[float, float]:
+    """That of the embeddings' `own` scores, and its gain in units of their price."""
     alone = stacker.loss(others)[0]
     best = scipy.optimize.minimize_scalar(
         lambda share: stacker.loss(others + share * (own - others))[0],
@@ -149,4 +154,4 @@ def _share(stacker: Stacker, others: Matrix, own: Matrix, n_members: int) -> flo
     gain = alone - best.fun - _STOPPING_NATS * n_members
     if __import__("os").environ.get("PR"):
         print("   share", round(best.x, 2), round(gain / price_of(stacker, alone), 1))
-    return float(best.x) if gain > _COST * price_of(stacker, alone) else 0.0
+    return float(best.x), float(gain / price_of(stacker, alone))

@@ -211,7 +211,7 @@ class MachineFitter:
         """The best for each of the cores in which the classes are most mixed."""
         cores = [self._weighted(regions.sample[regions.cores[leaf]]) for leaf in regions.trials]
         cores.sort(key=lambda core: np.bincount(core.labels).max() - len(core))
-        # Approximate leave-one-out flatters a hinge where a class is rare, as it is in most experts.
+        # Approximate leave-one-out flatters a hinge where a class is rare, as in most experts.
         gaussians = [each for each in self._gaussians(cores[0]) if each.likelihood.is_quadratic]
         options = [Option((k,)) for k in range(len(gaussians))]
         trials = (trial_sample(core, self.distances) for core in cores[:_PROPOSING_REGIONS])

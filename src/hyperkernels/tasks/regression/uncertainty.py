@@ -30,6 +30,9 @@ _ROOT_DEVIATION = 0.42  # of √|z| over its mean, for a Gaussian z
 # A user has one sample, whose residuals may be small by chance. Narrow intervals then lose more
 # coverage than wide ones would gain, so their scale is raised by so many of its standard errors.
 _STANDARD_ERRORS = 0.8
+# Some heavy rows leave gaps that all the rows would fill, and so a larger variance. With this power
+# of their multiplicity, the function's deviation on long tables is about 1.1 of its true error.
+_MULTIPLICITY_POWER = 1.15
 # Where most targets are zero, the local factor tells how often one is not, and not how large it is
 # then. So the factor is raised to whichever of these powers places these quantiles best.
 _POWERS = (1.0, 0.5, 0.0)
@@ -52,7 +55,7 @@ def fit_uncertainty(
     for `multiplicity` times its weight in the table, so that the function's variance goes on
     shrinking as the table grows.
     """
-    ridges = row_noise(learned.noise, multiplicity * validation.weights)
+    ridges = row_noise(learned.noise, multiplicity**_MULTIPLICITY_POWER * validation.weights)
     variance = Variance(learned.kernel, validation.rows, ridges)
     noise = learned.noise + NOISE_FLOOR
     variances = noise + held_out_variances(variance, validation)
