@@ -38,9 +38,8 @@ _MOST_ROUNDS, _JUDGING_DRAWS = 3, 3
 # Another round follows one that lowered the error by this share, beyond what fitting the noise
 # gains: about so many nats, shared among all rows.
 _GAIN_TO_GO_ON, _NATS_OF_NOISE = 0.03, 60.0
-# A round that gains less is undone. No block counts for more than the most, as one that holds a
-# single class gains without end from a noise that falls.
-_LEAST_GAIN, _MOST_GAIN = 0.001, 0.1
+_LEAST_GAIN = 0.001  # a round that gains less is undone
+_MOST_GAIN_OF_LABELS = _GAIN_TO_GO_ON
 _UNEXPLAINED_LOG_ODDS = 0.25  # in the kernel's units, for a quality that learns no noise
 
 
@@ -117,8 +116,6 @@ def learn_from_all_rows(
         found = LearningState.at(*last, prior, learned.quality)
         fresh = [block for _ in range(_JUDGING_DRAWS) for block in blocks_for(found.params)]
         gain = _gain(best, found, fresh)
-        if __import__("os").environ.get("PR"):
-            print("   adam", bool(learned.noise), turn, round(gain, 4))
         if gain > _LEAST_GAIN:
             best, params = found, found.params
         # A warm start is compared with its first series alone, so its gain is not that of a round.
@@ -137,11 +134,13 @@ def _gain(before: LearningState, after: LearningState, blocks: Sequence[Sample])
     try:
         old, new = (evidence_of(each, blocks) for each in (before, after))
     except np.linalg.LinAlgError:  # too little noise for the closest rows, which a round mends
-        return _MOST_GAIN
+        return _GAIN_TO_GO_ON
     if not before.noise:
         return float(1 - new.sum() / max(old.sum(), 1e-12))
     gains = (old - new) / [len(each) * np.sqrt(each.targets.shape[1]) for each in blocks]
-    return float(gains.clip(-_MOST_GAIN, _MOST_GAIN).mean())
+    # A block of a single class gains without end from a noise that falls, which mends no answer.
+    of_labels = any(block.labels.any() for block in blocks)
+    return min(float(gains.mean()), _MOST_GAIN_OF_LABELS if of_labels else np.inf)
 
 
 def _informative(sample: Sample) -> int:

@@ -50,7 +50,8 @@ def idle_texts(objective: Objective, best: Evaluation, layout: Layout) -> list[i
         own = used & (layout.owners == column)
         vectors, codes = np.flatnonzero(own & is_vector), own & ~is_vector
         idle[vectors] = [
-            is_idle(np.array([each])) and not _has_telling_ngram(spans, each - first_vector, best)
+            is_idle(np.array([each]))
+            and not _has_telling_ngram(spans, int(each) - first_vector, best)
             for each in vectors
         ]
         if idle[vectors].all() and (codes.any() or len(vectors) > 1):

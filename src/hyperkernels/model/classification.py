@@ -10,6 +10,7 @@ from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.model.expansion import Predictor
 from hyperkernels.model.groups import KnownGroups, merge_groups, split_by_group
 from hyperkernels.model.held_out import HeldOut
+from hyperkernels.model.recall import Recall
 from hyperkernels.model.unknowns import Unknowns
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.storage.registry import storable
@@ -38,10 +39,13 @@ class Classification:
     cross_fitted: bool = False
     unknowns: Unknowns | None = None
     base_rates: Vector | None = None
+    recall: Recall | None = None
 
     def logits(self, rows: Rows, n_classes: int) -> Matrix:
         """Shape (m, n_classes); −∞ for a class that had no weight in training."""
         scores = self._scores(rows)
+        if self.recall is not None:
+            scores = self.recall(rows, scores)
         if self.unknowns is not None and self.base_rates is not None:
             for at, found in self.unknowns.imputed(self._scores, rows):
                 scores[at] = logsumexp(log_softmax(found, axis=2), axis=1)

@@ -152,6 +152,4 @@ def _best_share(
         options={"xatol": 1e-3},
     )
     gain = alone - best.fun - _STOPPING_NATS * n_members
-    if __import__("os").environ.get("PR"):
-        print("   share", round(best.x, 2), round(gain / price_of(stacker, alone), 1))
     return float(best.x), float(gain / price_of(stacker, alone))

@@ -1,6 +1,7 @@
 """The default classifier."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -144,14 +145,17 @@ class HyperkernelClassifier(ClassifierMixin, DefaultEstimator[ClassificationMode
             prepared = prepare_fit(self, X, y, sample_weight, task="classification", fixed=fixed)
             training = prepared.training
             log_class_weights = _log_class_weights(self.class_weight, training)
-            self.model_ = assemble_model(
+            task = fit_classification(training, budget.for_table(training), earlier)
+            # Any swap makes a known row unknown, so the importances are measured without recall.
+            model = assemble_model(
                 ClassificationModel,
                 prepared,
                 budget,
-                task=fit_classification(training, budget.for_table(training), earlier),
+                task=replace(task, recall=None),
                 classes=training.classes,
                 log_class_weights=log_class_weights,
             )
+            self.model_ = replace(model, task=task)
         return self
 
     @property

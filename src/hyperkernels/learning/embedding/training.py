@@ -57,8 +57,6 @@ def train_embedding(
             best = embedding
         if _is_done(gains):
             break
-    if __import__("os").environ.get("PR"):
-        print("   ", np.round(gains, 1))
     assert best is not None
     return best
 

@@ -49,7 +49,8 @@ MIGRATION = Migration(
         "Novelty": {"few_rows": None},
         "UntiltedRegression": {"extremes": (), "optimism": 0.0, "embedding_share": 0.0}
         | _NOT_CROSS_FITTED,
-        "Classification": {"base_rates": None, "optimisms": (0.0, 0.0)} | _NOT_CROSS_FITTED,
+        "Classification": {"base_rates": None, "recall": None, "optimisms": (0.0, 0.0)}
+        | _NOT_CROSS_FITTED,
         "Rows": {"excess": None},
         "Scale": {"least": -inf, "most": inf, "normal_scores": np.empty(0)},
         "Uncertainty": {"least": 0.0},

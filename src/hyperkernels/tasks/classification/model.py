@@ -23,6 +23,7 @@ from hyperkernels.solvers.budget import Budget
 from hyperkernels.tasks.calibration import LogLoss
 from hyperkernels.tasks.classification.blend import merged, passes
 from hyperkernels.tasks.classification.kernels import learn_kernels
+from hyperkernels.tasks.classification.recall import fit_recall
 from hyperkernels.tasks.classification.solving import FittedMachines, MachineFitter
 from hyperkernels.tasks.embedding import Validated, repeated_rows, stack_with_embedding
 from hyperkernels.tasks.selection import Option, select
@@ -136,7 +137,10 @@ def _fitted(
         name: named[name] for name in sorted(named, key=lambda each: -named[each]) if named[name]
     }
     held_out = HeldOut.of_logits(fit.scores, fit.validation)
-    return Classification(kernels[0].kernel, training.present, fit.function, named, held_out)
+    recall = fit_recall(training, fit) if training.encoder.layout.group is None else None
+    return Classification(
+        kernels[0].kernel, training.present, fit.function, named, held_out, recall=recall
+    )
 
 
 def _log_loss(sample: Sample, totals: Vector) -> Loss:
