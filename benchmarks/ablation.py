@@ -37,11 +37,17 @@ from benchmarks.mechanisms import MECHANISMS, replaced
 
 # Enough for every task to be solved in parts.
 MOST_ROWS = 10_500
-TOO_SLOW = ("Bioresponse",)  # with its 1,776 columns, it would take a third of the whole run
 LEAST_GAIN, LEAST_SAVING = 0.003, 0.05
 HARD_CASES = [
     f"tests/estimators/default/test_{name}.py"
-    for name in ("hard_tables", "awkward_targets", "skewed_targets", "text")
+    for name in (
+        "hard_tables",
+        "awkward_targets",
+        "skewed_targets",
+        "text",
+        "uncertainty",
+        "capacity",
+    )
 ]
 HARD_CASES.append(
     "tests/estimators/default/test_default.py::"
@@ -95,7 +101,7 @@ def of_table(names: list[str], job: tuple[str, Dataset]) -> list[dict[str, Any]]
 def collect(data: Path, names: list[str], tables: Iterable[str] = ()) -> pd.DataFrame:
     """A row for each table, a column for each figure and mechanism; NaN where it is not reached."""
     long = datasets(data, "arena", "text", names=tables)
-    jobs = [("arena", each) for each in long if each.name not in TOO_SLOW]
+    jobs = [("arena", each) for each in long]
     # No long table of the arena has many classes, or classes that are cleanly apart.
     jobs += [("arena", each) for each in datasets(data, "large", names=["letter"]) if not tables]
     jobs += [("suite", each) for each in open_suite(data, tables)]

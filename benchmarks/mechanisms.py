@@ -75,9 +75,20 @@ MECHANISMS = {
         "learning.batches.descend_by_batches", constants={"learning.schedule._RAMP_ROWS": np.inf}
     ),
     "first steps on half blocks": Mechanism("learning.blocks.halved", lambda _, blocks: blocks),
-    "the wide prior": Mechanism(
-        "learning.default_kernel._wide_if_better", lambda _, learned, *given: learned
+    "further rounds of Adam": Mechanism("learning.long_kernel._gain", lambda *given: 0.0),
+    "the embedding": Mechanism(
+        "tasks.embedding.stack_with_embedding", lambda _, base, *given, **options: base
     ),
+    "normal scores": Mechanism(
+        "encoding.columns.enrichment._with_normal_scores", lambda _, encoder, *given: encoder
+    ),
+    "the frequencies of levels": Mechanism(
+        "encoding.columns.enrichment._with_frequencies", lambda _, encoder, *given: encoder
+    ),
+    "the recall of recurring rows": Mechanism(
+        "model.recall.row_keys", constants={"tasks.classification.recall._LEAST_NATS": np.inf}
+    ),
+    "linear and screened kernels": Mechanism("learning.judging._simpler", lambda *given: []),
     "the screening of texts": Mechanism("learning.text.idle_texts", lambda *given: []),
     "the raised noise of texts": Mechanism(
         "learning.text.raised_noise", lambda _, kernel, noise, sample: noise
@@ -95,16 +106,13 @@ MECHANISMS = {
     ),
     "the logistic kernel": Mechanism("tasks.classification.kernels.learn_kernels", _one_kernel),
     "Gaussians of other widths": _gaussians(lambda each: each.kernel.rate != 0.5),
-    "Gaussians on the learned metric": _gaussians(lambda each: each.learned),
+    "Gaussians on the learned metric": _gaussians(lambda each: "learned" in each.name),
     "the squared hinge": _gaussians(lambda each: each.likelihood is SQUARED_HINGE),
     "Gaussians in local experts": Mechanism(
         "tasks.classification.solving.MachineFitter._local_gaussians", lambda *given: []
     ),
     "pairwise machines in local experts": Mechanism(
         "tasks.classification.solving._select_local", lambda *given: []
-    ),
-    "the penalty for optimism": Mechanism(
-        "tasks.stacking.LabelStacker.judge", constants={"tasks.stacking._OPTIMISM": 0.0}
     ),
     "the penalty for roughness": Mechanism(
         "tasks.stacking.LabelStacker.judge", constants={"tasks.stacking._ROUGHNESS_PENALTY": 0.0}

@@ -20,8 +20,8 @@ from hyperkernels import HyperkernelClassifier, HyperkernelRegressor
 TEST_ROWS = 1000
 # By task, the numbers of rows after which something changes; see docs/method.md.
 ROW_LIMITS = {
-    "regression": (99, 360, 1000, 1500, 1800, 2000, 10_000, 15_000, 40_000, 199_999),
-    "classification": (360, 525, 1000, 1300, 1500, 1800, 2500, 5000, 15_000, 40_000),
+    "regression": (99, 360, 1000, 1500, 1800, 2000, 10_000, 40_000, 199_999),
+    "classification": (360, 525, 1000, 1300, 1500, 1800, 2500, 5000, 40_000),
 }
 CLASS_LIMITS = (12, 26)
 LOW_MEMORY = "60MB"  # under which 3,000 rows are fitted in parts, and still get n-grams

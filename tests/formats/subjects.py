@@ -65,6 +65,16 @@ _COLUMNS["aligned"] = {
 }
 _USED_WORDS = _random.integers(300, size=(2400, 2))
 _COLUMNS["prose"] = {"note": [f"{first} {second}" for first, second in _USED_WORDS]}
+_KNOWN = np.random.default_rng(1).integers(500, size=1100)
+_COLUMNS["recurring"] = {
+    "size": np.exp(2 * X[_KNOWN, 0]),
+    "shop": [f"S{k % 35}" for k in _KNOWN],
+    "aisle": [f"A{k // 35}" for k in _KNOWN],
+}
+_COLUMNS["ratings"] = {
+    "user": [f"U{k}" for k in _USED_WORDS[:, 0] % 50],
+    "item": [f"I{k}" for k in _USED_WORDS[:, 1] % 50],
+}
 _COLUMNS["subjects"] = {"size": X[:, 0], "who": [f"P{k % 400}" for k in range(1100)]}
 # Cells whose reading is a matter of judgement, which a later release may judge otherwise.
 _COLUMNS["doubtful"] = {
@@ -148,6 +158,12 @@ def default_models():
             Regressor(group="who", **low),
             *("subjects", SMOOTH + 3 * NOISE[k % 400], 1010),
         ),
+        "regressor-embedding": (
+            Regressor(),
+            *("ratings", NOISE[_USED_WORDS[:, 0] % 50] * SMOOTH[_USED_WORDS[:, 1] % 50], 1400),
+        ),
+        "regressor-noises": (Regressor(), "numbers", np.column_stack([X[:, 0] ** 2, NOISE]), 30),
+        "classifier-recall": (Classifier(), "recurring", (NOISE[_KNOWN] > 0) ^ (k % 19 == 0), 400),
         "regressor-doubtful": (Regressor(text=["letter"]), "doubtful", every_column, 60),
         "detector-doubtful": (Detector(text=["letter"]), "doubtful", ROUGH, 40),
         "regressor": (Regressor(), "table", ROUGH, 30),

@@ -83,9 +83,11 @@ def write_few(folder):
     models = {
         name: each
         for name, each in subjects.default_models().items()
-        if name.endswith(("-raw", "-text", "-groups", "-doubtful"))
+        if name.endswith(("-raw", "-text", "-groups", "-doubtful", "-noises", "-recall"))
     }
     folder.keep_fitted(models, ".npz", ".pkl.gz")
+    name = "regressor-embedding"  # which is large, so it is kept once
+    folder.keep_fitted({name: subjects.default_models()[name]}, ".npz")
     for name in "regressor", "classifier", "detector":  # these hold the package `legacy`
         first = opened(folder.path.with_name("version-1") / f"{name}.npz")
         folder.keep(f"{name}-of-version-1", first, "table", ".npz")

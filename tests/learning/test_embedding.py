@@ -1,4 +1,4 @@
-"""The embedding's gradients against finite differences, and its stored form against its training."""
+"""The embedding's gradients against finite differences, and its stored form against training."""
 
 import numpy as np
 import pytest

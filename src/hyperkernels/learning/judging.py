@@ -69,12 +69,13 @@ def finish_learning(
 
     It was learned on the blocks, or `on_halves` of them. `coded` gives any rows their targets.
     """
-    if start and start.kernel.more:  # it has seen every row, so no fold of the blocks can judge it
+    n_held = sum(map(len, blocks))
+    if start and _needs_no_judging(start, is_wide(layout, n_held)):
         learned = learn_from_all_rows(usual, sample, coded, budget, start=start)
         return replace(learned, optimism=start.optimism, optimisms=start.optimisms)
     blocks = list(map(coded, blocks))
     seen = parallel_map(partial(residual_sizes, usual), blocks)
-    blocks, n_held = list(map(with_folds, blocks, seen)), sum(map(len, blocks))
+    blocks = list(map(with_folds, blocks, seen))
     best = _cross_fit(
         usual, partial(relearn, usual), halved(blocks) if on_halves else blocks, blocks
     )
@@ -82,7 +83,7 @@ def finish_learning(
     optimisms, is_short = best.optimisms(np.concatenate(seen)), len(blocks[0]) == len(sample)
     folds: Folds = ()
     if best.relearned and (
-        is_wide(layout, n_held) or (optimisms.max() > _MOST_OPTIMISM and not on_halves)
+        is_wide(layout, n_held) or (optimisms.mean() > _MOST_OPTIMISM and not on_halves)
     ):
         tried = [
             best,
@@ -104,6 +105,11 @@ def finish_learning(
     optimisms = optimisms * n_held / len(sample)
     own = None if usual.ridges is None else optimisms
     return replace(learned, optimism=float(optimisms.mean()), optimisms=own, folds=folds)
+
+
+def _needs_no_judging(start: WarmStart, wide: bool) -> bool:
+    """A kernel with more series has seen every row, so no fold of the blocks could judge it."""
+    return bool(start.kernel.more) or (start.keeps_optimism and not wide)
 
 
 def _cross_fit(

@@ -38,8 +38,6 @@ _MOST_ROUNDS, _JUDGING_DRAWS = 3, 3
 # Another round follows one that lowered the error by this share, beyond what fitting the noise
 # gains: about so many nats, shared among all rows.
 _GAIN_TO_GO_ON, _NATS_OF_NOISE = 0.03, 60.0
-_LEAST_GAIN = 0.001  # a round that gains less is undone
-_MOST_GAIN_OF_LABELS = _GAIN_TO_GO_ON
 _UNEXPLAINED_LOG_ODDS = 0.25  # in the kernel's units, for a quality that learns no noise
 
 
@@ -110,17 +108,18 @@ def learn_from_all_rows(
     if start and start.kernel.more:
         more = prior.params_of_more(start.kernel.more)
     params, best = np.concatenate([learned.params[:cut], more, learned.params[cut:]]), learned
-    for turn in range(_MOST_ROUNDS):
+    # A warm start is compared with its first series alone, so no round's gain can be told.
+    n_rounds = 1 if share < 1 or (start and start.kernel.more) else _MOST_ROUNDS
+    for turn in range(n_rounds):
         if (last := descend_by_batches(draw, params, steps * 2**turn, share)) is None:
             break
-        found = LearningState.at(*last, prior, learned.quality)
-        fresh = [block for _ in range(_JUDGING_DRAWS) for block in blocks_for(found.params)]
-        gain = _gain(best, found, fresh)
-        if gain > _LEAST_GAIN:
+        found, gain = LearningState.at(*last, prior, learned.quality), 0.0
+        if turn + 1 < n_rounds:
+            fresh = [block for _ in range(_JUDGING_DRAWS) for block in blocks_for(found.params)]
+            gain = _gain(best, found, fresh)
+        if turn == 0 or gain >= 0:
             best, params = found, found.params
-        # A warm start is compared with its first series alone, so its gain is not that of a round.
-        worth = _GAIN_TO_GO_ON + _NATS_OF_NOISE / len(sample)
-        if gain < worth or share < 1 or (start and start.kernel.more):
+        if gain < _GAIN_TO_GO_ON + _NATS_OF_NOISE / len(sample):
             break
     return best
 
@@ -133,14 +132,14 @@ def _gain(before: LearningState, after: LearningState, blocks: Sequence[Sample])
     """
     try:
         old, new = (evidence_of(each, blocks) for each in (before, after))
-    except np.linalg.LinAlgError:  # too little noise for the closest rows, which a round mends
-        return _GAIN_TO_GO_ON
+    except np.linalg.LinAlgError:  # too little noise for the closest rows
+        return 0.0
     if not before.noise:
         return float(1 - new.sum() / max(old.sum(), 1e-12))
     gains = (old - new) / [len(each) * np.sqrt(each.targets.shape[1]) for each in blocks]
-    # A block of a single class gains without end from a noise that falls, which mends no answer.
-    of_labels = any(block.labels.any() for block in blocks)
-    return min(float(gains.mean()), _MOST_GAIN_OF_LABELS if of_labels else np.inf)
+    # Least squares on a block of one class gains without end from a falling noise, to no purpose.
+    most = _GAIN_TO_GO_ON if blocks[0].labels.any() else np.inf
+    return min(float(gains.mean()), most)
 
 
 def _informative(sample: Sample) -> int:

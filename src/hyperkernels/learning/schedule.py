@@ -17,7 +17,7 @@ _MOST_BLOCKS = 4
 # Adam's share grows from 0 to 1 over this many rows past a single block.
 _RAMP_ROWS = 500
 # An embedding's steps grow as this power of the rows, within these limits.
-_STEPS_PER_POWER, _STEPS_POWER, _EMBEDDING_STEPS = 7.0, 0.6, (800, 8000)
+_STEPS_PER_POWER, _STEPS_POWER, _EMBEDDING_STEPS = 7.0, 0.6, (1500, 8000)
 # A descent compares at most so many pairs of values, unless that leaves it fewer steps than these.
 _COMPARISONS, _FEWEST_STEPS = 1e10, 4
 

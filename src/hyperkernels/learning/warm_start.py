@@ -20,6 +20,8 @@ from hyperkernels.runtime.arrays import Indices
 
 # A long table takes this share of the steps at least, and all once half of its rows are new.
 _LEAST_EFFORT = 1 / 3
+# The optimism is measured again whenever the number of rows passes a power of this.
+_GROWTH = 1.5
 # A column of many levels gains a few with any new rows, which hardly change its weight.
 _MOST_NEW_LEVELS = 0.1
 
@@ -28,20 +30,26 @@ _MOST_NEW_LEVELS = 0.1
 class WarmStart(Hyperparameters):
     """An earlier kernel on the present features.
 
-    `effort` is the share of a fresh fit's steps to take on a long table.
+    `effort` is the share of a fresh fit's steps to take on a long table. Unless it
+    `keeps_optimism`, the table has grown too much for the earlier measure of that to hold.
     """
 
     effort: float
+    keeps_optimism: bool
 
 
 @dataclass(frozen=True, eq=False)
 class EarlierFit:
-    """The fitted `model`, its `encoder` and its `n_rows`, and whether its kernel is `fixed`."""
+    """The fitted `model`, its `encoder` and its `n_rows`, and whether its kernel is `fixed`.
+
+    It was `cross_fitted` if only the kernels of folds could judge it.
+    """
 
     model: Any
     encoder: Encoder
     n_rows: int
     fixed: bool
+    cross_fitted: bool = False
 
     def start(self, learned: Hyperparameters, encoder: Encoder, n_rows: int) -> WarmStart | None:
         """One of the model's kernels, for the rows of another encoder; None to learn afresh."""
@@ -55,8 +63,10 @@ class EarlierFit:
         layout, schedule = encoder.layout, Schedule.of(min(n_rows, self.n_rows))
         if schedule.adam_share < 1 or len(layout.texts) == len(places):
             kernel = replace(kernel, more=())
+        before_size, size = (int(np.log(n) / np.log(_GROWTH)) for n in (self.n_rows, n_rows))
+        keeps = before_size == size and not self.cross_fitted
         kept = replace(self.kept(learned, n_rows), kernel=kernel)
-        return WarmStart(**vars(kept), effort=float(effort))
+        return WarmStart(**vars(kept), effort=float(effort), keeps_optimism=keeps)
 
     def kept(self, learned: Hyperparameters, n_rows: int) -> Hyperparameters:
         """One of the model's kernels as it is. It has not seen any rows that the table gained."""

@@ -26,6 +26,8 @@ _VALUES_AT_ONCE = 2**20
 _TREND_VARIANCE = 12.0
 # The outermost training rows lie about this many ranges beyond the others when they are held out.
 _USUAL_EXCESS = 0.5
+# A row counts as wholly strange once it lies this many ranges outside the training rows.
+_MARGIN = 0.1
 
 
 @storable("Unknowns")
@@ -36,6 +38,7 @@ class Unknowns:
     closed: the codes that are filled too if their level is new.
     shares: for each number, its column's share of the kernel.
     unclipped: for each number, over how many ranges below and above the data its score goes on.
+    The rest are the constants of the same names, as they were at fit.
     """
 
     stand_ins: Rows
@@ -43,6 +46,9 @@ class Unknowns:
     closed: Mask
     shares: Vector
     unclipped: Matrix
+    usual_excess: float = _USUAL_EXCESS
+    trend_variance: float = _TREND_VARIANCE
+    margin: float = _MARGIN
 
     @classmethod
     def of(cls, kernel: LearnedKernel, rows: Rows, weights: Vector, layout: Layout) -> Self:
@@ -83,14 +89,23 @@ class Unknowns:
             )
             yield at, function(filled).reshape(len(at), count, -1)
 
+    def strangeness(self, rows: Rows) -> Vector:
+        """1 for a row with a new level. It rises from 0 to 1 as a row leaves the data's range."""
+        new = np.where((rows.codes <= UNSEEN_LEVEL).any(axis=1), 1.0, 0.0)
+        if rows.excess is None:
+            return new
+        return np.minimum(new + ranges_beyond(rows).sum(axis=1) / self.margin, 1)
+
     def trend_variances(self, rows: Rows) -> Vector:
         """That of the columns' trends, if they went on from where the scores are clipped."""
         followed = np.where(rows.numbers < 0, *self.unclipped)
-        return np.maximum(ranges_beyond(rows) - followed, 0) ** 2 @ self.shares * _TREND_VARIANCE
+        return (
+            np.maximum(ranges_beyond(rows) - followed, 0) ** 2 @ self.shares * self.trend_variance
+        )
 
     def odds_against(self, rows: Rows) -> Vector:
         """Against a classifier's answer. They are even one range away in its only column."""
-        return np.maximum(ranges_beyond(rows) - _USUAL_EXCESS, 0) ** 2 @ self.shares
+        return np.maximum(ranges_beyond(rows) - self.usual_excess, 0) ** 2 @ self.shares
 
     def rank_variances(self, rows: Rows, kernel: LearnedKernel) -> Vector:
         """The variogram of `kernel` over the steps that ranks would take past their last value."""

@@ -59,7 +59,7 @@ def test_intervals_and_importances(regressor):
 
 
 def test_probabilities_are_calibrated_and_a_rare_class_is_found(classifier):
-    assert all(name.endswith(("experts", "landmarks")) for name in classifier.blend_)
+    assert all(name.endswith(("experts", "landmarks", "embedding")) for name in classifier.blend_)
     accuracy = classifier.score(NEW, truth := classes(NEW))
     assert accuracy > 0.94
     assert classifier.predict_proba(NEW).max(axis=1).mean() == pytest.approx(accuracy, abs=0.015)

@@ -23,6 +23,7 @@ from hyperkernels.inspection.importances import swap_importances
 from hyperkernels.learning.warm_start import EarlierFit
 from hyperkernels.model.model import FittedTask, Model
 from hyperkernels.model.neighbours import Neighbours
+from hyperkernels.model.novelty.fitted import Novelty
 from hyperkernels.model.reader import RowFunction
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
@@ -159,7 +160,9 @@ def earlier_fit(model: Model | None, *, warm_start: bool, fixed_kernel: bool) ->
         return None
     if not model.can_resume(fixed_kernel=fixed_kernel):
         return None
-    return EarlierFit(model.task, model.encoder, model.neighbours.n_distinct, bool(fixed_kernel))
+    task, n_rows = model.task, model.neighbours.n_distinct
+    cross_fitted = not isinstance(task, Novelty) and task.cross_fitted
+    return EarlierFit(task, model.encoder, n_rows, bool(fixed_kernel), cross_fitted)
 
 
 def assemble_model(

@@ -18,6 +18,7 @@ from hyperkernels.learning.qualities.base import Score
 from hyperkernels.learning.qualities.evidence import Evidence
 from hyperkernels.learning.qualities.noise import LOG_NOISE_DEVIATION, LOG_NOISE_MEAN
 from hyperkernels.learning.span import Box
+from hyperkernels.linalg import lapack
 from hyperkernels.model.variance import NOISE_FLOOR
 from hyperkernels.runtime.arrays import Matrix, Vector
 
@@ -104,16 +105,22 @@ class SeparateNoiseEvidence(SharedNoiseEvidence):
         roots, importances = np.sqrt(self.weights), self._importances
         gram *= roots
         gram *= roots[:, None]
-        values, vectors = scipy.linalg.eigh(gram, overwrite_a=True, driver="evd")
-        values, vectors = np.maximum(values, 0)[:, None], roots[:, None] * vectors
+        values, vectors = scipy.linalg.eigh(gram.T, overwrite_a=True, driver="evd")
+        values = np.maximum(values, 0)[:, None]
+        vectors *= roots[:, None]
         projected = vectors.T @ self.targets
         costs, scales = self._best_scales(values, projected**2)
         inverses = 1 / (values + scales.ridges)
-        coefficients = vectors @ (inverses * projected) * np.sqrt(importances / scales.amplitudes)
-        gradient = ((vectors * (inverses @ importances)) @ vectors.T) / 2
-        gradient -= coefficients @ coefficients.T / 2
+        projected *= inverses * np.sqrt(importances / scales.amplitudes)
+        coefficients = vectors @ projected
+        del projected
+        halves = vectors * np.sqrt(inverses @ importances / 2)
+        gradient = halves @ halves.T
+        del halves
+        lapack.gemm_nt(coefficients, coefficients, gradient, scale=-0.5)
         ridges = scales.ridges
-        by_variances = vectors**2 @ (inverses @ (importances * ridges)) - coefficients**2 @ ridges
+        by_variances = np.square(vectors, out=vectors) @ (inverses @ (importances * ridges))
+        by_variances -= coefficients**2 @ ridges
         value = importances @ (costs - np.log(roots).sum())
         return Score(float(value), gradient, np.zeros(1), scales), by_variances / 2
 
@@ -121,14 +128,20 @@ class SeparateNoiseEvidence(SharedNoiseEvidence):
         """From the eigenvalues and the targets' squared projections. Also each target's cost."""
         count = len(values) + self.extra_copies
 
+        def cost(log_ridges: Matrix, misfits: Matrix, determinants: Matrix) -> Matrix:
+            priors = ((log_ridges - LOG_NOISE_MEAN) / LOG_NOISE_DEVIATION) ** 2
+            of_noise = determinants + self.extra_copies * log_ridges + priors
+            return (count * np.log(misfits / count + _LEAST_AMPLITUDE) + of_noise) / 2
+
         def profile(log_ridges: Vector) -> tuple[Vector, Vector]:
             variances = values + np.exp(log_ridges)
-            amplitudes = np.sum(squares / variances, axis=0) / count + _LEAST_AMPLITUDE
-            determinants = np.log(variances).sum(axis=0) + self.extra_copies * log_ridges
-            priors = ((log_ridges - LOG_NOISE_MEAN) / LOG_NOISE_DEVIATION) ** 2
-            return (count * np.log(amplitudes) + determinants + priors) / 2, amplitudes
+            misfits = np.sum(squares / variances, axis=0)
+            determinants = np.log(variances, out=variances).sum(axis=0)
+            return cost(log_ridges, misfits, determinants), misfits / count + _LEAST_AMPLITUDE
 
-        best = _LOG_RIDGES[np.argmin([profile(each)[0] for each in _LOG_RIDGES[:, None]], axis=0)]
+        on_grid = values + np.exp(_LOG_RIDGES)
+        costs = cost(_LOG_RIDGES, squares.T @ (1 / on_grid), np.log(on_grid).sum(axis=0))
+        best = _LOG_RIDGES[costs.argmin(axis=1)]
         for width in _PARABOLA_WIDTHS:
             below, middle, above = (profile(best + k * width)[0] for k in (-1, 0, 1))
             step = (below - above) / np.maximum(2 * (below - 2 * middle + above), 1e-300)

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.special import ndtr, ndtri, softmax
 
-from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
+from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.model.expansion import Predictor
 from hyperkernels.model.groups import KnownGroups
@@ -17,7 +17,7 @@ from hyperkernels.model.regression.mean_curve import MeanCurve
 from hyperkernels.model.regression.tilting import SCORES, tilted_quantiles
 from hyperkernels.model.regression.transform import TargetTransform
 from hyperkernels.model.regression.uncertainty import Uncertainty
-from hyperkernels.model.unknowns import Unknowns, ranges_beyond
+from hyperkernels.model.unknowns import Unknowns
 from hyperkernels.model.variance import NOISE_FLOOR
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import slices
@@ -26,8 +26,6 @@ from hyperkernels.storage.registry import storable
 _VALUES_AT_ONCE = 2**15
 _LEVELS = ndtr(SCORES)
 _MASS_ROOTS = np.sqrt(softmax(-(SCORES**2) / 2))
-# The mean takes in the Gaussian process's variance gradually, over this share of a column's range.
-_MARGIN = 0.1
 
 QuantileFunction = Callable[[slice, Vector], Matrix]
 """From some of the rows and some levels to quantiles, of shape (rows, q, levels)."""
@@ -84,15 +82,14 @@ class Regression:
     def latent_at(self, rows: Rows) -> Latent:
         values, unknowns = self.latent(rows), self.unknowns
         unknown = np.zeros_like(values)
-        strangeness: Vector = np.where((rows.codes <= UNSEEN_LEVEL).any(axis=1), 1.0, 0.0)
         if rows.excess is not None:
             for at, found in unknowns.imputed(self.latent, rows):
                 values[at], unknown[at] = found.mean(axis=1), found.var(axis=1)
             unknown += unknowns.trend_variances(rows)[:, None]
             unknown += unknowns.rank_variances(rows, self.kernel)[:, None]
-            strangeness = np.minimum(strangeness + ranges_beyond(rows).sum(axis=1) / _MARGIN, 1)
         # The variance costs far more than the values, and only a curved transform's mean needs it.
-        if not strangeness.any() or all(each.is_linear for each in self.transforms):
+        is_linear = all(each.is_linear for each in self.transforms)
+        if is_linear or not (strangeness := unknowns.strangeness(rows)).any():
             return Latent(values, unknown, unknown)
         strange, unfamiliar = np.flatnonzero(strangeness), unknown.copy()
         excess = self.uncertainty.excess_variances(rows[strange])

@@ -34,6 +34,10 @@ class SeveralRegressions:
         return tuple(side_by_side[j] for j in self.order)
 
     @property
+    def cross_fitted(self) -> bool:
+        return self.parts[0].cross_fitted
+
+    @property
     def leave_one_out(self) -> HeldOut:
         held = [part.leave_one_out for part in self.parts]
         truth = np.hstack([each.truth for each in held])[:, self.order]

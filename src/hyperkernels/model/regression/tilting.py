@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from hyperkernels.runtime.arrays import Matrix, Vector
 
+# These define what a stored model answers, so changing them takes a migration.
 # A row's quantiles are tabulated at these Gaussian scores, and go on straight beyond them.
 SCORES = np.linspace(-4, 4, 81)
 _SHIFTS = np.linspace(-0.6, 0.6, 13)

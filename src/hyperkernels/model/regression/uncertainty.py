@@ -51,8 +51,8 @@ class Uncertainty:
     variance, noise: those of the Gaussian process.
     familiar: the most variance that one of those rows had. Any excess is scaled neither by the
         local factor nor by the scores, and has the quantiles of Student's distribution.
-    least: the least variance that one of them had. Nothing vouches for a narrower interval, such as
-        at a training row whose noise the kernel has taken for detail.
+    least: under uneven weights, the least variance that one of them had; else 0. The kernel may
+        then take the noise for detail, and nothing vouches for a narrower interval.
     local: the standardised root of each target's local factor; see `local_factors`.
     local_noise: the noise that goes with the kernel of `local`, so that a later fit can keep both.
     local_powers: for each target, the power to which its local factor is raised.

@@ -102,7 +102,7 @@ def _learn_logistic_kernel(
         per_row=ROUGH_TOLERANCE_PER_ROW,
         start=start,
     )
-    if start and start.kernel.more:
+    if start and (start.kernel.more or start.keeps_optimism):
         optimism = start.optimism
     elif like and len(sample) <= MAX_BLOCK_ROWS:  # it is learned again in every fold
         optimism = 0.0

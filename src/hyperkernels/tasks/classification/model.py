@@ -67,7 +67,7 @@ def _kernels(
         optimism=model.optimisms[0],
     )
     kept = first, replace(first, kernel=model.logistic, noise=0.0, optimism=model.optimisms[1])
-    if earlier.fixed and model.cross_fitted:  # only the kernels of folds can judge such a kernel
+    if earlier.fixed and earlier.cross_fitted:  # only the kernels of folds can judge such a kernel
         pairs = zip(kept, learn_kernels(sample, layout, budget), strict=True)
         return [replace(each, folds=fresh.folds) for each, fresh in pairs]
     if earlier.fixed:

@@ -56,14 +56,16 @@ class TransformsAndKernel:
     def coded(self, sample: Sample) -> Sample:
         return self.learned.weighted(transformed(sample, self.transforms))
 
-    def by_noise(self, sample: Sample, budget: Budget) -> list[tuple[Indices, Self]]:
+    def by_noise(
+        self, sample: Sample, budget: Budget, *, fixed: bool
+    ) -> list[tuple[Indices, Self]]:
         """For each group of the targets of `sample` that have like noise, with their places."""
         if len(self.transforms) == 1:
             return [(np.arange(1), self)]
         blocks = [transformed(each, self.transforms) for each in random_blocks(sample, budget)]
         return [
             (places, type(self)(tuple(self.transforms[j] for j in places), learned))
-            for places, learned in noise_groups(self.learned, blocks)
+            for places, learned in noise_groups(self.learned, blocks, fixed=fixed)
         ]
 
 
@@ -125,7 +127,7 @@ def fixed_kernel(
     model, sample = earlier.model, training.as_sample()
     powers = given or [each.power for each in model.transforms]
     learned = earlier.kept(hyperparameters_of(model), len(sample))
-    if parts_of(model)[0][0].cross_fitted:  # only the kernels of folds can judge such a kernel
+    if earlier.cross_fitted:  # only the kernels of folds can judge such a kernel
         folds = learn_regression_kernel(training, budget, powers).learned.folds
         learned = replace(learned, folds=folds)
     return TransformsAndKernel(fit_transforms(sample, powers), learned)

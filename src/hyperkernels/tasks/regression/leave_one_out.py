@@ -25,7 +25,7 @@ def leave_one_out_means(
     """For each of the caller's rows; shape (n, q). Those not in `training` are the `unused`."""
     parts = parts_of(model)
     folds: Folds = ()
-    if parts[0][0].cross_fitted:  # a model does not keep the kernels of its folds
+    if model.cross_fitted:  # a model does not keep the kernels of its folds
         powers = [each.power for each in model.transforms]
         folds = learn_regression_kernel(training, budget, powers).learned.folds
     means = np.empty((len(training.merged_into), training.n_outputs))

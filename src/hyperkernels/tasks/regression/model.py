@@ -59,7 +59,7 @@ def fit_regression(
     sample, layout = training.as_sample(), training.encoder.layout
     unknowns = Unknowns.of(kernel.learned.kernel, sample.rows, sample.weights, layout)
     before = {tuple(places): each for each, places in parts_of(fixed)} if fixed else {}
-    groups, parts = kernel.by_noise(sample, budget), []
+    groups, parts = kernel.by_noise(sample, budget, fixed=fixed is not None), []
     for places, own in groups:
         fitter = _Fitter(own, summary[places], unknowns.without_levels(), budget)
         fit = partial(fitter.fit, before.get(tuple(places)), whole.of_targets(places))

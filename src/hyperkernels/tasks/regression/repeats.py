@@ -5,8 +5,11 @@ In measurements they show nothing, and the distinct rows themselves are the evid
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import scipy
+from scipy.special import ndtri
 
 from hyperkernels.encoding.training import Training
 from hyperkernels.learning.cross_fitting import residual_sizes
@@ -30,14 +33,16 @@ def with_repeats_judged(training: Training) -> Training:
     measured = replace(training, is_lookup=False)
     block = measured.as_sample()[:_JUDGED_ROWS]
     block, q = replace(block, copies=np.ones(len(block))), training.n_outputs
-    block = transformed(block, fit_transforms(block, [1.0] * q))
-    learned = learn_kernel([block], training.encoder.layout, quality=regression_evidence(q))
-    as_list = replace(block, weights=block.copies)
-    constant = np.ones((len(block), len(block)))
-    variance = float(np.var(block.targets)) or 1.0
-    quality = regression_evidence(q)(as_list)
-    of_list = quality(constant, quality.params_of(variance, 0.0)).value
-    if of_list - learned.value < _LEAST_EVIDENCE:
+    # By their normal scores, so that one dear item does not pass for the noise of a light row.
+    scores = ndtri((scipy.stats.rankdata(block.targets, axis=0) - 0.5) / len(block))
+    learn = partial(learn_kernel, layout=training.encoder.layout, quality=regression_evidence(q))
+    as_list = regression_evidence(q)(replace(block, targets=scores, weights=block.copies))
+    of_noise = as_list.params_of(float(np.var(scores)) or 1.0, 0.0)
+    of_list = as_list(np.ones((len(block), len(block))), of_noise).value
+    if of_list - learn([block.with_targets(scores)]).value < _LEAST_EVIDENCE:
         return training
-    unexplained = np.mean(residual_sizes(learned, block) ** 2)
-    return replace(measured, interpolates=bool(unexplained < _MOST_UNEXPLAINED * variance))
+    block = transformed(block, fit_transforms(block, [1.0] * q))
+    unexplained = np.mean(residual_sizes(learn([block]), block) ** 2)
+    return replace(
+        measured, interpolates=bool(unexplained < _MOST_UNEXPLAINED * block.targets.var())
+    )

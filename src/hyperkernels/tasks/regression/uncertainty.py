@@ -88,11 +88,12 @@ def fit_uncertainty(
         fit_score_quantiles(np.copysign(each, r), validation.copies, t, r.std())
         for each, r, t in zip(scores.T, residuals.T, leave_one_out.T, strict=True)
     )
+    is_weighted = bool(np.ptp(validation.weights / validation.copies) > 0)
     return Uncertainty(
         variance=variance,
         noise=noise,
         familiar=float(variances.max()),
-        least=float(variances.min()),
+        least=float(variances.min()) * is_weighted,
         n_residuals=float(validation.copies.sum()),
         local=local.function,
         local_noise=of_sizes.noise,
