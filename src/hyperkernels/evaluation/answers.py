@@ -53,7 +53,7 @@ class Answers:
 
     @classmethod
     def left_out_of(cls, model: SupervisedModel) -> Self:
-        """The held-out answers for training rows that the fit kept, which are optimistic."""
+        """The held-out answers for training rows that the fit kept."""
         held_out = model.task.leave_one_out
         if isinstance(model, RegressionModel):
             return cls(held_out.truth, held_out.predicted, held_out.weights)

@@ -56,7 +56,7 @@ class Comparison:
 
     @classmethod
     def of_fit(cls, model: SupervisedModel) -> Self:
-        """The optimistic answers that a fit kept for its training rows, beside a constant."""
+        """The held-out answers that a fit kept for its training rows, beside a constant."""
         held_out = Answers.left_out_of(model)
         answers = {"model": held_out, "constant": held_out.instead(held_out.mean_truth())}
         return cls.of_test(model, answers, np.zeros(len(held_out), np.intp))  # which has no spread

@@ -53,10 +53,13 @@ def how_estimated(model: Model) -> str:
     without = ""
     if (name := _group_name(model)) is not None:
         without = f", without the rows of its {name}, so the scores are for a new {name}"
-    return (
-        f"Each training row was predicted from the others{without}. The model was tuned on those "
-        "same rows, so the estimate is optimistic: new rows may fare worse."
-    )
+    caveat = "The model was tuned on those same rows, so the estimate is optimistic."
+    if model.allows_for_optimism:
+        caveat = (
+            "What the kernel gained by learning from those same rows was measured, and taken off. "
+            "For new rows of another kind, the estimate is optimistic."
+        )
+    return f"Each training row was predicted from the others{without}. {caveat}"
 
 
 def doubts_of_subjects(model: Model) -> list[str]:

@@ -25,7 +25,7 @@ from hyperkernels.model.neighbours import Neighbours
 from hyperkernels.model.novelty.fitted import Novelty
 from hyperkernels.model.reader import RowFunction, TableReader
 from hyperkernels.model.regression.predictive import Predictive
-from hyperkernels.model.regression.several import AnyRegression
+from hyperkernels.model.regression.several import AnyRegression, parts_of
 from hyperkernels.model.runs import Hits, Unfinished
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.remarks import gathering_remarks
@@ -94,6 +94,11 @@ class Model(ABC):
         with gathering_remarks(), threads_for(len(table)):
             return self.reader.answer(table, function, max(width, self.n_outputs))
 
+    @property
+    def allows_for_optimism(self) -> bool:
+        """Whether its held-out answers are corrected for what the kernel learned from them."""
+        return False
+
     def can_resume(self, *, fixed_kernel: bool) -> bool:
         """Whether a further fit can start from this model's kernels, or keep them fixed."""
         return True
@@ -127,6 +132,10 @@ class RegressionModel(Model):
     @property
     def n_outputs(self) -> int:
         return len(self.task.transforms)
+
+    @property
+    def allows_for_optimism(self) -> bool:
+        return parts_of(self.task)[0][0].unknowns is not None
 
     def outputs(self, rows: Rows) -> Matrix:
         return Predictive(self.task, rows).mean()
@@ -170,6 +179,10 @@ class ClassificationModel(Model):
     @property
     def n_outputs(self) -> int:
         return len(self.classes)
+
+    @property
+    def allows_for_optimism(self) -> bool:
+        return self.task.unknowns is not None
 
     def outputs(self, rows: Rows) -> Matrix:
         return softmax(self.logits(rows), axis=1)

@@ -42,7 +42,7 @@ def write_report(
         The page. One that exists is replaced.
     X : data frame or array-like of shape (n_samples, n_features), default=None
         Held-out rows, with the columns of `fit`. Without them the scores are leave-one-out
-        estimates, and the page says that those are optimistic.
+        estimates, and the page says how far those hold.
     y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
         Their labels or targets. A detector needs none.
 

@@ -206,7 +206,7 @@ def plot_calibration(
     """What was observed against what was predicted; of several targets, the first.
 
     Give held-out rows `X` and `y` for a true test. Without them the plot shows leave-one-out
-    answers for training rows, which are optimistic. A detector shows scores and its threshold.
+    answers for training rows. A detector shows scores and its threshold.
 
     Parameters
     ----------

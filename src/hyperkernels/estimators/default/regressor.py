@@ -168,8 +168,8 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
             Numbers, categorical columns, dates and missing values, as they come. A Dask data
             frame is read by partitions.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets. Several share one kernel. A row of weight 0 may have NaN, which tells
-            `suggest` that this run failed or is under way.
+            The targets. Several share one kernel, and each has its own noise. A row of weight 0
+            may have NaN, which tells `suggest` that this run failed or is under way.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight is a count: a weight of 2 gives the result of a repeated row.
 
@@ -313,8 +313,8 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
     ) -> Matrix:
         """Draw new observations of all rows together.
 
-        A row's draws roughly follow `predict_quantiles`, and stay within `bounds_`. They have the
-        mean and the deviation of `predict` as far as that allows.
+        A row's draws follow `predict_quantiles`, stay within `bounds_`, and have the mean and the
+        deviation of `predict`.
 
         Parameters
         ----------
@@ -385,7 +385,7 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
     def predict_leave_one_out(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None
     ) -> Matrix:
-        """Predict each training row from all the others, with the kernel as it was learned.
+        """Predict each training row from all the others, as if the kernel had not seen it either.
 
         A row that is far from its prediction may be a run that went wrong. Rows that are equal in
         every column and the target are left out together. A row that the fit does not use, as it

@@ -1,4 +1,4 @@
-"""Reconciling a row's quantiles with its mean and deviation, which are calibrated separately."""
+"""Giving a row's draws its mean and its deviation, with or without the noise."""
 
 from collections.abc import Callable
 from functools import partial
@@ -28,9 +28,8 @@ def matched_quantiles(
     """scores ↦ each row's quantiles at them, once they are shifted and stretched to its moments.
 
     The `quantiles` are at the `SCORES`, and these `shares` of the variances are to be drawn.
-    The mean is calibrated apart from the quantiles, so it is not quite theirs. Moving the scores,
-    and not the values, keeps a pile of zeros at zero. They move only a little: the mean of a skewed
-    target does not grow with a row's uncertainty, and to force it would pile draws on a bound.
+    Moving the scores, and not the values, keeps a pile of zeros at zero. With all of the variance
+    they hardly move, but for the quantiles of old models, which did not agree with their means.
     """
     steps, units = np.diff(quantiles), np.where(deviations > 0, deviations, 1.0)[:, None]
     rows = np.arange(len(means))[:, None]

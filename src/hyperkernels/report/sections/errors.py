@@ -29,7 +29,7 @@ def of_errors(model: Model, comparison: Comparison, row_numbers: Any) -> str:
             for name, one in zip(names, answers.by_target(), strict=True)
             for card in _of_numbers(one, name, row_numbers)
         ]
-    source = "From the same optimistic estimate." if row_numbers is None else "On the test rows."
+    source = "From the same estimate." if row_numbers is None else "On the test rows."
     return markup.section("Where does it err?", markup.paragraph(source), markup.cards(cards))
 
 
