@@ -75,6 +75,7 @@ _COLUMNS["ratings"] = {
     "user": [f"U{k}" for k in _USED_WORDS[:, 0] % 50],
     "item": [f"I{k}" for k in _USED_WORDS[:, 1] % 50],
 }
+_COLUMNS["grid"] = {"plan": _WORDS[np.arange(1100) % 4], "area": _WORDS[np.arange(1100) % 3]}
 _COLUMNS["subjects"] = {"size": X[:, 0], "who": [f"P{k % 400}" for k in range(1100)]}
 # Cells whose reading is a matter of judgement, which a later release may judge otherwise.
 _COLUMNS["doubtful"] = {
@@ -162,6 +163,7 @@ def default_models():
             Regressor(),
             *("ratings", NOISE[_USED_WORDS[:, 0] % 50] * SMOOTH[_USED_WORDS[:, 1] % 50], 1400),
         ),
+        "regressor-recall": (Regressor(), "grid", NOISE[k % 12], 48),
         "regressor-noises": (Regressor(), "numbers", np.column_stack([X[:, 0] ** 2, NOISE]), 30),
         "classifier-recall": (Classifier(), "recurring", (NOISE[_KNOWN] > 0) ^ (k % 19 == 0), 400),
         "regressor-doubtful": (Regressor(text=["letter"]), "doubtful", every_column, 60),

@@ -83,7 +83,7 @@ class Training:
     unfinished: in a regression, the caller's rows whose target is missing or a code.
     repeats_subjects: whether several rows seem to share a subject, for which no group is named.
     is_lookup: whether repeats of a row are separate observations, even if their targets agree.
-    interpolates: whether a regression is to give each row its target, though it learns a noise.
+    recalls: whether a regression is to give each row its target, though it learns a noise.
     """
 
     encoder: Encoder
@@ -105,7 +105,7 @@ class Training:
     unfinished: Table | None = None
     repeats_subjects: bool = False
     is_lookup: bool = False
-    interpolates: bool = False
+    recalls: bool = False
 
     @property
     def is_whole(self) -> bool:
@@ -321,14 +321,20 @@ def _repeats_are_unavoidable(rows: Rows, counts: Vector, layout: Layout) -> bool
     """Whether rows recur, and so few are possible that their repeats need not be copies."""
     if rows.widths[3] or np.median(counts) < _LOOKUP_REPEATS or (counts % 1).any():
         return False
-    of_numbers, of_codes = (
+    values = count_values(rows, layout)
+    few = values[np.setdiff1d(layout.numbers, layout.codes)].max(initial=0) <= _LOOKUP_VALUES
+    return bool(few and np.log(values).sum() <= np.log(2 * len(rows)))
+
+
+def count_values(rows: Rows, layout: Layout) -> Vector:
+    """How many distinct values each input column has in these rows."""
+    counts = (
         1 + np.count_nonzero(np.diff(np.sort(view, axis=0), axis=0), axis=0)
         for view in (rows.numbers, rows.codes)
     )
     values = np.ones(layout.n_columns)
-    np.maximum.at(values, np.append(layout.numbers, layout.codes), [*of_numbers, *of_codes])
-    few = of_numbers.max(initial=0) <= _LOOKUP_VALUES
-    return bool(few and np.log(values).sum() <= np.log(2 * len(rows)))
+    np.maximum.at(values, np.append(layout.numbers, layout.codes), np.concatenate(list(counts)))
+    return values
 
 
 def target_names(y: Any, count: int) -> Sequence[Any]:

@@ -47,6 +47,7 @@ from hyperkernels.solvers.budget import Budget
 _WIDE_COLUMNS_PER_ROW, _WIDE_COLUMNS = 0.25, 16
 # A kernel that has fitted so much noise is compared with simpler ones, like that of a wide table.
 _MOST_OPTIMISM = 0.3
+_PILED_SHARE = 0.9  # so is that of a target which has its least value in this share of the rows
 _DEAR_STEPS = 2  # of relearning by an evidence that takes several factorisations
 # A linear kernel keeps this share of its series, whose metric cuts a long table into regions.
 _DORMANT = 1e-8
@@ -82,9 +83,9 @@ def finish_learning(
     best.add_folds(every=False)
     optimisms, is_short = best.optimisms(np.concatenate(seen)), len(blocks[0]) == len(sample)
     folds: Folds = ()
-    if best.relearned and (
-        is_wide(layout, n_held) or (optimisms.mean() > _MOST_OPTIMISM and not on_halves)
-    ):
+    is_piled = _is_mostly_one_value(blocks[0])
+    has_fitted_noise = not sample.labels.any() and optimisms.mean() > _MOST_OPTIMISM
+    if best.relearned and (is_wide(layout, n_held) or has_fitted_noise or is_piled):
         tried = [
             best,
             *(
@@ -92,7 +93,9 @@ def finish_learning(
                 for learn in _simpler(usual, layout)
             ),
         ]
-        if not is_short:  # the time counts here, so the many columns must earn their place
+        if is_piled:  # the linear kernel comes first
+            tried[:2] = tried[1::-1]
+        elif not is_short:  # the time counts here, so the many columns must earn their place
             tried.reverse()
         for each in tried:
             each.add_folds(every=is_short)
@@ -110,6 +113,12 @@ def finish_learning(
 def _needs_no_judging(start: WarmStart, wide: bool) -> bool:
     """A kernel with more series has seen every row, so no fold of the blocks could judge it."""
     return bool(start.kernel.more) or (start.keeps_optimism and not wide)
+
+
+def _is_mostly_one_value(block: Sample) -> bool:
+    """Equal targets look free of noise, so the evidence would have a kernel recall all others."""
+    lowest = block.targets == block.targets.min(axis=0)
+    return not block.labels.any() and lowest.mean() > _PILED_SHARE
 
 
 def _cross_fit(

@@ -19,6 +19,9 @@ class UntiltedRegression(Regression):
         values = self.latent(rows)
         return Latent(values, np.zeros_like(values), np.zeros_like(values))
 
+    def draws_follow_quantiles(self, *, noise: bool) -> bool:
+        return False
+
     def quantile_function(self, rows: Rows, latent: Latent) -> QuantileFunction:
         values = confined(latent.values, self.transforms)
         near, far = self.uncertainty.variances(rows, values)

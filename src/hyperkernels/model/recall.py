@@ -1,6 +1,7 @@
-"""The labels that a row had in training, for a table whose rows recur."""
+"""The labels or the targets that a row had in training, for a table whose rows recur."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,18 +26,37 @@ class Recall:
 
     def __call__(self, rows: Rows, logits: Matrix) -> Matrix:
         """The logits of the posterior mean, which differ only for rows that are known."""
-        places, known = self.find(rows)
+        places, known = find_rows(self.keys, rows)
         prior = np.log(self.concentration) + log_softmax(logits[known], axis=1)
         with np.errstate(divide="ignore"):
             logits[known] = np.logaddexp(prior, np.log(self.counts[places]))
         return logits
 
-    def find(self, rows: Rows) -> tuple[Indices, Indices]:
-        """The places among the keys of those rows that are known, and which these are."""
-        own = row_keys(rows)
-        places = np.searchsorted(self.keys, own).clip(max=len(self.keys) - 1)
-        known = np.flatnonzero(self.keys[places] == own)
-        return places[known], known
+
+@storable("ListedTargets")
+@dataclass(frozen=True, eq=False)
+class ListedTargets:
+    """The `targets` of the training rows with the ascending `keys`, which are their answers.
+
+    If such a target is noisy after all, a new one misses it by `widening` times the noise.
+    """
+
+    keys: NDArray[np.uint64]
+    targets: Matrix
+    widening: float = 2**0.5
+
+    @classmethod
+    def of(cls, rows: Rows, targets: Matrix) -> Self:
+        keys, firsts = np.unique(row_keys(rows), return_index=True)
+        return cls(keys, targets[firsts])
+
+
+def find_rows(keys: NDArray[np.uint64], rows: Rows) -> tuple[Indices, Indices]:
+    """The places among the `keys` of those rows that are known, and which these are."""
+    own = row_keys(rows)
+    places = np.searchsorted(keys, own).clip(max=len(keys) - 1)
+    known = np.flatnonzero(keys[places] == own)
+    return places[known], known
 
 
 def row_keys(rows: Rows) -> NDArray[np.uint64]:

@@ -22,8 +22,6 @@ from hyperkernels.storage.registry import storable
 _STAND_INS = 16
 _MEASURED_ROWS = 2000
 _VALUES_AT_ONCE = 2**20
-# A trend of variance 1 over a uniform column rises by √12 across the column's range.
-_TREND_VARIANCE = 12.0
 # The outermost training rows lie about this many ranges beyond the others when they are held out.
 _USUAL_EXCESS = 0.5
 # A row counts as wholly strange once it lies this many ranges outside the training rows.
@@ -37,6 +35,7 @@ class Unknowns:
     variables: the variable of each number, rank and code.
     closed: the codes that are filled too if their level is new.
     shares: for each number, its column's share of the kernel.
+    ranges: for each number, its range in the training rows.
     unclipped: for each number, over how many ranges below and above the data its score goes on.
     The rest are the constants of the same names, as they were at fit.
     """
@@ -45,9 +44,9 @@ class Unknowns:
     variables: Indices
     closed: Mask
     shares: Vector
+    ranges: Vector
     unclipped: Matrix
     usual_excess: float = _USUAL_EXCESS
-    trend_variance: float = _TREND_VARIANCE
     margin: float = _MARGIN
 
     @classmethod
@@ -59,7 +58,9 @@ class Unknowns:
         unclipped = np.maximum(MAX_DEVIATIONS - ends, 0) / np.maximum(ends.sum(axis=0), 1e-12)
         rows, weights = rows[:_MEASURED_ROWS], weights[:_MEASURED_ROWS]
         shares = kernel.importances(rows, layout)[layout.numbers]
-        return cls(_stand_ins(rows, weights), layout.variables, closed, shares, unclipped)
+        return cls(
+            _stand_ins(rows, weights), layout.variables, closed, shares, ends.sum(axis=0), unclipped
+        )
 
     def without_levels(self) -> Self:
         """For a model whose own variance tells what a new level leaves unknown."""
@@ -97,11 +98,12 @@ class Unknowns:
         return np.minimum(new + ranges_beyond(rows).sum(axis=1) / self.margin, 1)
 
     def trend_variances(self, rows: Rows) -> Vector:
-        """That of the columns' trends, if they went on from where the scores are clipped."""
+        """That of the columns' trends, if they went on from where the scores are clipped.
+
+        It is in units of the target's variance, of which each column is taken to have its share.
+        """
         followed = np.where(rows.numbers < 0, *self.unclipped)
-        return (
-            np.maximum(ranges_beyond(rows) - followed, 0) ** 2 @ self.shares * self.trend_variance
-        )
+        return np.maximum(ranges_beyond(rows) - followed, 0) ** 2 @ (self.shares * self.ranges**2)
 
     def odds_against(self, rows: Rows) -> Vector:
         """Against a classifier's answer. They are even one range away in its only column."""

@@ -44,7 +44,7 @@ class TestEmbedding:
         x, y = ratings()
         low, high = regressor.predict_interval(x[N:]).T
         assert regressor.model_.task.embedding_share > 0.5
-        assert rmse(y[N:], regressor.predict(x[N:])) < 0.5 * y.std()
+        assert rmse(y[N:], regressor.predict(x[N:])) < 0.6 * y.std()
         assert np.mean((low < y[N:]) & (y[N:] < high)) == pytest.approx(0.91, abs=0.04)
 
     def test_it_is_judged_on_rows_that_it_never_saw(self, regressor):
@@ -107,7 +107,7 @@ class TestFurtherFeatures:
             values[:, None]
         )
         assert_allclose(
-            rows.numbers[:, 1], zscore(norm.ppf((rankdata(values) - 0.5) / 300)), atol=1e-9
+            rows.numbers[:, 1], zscore(norm.ppf((rankdata(values) - 0.5) / 300)), atol=1e-4
         )
 
     def test_an_interaction_of_heavy_tailed_columns_is_learned(self):

@@ -129,6 +129,20 @@ class TestWeights:
         assert left_out > 0.3
         assert error < 0.3  # the targets themselves miss by 0.36
 
+    @pytest.mark.parametrize("shape", [(2, 2, 2, 2), (5, 5, 4)])
+    def test_cells_that_may_be_a_list_or_noise_keep_their_intervals(self, shape):
+        random, x = np.random.default_rng(0), np.array(list(product(*map(range, shape))), float)
+        y, again = random.normal(size=(2, len(x)))
+        model = HyperkernelRegressor().fit(x, y, w := np.full(len(x), 5))
+        assert coverage(model, x, again) > 0.8
+        assert rmse(y, model.predict_leave_one_out(x, y, w)) > 0.8 * y.std()
+
+    def test_rare_events_in_cells_of_whole_exposure_are_not_recalled(self):
+        random, x = np.random.default_rng(0), pd.DataFrame(product("abcdef", "ghijk", "lmnop"))
+        holders = random.integers(5, 100, 150)
+        y = random.poisson(0.002 * holders) / holders
+        assert HyperkernelRegressor().fit(x, y, holders).predict(x).std() < 0.5 * y.std()
+
     def test_rates_of_cells_are_smoothed_by_their_exposure(self):
         x, truth, _, random = factorial(0)
         rate, holders = 0.15 * np.exp(truth / 2), np.ceil(random.lognormal(5, 1.3, 48))
@@ -213,6 +227,19 @@ class TestUnknowns:
         model = HyperkernelRegressor().fit(x, 3 * x[:, 0] + random.normal(0, 0.05, 100))
         assert coverage(model, [[far]], [3 * far]) == 1
 
+    @pytest.mark.parametrize("far", [1.25, 1.5])
+    def test_an_exponential_trend_shows_its_doubt_too(self, far):
+        random = np.random.default_rng(2)
+        x = random.uniform(size=(80, 2))
+        model = HyperkernelRegressor().fit(x, np.exp(3 * x[:, 0] + random.normal(0, 0.1, 80)))
+        assert coverage(model, [[far, 0.5]], [np.exp(3 * far)]) == 1
+
+    def test_doubt_does_not_blow_up_the_mean_of_a_logarithm(self):
+        random = np.random.default_rng(1)
+        x = pd.DataFrame({"day": pd.date_range("2021", periods=300), "x": random.normal(size=300)})
+        model = HyperkernelRegressor().fit(x, np.exp(x["x"] + random.normal(0, 0.3, 300)))
+        assert 0.5 < model.predict({"day": pd.Timestamp("2030"), "x": 0.0})[0] < 2.5
+
     def test_the_next_months_have_shocks_of_their_own(self):
         found = []
         for seed in range(6):
@@ -255,6 +282,13 @@ class TestOneDistribution:
         x = random.normal(size=(600, 4))
         claimed = random.random(600) < expit(0.8 * x[:, 0] - 3.3)
         y = claimed * np.exp(6 + 0.6 * x[:, 1] + 1.3 * random.normal(size=600))
+        assert HyperkernelRegressor().fit(x, y).predict(x).sum() == pytest.approx(y.sum(), rel=0.1)
+
+    def test_a_few_large_claims_are_not_interpolated(self):
+        random = np.random.default_rng(4)
+        x = random.normal(size=(600, 4))
+        claimed = random.uniform(size=600) < 0.05 * np.exp(0.5 * x[:, 0])
+        y = claimed * np.exp(random.normal(7, 1, 600))
         assert HyperkernelRegressor().fit(x, y).predict(x).sum() == pytest.approx(y.sum(), rel=0.1)
 
     def test_the_functions_deviation_shrinks_past_2000_rows(self):

@@ -21,8 +21,8 @@ from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.tables.typed import Typed
 
 # A column gets normal scores if it has so many values, and they correlate less than this with its
-# z-scores. Otherwise they would only repeat those.
-_FEWEST_VALUES, _MOST_CORRELATION = 11, 0.97
+# z-scores. Otherwise they would only repeat those, as for a uniform column, which has 0.98.
+_FEWEST_VALUES, _MOST_CORRELATION = 11, 0.95
 # With fewer levels, the kernel learns each one's effect, and their frequencies add nothing.
 _FEWEST_LEVELS = 30
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -12,6 +13,7 @@ from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.model.expansion import Predictor
 from hyperkernels.model.groups import KnownGroups
 from hyperkernels.model.held_out import HeldOut
+from hyperkernels.model.recall import ListedTargets
 from hyperkernels.model.regression.extremes import Extremes
 from hyperkernels.model.regression.mean_curve import MeanCurve
 from hyperkernels.model.regression.tilting import SCORES, tilted_quantiles
@@ -26,6 +28,9 @@ from hyperkernels.storage.registry import storable
 _VALUES_AT_ONCE = 2**15
 _LEVELS = ndtr(SCORES)
 _MASS_ROOTS = np.sqrt(softmax(-(SCORES**2) / 2))
+# In the transformed target's variances. A row far from the data is taken to be no more uncertain
+# than that on a curved scale, where variance raises the mean.
+_MOST_EXCESS = 1
 
 QuantileFunction = Callable[[slice, Vector], Matrix]
 """From some of the rows and some levels to quantiles, of shape (rows, q, levels)."""
@@ -34,12 +39,12 @@ QuantileFunction = Callable[[slice, Vector], Matrix]
 class Latent(NamedTuple):
     """The latent function at m rows; each array has shape (m, q).
 
-    unknown: the variance that their gaps and their numbers out of range add to the `values`.
-    unfamiliar: that, and what the Gaussian process adds for such rows and for new levels.
+    gaps: the variance that their gaps add to the `values`.
+    unfamiliar: that, and what the Gaussian process adds for new levels and numbers out of range.
     """
 
     values: Matrix
-    unknown: Matrix
+    gaps: Matrix
     unfamiliar: Matrix
 
 
@@ -52,7 +57,8 @@ class Regression:
     `tempering` and `optimism` were learned with the kernel, and `cross_fitted` says whether each
     held-out answer came from a kernel of its own fold. Embeddings have the `embedding_share` of
     `latent`. `Predictive` applies the methods to new
-    rows, and leaves the rows of `known` groups to their own fit.
+    rows, and leaves the rows of `known` groups to their own fit. It also gives the rows that are
+    `listed` their targets.
     """
 
     kernel: LearnedKernel
@@ -69,6 +75,7 @@ class Regression:
     embedding_share: float
     known: KnownGroups["Regression"] | None = None
     extremes: tuple[Extremes, ...] = ()
+    listed: ListedTargets | None = None
 
     @property
     def noise(self) -> float:
@@ -81,20 +88,18 @@ class Regression:
 
     def latent_at(self, rows: Rows) -> Latent:
         values, unknowns = self.latent(rows), self.unknowns
-        unknown = np.zeros_like(values)
-        if rows.excess is not None:
-            for at, found in unknowns.imputed(self.latent, rows):
-                values[at], unknown[at] = found.mean(axis=1), found.var(axis=1)
-            unknown += unknowns.trend_variances(rows)[:, None]
-            unknown += unknowns.rank_variances(rows, self.kernel)[:, None]
+        gaps = np.zeros_like(values)
+        for at, found in unknowns.imputed(self.latent, rows):
+            values[at], gaps[at] = found.mean(axis=1), found.var(axis=1)
         # The variance costs far more than the values, and only a curved transform's mean needs it.
         is_linear = all(each.is_linear for each in self.transforms)
         if is_linear or not (strangeness := unknowns.strangeness(rows)).any():
-            return Latent(values, unknown, unknown)
-        strange, unfamiliar = np.flatnonzero(strangeness), unknown.copy()
+            return Latent(values, gaps, gaps)
+        strange, unfamiliar = np.flatnonzero(strangeness), gaps.copy()
         excess = self.uncertainty.excess_variances(rows[strange])
-        unfamiliar[strange] += (strangeness[strange] * excess)[:, None]
-        return Latent(values, unknown, unfamiliar)
+        excess += unknowns.rank_variances(rows[strange], self.kernel)
+        unfamiliar[strange] += (strangeness[strange] * np.minimum(excess, _MOST_EXCESS))[:, None]
+        return Latent(values, gaps, unfamiliar)
 
     def means_of(self, values: Matrix, unfamiliar: Matrix | float = 0.0) -> Matrix:
         """From the latent `values`, and any further variance of theirs; shape (m, q)."""
@@ -104,19 +109,42 @@ class Regression:
     def quantile_function(self, rows: Rows, latent: Latent) -> QuantileFunction:
         values = confined(latent.values, self.transforms)
         near, far = self.uncertainty.variances(rows, values)
-        far, means = far + latent.unknown, self.means_of(latent.values, latent.unfamiliar)
+        if rows.excess is not None:
+            far = far + self.unknowns.rank_variances(rows, self.kernel)[:, None]
+        # Past a limit the mean no longer follows, so the rest of the variance must not be skewed.
+        curved = np.minimum(
+            far, [np.inf if each.is_linear else _MOST_EXCESS for each in self.transforms]
+        )
+        spreads = self._symmetric_spreads(rows, values, far - curved)
+        far, means = curved + latent.gaps, self.means_of(latent.values, latent.unfamiliar)
         for j, extremes in enumerate(self.extremes):
             means[:, j] = extremes.removed_from(means[:, j])
 
         def quantiles(at: slice, levels: Vector) -> Matrix:
             table = self.untilted_quantiles(values[at], near[at], far[at], _LEVELS)
-            found = np.empty((*table.shape[:2], len(levels)))
+            found, scores = np.empty((*table.shape[:2], len(levels))), ndtri(levels)
             for j, transform in enumerate(self.transforms):
-                tilted = tilted_quantiles(table[:, j], means[at, j], ndtri(levels))
+                tilted = tilted_quantiles(table[:, j], means[at, j], scores)
+                tilted += spreads[at, j, None] * scores
                 found[:, j] = tilted.clip(transform.low, transform.high)
             return found
 
         return quantiles
+
+    def _symmetric_spreads(self, rows: Rows, values: Matrix, variances: Matrix) -> Matrix:
+        """The doubt of rows far from the data, as deviations in the targets' own units.
+
+        On a logarithm's scale it would raise the mean without bound.
+        """
+        if rows.excess is not None:
+            variances = variances + self.unknowns.trend_variances(rows)[:, None]
+        overshoots = [each.overshoot(t) for each, t in zip(self.transforms, values.T, strict=True)]
+        return np.hypot(np.sqrt(variances) * self._deviations, np.column_stack(overshoots))
+
+    @cached_property
+    def _deviations(self) -> Vector:
+        truth = self.leave_one_out.truth
+        return np.hypot.reduce(truth - truth.mean(axis=0), axis=0) / np.sqrt(len(truth))
 
     def untilted_quantiles(
         self, values: Matrix, near: Matrix, far: Matrix, levels: Vector
@@ -135,6 +163,10 @@ class Regression:
             for j, extremes in enumerate(self.extremes):
                 found[:, j] = found[:, j].clip(*extremes.limits(levels))
             yield found
+
+    def draws_follow_quantiles(self, *, noise: bool) -> bool:
+        """Otherwise the quantiles are first moved to the mean and the deviation of the draws."""
+        return noise
 
     def deviations_of(self, rows: Rows, latent: Latent) -> Matrix:
         """The root mean square distance of the quantiles from the means; shape (m, q)."""

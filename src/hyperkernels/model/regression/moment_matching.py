@@ -28,20 +28,12 @@ def matched_quantiles(
     """scores ↦ each row's quantiles at them, once they are shifted and stretched to its moments.
 
     The `quantiles` are at the `SCORES`, and these `shares` of the variances are to be drawn.
-    Moving the scores, and not the values, keeps a pile of zeros at zero. With all of the variance
-    they hardly move, but for the quantiles of old models, which did not agree with their means.
+    Moving the scores, and not the values, keeps a pile of zeros at zero.
     """
-    steps, units = np.diff(quantiles), np.where(deviations > 0, deviations, 1.0)[:, None]
-    rows = np.arange(len(means))[:, None]
+    units, values = np.where(deviations > 0, deviations, 1.0)[:, None], _moved(quantiles, bounds)
     # Without its noise a skewed target narrows round its mean, which lies further from its median.
     reach = _MOST_SHIFT + _FADE + (1 - shares)
     least_stretch = np.log(np.maximum(shares, _LEAST_SHARE)) - _MOST_LOG_STRETCH
-
-    def values(at: Matrix, shift: Vector, stretch: Vector) -> Matrix:
-        moved = shift[:, None] + stretch[:, None] * at
-        place = (moved - SCORES[0]) / (SCORES[1] - SCORES[0])
-        piece = place.astype(np.intp).clip(0, len(SCORES) - 2)
-        return (quantiles[rows, piece] + (place - piece) * steps[rows, piece]).clip(*bounds)
 
     def misses(shift: Vector, stretch: Vector) -> Matrix:
         return (values(_NODES, shift, stretch) - means[:, None]) / units
@@ -60,6 +52,26 @@ def matched_quantiles(
     trust = np.minimum((reach - np.abs(shift)) / _FADE, 1.0)
     stretch = trust * stretch + (1 - trust) * np.sqrt(shares)
     return partial(values, shift=trust * shift, stretch=stretch)
+
+
+def interpolated_quantiles(
+    quantiles: Matrix, bounds: tuple[float, float]
+) -> Callable[[Matrix], Matrix]:
+    """scores ↦ each row's quantiles at them, from those at the `SCORES`."""
+    zeros = np.zeros(len(quantiles))
+    return partial(_moved(quantiles, bounds), shift=zeros, stretch=zeros + 1)
+
+
+def _moved(quantiles: Matrix, bounds: tuple[float, float]) -> Callable[..., Matrix]:
+    steps, rows = np.diff(quantiles), np.arange(len(quantiles))[:, None]
+
+    def values(at: Matrix, shift: Vector, stretch: Vector) -> Matrix:
+        moved = shift[:, None] + stretch[:, None] * at
+        place = (moved - SCORES[0]) / (SCORES[1] - SCORES[0])
+        piece = place.astype(np.intp).clip(0, len(SCORES) - 2)
+        return (quantiles[rows, piece] + (place - piece) * steps[rows, piece]).clip(*bounds)
+
+    return values
 
 
 def _bisect(

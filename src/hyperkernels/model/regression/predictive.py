@@ -15,12 +15,18 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import mirror
 from hyperkernels.model.groups import merge_groups, split_by_group
+from hyperkernels.model.recall import find_rows
 from hyperkernels.model.regression.fitted import Latent, Regression
-from hyperkernels.model.regression.moment_matching import SCORES, matched_quantiles
+from hyperkernels.model.regression.moment_matching import (
+    SCORES,
+    interpolated_quantiles,
+    matched_quantiles,
+)
 from hyperkernels.model.regression.several import AnyRegression, parts_of
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
+_NONE = np.empty(0, np.intp)
 _ROWS_AT_ONCE = _DRAWS_AT_ONCE = 256
 _COPIES_OF_DRAWS = 8  # that passing a chunk of them through the quantiles takes
 _LEAST_VARIANCE = 1e-12  # rounding leaves about this of a variance that is 0
@@ -79,17 +85,31 @@ class _OfOneNoise:
         self._regression, self._rows, self._recoded = regression, rows, recoded
         parts, self._is_known = split_by_group(regression, regression.known, rows)
         self._parts = [(fit, own, fit.latent_at(own)) for fit, own in parts]
+        self._listed, self._places, self._listed_rows = regression.listed, _NONE, _NONE
+        if self._listed is not None:
+            self._places, self._listed_rows = find_rows(self._listed.keys, rows)
 
     def mean(self) -> Matrix:
-        return self._by_group(lambda fit, _, at: fit.means_of(at.values, at.unfamiliar))
+        means = self._smooth_mean()
+        if self._listed is not None:
+            means[self._listed_rows] = self._listed.targets[self._places]
+        return means
 
     def quantiles(self, levels: Vector) -> Matrix:
-        return self._by_group(
+        found = self._by_group(
             lambda fit, rows, latent: np.concatenate(list(fit.quantiles_of(rows, latent, levels)))
         )
+        if (listed := self._listed) is not None:
+            at, transforms = self._listed_rows, self._regression.transforms
+            offsets = listed.widening * (found[at] - self._smooth_mean()[at, :, None])
+            bounds = np.array([[[each.low], [each.high]] for each in transforms]).swapaxes(0, 1)
+            found[at] = (listed.targets[self._places, :, None] + offsets).clip(*bounds)
+        return found
 
     def deviation(self, *, noise: bool) -> Matrix:
         deviations = self._by_group(lambda fit, rows, latent: fit.deviations_of(rows, latent))
+        if self._listed is not None:
+            deviations[self._listed_rows] *= self._listed.widening
         return deviations if noise else deviations * np.sqrt(self._function_shares())[:, None]
 
     def covariance(self, *, noise: bool) -> Matrix:
@@ -115,12 +135,13 @@ class _OfOneNoise:
         found = np.empty((*means.shape, count))
 
         def draw_target(j: int, bounds: tuple[float, float]) -> None:
-            matched = parallel_map(
-                lambda at: matched_quantiles(
-                    quantiles[at, j], means[at, j], deviations[at, j], shares[at], bounds
-                ),
-                [order[band] for band in bands],
-            )
+            def quantile_function(at: Indices) -> Callable[[Matrix], Matrix]:
+                if self._regression.draws_follow_quantiles(noise=noise):
+                    return interpolated_quantiles(quantiles[at, j], bounds)
+                moments = means[at, j], deviations[at, j]
+                return matched_quantiles(quantiles[at, j], *moments, shares[at], bounds)
+
+            matched = parallel_map(quantile_function, [order[band] for band in bands])
 
             def fill(chunk: slice, scores: Matrix, k: int) -> None:
                 found[order[bands[k]], j, chunk] = matched[k](lower[bands[k], :rank] @ scores)
@@ -133,22 +154,25 @@ class _OfOneNoise:
             draw_target(j, (transform.low, transform.high))
         return found
 
+    def _smooth_mean(self) -> Matrix:
+        return self._by_group(lambda fit, _, at: fit.means_of(at.values, at.unfamiliar))
+
     def _by_group(self, answer: Callable[[Regression, Rows, Latent], Matrix]) -> Matrix:
         return merge_groups([answer(*part) for part in self._parts], self._is_known)
 
-    def _unknown_variances(self) -> Vector:
-        return self._by_group(lambda fit, rows, latent: latent.unknown).mean(axis=1)
+    def _gap_variances(self) -> Vector:
+        return self._by_group(lambda fit, rows, latent: latent.gaps).mean(axis=1)
 
     def _function_shares(self) -> Vector:
         """How much of each row's variance is not noise."""
         uncertainty = self._regression.uncertainty
-        variances = uncertainty.variance(self._rows) + self._unknown_variances()
+        variances = uncertainty.variance(self._rows) + self._gap_variances()
         return variances / np.maximum(variances + uncertainty.noise, uncertainty.least)
 
     def _correlation(self, noise: bool) -> Matrix:
         uncertainty, matrix = self._regression.uncertainty, self._regression.kernel(self._recoded)
         lapack.syrk(uncertainty.variance.whitened(self._recoded), matrix, scale=-1.0)
-        variances = np.maximum(matrix.diagonal(), _LEAST_VARIANCE) + self._unknown_variances()
+        variances = np.maximum(matrix.diagonal(), _LEAST_VARIANCE) + self._gap_variances()
         roots = np.sqrt(variances + noise * uncertainty.noise)
         matrix /= roots
         matrix /= roots[:, None]

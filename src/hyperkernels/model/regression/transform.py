@@ -12,6 +12,7 @@ from hyperkernels.storage.registry import storable
 # Gauss–Hermite quadrature for a standard Gaussian.
 NODES, MASSES = np.polynomial.hermite_e.hermegauss(5)
 MASSES /= MASSES.sum()
+_FARTHEST = 30  # so that an exponential stays finite
 
 
 @storable("TargetTransform")
@@ -58,6 +59,13 @@ class TargetTransform:
     @property
     def is_linear(self) -> bool:
         return self.power == 1 and self.low == -np.inf and self.high == np.inf
+
+    def overshoot(self, t: Vector) -> Vector:
+        """By how much the inverse would lie higher, if it did not turn into a line."""
+        if self.power == 1:
+            return np.zeros_like(t)
+        beyond = (t * self.scale + self.centre).clip(0, _FARTHEST)
+        return self.unit * (np.expm1(beyond) - beyond if self.power == 0 else beyond**2 / 4)
 
     def confined(self, t: Vector) -> Vector:
         """The nearest transformed values whose targets lie within the bounds."""

@@ -47,7 +47,12 @@ MIGRATION = Migration(
     added_fields={
         "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None},
         "Novelty": {"few_rows": None},
-        "UntiltedRegression": {"extremes": (), "optimism": 0.0, "embedding_share": 0.0}
+        "UntiltedRegression": {
+            "extremes": (),
+            "optimism": 0.0,
+            "embedding_share": 0.0,
+            "listed": None,
+        }
         | _NOT_CROSS_FITTED,
         "Classification": {"base_rates": None, "recall": None, "optimisms": (0.0, 0.0)}
         | _NOT_CROSS_FITTED,

@@ -180,7 +180,7 @@ def _fit_ridge(
 ) -> tuple[StackedFit, int]:
     """Ridge regression of the transformed targets: exact, if that fits."""
     learned, n_validation = kernel.learned, min(MOST_VALIDATION_ROWS, budget.validation_rows)
-    machine = Machine(learned.kernel, GAUSSIAN, 0.0 if training.interpolates else learned.noise)
+    machine = Machine(learned.kernel, GAUSSIAN, learned.noise)
     if not (training.is_whole and budget.fits_exactly(len(training.rows), _MATRICES)):
         # The uncertainty takes about as much room as the experts' coefficients.
         in_parts = fit_in_parts(

@@ -11,6 +11,7 @@ from hyperkernels.learning.hyperparameters import Hyperparameters
 from hyperkernels.learning.warm_start import EarlierFit
 from hyperkernels.model.groups import KnownGroups
 from hyperkernels.model.held_out import HeldOut
+from hyperkernels.model.recall import ListedTargets
 from hyperkernels.model.regression.extremes import Extremes
 from hyperkernels.model.regression.fitted import Regression, calibrated_means, confined
 from hyperkernels.model.regression.predictive import Predictive
@@ -101,6 +102,8 @@ class _Fitter:
         fit, weights, n_scored = fit_predictor(training, self.kernel, self.budget)
         head = fixed.known.model if fixed and fixed.known and training.group is None else fixed
         model = self._calibrated(fit, weights, n_scored, training, bounds, head)
+        if whole.recalls:
+            model = replace(model, listed=ListedTargets.of(whole.rows, whole.targets))
         return _with_extremes(model, whole) if len(whole.extremes) else model
 
     def _calibrated(
