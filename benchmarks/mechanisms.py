@@ -107,6 +107,7 @@ MECHANISMS = {
     "the logistic kernel": Mechanism("tasks.classification.kernels.learn_kernels", _one_kernel),
     "Gaussians of other widths": _gaussians(lambda each: each.kernel.rate != 0.5),
     "Gaussians on the learned metric": _gaussians(lambda each: "learned" in each.name),
+    "Gaussians on normal scores": _gaussians(lambda each: "normal" in each.name),
     "the squared hinge": _gaussians(lambda each: each.likelihood is SQUARED_HINGE),
     "Gaussians in local experts": Mechanism(
         "tasks.classification.solving.MachineFitter._local_gaussians", lambda *given: []

@@ -18,7 +18,8 @@ from benchmarks.peers import Forest, Linear
 from benchmarks.resuming import kept
 
 ROWS, COLUMNS = (30, 100, 300), (5, 30, 300, 3000)
-# A mean over seeds is as noisy as the root of all their training rows allows.
+# A mean over seeds is as noisy as the root of all their training rows allows. The widest tables
+# are slow, and get half as many.
 ROWS_OVER_SEEDS = 900
 TEST_ROWS, RELEVANT_COLUMNS = 400, 3
 FOLDS = 3
@@ -61,7 +62,7 @@ def of_shape(n_rows: int, n_columns: int, signal: bool) -> dict[str, float]:
     numbers, labels = (
         pd.DataFrame(
             measure(generated(n_rows, n_columns, signal, seed, task), task)
-            for seed in range(ROWS_OVER_SEEDS // n_rows)
+            for seed in range(max(ROWS_OVER_SEEDS // n_rows // (1 + (n_columns > 1000)), 2))
         ).mean()
         for task in ("regression", "classification")
     )

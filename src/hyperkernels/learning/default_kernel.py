@@ -36,7 +36,7 @@ TOLERANCE_PER_ROW = 4e-4
 # Enough for a kernel that is learned further, or that is one voice among several.
 ROUGH_TOLERANCE_PER_ROW = 3e-3
 _STEPS_WITH_HALVES = 22  # on the halves of the blocks, and again on the whole
-_RELEARNING_STEPS = 5  # which start with the curvature that is already known
+_RELEARNING_STEPS = 4  # which start with the curvature that is already known
 _FAINT = 0.25  # of the variance
 
 

@@ -125,8 +125,7 @@ class Regression:
             found, scores = np.empty((*table.shape[:2], len(levels))), ndtri(levels)
             for j, transform in enumerate(self.transforms):
                 tilted = tilted_quantiles(table[:, j], means[at, j], scores)
-                tilted += spreads[at, j, None] * scores
-                found[:, j] = tilted.clip(transform.low, transform.high)
+                found[:, j] = transform.moved_within_bounds(tilted, spreads[at, j, None] * scores)
             return found
 
         return quantiles

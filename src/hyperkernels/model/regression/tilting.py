@@ -13,7 +13,8 @@ from hyperkernels.runtime.arrays import Matrix, Vector
 # These define what a stored model answers, so changing them takes a migration.
 # A row's quantiles are tabulated at these Gaussian scores, and go on straight beyond them.
 SCORES = np.linspace(-4, 4, 81)
-_SHIFTS = np.linspace(-0.6, 0.6, 13)
+# Levels move less far down than up, since that piles the quantiles of a skewed target on its floor.
+_SHIFTS = np.linspace(-0.6, 1.2, 19)
 _MASSES = softmax(-((SCORES[:, None] - _SHIFTS) ** 2) / 2, axis=0)
 
 

@@ -67,6 +67,16 @@ class TargetTransform:
         beyond = (t * self.scale + self.centre).clip(0, _FARTHEST)
         return self.unit * (np.expm1(beyond) - beyond if self.power == 0 else beyond**2 / 4)
 
+    def moved_within_bounds(self, y: Matrix, steps: Matrix) -> Matrix:
+        """`y` plus the `steps`, which shorten as they near a bound, so that none piles up on it."""
+        y = y.clip(self.low, self.high)
+        if not steps.any():
+            return y
+        room = np.where(steps < 0, y - self.low, self.high - y)
+        return y + steps / (
+            1 + np.divide(np.abs(steps), room, out=np.full_like(y, np.inf), where=room > 0)
+        )
+
     def confined(self, t: Vector) -> Vector:
         """The nearest transformed values whose targets lie within the bounds."""
         return t.clip(*self._transformed_bounds)

@@ -30,7 +30,7 @@ from hyperkernels.tasks.stacking import HeldOutScores, LabelStacker
 # Of a Gaussian on a metric whose mean is 1, and of its machines. A wide Gaussian varies little, so
 # its ridges shrink with it. Under a large ridge nearly all rows lie inside a hinge's margin anyway.
 _RATES = (0.125, 0.5, 2.0)
-# The learned metric is tried at this one alone, as the learned kernels mix scales on it already.
+# The other metrics are tried at this one alone, as the learned kernels mix scales on them already.
 _USUAL_RATE = 0.5
 _MACHINES = ((GAUSSIAN, 0.8), (GAUSSIAN, 0.05), (SQUARED_HINGE, 0.003))
 _SQUARES_ROUGHNESS = 2  # of least squares with the learned kernel
@@ -70,7 +70,7 @@ def squares_candidate(kernel: LearnedKernel, noise: float, optimism: float) -> C
 def gaussian_candidates(
     learned: LearnedKernel, rows: Rows, layout: Layout, optimism: float
 ) -> list[Candidate]:
-    """On the plain metric and on the learned one, each with a mean of 1 over the `rows`."""
+    """On the plain metric, the learned one, and that of any normal scores; each has a mean of 1."""
     widths, texts = rows.widths, _TEXT_WEIGHT * learned.uses_texts(rows)
     plain = np.append(np.repeat([1.0, 0.0, 2.0], widths[:3]), texts)
     plain[layout.normal_scores] = 0
@@ -78,6 +78,9 @@ def gaussian_candidates(
         "plain": plain,
         "learned": learned.metric.weights * np.repeat([1, 0, 1, 1], widths),
     }
+    if len(scores := layout.normal_scores):
+        views["normal"] = plain.copy()
+        views["normal"][scores], views["normal"][scores - 1] = 1, 0
     differences, candidates = mean_differences(rows[:_SCALE_ROWS]), []
     for view, weights in views.items():
         if (mean := differences @ weights) <= 0:
