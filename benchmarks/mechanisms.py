@@ -82,9 +82,6 @@ MECHANISMS = {
     "normal scores": Mechanism(
         "encoding.columns.enrichment._with_normal_scores", lambda _, encoder, *given: encoder
     ),
-    "the frequencies of levels": Mechanism(
-        "encoding.columns.enrichment._with_frequencies", lambda _, encoder, *given: encoder
-    ),
     "the recall of recurring rows": Mechanism(
         "model.recall.row_keys", constants={"tasks.classification.recall._LEAST_NATS": np.inf}
     ),

@@ -128,17 +128,6 @@ class TestFurtherFeatures:
         shares = (days.day - 1 + days.hour / 24) / days.days_in_month
         assert_allclose(encoder.encode(x).numbers[:, -2], np.sin(2 * np.pi * shares), atol=1e-9)
 
-    @pytest.mark.parametrize(("n_levels", "n_numbers"), [(29, 0), (30, 1)])
-    def test_many_levels_give_their_frequencies(self, n_levels, n_numbers):
-        levels = np.repeat(np.arange(n_levels), np.arange(n_levels) % 4 + 1)
-        x = pd.DataFrame({"shop": pd.Categorical(map("s{}".format, levels))})
-        encoder = prepare(
-            x, levels % 3, task="regression", enrich=True, categorical=["shop"]
-        ).encoder
-        numbers = encoder.encode(pd.DataFrame({"shop": ["s0", "new", "s1", "s3"]})).numbers
-        assert numbers.shape[1] == n_numbers
-        assert_allclose(np.diff(numbers, axis=0), [[0], [1], [1]] * np.ptp(numbers, axis=0) / 2)
-
     @pytest.mark.parametrize("effect", [0, 1.5])
     def test_a_rare_word_keeps_its_text(self, effect):
         random = np.random.default_rng(0)

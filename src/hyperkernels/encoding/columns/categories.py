@@ -96,25 +96,6 @@ class CategoryEncoder:
         return {value: code for code, value in values if value is not None}
 
 
-@storable("CountedLevels")
-@dataclass(frozen=True, eq=False)
-class CountedEncoder(CategoryEncoder):
-    """Many levels, which also give their `frequencies`: standardised logarithms of their counts.
-
-    Rare levels tend to be alike. A level that was never seen counts as the rarest.
-    """
-
-    frequencies: Vector
-
-    @property
-    def widths(self) -> tuple[int, int, int]:
-        return 1, 0, 1
-
-    def views(self, codes: NDArray[Any]) -> tuple[list[Vector], list[Vector], list[NDArray[Any]]]:
-        padded = np.append(self.frequencies, self.frequencies.min())
-        return [padded[np.minimum(codes, len(self.frequencies))]], [], [codes]
-
-
 @storable("OrderedLevels")
 @dataclass(frozen=True, eq=False)
 class OrdinalEncoder(CategoryEncoder):

@@ -12,7 +12,6 @@ from scipy.special import ndtri
 
 from hyperkernels.data.weights import tally
 from hyperkernels.encoding.columns.assembly import ColumnEncoder
-from hyperkernels.encoding.columns.categories import CategoryEncoder, CountedEncoder
 from hyperkernels.encoding.columns.components import ComponentEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.numbers import CYCLES, MONTH, NumericEncoder
@@ -23,12 +22,10 @@ from hyperkernels.tables.typed import Typed
 # A column gets normal scores if it has so many values, and they correlate less than this with its
 # z-scores. Otherwise they would only repeat those, as for a uniform column, which has 0.98.
 _FEWEST_VALUES, _MOST_CORRELATION = 11, 0.95
-# With fewer levels, the kernel learns each one's effect, and their frequencies add nothing.
-_FEWEST_LEVELS = 30
 
 
 def enriched(encoder: Encoder, typed: Sequence[Typed], weights: Vector | None) -> Encoder:
-    """With normal scores, the day of the month, and the frequency of a level, where they apply."""
+    """With normal scores and the place in the month, where they apply."""
     values = encoder.values([typed[j] for j in encoder.used])
 
     def enrich(k: int) -> ColumnEncoder:
@@ -40,8 +37,6 @@ def enriched(encoder: Encoder, typed: Sequence[Typed], weights: Vector | None) -
             return _with_month(feature, values[k])
         if isinstance(feature, NumericEncoder):
             return _with_normal_scores(feature, values[k], weights)
-        if type(feature) is CategoryEncoder and len(feature.names) >= _FEWEST_LEVELS:
-            return _with_frequencies(feature, values[k], weights)
         return feature
 
     return replace(encoder, features=tuple(parallel_map(enrich, range(len(values)))))
@@ -72,15 +67,6 @@ def _with_month(encoder: NumericEncoder, times: Vector) -> NumericEncoder:
     months = days.astype("M8[M]")
     is_monthly = len(np.unique(months)) == len(days)  # such as the last day of each month
     return encoder if is_monthly else replace(encoder, periods=(*encoder.periods, MONTH))
-
-
-def _with_frequencies(
-    encoder: CategoryEncoder, codes: Vector, weights: Vector | None
-) -> CategoryEncoder:
-    counts = np.bincount(codes.astype(np.intp), weights, len(encoder.names))
-    if np.ptp(counts) <= 1e-9 * counts.max():
-        return encoder
-    return CountedEncoder(encoder.names, _standardised(np.log(counts), counts / counts.sum()))
 
 
 def _standardised(values: Vector, shares: Vector) -> Vector:
