@@ -109,7 +109,10 @@ def learn_from_all_rows(
         more = prior.params_of_more(start.kernel.more)
     params, best = np.concatenate([learned.params[:cut], more, learned.params[cut:]]), learned
     # A warm start is compared with its first series alone, so no round's gain can be told.
-    n_rounds = 1 if share < 1 or (start and start.kernel.more) else _MOST_ROUNDS
+    # Nor can that of least squares on labels: a block of one class gains from any fall in noise.
+    is_resumed = start is not None and bool(start.kernel.more)
+    has_coded_labels = bool(learned.noise) and sample.labels.any()
+    n_rounds = 1 if share < 1 or is_resumed or has_coded_labels else _MOST_ROUNDS
     for turn in range(n_rounds):
         if (last := descend_by_batches(draw, params, steps * 2**turn, share)) is None:
             break
@@ -137,9 +140,7 @@ def _gain(before: LearningState, after: LearningState, blocks: Sequence[Sample])
     if not before.noise:
         return float(1 - new.sum() / max(old.sum(), 1e-12))
     gains = (old - new) / [len(each) * np.sqrt(each.targets.shape[1]) for each in blocks]
-    # Least squares on a block of one class gains without end from a falling noise, to no purpose.
-    most = _GAIN_TO_GO_ON if blocks[0].labels.any() else np.inf
-    return min(float(gains.mean()), most)
+    return float(gains.mean())
 
 
 def _informative(sample: Sample) -> int:

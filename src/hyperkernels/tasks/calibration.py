@@ -106,8 +106,10 @@ def moderation(logits: Matrix, log_loss: LogLoss) -> float:
         by_logit = log_loss.gradient(log_loss(factor * logits)[1])
         return float(np.vdot(by_logit, logits) + _CONTRARY_ROWS * max(margin, 0))
 
-    if slope(1.0) <= 0 or slope(_LEAST_MODERATION) >= 0:
-        return 1.0 if slope(1.0) <= 0 else _LEAST_MODERATION
+    if slope(1.0) <= 0:
+        return 1.0
+    if slope(_LEAST_MODERATION) >= 0:
+        return _LEAST_MODERATION
     return float(scipy.optimize.brentq(slope, _LEAST_MODERATION, 1.0, xtol=1e-8))
 
 

@@ -15,6 +15,8 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import leading, of_every_class
 from hyperkernels.encoding.training import Training
 from hyperkernels.kernels.metric import Metric
+from hyperkernels.learning.cross_fitting import cross_fitted_scores
+from hyperkernels.learning.hyperparameters import Hyperparameters
 from hyperkernels.model.expansion import Predictor, Stack
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.progress import stage
@@ -66,12 +68,18 @@ class StackedFit:
         )
 
 
-def fit_exactly(machine: Machine, source: Source, holdout: Holdout) -> StackedFit:
+def fit_exactly(
+    machine: Machine, source: Source, holdout: Holdout, learned: Hyperparameters
+) -> StackedFit:
+    """Its held-out answers allow for what the machine's kernel has `learned` from their rows."""
     with stage("Fitting"):
         fit = ExactSolver().fit(machine, source, holdout)
     sample, no_rows = source.sample, fit.held_out[:0]
     validation = source.coded(sample[holdout.rows])
-    return StackedFit(fit.function, validation, fit.held_out, {}, sample, holdout, None, no_rows)
+    seen = StackedFit(fit.function, validation, fit.held_out, {}, sample, holdout, None, no_rows)
+    if not learned.folds:
+        return seen.with_optimism(learned.optimism, source.coded)
+    return replace(seen, held_out=cross_fitted_scores(learned, source)[holdout.rows])
 
 
 def fit_in_parts(

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from hyperkernels.model.regression.tilting import interpolate_rows
 from hyperkernels.runtime.arrays import Matrix, Vector
 
 # A row's quantiles are tabulated at these Gaussian scores, and go on straight beyond them.
@@ -30,10 +31,14 @@ def matched_quantiles(
     The `quantiles` are at the `SCORES`, and these `shares` of the variances are to be drawn.
     Moving the scores, and not the values, keeps a pile of zeros at zero.
     """
-    units, values = np.where(deviations > 0, deviations, 1.0)[:, None], _moved(quantiles, bounds)
+    units = np.where(deviations > 0, deviations, 1.0)[:, None]
+    unmoved = interpolated_quantiles(quantiles, bounds)
     # Without its noise a skewed target narrows round its mean, which lies further from its median.
     reach = _MOST_SHIFT + _FADE + (1 - shares)
     least_stretch = np.log(np.maximum(shares, _LEAST_SHARE)) - _MOST_LOG_STRETCH
+
+    def values(at: Matrix, shift: Vector, stretch: Vector) -> Matrix:
+        return unmoved(shift[:, None] + stretch[:, None] * at)
 
     def misses(shift: Vector, stretch: Vector) -> Matrix:
         return (values(_NODES, shift, stretch) - means[:, None]) / units
@@ -58,20 +63,7 @@ def interpolated_quantiles(
     quantiles: Matrix, bounds: tuple[float, float]
 ) -> Callable[[Matrix], Matrix]:
     """scores ↦ each row's quantiles at them, from those at the `SCORES`."""
-    zeros = np.zeros(len(quantiles))
-    return partial(_moved(quantiles, bounds), shift=zeros, stretch=zeros + 1)
-
-
-def _moved(quantiles: Matrix, bounds: tuple[float, float]) -> Callable[..., Matrix]:
-    steps, rows = np.diff(quantiles), np.arange(len(quantiles))[:, None]
-
-    def values(at: Matrix, shift: Vector, stretch: Vector) -> Matrix:
-        moved = shift[:, None] + stretch[:, None] * at
-        place = (moved - SCORES[0]) / (SCORES[1] - SCORES[0])
-        piece = place.astype(np.intp).clip(0, len(SCORES) - 2)
-        return (quantiles[rows, piece] + (place - piece) * steps[rows, piece]).clip(*bounds)
-
-    return values
+    return lambda at: interpolate_rows(quantiles, SCORES, at).clip(*bounds)
 
 
 def _bisect(

@@ -26,7 +26,12 @@ def tilted_quantiles(table: Matrix, means: Vector, scores: Vector) -> Matrix:
     low, rise = implied[rows, below], implied[rows, below + 1] - implied[rows, below]
     share = np.divide(-low, rise, out=np.zeros_like(low), where=rise > 0).clip(0, 1)
     shifts = _SHIFTS[below] + share * (_SHIFTS[1] - _SHIFTS[0])
-    places = (scores + shifts - SCORES[0]) / (SCORES[1] - SCORES[0])
-    pieces = places.astype(np.intp).clip(0, len(SCORES) - 2)
+    return interpolate_rows(table, SCORES, scores + shifts)
+
+
+def interpolate_rows(table: Matrix, grid: Vector, at: Matrix) -> Matrix:
+    """Each row of `table`, given on an even `grid`, `at` its own points; straight beyond it."""
+    rows, places = np.arange(len(table))[:, None], (at - grid[0]) / (grid[1] - grid[0])
+    pieces = places.astype(np.intp).clip(0, len(grid) - 2)
     first = table[rows, pieces]
     return np.asarray(first + (places - pieces) * (table[rows, pieces + 1] - first))

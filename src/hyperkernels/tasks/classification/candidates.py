@@ -50,10 +50,8 @@ class Candidate(Machine):
         """Experts are a step rougher than one machine: most of them never see a rare row."""
         return replace(self, name=f"{self.name}, local experts", roughness=self.roughness + 1)
 
-    def judged(
-        self, stacker: LabelStacker, scores: Matrix, *, calibrated: bool = False
-    ) -> HeldOutScores:
-        return stacker.judge(scores, self.roughness, optimism=self.optimism, calibrated=calibrated)
+    def judged(self, stacker: LabelStacker, scores: Matrix) -> HeldOutScores:
+        return stacker.judge(scores, self.roughness, optimism=self.optimism)
 
 
 def logistic_candidate(kernel: LearnedKernel, optimism: float) -> Candidate:

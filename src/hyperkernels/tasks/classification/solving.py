@@ -16,7 +16,6 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import of_every_class, subsample
 from hyperkernels.encoding.training import Training
 from hyperkernels.kernels.metric import Metric
-from hyperkernels.learning.cross_fitting import cross_fitted_scores
 from hyperkernels.learning.hyperparameters import Hyperparameters, with_tempered_weights
 from hyperkernels.model.class_pairs import ClassPairs
 from hyperkernels.model.link import Link
@@ -141,11 +140,7 @@ class MachineFitter:
         coded = partial(_with_indicators, budget.n_outputs, self._weighted)
         if self.is_exact:
             holdout = Holdout.of(sample, of_every_class(sample.labels, budget.validation_rows))
-            fit = fit_exactly(self.squares, Source(sample, coded), holdout)
-            if not self.learned[0].folds:
-                return fit.with_optimism(self.squares.optimism, coded)
-            held_out = cross_fitted_scores(self.learned[0], Source(sample, coded))
-            return replace(fit, held_out=held_out[holdout.rows])
+            return fit_exactly(self.squares, Source(sample, coded), holdout, self.learned[0])
         first, second = (kernel.local_metric(sample.rows) for kernel in self.kernels)
         metric = Metric(first.weights + second.weights)
         spare = _LOCAL_MACHINES * (1 + self.pairs.table.shape[1])

@@ -11,7 +11,6 @@ from hyperkernels.data.holdout import Holdout
 from hyperkernels.data.sample import Sample
 from hyperkernels.encoding.training import Training
 from hyperkernels.learning.blocks import halved, random_blocks
-from hyperkernels.learning.cross_fitting import cross_fitted_scores
 from hyperkernels.learning.default_kernel import (
     MAX_STEPS,
     PILOT_STEPS,
@@ -198,9 +197,4 @@ def _fit_ridge(
         )
     sample = training.as_sample()
     holdout = Holdout.last(sample, len(sample) if validates_all else n_validation)
-    source = Source(sample, kernel.coded)
-    fit = fit_exactly(machine, source, holdout)
-    if not learned.folds:
-        return fit.with_optimism(learned.optimism, kernel.coded), n_validation
-    held_out = cross_fitted_scores(learned, source)
-    return replace(fit, held_out=held_out[holdout.rows]), n_validation
+    return fit_exactly(machine, Source(sample, kernel.coded), holdout, learned), n_validation
