@@ -75,6 +75,8 @@ _COLUMNS["ratings"] = {
     "user": [f"U{k}" for k in _USED_WORDS[:, 0] % 50],
     "item": [f"I{k}" for k in _USED_WORDS[:, 1] % 50],
 }
+_YEARS = 0.5 + np.abs(NOISE)
+_COLUMNS["policies"] = _NUMBERS | {"years": _YEARS}
 _COLUMNS["grid"] = {"plan": _WORDS[np.arange(1100) % 4], "area": _WORDS[np.arange(1100) % 3]}
 _COLUMNS["subjects"] = {"size": X[:, 0], "who": [f"P{k % 400}" for k in range(1100)]}
 # Cells whose reading is a matter of judgement, which a later release may judge otherwise.
@@ -148,6 +150,10 @@ def default_models():
     checks = (np.floor(2 * X).sum(axis=1) % 3).astype(int)
     low, k, long = {"memory_limit": "1MB"}, np.arange(1100), _ARRAYS["long"]
     every_column = SMOOTH + ROUGH + NOISE + k % 2 + k % 3 + k % 4 + k % 8 / 2
+    limits, gaps = (
+        np.where(SMOOTH > 1, ">1", SMOOTH.round(3)),
+        np.where(k % 3, ROUGH.round(3), None),
+    )
     return {
         "regressor-series": (Regressor(**low), "long", np.sin(2 * long.prod(axis=1)), 1600),
         "regressor-aligned": (Regressor(text=["gene"]), "aligned", k % 4 + SMOOTH / 4, 60),
@@ -166,6 +172,14 @@ def default_models():
         "regressor-recall": (Regressor(), "grid", NOISE[k % 12], 48),
         "regressor-noises": (Regressor(), "numbers", np.column_stack([X[:, 0] ** 2, NOISE]), 30),
         "classifier-recall": (Classifier(), "recurring", (NOISE[_KNOWN] > 0) ^ (k % 19 == 0), 400),
+        "regressor-exposure-known": (
+            Regressor(exposure="years", monotonic_cst={"size": 1}, periodic={"speed": 4}),
+            *("policies", np.round(ROUGH * _YEARS), 40),
+        ),
+        "regressor-counts-known": (Regressor(), "numbers", np.round(np.exp(SMOOTH)), 40),
+        "regressor-errors-known": (Regressor(noise_std="years"), "policies", SMOOTH, 30),
+        "regressor-limits-known": (Regressor(), "numbers", np.column_stack([limits, gaps]), 50),
+        "classifier-monotone-known": (Classifier(monotonic_cst=[1, 0]), "numbers", SMOOTH > 0, 30),
         "regressor-doubtful": (Regressor(text=["letter"]), "doubtful", every_column, 60),
         "detector-doubtful": (Detector(text=["letter"]), "doubtful", ROUGH, 40),
         "regressor": (Regressor(), "table", ROUGH, 30),

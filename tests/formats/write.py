@@ -83,7 +83,7 @@ def write_few(folder):
     models = {
         name: each
         for name, each in subjects.default_models().items()
-        if name.endswith(("-raw", "-text", "-groups", "-doubtful", "-noises", "-recall"))
+        if name.endswith(("-raw", "-text", "-groups", "-doubtful", "-noises", "-recall", "-known"))
     }
     folder.keep_fitted(models, ".npz", ".pkl.gz")
     name = "regressor-embedding"  # which is large, so it is kept once

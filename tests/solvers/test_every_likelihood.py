@@ -9,6 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.svm import LinearSVC
@@ -22,9 +23,11 @@ from hyperkernels.kernels import Polynomial
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.learning.qualities.evidence import Evidence
 from hyperkernels.learning.qualities.laplace import laplace_evidence
+from hyperkernels.learning.qualities.likelihood import LikelihoodEvidence
 from hyperkernels.likelihoods.bernoulli import Bernoulli
+from hyperkernels.likelihoods.censored import Censored
 from hyperkernels.likelihoods.gaussian import GAUSSIAN
-from hyperkernels.likelihoods.poisson import POISSON
+from hyperkernels.likelihoods.poisson import POISSON, Poisson
 from hyperkernels.likelihoods.squared_hinge import SQUARED_HINGE
 from hyperkernels.solvers.base import Machine, Source
 from hyperkernels.solvers.budget import Budget
@@ -40,23 +43,56 @@ X, NEW = RANDOM.normal(size=(N, 3)), RANDOM.normal(size=(20, 3))
 LATENT, EXPOSURES = X @ [0.8, -0.5, 0] + 0.3, RANDOM.uniform(0.5, 3, N)
 SIGNS = np.sign(LATENT + RANDOM.logistic(size=N))
 KERNEL = Polynomial(1, scale=1.0)  # 1 + x·x'
-BERNOULLI = Bernoulli(centred=False)
+BERNOULLI, OVERDISPERSED, CENSORED = Bernoulli(centred=False), Poisson(0.4), Censored(0.8)
 TARGETS = {
     GAUSSIAN: LATENT + RANDOM.normal(size=N),
     BERNOULLI: SIGNS,
     SQUARED_HINGE: SIGNS,
     POISSON: RANDOM.poisson(EXPOSURES * np.exp(LATENT)).astype(float),
 }
+# The logarithms of times, which are seen only between two limits that vary from row to row.
+TRUE_VALUES, LOWEST, HIGHEST = TARGETS[GAUSSIAN], *(RANDOM.normal([[-1.5], [1]], 0.2, (2, N)))
+SIDES = (TRUE_VALUES > HIGHEST).astype(np.int8) - (TRUE_VALUES < LOWEST)
+TARGETS |= {OVERDISPERSED: TARGETS[POISSON], CENSORED: TRUE_VALUES.clip(LOWEST, HIGHEST)}
 BASE = Sample(Rows.of(X), X[:, :1], RANDOM.uniform(0.5, 2, N), np.ones(N), np.zeros(N, np.intp))
 
 
 def sample_of(likelihood):
-    offsets = np.log(EXPOSURES) if likelihood is POISSON else None
-    return replace(BASE, targets=TARGETS[likelihood][:, None], offsets=offsets)
+    offsets = np.log(EXPOSURES) if isinstance(likelihood, Poisson) else None
+    sides = SIDES[:, None] if likelihood is CENSORED else None
+    return replace(BASE, targets=TARGETS[likelihood][:, None], offsets=offsets, sides=sides)
+
+
+def log_probabilities(likelihood, sample, latent):
+    """By SciPy's own distributions, for the models that scikit-learn lacks."""
+    y = sample.targets[:, 0]
+    if likelihood.name == "Poisson":
+        size, means = 1 / likelihood.dispersion, np.exp(latent + sample.offsets)
+        return scipy.stats.nbinom.logpmf(y, size, size / (size + means))
+    times = scipy.stats.lognorm(np.sqrt(likelihood.noise), scale=np.exp(latent))
+    exact = times.logpdf(np.exp(y)) + y
+    return np.choose(
+        sample.sides[:, 0] + 1, [times.logcdf(np.exp(y)), exact, times.logsf(np.exp(y))]
+    )
+
+
+def most_probable(likelihood, sample, x, intercept):
+    """A negative binomial GLM, or a log-normal survival model."""
+    intercept = likelihood.intercept(sample.observed) if intercept is None else intercept
+    design = np.insert(sample.rows.numbers, 0, 1, axis=1)
+
+    def loss(slopes):
+        fit = sample.weights @ log_probabilities(likelihood, sample, intercept + design @ slopes)
+        return RIDGE * slopes @ slopes / 2 - fit
+
+    best = scipy.optimize.minimize(loss, np.zeros(4), jac="3-point").x
+    return intercept + np.insert(x, 0, 1, axis=1) @ best
 
 
 def peer(likelihood, sample, x, intercept=None):
     """The latent values at `x` of the model that is fitted to `sample`."""
+    if likelihood in (OVERDISPERSED, CENSORED):
+        return most_probable(likelihood, sample, x, intercept)
     y, weights = sample.targets[:, 0], sample.weights
     options = {"fit_intercept": False, "tol": 1e-10}
     if likelihood is POISSON:  # a count with an exposure is a rate with a weight
@@ -148,13 +184,15 @@ def on_dask(likelihood, **options):
     table = pd.DataFrame(X, columns=list("abc")).assign(site=[f"s{k // 6:02}" for k in range(N)])
     features = list(table.columns if options else "abc")
     table = table.assign(y=TARGETS[likelihood], exposure=EXPOSURES, weight=sample.weights)
+    if likelihood is CENSORED:
+        table["y"] = np.char.add(np.array(["", ">", "<"])[SIDES], TARGETS[CENSORED].astype(str))
     frame, task = dd.from_pandas(table, npartitions=4), "regression"
-    y = frame[["y", "exposure"] if likelihood is POISSON else "y"]
+    y = frame[["y", "exposure"] if likelihood.name == "Poisson" else "y"]
     if has_labels:
         y, task = y > 0, "classification"
 
     def coded(part):
-        if likelihood is POISSON:
+        if likelihood.name == "Poisson":
             return replace(part, targets=part.targets[:, :1], offsets=np.log(part.targets[:, 1]))
         return replace(part, targets=2.0 * part.labels[:, None] - 1) if has_labels else part
 
@@ -176,7 +214,7 @@ def test_landmarks_reach_the_fit_to_all_partitions_on_dask(likelihood):
     found = NystromSolver(sample.rows[:4]).fit(machine, source, holdout).function(sample.rows)
     at_hand, x = source.coded(source.sample), sample.rows.numbers
     # The intercept is fixed before the pass over the partitions, which is one Newton step.
-    intercept = POISSON.intercept(at_hand.observed) if likelihood is POISSON else None
+    intercept = likelihood.intercept(at_hand.observed) if likelihood.name == "Poisson" else None
     whole, some = (peer(likelihood, each, x, intercept) for each in (sample, at_hand))
     allowed = 1e-3 if likelihood is GAUSSIAN else 0.25
     assert np.linalg.norm(found[:, 0] - whole) < allowed * np.linalg.norm(some - whole)
@@ -200,7 +238,11 @@ def test_of_several_copies_of_a_row_only_one_is_left_out(solver):
     assert held_out == pytest.approx(peer(GAUSSIAN, twice, X[[7]]), abs=1e-4)
 
 
-@pytest.mark.parametrize("likelihood", [GAUSSIAN, BERNOULLI, POISSON], ids=lambda each: each.name)
+@pytest.mark.parametrize(
+    "likelihood",
+    [GAUSSIAN, BERNOULLI, POISSON, OVERDISPERSED, CENSORED],
+    ids=lambda each: each.name,
+)
 def test_the_derivatives_and_the_evidences_gradient_are_finite_differences(likelihood):
     observed, latent, step = sample_of(likelihood).observed, LATENT[:, None], 1e-5
     above, below = (likelihood.terms(observed, latent + each) for each in (step, -step))
@@ -217,6 +259,21 @@ def test_the_derivatives_and_the_evidences_gradient_are_finite_differences(likel
     gram, change = KERNEL(X) ** 2 / 9, np.exp(-np.abs(X[:, :1] - X[:, 0]))
     slope = (evidence(gram + step * change).value - evidence(gram - step * change).value) / 2 / step
     assert np.vdot(evidence(gram).double_gradient, change) / 2 == pytest.approx(slope, rel=1e-3)
+
+
+@pytest.mark.parametrize("likelihood", [OVERDISPERSED, CENSORED], ids=lambda each: each.name)
+def test_the_noise_of_a_likelihood_is_learned_by_its_whole_log_probability(likelihood):
+    sample, family, gram = sample_of(likelihood), type(likelihood), KERNEL(X) ** 2 / 9
+    observed, latent = sample.observed, LATENT[:, None]
+    whole = likelihood.terms(observed, latent).loss + likelihood.normaliser(observed)
+    constant = np.log(2 * np.pi) / 2 * (SIDES == 0) * (likelihood is CENSORED)
+    assert_allclose(whole[:, 0] + constant, -log_probabilities(likelihood, sample, LATENT))
+
+    def score(param):
+        return LikelihoodEvidence(sample, family, 0.5, 1e-12)(gram.copy(), np.array([param]))
+
+    slope = (score(1.001).value - score(0.999).value) / 0.002
+    assert score(1.0).params_gradient[0] == pytest.approx(slope, rel=1e-4)
 
 
 def test_laplaces_evidence_is_exact_for_a_gaussian():

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hyperkernels.data.vectors import Vectors
-from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.storage.registry import storable
 
@@ -29,6 +29,8 @@ class Rows:
     excess, shape (n, p): no kernel sees it. At the first number of each column of new rows, it says
         by how many ranges of the training rows the value lay outside them, or is NaN for a gap that
         the encoder cannot mark. None stands for zeros.
+    auxiliary, shape (n,): no kernel sees this either. It is each row's exposure or error of
+        measurement, if the table has a column for one, and NaN where a row gives none.
     """
 
     numbers: Matrix
@@ -36,6 +38,7 @@ class Rows:
     codes: NDArray[np.int32]
     texts: tuple[Vectors, ...] = ()
     excess: Matrix | None = None
+    auxiliary: Vector | None = None
 
     @classmethod
     def of(cls, x: "Rows | ArrayLike", *, objects: bool = False) -> "Rows":
@@ -61,13 +64,23 @@ class Rows:
                     for each in parts
                 ]
             )
+        auxiliary = None
+        if any(part.auxiliary is not None for part in parts):
+            auxiliary = np.concatenate([part.auxiliary_or(np.nan) for part in parts])
         return cls(
             np.concatenate([part.numbers for part in parts]),
             np.concatenate([part.ranks for part in parts]),
             np.concatenate([part.codes for part in parts]),
             tuple(map(Vectors.concatenate, zip(*(part.texts for part in parts), strict=True))),
             excess,
+            auxiliary,
         )
+
+    def auxiliary_or(self, default: float) -> Vector:
+        """The `auxiliary` values, with this in the place of any that a row does not give."""
+        if self.auxiliary is None:
+            return np.full(len(self), default)
+        return np.where(np.isnan(self.auxiliary), default, self.auxiliary)
 
     @property
     def widths(self) -> tuple[int, int, int, int]:
@@ -90,7 +103,9 @@ class Rows:
     def __getitem__(self, which: slice | NDArray[Any]) -> Self:
         texts = tuple(text[which] for text in self.texts)
         excess = None if self.excess is None else self.excess[which]
-        return type(self)(self.numbers[which], self.ranks[which], self.codes[which], texts, excess)
+        auxiliary = None if self.auxiliary is None else self.auxiliary[which]
+        views = self.numbers[which], self.ranks[which], self.codes[which]
+        return type(self)(*views, texts, excess, auxiliary)
 
 
 def column_of_objects(x: Any) -> NDArray[Any]:
@@ -114,6 +129,8 @@ class Layout:
     `group` is the place among the codes of the one that ties rows together, if one does.
     `components` says, for each number and rank, which component of a vector it is; else 0.
     `normal_scores` has the places among the numbers of those that are; each follows its z-score.
+    `monotone` has the places of the z-scores with which the answer must rise or fall, as their
+    `directions` of ±1 say.
     """
 
     numbers: Indices
@@ -124,15 +141,36 @@ class Layout:
     group: int | None = None
     components: Indices | int = 0
     normal_scores: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    monotone: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    directions: Indices = field(default_factory=lambda: np.empty(0, np.intp))
 
     def with_more_numbers(self, count: int) -> Self:
-        """With `count` further columns after the last, each of which gives one number."""
+        """With `count` further columns after the last, each of which gives one number.
+
+        It is for another function of the rows, which need not be monotone.
+        """
         numbers = np.append(self.numbers, self.n_columns + np.arange(count))
         known = np.broadcast_to(self.components, len(self.numbers) + len(self.ranks))
         components = np.insert(known, [len(self.numbers)] * count, 0)
         return replace(
-            self, numbers=numbers, n_columns=self.n_columns + count, components=components
+            self,
+            numbers=numbers,
+            n_columns=self.n_columns + count,
+            components=components,
+            monotone=self.monotone[:0],
+            directions=self.directions[:0],
         )
+
+    @property
+    def constrained(self) -> Mask:
+        """Which features move with a monotone column's value. Its missing indicator does not."""
+        found = np.zeros(len(self.owners), bool)
+        found[self.monotone] = True
+        found[np.intersect1d(self.normal_scores, self.monotone + 1)] = True
+        found[
+            len(self.numbers) + np.flatnonzero(np.isin(self.ranks, self.numbers[self.monotone]))
+        ] = True
+        return found
 
     @property
     def owners(self) -> Indices:

@@ -1,12 +1,16 @@
 """What a machine is fitted to."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+
+Sides: TypeAlias = NDArray[np.int8]
+"""For each target: 1 if the true value lies above it, −1 if below, and 0 if it is exact."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +21,12 @@ class Observations:
     weights: Vector
     copies: Vector
     offsets: Vector | None = None
+    variances: Vector | None = None
+    sides: Sides | None = None
+
+    def __getitem__(self, which: Indices) -> Self:
+        fields = vars(self).items()
+        return type(self)(**{name: each[which] for name, each in fields if each is not None})
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +42,8 @@ class Sample:
         comes from a fit without the row's whole fold, and so speaks of a new group.
     offsets, shape (n,), or None: a known part of each latent value, such as a log exposure.
     folds, shape (n,), or None: the folds without which the kernel is learned again.
+    variances, shape (n,), or None: of each row's known error of measurement, in the coded units.
+    sides, shape (n, q), or None: of censored targets.
     """
 
     rows: Rows
@@ -42,13 +54,17 @@ class Sample:
     groups: Indices | None = None
     offsets: Vector | None = None
     folds: Indices | None = None
+    variances: Vector | None = None
+    sides: Sides | None = None
 
     def with_targets(self, targets: Matrix) -> Self:
         return replace(self, targets=targets)
 
     @property
     def observed(self) -> Observations:
-        return Observations(self.targets, self.weights, self.copies, self.offsets)
+        return Observations(
+            self.targets, self.weights, self.copies, self.offsets, self.variances, self.sides
+        )
 
     def __len__(self) -> int:
         return len(self.weights)

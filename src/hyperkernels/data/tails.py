@@ -18,12 +18,13 @@ _FEW = 3  # values at the other end, which may be false too
 def far_out(targets: Matrix) -> Mask:
     """The rows that lie beyond a wide break in a tail of any column of `targets`."""
     far = np.zeros(len(targets), bool)
-    for y in targets.T if len(targets) >= MIN_ROWS else ():
-        ascending = np.sort(y)
-        middle = ascending[len(y) // 2]
+    for y in targets.T:
+        if (n := len(ascending := np.sort(y[~np.isnan(y)]))) < MIN_ROWS:
+            continue
+        middle = ascending[n // 2]
         # Where most targets are one value, such as claims of 0, only the others show a tail.
         others = ascending[ascending != middle]
-        ascending = others if MIN_ROWS <= len(others) < len(y) / 2 else ascending
+        ascending = others if MIN_ROWS <= len(others) < n / 2 else ascending
         far |= (y >= _beyond_break(ascending)) & (y > middle)
         far |= (-y >= _beyond_break(-ascending[::-1])) & (y < middle)
     return far

@@ -14,6 +14,7 @@ from hyperkernels.encoding.columns.assembly import ColumnEncoder
 from hyperkernels.encoding.columns.categories import CategoryEncoder, GroupEncoder, OrdinalEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.fitting import ColumnOptions
+from hyperkernels.encoding.columns.knowledge import Role
 from hyperkernels.encoding.columns.text import TextEncoder
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import remark
@@ -62,13 +63,15 @@ def remark_on_unused(encoder: Encoder, table: Table) -> None:
 
 def check_kinds(encoder: Encoder, options: ColumnOptions) -> None:
     """Refuse options that ask for a column to be read in another way than the encoder does."""
-    declared = options.declared
+    declared, features = options.declared, dict(zip(encoder.used, encoder.features, strict=True))
     for j, column in enumerate(encoder.columns):
-        is_declared = j in declared or column.kind == "group"
-        if not is_declared or column.left_out in ("constant", "empty"):
+        if column.left_out in ("constant", "empty"):
             continue
-        kind = "group" if j == options.group else "text" if j in options.text else "category"
-        if kind != column.kind or column.left_out:
+        is_same = options.roles.get(j) == (Role.of(column, features[j]) if j in features else None)
+        if j in declared or column.kind == "group":
+            kind = "group" if j == options.group else "text" if j in options.text else "category"
+            is_same &= kind == column.kind and not column.left_out
+        if not is_same:
             raise InputError(
                 f"the kernel was learned with the column {column.name!r} read in another way than "
                 "the options now say; restore them, or fit with fixed_kernel=False"

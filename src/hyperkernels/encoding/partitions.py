@@ -21,10 +21,11 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import RARE_ROWS
 from hyperkernels.data.tails import far_out
 from hyperkernels.data.weights import check_weights
+from hyperkernels.encoding.censoring import CENSORED, split_structured, with_sides
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.text import BYTES_PER_CHARACTER, MAX_CHARACTERS
 from hyperkernels.encoding.target_codes import coded_cells
-from hyperkernels.encoding.targets import Task, class_targets, numeric_targets
+from hyperkernels.encoding.targets import Task, censored_sides, class_targets, numeric_targets
 from hyperkernels.encoding.training import Summand, Training
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.errors import InputError, import_extra
@@ -71,13 +72,17 @@ class Part:
     @classmethod
     def of(cls, frame: pd.DataFrame, y: Any, weights: Any) -> Self:
         for name, column in (("y", y), ("sample_weight", weights)):
-            index = getattr(column, "index", frame.index)
+            index = column.index if isinstance(column, pd.Series | pd.DataFrame) else frame.index
             if column is not None and (len(column) != len(frame) or not index.equals(frame.index)):
                 raise InputError(f"a partition of {name} has other rows than X's; {_ALIGNED}")
         counts = np.ones(len(frame))
         if weights is not None:  # a single partition may weigh nothing
             counts = check_weights(np.append(weights, 1.0), len(frame) + 1)[:-1]  # type: ignore[index]
-        y = pd.DataFrame(y).squeeze(axis=1) if isinstance(y, np.ndarray) else y
+        if isinstance(y, np.ndarray):
+            if len(names := y.dtype.names or ()) == 3:  # Dask's `to_records` puts the index first
+                y = y[list(names[1:])]
+            y = pd.DataFrame(with_sides(*split_structured(y)) if y.dtype.names else y)
+            y = y.squeeze(axis=1)
         return cls(frame, y, counts, np.arange(len(frame)), np.zeros(len(frame), bool))
 
     @classmethod
@@ -100,6 +105,13 @@ class Part:
         arrays = (each[which] for each in (self.weights, self.positions, self.outlying))
         return type(self)(self.frame.iloc[which], y, *arrays)
 
+    @property
+    def targets(self) -> Any:
+        """`y`, or the structured array that it stands for."""
+        if tuple(getattr(self.y, "columns", ())) != CENSORED.names:
+            return self.y
+        return with_sides(self.y["value"].to_numpy(), self.y["side"].to_numpy())
+
     def without(self, rows: Indices) -> Self:
         """With no weight on these rows."""
         return replace(self, weights=np.where(np.isin(self.positions, rows), 0.0, self.weights))
@@ -109,7 +121,10 @@ class Part:
         if task != "classification" or len(self.frame) == 0:
             return [None], np.zeros(len(self.frame), np.intp)
         if self.y.ndim != 1 and self.y.shape[1] != 1:
-            raise InputError(f"y has {self.y.shape[1]} columns; give one label for each row")
+            raise InputError(
+                f"y has {self.y.shape[1]} columns; give one label for each row, or use "
+                "MultiOutputClassifier on rows in memory"
+            )
         classes, places = class_targets(np.ravel(self.y))
         return classes.tolist(), places
 
@@ -202,12 +217,20 @@ class PartitionedTraining(Training):
         return np.array([self.partitions.totals[label] for label in self.classes.tolist()])
 
     def of_targets(self, places: Indices) -> Self:
+        if isinstance(self.target_places, np.ndarray):
+            return replace(super().of_targets(places), target_places=self.target_places[places])
         return replace(super().of_targets(places), target_places=places)
 
     def sum(self, work: Callable[[Sample], Summand]) -> Summand:
         classes = None if self.classes is None else self.classes[self.present]
         read = partial(
-            _read, self.encoder, classes, self.target_places, self.unit_weight, self.group
+            _read,
+            self.encoder,
+            classes,
+            self.target_places,
+            self.targets[0],
+            self.unit_weight,
+            self.group,
         )
         every = _on_each(lambda part: work(read(part)), self.partitions.parts)
         sums = list(compress(every, self.partitions.lengths))
@@ -332,7 +355,7 @@ def _draw(task: Task | None, rates: dict[Any, float], seed: int, part: Part, fir
     drawn = np.random.default_rng([seed, first]).random(len(places)) < chances
     outlying = np.zeros_like(drawn)
     if task == "regression" and len(places):
-        far = far_out(numeric_targets(np.asarray(part.y))) & (part.weights > 0)
+        far = far_out(numeric_targets(np.asarray(part.targets), part.weights)) & (part.weights > 0)
         outlying = far & ~drawn & (far.sum() <= _MOST_OUTLIERS)
     return replace(part, positions=first + part.positions, outlying=outlying)[drawn | outlying]
 
@@ -340,8 +363,8 @@ def _draw(task: Task | None, rates: dict[Any, float], seed: int, part: Part, fir
 def _coded_rows(task: Task | None, codes: Sequence[Sequence[float]], part: Part) -> Indices:
     if not len(part.frame):
         return np.empty(0, np.intp)
-    y = np.asarray(part.y)
-    values = numeric_targets(y) if task == "regression" else y
+    y = np.asarray(part.targets)
+    values = numeric_targets(y, part.weights) if task == "regression" else y
     return np.flatnonzero(coded_cells(values, codes).any(axis=1) & (part.weights > 0))
 
 
@@ -349,19 +372,28 @@ def _read(
     encoder: Encoder,
     classes: NDArray[Any] | None,
     target_places: Indices | slice,
+    typical: Vector,
     unit: float,
     group: int | None,
     part: Part,
 ) -> Sample:
-    n = len(part.frame)
+    n, sides = len(part.frame), None
     if classes is None:
-        targets, labels = (
-            numeric_targets(np.asarray(part.y))[:, target_places],
-            np.zeros(n, np.intp),
+        targets = numeric_targets(y := np.asarray(part.targets), part.weights)
+        sides, labels = censored_sides(y, targets), np.zeros(n, np.intp)
+        targets, sides = (
+            targets[:, target_places],
+            None if sides is None else sides[:, target_places],
         )
     else:
         own, places = part.strata("classification")
         targets, labels = np.empty((n, 0)), pd.Index(classes.tolist()).get_indexer(own)[places]
     rows = encoder.encode(part.frame)
     groups = None if group is None else rows.codes[:, group].astype(np.intp)
-    return Sample(rows, targets, part.weights / unit, np.ones(n), labels.clip(0), groups)
+    weights = part.weights / unit
+    sample = Sample(rows, targets, weights, np.ones(n), labels.clip(0), groups, sides=sides)
+    if not (gaps := np.isnan(targets).sum(axis=1) > 0).any():
+        return sample
+    # The rows stay, without weight, since no work expects a partition to be empty.
+    stand_ins = np.where(gaps[:, None], typical, targets)
+    return replace(sample, targets=stand_ins, weights=np.where(gaps, 0.0, weights))

@@ -8,6 +8,7 @@ import scipy
 from numpy.typing import NDArray
 
 from hyperkernels.data.tails import MIN_ROWS, far_out
+from hyperkernels.encoding.censoring import split_structured
 from hyperkernels.encoding.targets import Task
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import remark, shortest_number
@@ -52,10 +53,14 @@ def missing_codes(y: NDArray[Any], features: Table, rows: Indices, task: Task) -
         return any(_explains(column, coded) for column in features.take(rows).columns)
 
     def codes_of(values: NDArray[Any]) -> list[float]:
-        codes = unmistakable_codes(values) if y.dtype.kind in "if" else []
+        codes = unmistakable_codes(values) if values.dtype.kind in "if" else []
         return [code for code in codes if not (may_be_amount(code) and is_true(values, code))]
 
-    return list(map(codes_of, y.reshape(len(y), -1).T))
+    return list(map(codes_of, _values(y).reshape(len(y), -1).T))
+
+
+def _values(y: NDArray[Any]) -> NDArray[Any]:
+    return split_structured(y)[0] if y.dtype.names else y
 
 
 def _is_in_the_tail(values: NDArray[Any], code: float) -> bool:
@@ -115,7 +120,7 @@ def _are_at_an_end(numbers: Vector, rows: Mask) -> bool:
 
 def coded_cells(y: NDArray[Any], codes: Sequence[Sequence[float]]) -> Mask:
     """Which cells of `y` hold a code of their target; shape (n, q)."""
-    return np.column_stack(list(map(np.isin, y.reshape(len(y), len(codes)).T, codes)))
+    return np.column_stack(list(map(np.isin, _values(y).reshape(len(y), len(codes)).T, codes)))
 
 
 def remark_on_codes(
@@ -123,7 +128,7 @@ def remark_on_codes(
 ) -> None:
     """Say that the rows with `coded` cells are left out."""
     concern = _CODED_NUMBERS if task == "regression" else _CODED_LABELS
-    for name, values, cells in zip(names, y.reshape(coded.shape).T, coded.T, strict=True):
+    for name, values, cells in zip(names, _values(y).reshape(coded.shape).T, coded.T, strict=True):
         if len(rows := np.flatnonzero(cells)):
             shown = shortest_number(f"{values[rows[0]]:.7g}")
             remark(concern, name, row=row_numbers[rows[0]], value=shown, count=len(rows))

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from hyperkernels.data.sample import Sides
+from hyperkernels.encoding.censoring import split_structured, with_sides, written_sides
 from hyperkernels.encoding.columns.categories import level_name
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
@@ -44,12 +46,13 @@ _STARTED = (
 
 
 def numeric_targets(y: NDArray[Any], weights: Vector | None = None) -> Matrix:
-    """Targets of shape (n,) or (n, q) as floats of shape (n, q); NaN only where a weight is 0."""
-    if y.ndim not in (1, 2) or y.size == 0:
-        raise InputError(f"y has shape {y.shape}; give one target a row, or a column for each")
-    columns = [from_numpy(column, "y") for column in y.reshape(len(y), -1).T]
-    targets = read_targets(Table(["y"] * len(columns), columns, range(len(y))), strict=True)
-    missing = np.isnan(targets).any(axis=1) & (True if weights is None else weights > 0)
+    """Targets of shape (n,) or (n, q) as floats of shape (n, q). A censored one gives its limit.
+
+    A row that has none of them must have a weight of 0.
+    """
+    y = split_structured(y)[0] if y.dtype.names else y
+    targets = read_targets(_as_table(y), strict=True)
+    missing = np.isnan(targets).all(axis=1) & (True if weights is None else weights > 0)
     if missing.any():
         raise _no_target(int(np.argmax(missing)), ", or give them a sample_weight of 0")
     if max(np.nanmax(targets), -np.nanmin(targets)) > _LARGEST_TARGET:
@@ -60,8 +63,25 @@ def numeric_targets(y: NDArray[Any], weights: Vector | None = None) -> Matrix:
     return targets
 
 
+def censored_sides(y: NDArray[Any], targets: Matrix) -> Sides | None:
+    """Of the `y` that gave these `numeric_targets`; None if no target is censored."""
+    if not y.dtype.names:
+        return None if y.dtype.kind in "biuf" else written_sides(_as_table(y), targets)
+    sides = split_structured(y)[1].reshape(targets.shape) * ~np.isnan(targets)
+    return sides if sides.any() else None
+
+
+def _as_table(y: NDArray[Any]) -> Table:
+    if y.ndim not in (1, 2) or y.size == 0:
+        raise InputError(f"y has shape {y.shape}; give one target a row, or a column for each")
+    columns = [from_numpy(column, "y") for column in y.reshape(len(y), -1).T]
+    return Table(["y"] * len(columns), columns, range(len(y)))
+
+
 def class_targets(y: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     """The sorted classes among labels of shape (n,), and each label's place among them."""
+    if y.dtype.names:
+        raise InputError("y is structured, as for survival times; use HyperkernelRegressor")
     classes, codes = _classes_of_objects(y.tolist()) if y.dtype == object else _classes(y)
     if classes.dtype.kind == "f" and not (classes == np.floor(classes)).all():
         raise InputError(
@@ -106,10 +126,11 @@ def have_started(table: Table) -> Mask:
 
 
 def targets_in_file(table: Table, task: Task | None) -> tuple[Task, NDArray[Any], Mask]:
-    """The task, the targets of the rows that have all of theirs, and which rows those are.
+    """The task, the targets of the rows that have any, and which rows those are.
 
     Each column is a target. Unless `task` is given, text or a few whole numbers are classes.
-    Labels are booleans if the file stores them as such.
+    Labels are booleans if the file stores them as such. If a cell gives a limit, the numbers are
+    of the type `CENSORED`.
     """
     several, numbers = len(table.names) > 1, None
     if several and task == "classification":
@@ -128,7 +149,9 @@ def targets_in_file(table: Table, task: Task | None) -> tuple[Task, NDArray[Any]
     else:
         task = "regression"
         targets = read_targets(results, strict=False) if numbers is None else numbers
-        known = np.isnan(targets).sum(axis=1) == 0
+        known = np.isfinite(targets).sum(axis=1) > 0
+        if (sides := written_sides(results, targets)) is not None:
+            targets = with_sides(targets, sides)
         targets = targets[known] if several else targets[known, 0]
     if not known.any():
         names = " and ".join(map(repr, table.names))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hyperkernels.data.rows import Layout, Rows
-from hyperkernels.data.sample import Sample
+from hyperkernels.data.sample import Sample, Sides
 from hyperkernels.data.vectors import Vectors
 from hyperkernels.data.weights import check_weights
 from hyperkernels.encoding.checks.expectations import Expectations
@@ -25,6 +25,7 @@ from hyperkernels.encoding.columns.categories import GroupEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.enrichment import enriched
 from hyperkernels.encoding.columns.fitting import ColumnOptions, fit_encoder
+from hyperkernels.encoding.columns.knowledge import Knowledge
 from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.encoding.columns.text import sorted_codes
 from hyperkernels.encoding.constant_columns import Constants, find_constants
@@ -33,11 +34,12 @@ from hyperkernels.encoding.fixed_encoder import check_kinds, read_with
 from hyperkernels.encoding.target_codes import coded_cells, missing_codes, remark_on_codes
 from hyperkernels.encoding.targets import (
     Task,
+    censored_sides,
     class_targets,
     numeric_targets,
 )
 from hyperkernels.encoding.text_budget import affordable_texts, keep_best_texts
-from hyperkernels.runtime.arrays import Indices, Mask, Vector
+from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.tables.cells import Distinct
@@ -66,7 +68,8 @@ class Training:
     A learner reaches the whole table only through `is_whole`, `class_totals` and `sum`, so the
     table may lie elsewhere.
 
-    targets: floats of shape (n, q), or places in `classes` of shape (n,), or None.
+    targets: floats of shape (n, q), with NaN where a row lacks one; or places in `classes`, of
+        shape (n,); or None.
     weights, shape (n,): how many of the caller's rows each row stands for.
     origin, shape (n,): one of those rows.
     merged_into, one for each of the caller's rows: its place here, or −1 if it weighs nothing.
@@ -84,6 +87,7 @@ class Training:
     repeats_subjects: whether several rows seem to share a subject, for which no group is named.
     is_lookup: whether repeats of a row are separate observations, even if their targets agree.
     recalls: whether a regression is to give each row its target, though it learns a noise.
+    sides, shape (n, q): those of the targets, if any is censored.
     """
 
     encoder: Encoder
@@ -106,6 +110,7 @@ class Training:
     repeats_subjects: bool = False
     is_lookup: bool = False
     recalls: bool = False
+    sides: Sides | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -140,7 +145,7 @@ class Training:
         elif self.targets is not None:
             targets = self.targets
         groups = None if self.group is None else self.rows.codes[:, self.group].astype(np.intp)
-        return Sample(self.rows, targets, weights, copies, labels, groups)
+        return Sample(self.rows, targets, weights, copies, labels, groups, sides=self.sides)
 
     @property
     def group(self) -> int | None:
@@ -164,8 +169,27 @@ class Training:
         return work(self.as_sample())
 
     def of_targets(self, places: Indices) -> Self:
-        """A regression of only these targets."""
-        return replace(self, targets=self.targets[:, places])
+        """A regression of only these targets, on the rows that have them."""
+        sides = None if self.sides is None else self.sides[:, places]
+        sides = sides if sides is not None and sides.any() else None
+        own = replace(self, targets=self.targets[:, places], sides=sides)
+        return own.without(np.flatnonzero(np.isnan(own.targets).any(axis=1)))
+
+    def separate_targets(self) -> list[Indices]:
+        """The places of the targets that are fitted together, for each such set.
+
+        They share a factorisation, so they need the same rows, and a Gaussian likelihood.
+        """
+        alone = np.isnan(self.targets).any(axis=0) | (self.encoder.auxiliary_kind == "exposure")
+        if self.sides is not None:
+            alone |= self.sides.any(axis=0)
+        sets = [np.flatnonzero(~alone), *np.flatnonzero(alone)[:, None]]
+        return [each for each in sets if len(each)]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every target is an exact number, of which nothing else is known."""
+        return self.sides is None and self.encoder.auxiliary is None
 
     def given_rows(self, rows: Indices) -> Indices:
         """The caller's rows that these stand for."""
@@ -198,7 +222,8 @@ class Training:
         places[chosen] = np.arange(len(chosen))
         names = "rows", "targets", "weights", "origin", "contested"
         fields = {name: getattr(self, name)[chosen] for name in names}
-        return replace(self, merged_into=places[self.merged_into], **fields)
+        sides = None if self.sides is None else self.sides[chosen]
+        return replace(self, merged_into=places[self.merged_into], sides=sides, **fields)
 
 
 @gathering_remarks()
@@ -212,6 +237,7 @@ def prepare(
     text: Selection = None,
     keep: Selection = None,
     group: Name | None = None,
+    knowledge: Knowledge | None = None,
     memory_limit: float = np.inf,
     novelty: bool = False,
     whole_rows: int | None = None,
@@ -233,6 +259,7 @@ def prepare(
     weights = check_weights(sample_weight, n_given)
     given = as_array(y if task else None)
     classes, targets = _targets(given, task, n_given, weights)
+    sides = None if classes is not None or targets is None else censored_sides(given, targets)
     codes: list[list[float]] = []
     coded, unfinished = np.zeros(n_given, bool), None
     if task is not None and targets is not None and not keep_codes:
@@ -243,13 +270,18 @@ def prepare(
             real = np.setdiff1d(np.arange(len(classes)), targets[coded])
             classes, targets = classes[real], np.searchsorted(real, targets)
     if task == "regression" and targets is not None:
-        unfinished = table.take(np.flatnonzero(coded | np.isnan(targets).any(axis=1)))
+        unfinished = table.take(np.flatnonzero(coded | np.isnan(targets).all(axis=1)))
     counted = np.arange(n_given) if weights is None else np.flatnonzero(weights)
     if weights is not None and len(counted) < n_given:
         table, weights = table.take(counted), weights[counted]
         targets = None if targets is None else targets[counted]
+        sides = sides[counted] if sides is not None and sides[counted].any() else None
+    filled = targets
+    if task == "regression" and targets is not None:
+        filled = _without_gaps(targets, table.target_names or target_names(y, targets.shape[1]))
 
-    options = ColumnOptions.of(table, categorical, text, keep if encoder is None else None, group)
+    keep = keep if encoder is None else None
+    options = ColumnOptions.of(table, categorical, text, keep, group, knowledge or Knowledge())
     most_texts = np.inf
     if task and encoder is None:
         most_texts = affordable_texts(len(table), memory_limit, task)
@@ -266,7 +298,7 @@ def prepare(
             text_bytes=_TEXT_SHARE * memory_limit,
             most_texts=most_texts,
             task=task,
-            targets=targets,
+            targets=filled,
             novelty=novelty,
             whole_rows=whole_rows,
         )
@@ -274,7 +306,7 @@ def prepare(
     values = _training_values(encoder, typed)
     comparable = [sorted_codes(each) if isinstance(each, Distinct) else each for each in values]
     representatives, places, contested = _merge_duplicates(
-        encoder, comparable, targets, weights, len(table)
+        encoder, comparable, targets, sides, weights, len(table)
     )
     repeats_subjects = False
     if not table.checked:
@@ -289,9 +321,11 @@ def prepare(
             if group is None:
                 some = representatives[:_SUBJECT_ROWS]
                 repeats_subjects = check_subjects(table, encoder, columns, targets, some)
-    if targets is not None:
-        encoder = keep_best_texts(encoder, values, targets, representatives, most_texts)
-    expectations = Expectations.fit([typed[j] for j in encoder.used])
+    if filled is not None:
+        encoder = keep_best_texts(encoder, values, filled, representatives, most_texts)
+    cyclic = [j for j, role in options.roles.items() if role.kind == "periodic"]
+    periodic = [k for k, j in enumerate(encoder.used) if j in cyclic]
+    expectations = Expectations.fit([typed[j] for j in encoder.used], periodic)
     merged_into = np.full(n_given, -1)
     merged_into[counted] = places
     rows = encoder.assemble(values, representatives)
@@ -314,7 +348,18 @@ def prepare(
         unfinished=unfinished,
         repeats_subjects=repeats_subjects,
         is_lookup=targets is not None and _repeats_are_unavoidable(rows, counts, encoder.layout),
+        sides=None if sides is None else sides[representatives],
     )
+
+
+def _without_gaps(targets: Matrix, names: Sequence[Any]) -> Matrix:
+    """With each target's median where a row lacks it, for the rough checks of the columns."""
+    if not (gaps := np.isnan(targets)).any():
+        return targets
+    if gaps.all(axis=0).any():
+        name = names[int(np.argmax(gaps.all(axis=0)))]
+        raise InputError(f"no row has a value for the target {name!r}; leave that target out")
+    return np.where(gaps, np.nanmedian(targets, axis=0), targets)
 
 
 def _repeats_are_unavoidable(rows: Rows, counts: Vector, layout: Layout) -> bool:
@@ -389,6 +434,7 @@ def _merge_duplicates(
     encoder: Encoder,
     values: Sequence[Any],
     targets: NDArray[Any] | None,
+    sides: Sides | None,
     weights: Vector | None,
     n_rows: int,
 ) -> tuple[Indices, Indices, Mask]:
@@ -398,7 +444,14 @@ def _merge_duplicates(
         for column, each in zip(flat_values(values), flat_encoders(encoder.features), strict=True)
     ]
     counts = np.ones(n_rows) if weights is None else weights
-    return find_duplicates(features, _target_sources(targets, weights), counts)
+    observed = _target_sources(targets, weights)
+    if sides is not None:
+        observed += [(column + 1, None) for column in sides.T]
+    if encoder.auxiliary is not None:
+        given = values[encoder.used.index(encoder.auxiliary)]
+        if not np.isnan(given).all():
+            observed += _target_sources(given[:, None], weights)
+    return find_duplicates(features, observed, counts)
 
 
 def _target_sources(targets: NDArray[Any] | None, weights: Vector | None) -> list[Source]:
@@ -406,4 +459,8 @@ def _target_sources(targets: NDArray[Any] | None, weights: Vector | None) -> lis
         return []
     if targets.ndim == 1:
         return [(targets, None)]
-    return [(column, NumericEncoder.fit(column, weights)) for column in targets.T]
+    fitted = (NumericEncoder.fit(column, weights) for column in targets.T)
+    return [
+        (column, replace(each, marks_missing=True))
+        for column, each in zip(targets.T, fitted, strict=True)
+    ]

@@ -15,7 +15,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.inspection.candidates import Candidates
 from hyperkernels.kernels.metric import Metric, mean_differences
 from hyperkernels.linalg.cholesky import solve
-from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.base import FittedRegression
 from hyperkernels.model.runs import Hits
 from hyperkernels.model.variance import NOISE_FLOOR, Variance
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
@@ -34,7 +34,7 @@ _LEAST_VARIANCE = 1e-12
 _FAR_BELOW = -1e4  # deviations; further down, 1 + z Φ(z) / φ(z) is lost in rounding
 
 
-def hopes(model: Regression, pool: Rows, run: Rows, hits: Hits | None, target: int) -> Vector:
+def hopes(model: FittedRegression, pool: Rows, run: Rows, hits: Hits | None, target: int) -> Vector:
     """The function's mean at each row of the `pool`, moved towards the targets of nearby hits.
 
     A fit may well take the one hit of a screen for noise, and then learns nothing of which columns
@@ -49,7 +49,7 @@ def hopes(model: Regression, pool: Rows, run: Rows, hits: Hits | None, target: i
     distances_to = Metric(weights).against(hits.rows)
     reach = np.sort(distances_to(compared), axis=0)[_RUNS_ROUND_A_HIT] + _LEAST_VARIANCE
     misses = model.transforms[target](hits.targets[:, target]) - model.latent(hits.rows)[:, target]
-    return means + np.exp(-distances_to(pool) / reach) @ misses
+    return means + np.exp(-distances_to(pool) / reach) @ np.nan_to_num(misses)
 
 
 def best_batch(candidates: Candidates, means: Vector, best: float, count: int) -> Indices:
@@ -81,7 +81,7 @@ def best_batch(candidates: Candidates, means: Vector, best: float, count: int) -
     return belief.choose(worth, candidates.repeats + near / 2, crowded)
 
 
-def best_so_far(model: Regression, run: Rows, target: int, sign: float) -> float:
+def best_so_far(model: FittedRegression, run: Rows, target: int, sign: float) -> float:
     """The best mean of `sign` × the function among the runs, whose best target has luck in it."""
     return float(np.max(sign * model.latent(run[:_COMPARED_ROWS])[:, target]))
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.fixed_encoder import read_with
 from hyperkernels.inspection.shap import shapley_values
 from hyperkernels.model.model import Model
@@ -26,7 +27,7 @@ class Explanation:
     values : ndarray of shape (m, n_features) or (m, n_features, n_outputs)
         How far each column moves each answer from the base value.
     base_values : ndarray of shape (m,) or (m, n_outputs)
-        The mean answer for the training rows.
+        The mean answer for the training rows, at the row's own exposure if it has one.
     data : ndarray of shape (m, n_features)
         The cells of the rows as numbers, with NaN where one is missing. A date is in seconds since
         1970. A level or a text is its place among those of the m rows, in sorted order.
@@ -48,11 +49,16 @@ def explain(model: Model, table: Table, memory_limit: int) -> Explanation:
     encoder = model.encoder
     with gathering_remarks(), using_threads():
         background, (_, typed) = model.background, read_with(encoder, table)
+
+        def with_base(rows: Rows) -> Matrix:
+            """The base value is the last of each row's values."""
+            own = shapley_values(model.unit_outputs, rows, background, encoder.layout, memory_limit)
+            base = np.broadcast_to(background.base, (len(rows), 1, model.n_outputs))
+            return model.exposures(rows)[:, None, None] * np.concatenate([own, base], axis=1)
+
         values = model.answer(
             TypedTable(table.names, typed, table.row_numbers, checked=table.checked),
-            lambda rows: shapley_values(
-                model.outputs, rows, background, encoder.layout, memory_limit
-            ),
+            with_base,
             width=len(typed) * model.n_outputs,
         )
     # Numbers and dates that were given as text are taken as the model read them.
@@ -62,8 +68,8 @@ def explain(model: Model, table: Table, memory_limit: int) -> Explanation:
         for j, cells in enumerate(given)
     ]
     return Explanation(
-        np.moveaxis(model.shaped(np.moveaxis(values, 2, 1)), -1, 1),
-        model.shaped(np.tile(background.base, (len(values), 1))),
+        np.moveaxis(model.shaped(np.moveaxis(values[:, :-1], 2, 1)), -1, 1),
+        model.shaped(values[:, -1]),
         numeric_cells(read),
         shown_cells(given),
         [str(column.name) for column in model.columns],

@@ -58,10 +58,15 @@ def _read_runs(
 
 def find_hits(training: Training) -> Hits | None:
     """The rows whose targets lie far beyond all others, if there are any."""
-    far = np.flatnonzero(far_out(training.targets) | _stand_alone(training.targets))
+    if not training.is_plain:  # a far target may then be a long exposure or a large error
+        return None
+    filled = np.where(
+        np.isnan(training.targets), np.nanmedian(training.targets, 0), training.targets
+    )
+    far = np.flatnonzero(far_out(training.targets) | _stand_alone(filled))
     if not len(far):
         return None
-    order = np.argsort(training.targets[far], axis=0)
+    order = np.argsort(filled[far], axis=0)
     farthest = far[np.union1d(order[:_MOST_HITS], order[-_MOST_HITS:])]
     return Hits(training.rows[farthest], training.targets[farthest])
 

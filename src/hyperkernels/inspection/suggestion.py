@@ -38,9 +38,9 @@ def suggest(
     with gathering_remarks():
         regression, targets = next(each for each in parts_of(model.task) if place in each[1])
         run, own = model.neighbours.rows, int(np.searchsorted(targets, place))
-        pool, offered = _candidates(model, table, regression.uncertainty.variance)
+        pool, offered = _candidates(model, table, regression.variance)
         if goal == "learn":
-            return most_telling_batch(offered, regression.uncertainty.noise, count)
+            return most_telling_batch(offered, regression.typical_noise, count)
         hits = model.hits and replace(model.hits, targets=model.hits.targets[:, targets])
         means = _SIGNS[goal] * hopes(regression, pool, run, hits, own)
         return best_batch(offered, means, best_so_far(regression, run, own, _SIGNS[goal]), count)

@@ -16,6 +16,7 @@ from hyperkernels.learning.hyperparameters import Hyperparameters
 from hyperkernels.learning.objective import Evaluation, Objective
 from hyperkernels.learning.prior import DefaultPrior, Prior
 from hyperkernels.learning.qualities.base import Quality
+from hyperkernels.learning.qualities.noise import NoisyQuality
 from hyperkernels.learning.qualities.regression import SeparateNoiseEvidence, SharedNoiseEvidence
 from hyperkernels.learning.result import Curvature
 from hyperkernels.learning.schedule import affordable_steps
@@ -68,15 +69,17 @@ class LearningState(Hyperparameters):
         quality: Callable[[Sample], Quality],
     ) -> Self:
         of_kernel, of_noise = objective.split(found.params)
-        judge, noise, tempering, ridges = objective.quality, 0.0, 0.0, None
+        judge, known, tempering, ridges = objective.quality, 0.0, 0.0, None
         if isinstance(judge, SharedNoiseEvidence):
-            noise, tempering = judge.noise(of_noise), judge.tempering(of_noise)
+            known, tempering = judge.known_noise, judge.tempering(of_noise)
+        noise = judge.noise(of_noise) + known if isinstance(judge, NoisyQuality) else 0.0
         if isinstance(judge, SeparateNoiseEvidence):
             log_ridges = np.mean([np.log(each.ridges) for each in found.solutions], axis=0)
             noise, ridges = float(np.exp(log_ridges.mean())), np.exp(log_ridges)
         return cls(
             kernel=prior.kernel(of_kernel),
             noise=noise,
+            known_noise=known,
             tempering=tempering,
             ridges=ridges,
             prior=prior,
@@ -193,6 +196,8 @@ def _params(start: Hyperparameters, prior: DefaultPrior, quality: Quality) -> Ve
     own = quality.start
     if isinstance(quality, SharedNoiseEvidence):
         own = quality.params_of(start.noise, start.tempering)
+    elif isinstance(quality, NoisyQuality):
+        own = quality._params_of(start.noise)
     return np.append(prior.params_of(start.kernel), own)
 
 

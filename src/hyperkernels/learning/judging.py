@@ -136,22 +136,30 @@ def _simpler(usual: LearningState, layout: Layout) -> list[Learner]:
 
 
 def optimism_of_evidence(learned: LearningState, blocks: Sequence[Sample]) -> float:
-    """For a kernel that has no residuals of least squares, from one fold of its `blocks`.
-
-    Minus the log probability of the fold's targets, given the others, is the evidence of all rows
-    less that of the others. It is taken to grow as squared residuals do.
-    """
-    rest = [block[np.arange(len(block)) % N_FOLDS != N_FOLDS // 2] for block in blocks]
-    if sum(map(len, rest)) < LEAST_ROWS:
-        return 0.0
-    relearned = relearn(learned, rest, _DEAR_STEPS)
-    seen = learned.value - _penalty(learned) - evidence_of(learned, rest).sum()
-    unseen = evidence_of(relearned, blocks).sum() - (relearned.value - _penalty(relearned))
+    """For a kernel of labels, whose loss is taken to grow as squared residuals do."""
+    seen, unseen = held_out_losses(learned, blocks)
     return float(np.sqrt(max(unseen / seen, 1.0))) - 1 if seen > 0 else 0.0
 
 
-def _penalty(learned: LearningState) -> float:
-    return learned.prior.penalty(learned.params)[0]
+def held_out_losses(learned: LearningState, blocks: Sequence[Sample]) -> tuple[float, float]:
+    """Of one fold of the `blocks`: by `learned`, and by a kernel that has forgotten the fold.
+
+    Minus the log probability of the fold's targets, given the others, is the evidence of all rows
+    less that of the others.
+    """
+    rest = [block[np.arange(len(block)) % N_FOLDS != N_FOLDS // 2] for block in blocks]
+    if sum(map(len, rest)) < LEAST_ROWS:
+        return 0.0, 0.0
+    relearned = relearn(learned, rest, _DEAR_STEPS)
+    seen = learned.value - _penalty(learned, rest[0]) - evidence_of(learned, rest).sum()
+    unseen = evidence_of(relearned, blocks).sum() - (relearned.value - _penalty(relearned, rest[0]))
+    return seen, unseen
+
+
+def _penalty(learned: LearningState, block: Sample) -> float:
+    cut = len(learned.prior.start)
+    of_noise = learned.quality(block).penalty(learned.params[cut:])[0]
+    return learned.prior.penalty(learned.params[:cut])[0] + of_noise
 
 
 def is_wide(layout: Layout, n_rows: int) -> bool:

@@ -39,6 +39,7 @@ _MOST_ROUNDS, _JUDGING_DRAWS = 3, 3
 # gains: about so many nats, shared among all rows.
 _GAIN_TO_GO_ON, _NATS_OF_NOISE = 0.03, 60.0
 _UNEXPLAINED_LOG_ODDS = 0.25  # in the kernel's units, for a quality that learns no noise
+_MOST_UNEXPLAINED = 10.0  # the dispersion of counts has no limit
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,9 @@ def learn_from_all_rows(
             if grouped
             else subsample(sample.labels, _POOL_ROWS)
         ]
-    unexplained = schedule.adam_share * (learned.noise or _UNEXPLAINED_LOG_ODDS)
+    unexplained = schedule.adam_share * (
+        min(learned.noise, _MOST_UNEXPLAINED) or _UNEXPLAINED_LOG_ODDS
+    )
     prior = ExtendedPrior(learned.prior, learned.kernel.metric, unexplained, effort.more_series)
     cut, informative = len(learned.prior.start), _informative(sample)
     near_rows = min(effort.near_rows, len(sample) // _LEAST_NEIGHBOURHOODS, budget.expert_rows)

@@ -36,6 +36,9 @@ _GROUP_SPREAD = 1.5
 _CONTRAST_SPREADS = (1.0, 0.6)
 _NORMAL_SHARE = 0.25
 
+# A monotone column stays out of the metric, so its additive term must carry all of its effect.
+_ADDITIVE_ONLY = 1.0
+
 _SERIES_START = np.array([0.5, -1.0, -2.0, -3.0])
 _HARMONIC = 0.4 * 0.6 ** np.arange(4)
 _NORM_WEIGHT = 0.02
@@ -79,6 +82,8 @@ class DefaultPrior:
         of_texts = np.repeat(_TEXT_MEANS[:, None] - np.log(max(n_texts, 1)), n_texts, axis=1)
         of_texts[:, [text.is_blank for text in rows.texts]] = -np.inf
         self._log_means = np.where(used, np.hstack([means, of_texts]), -np.inf).ravel()
+        constrained = layout.constrained
+        self._log_means.reshape(2, -1)[:, constrained] += np.array([[-np.inf], [_ADDITIVE_ONLY]])
         self._loadings = _loadings(views, owners, n_columns, n_texts)
         if layout.group is not None:
             places = sum(rows.widths[:2]) + layout.group + np.array([0, n_features])
@@ -92,7 +97,8 @@ class DefaultPrior:
             self._loadings = sparse.hstack([self._loadings, contrasts], format="csr")
         self.layout = layout
         self._by_loadings = self._loadings.T.tocsr()
-        self._directions = _directions(rows.numbers, scores) if mixed else None
+        unmixed = np.union1d(scores, layout.monotone)
+        self._directions = _directions(rows.numbers, unmixed) if mixed else None
         n_mixing = 0 if self._directions is None else self._directions.size
         n_weights = self._loadings.shape[1]
         self._cuts = [n_weights, n_weights + n_mixing]
@@ -195,12 +201,13 @@ def _contrasts(scores: Indices, n_features: int) -> sparse.csr_array:
     return sparse.csr_array((sizes, (np.tile(places.ravel(), 2), by)), shape=shape)
 
 
-def _directions(numbers: Matrix, scores: Indices) -> Matrix | None:
+def _directions(numbers: Matrix, unmixed: Indices) -> Matrix | None:
     """The map from numbers to whitened directions, scaled by the prior deviation of the mixing.
 
-    Normal `scores` add no direction of their own, as they nearly repeat their z-scores.
+    The `unmixed` numbers add no direction of their own: normal scores, which nearly repeat their
+    z-scores, and those of monotone columns.
     """
-    own = np.delete(np.arange(numbers.shape[1]), scores)
+    own = np.delete(np.arange(numbers.shape[1]), unmixed)
     n, p = len(numbers), len(own)
     if not 1 < p <= _MAX_MIXED:
         return None

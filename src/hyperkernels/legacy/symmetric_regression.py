@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.legacy.untilted_regression import UntiltedRegression
-from hyperkernels.model.regression.fitted import Latent
+from hyperkernels.model.regression.base import Latent
 from hyperkernels.model.regression.transform import MASSES, NODES, TargetTransform
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable

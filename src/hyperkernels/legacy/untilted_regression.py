@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyperkernels.data.rows import Rows
-from hyperkernels.model.regression.fitted import Latent, QuantileFunction, Regression, confined
+from hyperkernels.model.regression.base import Latent
+from hyperkernels.model.regression.fitted import QuantileFunction, Regression, confined
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.storage.registry import storable
 
@@ -17,7 +18,8 @@ class UntiltedRegression(Regression):
 
     def latent_at(self, rows: Rows) -> Latent:
         values = self.latent(rows)
-        return Latent(values, np.zeros_like(values), np.zeros_like(values))
+        no_gaps = np.zeros_like(values)
+        return Latent(values, no_gaps, no_gaps, self.means_of(values))
 
     def draws_follow_quantiles(self, *, noise: bool) -> bool:
         return False

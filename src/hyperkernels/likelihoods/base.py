@@ -32,6 +32,10 @@ class Likelihood(ABC):
         """The loss's third derivative, which only the gradient of the evidence needs."""
         return 0.0
 
+    def normaliser(self, observed: Observations) -> Matrix | float:
+        """What the loss lacks of −log p(y | f). Only the learning of a noise needs it."""
+        return 0.0
+
     def intercept(self, observed: Observations) -> float:
         """The prior mean of the latent value, to which a fit returns far from its rows."""
         return 0.0

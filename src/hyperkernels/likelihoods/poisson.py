@@ -1,6 +1,7 @@
 """Counts, whose latent value is the logarithm of their rate."""
 
 import numpy as np
+from scipy.special import betaln
 
 from hyperkernels.data.sample import Observations
 from hyperkernels.likelihoods.base import Likelihood, Terms
@@ -8,26 +9,53 @@ from hyperkernels.runtime.arrays import Matrix
 
 # A Newton step may overshoot by far. These limits keep its loss finite, so that it is halved.
 _LOG_MEANS = (-30.0, 100.0)
+_NO_DISPERSION = 1e-100
 
 
 class Poisson(Likelihood):
-    """μ − y log μ, where log μ = f + offset. A row's offset is the logarithm of its exposure."""
+    """A count of mean μ, where log μ = f + offset. The offset is the logarithm of the exposure.
+
+    To allow for overdispersion, each row's rate has a gamma factor of mean 1, whose variance is the
+    `dispersion` α. The count is then negative binomial, with the variance μ + α μ². As α nears 0
+    the loss becomes Poisson's, μ − y log μ.
+
+    An `inflation` φ multiplies that variance, which makes the loss a quasi-likelihood.
+    """
 
     name = "Poisson"
 
+    def __init__(self, dispersion: float = _NO_DISPERSION, inflation: float = 1.0) -> None:
+        self.dispersion, self.inflation = dispersion, inflation
+
     def terms(self, observed: Observations, latent: Matrix) -> Terms:
-        log_means = (latent + _offsets(observed)).clip(*_LOG_MEANS)
+        counts, alpha = observed.targets, self.dispersion
+        log_means = _log_means(observed, latent)
         means = np.exp(log_means)
-        return Terms(means - observed.targets * log_means, means - observed.targets, means)
+        loss = (counts + 1 / alpha) * np.log1p(alpha * means) - counts * log_means
+        spread = 1 + alpha * means
+        gradient, curvature = (
+            (means - counts) / spread,
+            means / spread * (1 + alpha * counts) / spread,
+        )
+        return Terms(*(each / self.inflation for each in (loss, gradient, curvature)))
 
     def curvature_slope(self, observed: Observations, latent: Matrix) -> Matrix:
-        return self.terms(observed, latent).curvature
+        excess = self.dispersion * np.exp(_log_means(observed, latent))
+        return self.terms(observed, latent).curvature * (1 - excess) / (1 + excess)
+
+    def normaliser(self, observed: Observations) -> Matrix:
+        counts, size = observed.targets, 1 / self.dispersion
+        return betaln(counts + 1, size) + np.log(counts + size) + counts * np.log(size)
 
     def intercept(self, observed: Observations) -> float:
         """The logarithm of the overall rate. Half an event more keeps it finite."""
         events = observed.weights @ observed.targets[:, 0] + 0.5
         exposure = observed.weights @ np.exp(_offsets(observed)[:, 0])
         return float(np.log(events / exposure)) if exposure else 0.0
+
+
+def _log_means(observed: Observations, latent: Matrix) -> Matrix:
+    return (latent + _offsets(observed)).clip(*_LOG_MEANS)
 
 
 def _offsets(observed: Observations) -> Matrix:

@@ -10,6 +10,7 @@ from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.model.expansion import Predictor
 from hyperkernels.model.groups import KnownGroups, merge_groups, split_by_group
 from hyperkernels.model.held_out import HeldOut
+from hyperkernels.model.monotone import without_monotone_columns
 from hyperkernels.model.recall import Recall
 from hyperkernels.model.unknowns import Unknowns
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
@@ -50,7 +51,8 @@ class Classification:
             for at, found in self.unknowns.imputed(self._scores, rows):
                 scores[at] = logsumexp(log_softmax(found, axis=2), axis=1)
             if rows.excess is not None:
-                far = np.flatnonzero(odds := self.unknowns.odds_against(rows))
+                odds = self.unknowns.odds_against(without_monotone_columns(self.scores, rows))
+                far = np.flatnonzero(odds)
                 pull = np.log(odds[far, None] * self.base_rates)
                 scores[far] = np.logaddexp(log_softmax(scores[far], axis=1), pull)
         logits = np.full((len(rows), n_classes), -np.inf)

@@ -5,7 +5,7 @@ caller's frame, array or dicts into one is the job of the estimators and the com
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -24,8 +24,10 @@ from hyperkernels.model.classification import Classification
 from hyperkernels.model.neighbours import Neighbours
 from hyperkernels.model.novelty.fitted import Novelty
 from hyperkernels.model.reader import RowFunction, TableReader
+from hyperkernels.model.regression.censored import CensoredRegression
 from hyperkernels.model.regression.predictive import Predictive
 from hyperkernels.model.regression.several import AnyRegression, parts_of
+from hyperkernels.model.regression.survival import SURVIVAL_LEVELS
 from hyperkernels.model.runs import Hits, Unfinished
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.remarks import gathering_remarks
@@ -49,6 +51,7 @@ class Model(ABC):
     importances: each input column's share; they sum to 1.
     target_names: the targets' names, or else their positions.
     id_names: the columns that `hyperkernels predict` copies to its output.
+    event_name, weight_name: the columns of a labelled file that hold events and weights, if any.
     keep_outliers: whether every target was taken as it stood, even a code such as −999.
     repeats_subjects: whether several rows shared a subject, for which no group was named.
     warnings: those of the fit.
@@ -60,6 +63,8 @@ class Model(ABC):
     importances: Vector
     target_names: list[Any]
     id_names: list[Any] = field(default_factory=list)
+    event_name: Name | None = None
+    weight_name: Name | None = None
     keep_outliers: bool = False
     repeats_subjects: bool = False
     warnings: tuple[str, ...] = ()
@@ -85,6 +90,15 @@ class Model(ABC):
     def outputs(self, rows: Rows) -> Matrix:
         """The means, probabilities or scores; shape (m, q)."""
 
+    def unit_outputs(self, rows: Rows) -> Matrix:
+        """The `outputs` for an exposure of 1, which depend on the features alone."""
+        return self.outputs(replace(rows, auxiliary=None))
+
+    def exposures(self, rows: Rows) -> Vector:
+        """The factor between `unit_outputs` and `outputs`."""
+        has_exposure = self.encoder.auxiliary_kind == "exposure"
+        return rows.auxiliary_or(1.0) if has_exposure else np.ones(len(rows))
+
     def shaped(self, by_output: Matrix) -> Matrix:
         """Without the second axis, that of the outputs, if the caller expects a single one."""
         return by_output
@@ -107,7 +121,7 @@ class Model(ABC):
     def background(self) -> Background:
         """The rows against which answers are explained."""
         rows, weights = self.neighbours.rows, self.neighbours.weights
-        return Background.of(self.outputs, self.kernel, rows, weights)
+        return Background.of(self.unit_outputs, self.kernel, rows, weights)
 
 
 @storable("RegressionModel")
@@ -137,8 +151,20 @@ class RegressionModel(Model):
     def allows_for_optimism(self) -> bool:
         return parts_of(self.task)[0][0].unknowns is not None
 
+    @property
+    def is_censored(self) -> bool:
+        """Whether any target of the fit gave only a limit."""
+        return any(isinstance(part, CensoredRegression) for part, _ in parts_of(self.task))
+
     def outputs(self, rows: Rows) -> Matrix:
         return Predictive(self.task, rows).mean()
+
+    def survival(self, table: Table, times: Matrix) -> Matrix:
+        """The probability that each target exceeds each of its `times`; shape (m, q, times)."""
+        width = self.n_outputs * max(times.shape[1], len(SURVIVAL_LEVELS))
+        return self.answer(
+            table, lambda rows: Predictive(self.task, rows).survival(times), width=width
+        )
 
     def shaped(self, by_output: Matrix) -> Matrix:
         return by_output[:, 0] if self.flat_target else by_output

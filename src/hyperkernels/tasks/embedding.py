@@ -22,6 +22,7 @@ from hyperkernels.learning.embedding.training import CHECKS, Loss, train_embeddi
 from hyperkernels.learning.schedule import Schedule
 from hyperkernels.model.embedding import Embedding
 from hyperkernels.model.expansion import Predictor, Stack
+from hyperkernels.model.monotone import MonotoneSum
 from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
@@ -80,15 +81,26 @@ def stack_with_embedding(
     others = base.scores.copy()
     others[base.repeated] = base.function(base.validation.rows[base.repeated])
 
+    # The terms of monotone columns are the same for every member of the stack.
+    function: Predictor = base.function
+    whole: Callable[[Predictor], Predictor] = _as_it_is
+    if isinstance(monotone := function, MonotoneSum):
+        function, whole = monotone.free, lambda free: replace(monotone, free=free)
+        terms, gradient = monotone.terms(sample.rows), loss.gradient
+        loss = Loss(
+            lambda at, outputs: gradient(at, outputs + terms[at]),
+            loss.intercepts - terms.mean(axis=0),
+        )
+
     def train(places: Indices, unused: Indices) -> list[Embedding]:
         judged, used = base.validation[places], np.delete(np.arange(len(sample)), unused)
-        gain = partial(_gain, stacker_of(judged), others[places].T)
+        gain = partial(_gain, stacker_of(judged), others[places].T, whole)
         with stage("Learning an embedding", _PAIR * CHECKS) as advance:
             pair = parallel_map(
                 lambda random: train_embedding(encoded, used, loss, gain, steps, random, advance),
                 budget.random.spawn(_PAIR),
             )
-        own[places] = np.mean([each(judged.rows) for each in pair], axis=0)
+        own[places] = np.mean([whole(each)(judged.rows) for each in pair], axis=0)
         return pair
 
     share, gain, covered = 0.0, 0.0, np.empty(0, np.intp)
@@ -104,7 +116,7 @@ def stack_with_embedding(
         return base
     shares = np.append(1 - share, np.full(len(members), share / len(members)))
     return Validated(
-        Stack((base.function, *members), shares),
+        whole(Stack((function, *members), shares)),
         replace(base.holdout, rows=base.holdout.rows[covered]),
         base.validation[covered],
         (1 - share) * base.scores[covered] + share * own[covered],
@@ -134,9 +146,15 @@ def _folds(holdout: Holdout, n_rows: int, validates_all: bool) -> list[tuple[Ind
     return folds if validates_all else folds[:_FOLDS]
 
 
-def _gain(stacker: Stacker, others: Matrix, embedding: Embedding) -> float:
+def _as_it_is(function: Predictor) -> Predictor:
+    return function
+
+
+def _gain(
+    stacker: Stacker, others: Matrix, whole: Callable[[Predictor], Predictor], embedding: Embedding
+) -> float:
     """Of the best stack of an embedding with the `others`' scores, in units of its price."""
-    change, alone = embedding(stacker.validation.rows).T - others, stacker.loss(others)[0]
+    change, alone = whole(embedding)(stacker.validation.rows).T - others, stacker.loss(others)[0]
     least = min(stacker.loss(others + each * change)[0] for each in _TRIED_SHARES)
     return (alone - least) / price_of(stacker, alone)
 

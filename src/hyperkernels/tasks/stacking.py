@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 
 from hyperkernels.data.sample import Sample
+from hyperkernels.likelihoods.base import Likelihood
 from hyperkernels.model.class_pairs import ClassPairs
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.tasks.calibration import LogLoss, fit_softmax, left_out_logits, moderation
@@ -97,6 +98,32 @@ class NumberStacker(Stacker):
 
     def nats_per_percent(self, loss: float) -> float:
         return len(self.validation) / 200
+
+
+class LikelihoodStacker(Stacker):
+    """The loss is that of the `likelihood` at the scores, which are latent values."""
+
+    def __init__(self, likelihood: Likelihood, validation: Sample) -> None:
+        super().__init__(validation)
+        self._likelihood = likelihood
+
+    def judge(self, scores: Matrix) -> HeldOutScores:
+        return HeldOutScores(scores.T, 1.0, np.zeros(1), self.loss(scores.T)[0])
+
+    def loss(self, values: Matrix) -> tuple[float, Matrix]:
+        weights = self.validation.weights
+        terms = self._likelihood.terms(self.validation.observed, values.T)
+        return float(weights @ terms.loss[:, 0]), weights * terms.gradient.T
+
+    def nats_per_percent(self, loss: float) -> float:
+        return self.validation.weights.sum() / 200
+
+    def with_optimism(self, scores: Matrix, nats: float) -> Matrix:
+        """Moved away from their targets, so that the loss of each row grows by so many `nats`."""
+        _, gradient, curvature = self._likelihood.terms(self.validation.observed, scores)
+        # A row's pull on its own score grows with its gradient, and falls with its curvature.
+        direction = gradient / (curvature + curvature.mean())
+        return scores + direction * nats / (np.mean(gradient * direction) + 1e-12)
 
 
 class LabelStacker(Stacker):

@@ -1,6 +1,6 @@
 """Statistics of the training columns, and warnings about new rows that do not fit them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -34,6 +34,7 @@ _FAR = (
     "values lie far outside those that the model learned from, so the answers are guesses: {}; "
     "check that they are in the unit of the fit"
 )
+_BLANK = "rows that lack an exposure get the rate, and not a count: {}; fill it in"
 _EMPTY = (
     "a column that was filled at fit is wholly or mostly empty: {}; the answers do not allow "
     "for that, so fill it in or fit without it"
@@ -62,8 +63,8 @@ class Expectations:
     empty_rows: bool
 
     @classmethod
-    def fit(cls, used: Sequence[Typed]) -> Self:
-        """Fit to the used columns of the training table."""
+    def fit(cls, used: Sequence[Typed], periodic: Collection[int] = ()) -> Self:
+        """Fit to the used columns of the training table. No value of a `periodic` one is far."""
         missing, unseen, tiny, tiny_share = np.zeros((4, len(used)))
         low, high = np.full(len(used), -np.inf), np.full(len(used), np.inf)
         empty: Any = True
@@ -74,7 +75,7 @@ class Expectations:
                 # The share of levels seen once is the Good–Turing estimate of the unseen share.
                 singletons = np.count_nonzero(column.values.counts == 1)
                 unseen[k] = singletons / len(absent) * (singletons >= MIN_SINGLETONS)
-            elif column.kind == "number":
+            elif column.kind == "number" and k not in periodic:
                 low[k], high[k] = fences(distinct := sampled_values(column.values))
                 if len(sizes := np.sort(np.abs(distinct[distinct != 0]))):
                     tiny[k] = _TINY * sizes[int(_SMALL_SHARE * len(sizes))]
@@ -108,6 +109,9 @@ class UnexpectedCells:
         for k, column in typed.items():
             read, low, high = values[k], self._expected.low[k], self._expected.high[k]
             cells = column.values
+            if self._encoder.used[k] == self._encoder.auxiliary:
+                self._add("blank", k, table, missing_cells(cells))
+                continue
             if self._encoder.used[k] == self._encoder.group:  # new groups are expected
                 empty = empty & missing_cells(cells)
                 continue
@@ -149,6 +153,7 @@ class UnexpectedCells:
     def tell(self) -> None:
         """Warn about each count that is improbable for rows like the training rows."""
         concerns = {"unseen": _UNSEEN, "missing": _EMPTY, "code": CODES, "far": _FAR, "tiny": _FAR}
+        concerns["blank"] = _BLANK
         for (problem, k), cells in self._found.items():
             if problem == "empty":
                 others = and_more(cells.count - 1)
@@ -160,6 +165,8 @@ class UnexpectedCells:
     def _is_unexpected(self, problem: str, k: int, count: int) -> bool:
         if problem == "code":  # only if such codes make up most of the far values
             return 2 * count > self._found["far", k].count
+        if problem == "blank":  # a column that is wholly empty asks for rates
+            return self._encoder.auxiliary_kind == "exposure" and count < self._n_rows
         most = 2 * count > self._n_rows
         if problem == "missing":
             share = self._expected.missing[k]

@@ -91,7 +91,11 @@ def check_leaks(
         return
     ordered = np.array([typed[j].kind == "number" for j in encoder.used])
     found: set[int] = set()
-    for target in targets[sample].reshape(len(sample), -1).T[:_TARGETS_COMPARED]:
+    offered = sample
+    for column in targets[offered].reshape(len(offered), -1).T[:_TARGETS_COMPARED]:
+        sample, target = offered[~np.isnan(column)], column[~np.isnan(column)]
+        if not len(sample):
+            continue
         found.update(find_leaks(values, ordered, sample, target, labels=targets.ndim == 1))
         places = np.unique(target, return_inverse=True)[1]
         for k, j in enumerate(encoder.used):
@@ -102,7 +106,7 @@ def check_leaks(
                 if filled_for_one_class(filled, places, len(values)):
                     found.add(k)
     for k in sorted(found):
-        if encoder.used[k] != encoder.group and not _is_evenly_spaced(values[k]):
+        if encoder.used[k] not in encoder.optional and not _is_evenly_spaced(values[k]):
             j, row = encoder.used[k], int(np.argmin(missing_cells(typed[encoder.used[k]].values)))
             as_written = typed[j].kind in ("number", "category") and not typed[j].notation.origin
             cell = cell_value(typed[j].values, row) if as_written else None
@@ -114,6 +118,7 @@ def check_subjects(
 ) -> bool:
     """Whether these `rows` repeat subjects; warn if so. `values` has each used column's."""
     first = targets[rows].reshape(len(rows), -1)[:, 0]
+    rows, first = rows[~np.isnan(first)], first[~np.isnan(first)]
     found = subject_columns([encoder.columns[j] for j in encoder.used], values, rows, first)
     for k in found:
         remark(_SUBJECTS, table.names[encoder.used[k]])

@@ -34,6 +34,12 @@ def flat_encoders(
     ]
 
 
+def direction_of(feature: ColumnEncoder) -> int:
+    """1 if the answer must rise with this column, −1 if it must fall, and else 0."""
+    first = flat_encoders([feature])[0]
+    return first.direction if isinstance(first, NumericEncoder) else 0
+
+
 def flat_values(values: Sequence[Any]) -> list[Any]:
     """The values that go with `flat_encoders`."""
     return [

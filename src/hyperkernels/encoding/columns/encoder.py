@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from hyperkernels.data.rows import Layout, Rows
-from hyperkernels.encoding.columns.assembly import Assembly, ColumnEncoder
+from hyperkernels.encoding.columns.assembly import Assembly, ColumnEncoder, direction_of
 from hyperkernels.encoding.columns.categories import (
     CategoryEncoder,
 )
@@ -27,6 +27,9 @@ from hyperkernels.tables.records import Keys
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Kind, Typed
 
+AUXILIARY_KINDS = ("exposure", "error")
+"""Of the columns that are read, but are no features."""
+
 
 @storable("Column")
 @dataclass(frozen=True)
@@ -34,17 +37,24 @@ class Column:
     """What was understood of one input column.
 
     name: its name, or its position if it has none.
-    kind: "number", "date", "category", "vector", "text" or "group".
+    kind: "number", "date", "category", "vector", "text", "group", "exposure" or "error".
     left_out: None if it is used; otherwise "empty", "constant" or "identifier".
     """
 
     name: Name
-    kind: Kind | Literal["text", "group"]
+    kind: Kind | Literal["text", "group", "exposure", "error"]
     left_out: str | None = None
+
+    @property
+    def is_feature(self) -> bool:
+        """Whether a model's kernel sees it."""
+        return self.left_out is None and self.kind not in AUXILIARY_KINDS
 
     @property
     def read_as(self) -> Kind:
         """The cells of text and of groups are read like those of a category."""
+        if self.kind == "exposure" or self.kind == "error":
+            return "number"
         return "category" if self.kind == "text" or self.kind == "group" else self.kind
 
 
@@ -73,15 +83,31 @@ class Encoder:
         """The position of the column of groups, if one is used."""
         return next((j for j in self.used if self.columns[j].kind == "group"), None)
 
-    def lacking_group(self, names: Collection[Name]) -> int | None:
-        """The position of the column of groups, if `names` lacks it, as new rows may."""
-        groups = (j for j, column in enumerate(self.columns) if column.kind == "group")
-        return next((j for j in groups if self.columns[j].name not in names), None)
+    @cached_property
+    def auxiliary(self) -> int | None:
+        """The position of the column of exposures or of errors, if there is one."""
+        return next((j for j in self.used if self.columns[j].kind in AUXILIARY_KINDS), None)
+
+    @property
+    def auxiliary_kind(self) -> str | None:
+        """That column's: "exposure" or "error"."""
+        return None if self.auxiliary is None else self.columns[self.auxiliary].kind
+
+    @cached_property
+    def optional(self) -> list[int]:
+        """The positions of the columns that new rows may lack."""
+        return [
+            j for j, each in enumerate(self.columns) if each.kind in ("group", *AUXILIARY_KINDS)
+        ]
+
+    def lacking(self, names: Collection[Name]) -> list[int]:
+        """The `optional` columns that are not among these `names`."""
+        return [j for j in self.optional if self.columns[j].name not in names]
 
     @cached_property
     def keys(self) -> Keys:
         """Finds the columns in rows that come as dicts."""
-        needed = [j for j in self.used if j != self.group]
+        needed = [j for j in self.used if j not in self.optional]
         vectors = any(column.kind == "vector" for column in self.columns)
         return Keys([column.name for column in self.columns], needed, vectors=vectors)
 
@@ -105,7 +131,11 @@ class Encoder:
                 components[np.append(numbers, ranks) == j] = np.concatenate(own)
         scored = [isinstance(f, NumericEncoder) and len(f.normal_scores) > 0 for f in self.features]
         scores = np.searchsorted(numbers, used[np.array(scored, bool)]) + 1
-        return Layout(numbers, ranks, codes, len(self.columns), texts, group, components, scores)
+        signs = np.array(list(map(direction_of, self.features)), np.intp)
+        monotone = np.searchsorted(numbers, used[signs != 0]), signs[signs != 0]
+        return Layout(
+            numbers, ranks, codes, len(self.columns), texts, group, components, scores, *monotone
+        )
 
     @cached_property
     def _widths(self) -> Indices:
@@ -148,7 +178,17 @@ class Encoder:
         """Some rows of what `values` returned, as the kernels see them. `new` ones are to be
         answered, and so record what the training rows never showed.
         """
-        return self._assembly(values, which, new=new)
+        rows = self._assembly(values, which, new=new)
+        if self.auxiliary is None:
+            return rows
+        given = np.asarray(values[self.used.index(self.auxiliary)][which], np.float64)
+        if (wrong := (given < 0) | np.isinf(given)).any():
+            column = self.columns[self.auxiliary]
+            raise InputError(
+                f"the column {column.name!r} has {given[wrong][0]:g}, and an {column.kind} is a "
+                "finite number of at least 0; mend the cell, or leave its row out"
+            )
+        return replace(rows, auxiliary=given)
 
     @cached_property
     def _assembly(self) -> Assembly:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from hyperkernels.data.weights import tally
-from hyperkernels.encoding.columns.assembly import ColumnEncoder
+from hyperkernels.encoding.columns.assembly import ColumnEncoder, direction_of
 from hyperkernels.encoding.columns.components import ComponentEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.numbers import CYCLES, MONTH, NumericEncoder
@@ -30,6 +30,8 @@ def enriched(encoder: Encoder, typed: Sequence[Typed], weights: Vector | None) -
 
     def enrich(k: int) -> ColumnEncoder:
         feature, kind = encoder.features[k], encoder.columns[encoder.used[k]].kind
+        if kind == "date" and direction_of(feature):
+            return feature
         if kind == "date" and isinstance(feature, ComponentEncoder):  # an instant, and its clock
             instant, clock = feature.scales
             return ComponentEncoder((instant, _with_month(clock, values[k][:, 1])))

@@ -1,7 +1,7 @@
 """Fitting an `Encoder`: choosing an encoder for each column, or a reason to leave it out."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -22,6 +22,7 @@ from hyperkernels.encoding.columns.identifiers import (
     is_clock,
     is_identifier,
 )
+from hyperkernels.encoding.columns.knowledge import Knowledge, Role
 from hyperkernels.encoding.columns.numbers import NumericEncoder, amplified
 from hyperkernels.encoding.columns.text import MAX_CHARACTERS, TextEncoder, affordable_characters
 from hyperkernels.encoding.columns.text_detection import Strings
@@ -56,12 +57,14 @@ class ColumnOptions:
     text: read as text, even if they look like categories.
     keep: used even if they look like identifiers.
     group: the column that names each row's group. It is among the `categorical`.
+    roles: what else is known of some columns.
     """
 
     categorical: Collection[int] = ()
     text: Collection[int] = ()
     keep: Collection[int] = ()
     group: int | None = None
+    roles: Mapping[int, Role] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -71,6 +74,7 @@ class ColumnOptions:
         text: Selection,
         keep: Selection,
         group: Name | None,
+        knowledge: Knowledge,
     ) -> Self:
         """From the estimators' options. A column whose kind is declared is always kept."""
         categories, texts = set(table.positions(categorical)), set(table.positions(text))
@@ -82,8 +86,9 @@ class ColumnOptions:
                 f"the column {table.names[both[0]]!r} is named as text and as categorical; "
                 "choose one"
             )
-        used = categories | texts | set(table.positions(keep))
-        return cls(categorical=categories, text=texts, keep=used, group=grouped_by)
+        roles = knowledge.roles(table)
+        used = categories | texts | set(table.positions(keep)) | set(roles)
+        return cls(categorical=categories, text=texts, keep=used, group=grouped_by, roles=roles)
 
     @property
     def declared(self) -> set[int]:
@@ -116,6 +121,8 @@ def fit_encoder(
     positions, n_rows = range(len(names)), len(typed[0].values)
     if n_components := sum(column.notation.width for column in typed):
         check_shape(n_rows, len(names) + n_components)
+    for j, role in options.roles.items():
+        role.check(names[j], typed[j].kind)
     texts = {
         j: found
         for j in positions
@@ -140,14 +147,19 @@ def fit_encoder(
         return _only_cycles(found) if novelty and column.kind == "date" else found
 
     fitted = map_columns(fit_column, positions, n_rows)
-    if all(isinstance(each, str) for each in fitted):
+    auxiliary = {j: role.kind for j, role in options.roles.items() if role.is_auxiliary}
+    if all(isinstance(fitted[j], str) or j in auxiliary for j in positions):
         fitted = [
             fitted[j] if j == options.group else _fit_by_kind(typed[j], weights) for j in positions
         ]
     kinds: list[Any] = [
-        "text" if j in texts else "group" if j == options.group else typed[j].kind
+        "text" if j in texts else "group" if j == options.group else auxiliary.get(j, typed[j].kind)
         for j in positions
     ]
+    typed = list(typed)
+    for j, role in options.roles.items():
+        fitted[j] = role.encoder(fitted[j])
+        typed[j] = replace(typed[j], notation=role.notation(typed[j].notation))
     if novelty:
         return _novelty_encoder(names, kinds, typed, fitted)
     return _encoder(names, kinds, typed, fitted)

@@ -39,7 +39,8 @@ class NumericEncoder:
     clipped if the encoder `clips`, and otherwise grows logarithmically.
 
     If there are `knots`, it also gives a rank, by interpolating their `ranks`. The training
-    values lay between `least` and `most`.
+    values lay between `least` and `most`. A `direction` of ±1 says that a model's answer must rise
+    or fall with them.
 
     Here x is the column times `gain`, which `Encoder.values` applies.
     """
@@ -57,6 +58,7 @@ class NumericEncoder:
     least: float = -np.inf
     most: float = np.inf
     normal_scores: Vector = field(default_factory=lambda: np.empty(0))
+    direction: int = 0
 
     @classmethod
     def fit(cls, values: NDArray[Any], weights: Vector | None, *, cyclic: bool = False) -> Self:
@@ -90,7 +92,7 @@ class NumericEncoder:
         return numbers, int(self.knots is not None), 0
 
     def without_trend(self) -> Self:
-        """An encoder of times that gives only their phase in each cycle."""
+        """An encoder that gives only the phase in each cycle."""
         return replace(self, deviation=0.0, knots=None, ranks=np.empty(0))
 
     def views(self, values: NDArray[Any]) -> tuple[list[Vector], list[Vector]]:

@@ -189,7 +189,9 @@ def assemble_model(
     )
     if training.targets is None:
         return model
-    importances = swap_importances(model.outputs, training.as_sample(), layout, distance_shares)
+    importances = swap_importances(
+        model.unit_outputs, training.as_sample(), layout, distance_shares
+    )
     return replace(model, importances=importances)
 
 

@@ -41,6 +41,13 @@ class HyperkernelClassifier(ClassifierMixin, DefaultEstimator[ClassificationMode
         The name or position of a column that ties rows together, such as a patient's ID. A known
         group gains from its own rows. A new group, or a row that names none, is answered with the
         uncertainty that held-out groups showed.
+    monotonic_cst : dict or array-like of shape (n_features,), default=None
+        For each column, 1 if the second of two classes must never get less probable as it rises,
+        -1 for the reverse, and 0 for no constraint. A dict names only the constrained columns.
+        This holds for every row, also beyond the training range. Such a column does not interact
+        with the others.
+    periodic : dict, default=None
+        The period of each column that repeats, such as ``{"wind": 360}``.
     warm_start : bool, default=False
         Whether a further `fit` goes on learning from the last one's kernel, which is quicker where
         the table has only gained some rows. Give it all rows, old and new.
@@ -101,6 +108,8 @@ class HyperkernelClassifier(ClassifierMixin, DefaultEstimator[ClassificationMode
         text: Selection = None,
         keep: Selection = None,
         group: Name | None = None,
+        monotonic_cst: Mapping[Name, int] | ArrayLike | None = None,
+        periodic: Mapping[Name, float] | None = None,
         warm_start: bool = False,
         fixed_kernel: bool = False,
         memory_limit: int | str = DEFAULT_MEMORY_LIMIT,
@@ -113,6 +122,8 @@ class HyperkernelClassifier(ClassifierMixin, DefaultEstimator[ClassificationMode
         self.text = text
         self.keep = keep
         self.group = group
+        self.monotonic_cst = monotonic_cst
+        self.periodic = periodic
         self.warm_start = warm_start
         self.fixed_kernel = fixed_kernel
         self.memory_limit = memory_limit

@@ -47,7 +47,7 @@ def new_table(estimator: TabularEstimator, reader: TableReader, X: Any) -> Table
         header = _table_header(table, named=hasattr(estimator, "feature_names_in_"))
         validate_data(estimator, header, reset=False, skip_check_array=True)
         return table
-    whole = with_group(table, reader.encoder)
+    whole = with_optional_columns(table, reader.encoder)
     _check_frame(estimator, reader, X if whole is table else pd.DataFrame(columns=whole.names))
     return whole
 
@@ -62,9 +62,10 @@ def answer_rows(
             with threads_for(len(table), estimator.n_jobs):
                 return reader.answer(table, function, width)
     encoder = reader.encoder
-    if (j := encoder.lacking_group(names := list(X.columns))) is not None:
-        group = encoder.columns[j].name
-        X = X.assign(**{str(group): ""})[[*names[:j], group, *names[j:]]]
+    for j in encoder.lacking(list(X.columns)):
+        column, names = encoder.columns[j], list(X.columns)
+        empty = "" if column.kind == "group" else np.nan
+        X = X.assign(**{str(column.name): empty})[[*names[:j], column.name, *names[j:]]]
     _check_frame(estimator, reader, pd.DataFrame(columns=X.columns))
     with using_threads(estimator.n_jobs):
         example = function(_zero_row(encoder.layout))
@@ -93,13 +94,14 @@ def as_table(x: Any, memory_limit: int | str = DEFAULT_MEMORY_LIMIT) -> Table:
     return Table.of(check_array(x, dtype=None, ensure_all_finite=False))
 
 
-def with_group(table: Table, encoder: Encoder) -> Table:
-    """New rows need not have the column of groups; they then get an empty one."""
-    if (j := encoder.lacking_group(table.names)) is None:
+def with_optional_columns(table: Table, encoder: Encoder) -> Table:
+    """New rows need not have the column of groups, exposures or errors; they get an empty one."""
+    if not (lacking := encoder.lacking(table.names)):
         return table
     names, columns = list(table.names), list(table.columns)
-    names.insert(j, encoder.columns[j].name)
-    columns.insert(j, no_cells(len(table)))
+    for j in lacking:
+        names.insert(j, encoder.columns[j].name)
+        columns.insert(j, no_cells(len(table)))
     return replace(table, names=names, columns=columns)
 
 

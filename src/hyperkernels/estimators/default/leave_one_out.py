@@ -14,6 +14,8 @@ from hyperkernels.encoding.training import Training
 from hyperkernels.estimators.default.preparation import encode_training, given_names
 from hyperkernels.estimators.default.tabular import TabularEstimator, budget_of
 from hyperkernels.model.model import RegressionModel
+from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.several import parts_of
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.table import Table, as_array
@@ -31,6 +33,12 @@ def predict_leave_one_out(
     sample_weight: ArrayLike | None,
 ) -> Matrix:
     """The means in the order and the shape of `y`. Rows other than those of the fit are refused."""
+    task = model.task
+    if not isinstance(parts_of(task)[0][0], Regression) or getattr(task, "learned_apart", False):
+        raise InputError(
+            "predict_leave_one_out is for exact targets without gaps or an exposure; "
+            "use scikit-learn's cross_val_predict"
+        )
     table = replace(table, checked=True)
     names, order = given_names(y), np.arange(model.n_outputs)
     given = as_array(y.toarray() if sparse.issparse(y) else y)

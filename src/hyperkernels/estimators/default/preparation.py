@@ -1,7 +1,7 @@
 """From the arguments of `fit` to what a task learns from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,10 @@ from scipy import sparse
 from sklearn.base import is_outlier_detector
 from sklearn.utils import column_or_1d
 
+from hyperkernels.encoding.censoring import field_names
+from hyperkernels.encoding.checks.observations import check_observations
 from hyperkernels.encoding.columns.encoder import Column
+from hyperkernels.encoding.columns.knowledge import Knowledge
 from hyperkernels.encoding.fixed_encoder import remark_on_unused
 from hyperkernels.encoding.partitions import Partitions, located
 from hyperkernels.encoding.targets import Task
@@ -45,6 +48,7 @@ class Prepared:
     target_names: list[Any]
     id_names: list[Any]
     outliers: Indices
+    event_name: str | None = None
 
     def for_kernel(self, kernel: LearnedKernel) -> Self:
         """With the texts that `kernel` does not use left blank, so that no model holds them."""
@@ -82,7 +86,7 @@ def prepare_fit(
     weights = None if sample_weight is None else sample.weights
     with located("a random sample of the partitions"):
         prepared = _prepare_in_memory(
-            estimator, sample.frame, sample.y, weights, task, fixed, n_rows, sample.positions
+            estimator, sample.frame, sample.targets, weights, task, fixed, n_rows, sample.positions
         )
     training, mistyped = _screened(prepared.training, screen, n_rows)
     coded = partitions.coded_rows(training.codes) if len(training.coded) else _NO_ROWS
@@ -123,7 +127,7 @@ def _prepare_in_memory(
         targets = given_names(y) or targets
     novelty = is_outlier_detector(estimator)
     reader = TableReader(training.encoder, training.expectations, named, novelty)
-    return Prepared(training, reader, targets, ids, _NO_ROWS)
+    return Prepared(training, reader, targets, ids, _NO_ROWS, *field_names(y)[:1])
 
 
 def encode_training(
@@ -149,6 +153,9 @@ def encode_training(
         text=estimator.text,
         keep=estimator.keep,
         group=getattr(estimator, "group", None),
+        knowledge=Knowledge(
+            **{each.name: getattr(estimator, each.name, None) for each in fields(Knowledge)}
+        ),
         memory_limit=parse_size(estimator.memory_limit),
         novelty=is_outlier_detector(estimator),
         whole_rows=whole_rows,
@@ -161,14 +168,17 @@ def encode_training(
             f"the kernel was learned for {fixed.n_outputs} target(s), and y has "
             f"{training.n_outputs}; give the same targets, or fit a new model"
         )
-    return with_repeats_judged(training) if task == "regression" else training
+    if task != "regression":
+        return training
+    check_observations(training)
+    return with_repeats_judged(training)
 
 
 def _screened(
     training: Training, screen: bool, whole_rows: int | None = None
 ) -> tuple[Training, Indices]:
     """The rows without those whose targets are mistyped, and the caller's positions of these."""
-    if not screen:
+    if not screen or not training.is_plain:
         return training, _NO_ROWS
     outliers = find_outliers(training.ungrouped(), whole_rows)
     warn_of(outliers, training)
@@ -179,6 +189,8 @@ def given_names(y: Any) -> list[Any]:
     """Those of a frame's columns, or that of a series; none if the targets have no names."""
     if is_frame(y):
         return list(Table.of(y).names)
+    if names := field_names(y):
+        return [names[1]]
     name = getattr(y, "name", None)
     return [name] if isinstance(name, str) and name else []
 
@@ -195,4 +207,9 @@ def _warn_of_identifiers(columns: tuple[Column, ...]) -> None:
 
 def _labels(y: Any) -> Any:
     labels = as_array(y)
+    if labels.ndim == 2 and labels.shape[1] > 1:
+        raise InputError(
+            f"y should be a 1d array, and it has {labels.shape[1]} columns; for several labels a "
+            "row, wrap the classifier in scikit-learn's MultiOutputClassifier"
+        )
     return labels if labels.ndim == 1 else column_or_1d(labels, warn=True)

@@ -1,21 +1,24 @@
 """The default regressor."""
 
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.weights import check_weights
-from hyperkernels.encoding.targets import numeric_targets
+from hyperkernels.encoding.targets import censored_sides, numeric_targets
 from hyperkernels.estimators.default.base import DefaultEstimator, assemble_model, earlier_fit
 from hyperkernels.estimators.default.inputs import new_table
 from hyperkernels.estimators.default.leave_one_out import predict_leave_one_out
 from hyperkernels.estimators.default.preparation import Prepared, prepare_fit
+from hyperkernels.evaluation.survival import concordance
 from hyperkernels.inspection.runs import find_hits, unfinished_runs
 from hyperkernels.inspection.suggestion import GOALS, suggest
 from hyperkernels.model.model import RegressionModel
@@ -26,6 +29,7 @@ from hyperkernels.model.regression.predictive import (
     interval_levels,
 )
 from hyperkernels.model.regression.several import AnyRegression
+from hyperkernels.model.regression.survival import SURVIVAL_LEVELS
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, format_size, parse_size
@@ -35,7 +39,7 @@ from hyperkernels.runtime.threads import using_threads
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Name, Selection
-from hyperkernels.tables.table import Table, as_array, is_partitioned
+from hyperkernels.tables.table import Table, as_array, in_memory, is_partitioned
 from hyperkernels.tasks.regression.bounds import check_within, given_bounds
 from hyperkernels.tasks.regression.model import fit_regression
 from hyperkernels.tasks.regression.transform_choice import NAMED_POWERS, POWER_NAMES
@@ -57,6 +61,19 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
         The name or position of a column that ties rows together, such as a patient's ID. A known
         group gains from its own rows. A new group, or a row that names none, is answered with the
         uncertainty that held-out groups showed.
+    exposure : str or int, default=None
+        The name or position of a column with each row's exposure, such as the years insured. The
+        target is then a count, whose mean is the exposure times a rate. A new row without an
+        exposure gets the rate.
+    noise_std : str or int, default=None
+        The name or position of a column with the standard deviation of each target's error of
+        measurement, to which a learned noise is added. New rows need not have it.
+    monotonic_cst : dict or array-like of shape (n_features,), default=None
+        For each column, 1 if the prediction must never fall as it rises, -1 for the reverse, and
+        0 for no constraint. A dict names only the constrained columns. This holds for every row,
+        also beyond the training range. Such a column does not interact with the others.
+    periodic : dict, default=None
+        The period of each column that repeats, such as ``{"wind": 360}``.
     keep_outliers : bool, default=False
         Whether to fit every row as it stands. Otherwise a row is left out, with a warning, if its
         target is a code for missing such as −999, or if the others are predicted closely and it
@@ -135,6 +152,10 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
         text: Selection = None,
         keep: Selection = None,
         group: Name | None = None,
+        exposure: Name | None = None,
+        noise_std: Name | None = None,
+        monotonic_cst: Mapping[Name, int] | ArrayLike | None = None,
+        periodic: Mapping[Name, float] | None = None,
         keep_outliers: bool = False,
         target_transform: str | None = "auto",
         bounds: str | tuple[float | None, float | None] | None = "auto",
@@ -149,6 +170,10 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
         self.text = text
         self.keep = keep
         self.group = group
+        self.exposure = exposure
+        self.noise_std = noise_std
+        self.monotonic_cst = monotonic_cst
+        self.periodic = periodic
         self.keep_outliers = keep_outliers
         self.target_transform = target_transform
         self.bounds = bounds
@@ -168,8 +193,10 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
             Numbers, categorical columns, dates and missing values, as they come. A Dask data
             frame is read by partitions.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets. Several share one kernel, and each has its own noise. A row of weight 0
-            may have NaN, which tells `suggest` that this run failed or is under way.
+            The targets. Of several, each is learned from the rows that have it. A target is
+            censored if it is text such as ">20" or "<0.5", or if `y` is a structured array of
+            (event, time) whose event is False. A row of weight 0 may lack every target, which
+            tells `suggest` that this run failed or is under way.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight is a count: a weight of 2 gives the result of a repeated row.
 
@@ -307,6 +334,76 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
             X, lambda rows: Predictive(model.task, rows).quantiles(levels), width=width
         )
         return model.shaped(found if given.ndim else found[..., 0])
+
+    def predict_survival(self, X: Any, times: ArrayLike) -> Matrix:
+        """Predict the probability that the target exceeds each of some values.
+
+        For a time to an event, that is the survival curve. It is the inverse of the quantiles.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
+        times : float or array-like of shape (n_times,)
+            Those values, in the target's units and in any order.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_times) or (n_samples, n_targets, n_times)
+            A later time never has a higher one. For one float, the last axis is left out.
+        """
+        given = np.asarray(times, dtype=object)
+        are_numbers = all(isinstance(each, Real) and each == each for each in given.flat)
+        if given.ndim > 1 or given.size == 0 or not are_numbers:
+            raise InputError(f"times are numbers, such as [365, 730], not {times!r:.60}")
+        model = self._fitted_model()
+        each = np.tile(given.astype(float).ravel(), (model.n_outputs, 1))
+        width = model.n_outputs * max(given.size, len(SURVIVAL_LEVELS))
+        found = self._answer(
+            X, lambda rows: Predictive(model.task, rows).survival(each), width=width
+        )
+        return model.shaped(found if given.ndim else found[..., 0])
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R², or Harrell's concordance if the model's targets or these are censored.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows, or dicts, with the columns of `fit`.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their targets, in any form that `fit` takes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        score : float
+            Higher is better. Of several targets, the mean over them, each on the rows that have it.
+        """
+        means, given = np.asarray(self.predict(X)), as_array(in_memory(y))
+        weights = check_weights(sample_weight, len(means))
+        truth = numeric_targets(given, weights if len(given) == len(means) else None)
+        if (sides := censored_sides(given, truth)) is None and (
+            self.model_.is_censored or given.dtype.names
+        ):
+            sides = np.zeros(truth.shape, np.int8)
+        if truth.size != means.size:
+            raise InputError(f"y has shape {given.shape}, and the predictions {means.shape}")
+        means, weights = (
+            means.reshape(truth.shape),
+            np.ones(len(means)) if weights is None else weights,
+        )
+
+        def of_target(j: int) -> float:
+            at = ~np.isnan(truth[:, j])
+            if sides is None:
+                return r2_score(truth[at, j], means[at, j], sample_weight=weights[at])
+            return concordance(truth[at, j], sides[at, j], means[at, j], weights[at])
+
+        return float(
+            np.mean([of_target(j) for j in np.flatnonzero(~np.isnan(truth).all(axis=0)).tolist()])
+        )
 
     def sample_y(
         self, X: Any, n_samples: int = 1, random_state: Any = 0, *, noise: bool = True
@@ -452,6 +549,7 @@ def _regression_model(
         prepared,
         budget,
         task=task,
+        event_name=prepared.event_name,
         keep_outliers=keep_outliers,
         flat_target=training.flat_target,
         outliers=prepared.outliers,

@@ -33,12 +33,12 @@ def summary_html(model: Model, call: str) -> str:
             scores = ", ".join(
                 f"{wording.TITLES[key]} {wording.figure(key, score.value)}"
                 for key, score in one.scores["model"].items()
-                if key in ("rmse", "r2", "balanced_accuracy", "log_loss")
+                if key in ("concordance", "rmse", "r2", "balanced_accuracy", "log_loss")
             )
             said = f"{name}: " * (len(names) > 1) + wording.headline(one)
             parts.append(_paragraph(f"{said} ({scores})"))
         parts.append(f"<small>{_paragraph(facts.how_estimated(model))}</small>")
-    used = [(c.name, share) for c, share in facts.ranked_columns(model) if not c.left_out]
+    used = [(c.name, share) for c, share in facts.ranked_columns(model) if c.is_feature]
     parts += ["<div><b>What matters</b></div>", *_bars(used[:_COLUMNS])] * bool(used)
     if known := facts.for_known_groups(model):
         parts.append(f"<small>{_paragraph(known)}</small>")

@@ -5,7 +5,7 @@ from typing import Any
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.columns.encoder import Encoder
-from hyperkernels.estimators.default.inputs import as_table, with_group
+from hyperkernels.estimators.default.inputs import as_table, with_optional_columns
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.remarks import gathering_remarks
@@ -47,7 +47,7 @@ class TableKernel:
     def _encode(self, x: Any) -> Rows:
         if are_records(x := in_memory(x)):
             return self.encoder.encode(self.encoder.keys.table(x))
-        table = with_group(as_table(x), self.encoder) if is_frame(x) else as_table(x)
+        table = with_optional_columns(as_table(x), self.encoder) if is_frame(x) else as_table(x)
         names = [column.name for column in self.encoder.columns]
         if are_text(names) and are_text(table.names):
             table = table.select(table.positions(names))

@@ -35,6 +35,7 @@ class EncodedRows:
         shares = kernel.feature_shares(mean_differences(rows[:_MEASURED_ROWS]))[: len(variables)]
         totals = np.bincount(variables, shares)
         used = np.isin(variables, np.argsort(-totals)[:_MOST_VARIABLES]) & (totals[variables] > 0)
+        used &= ~layout.constrained[: len(variables)]
         numbers, ranks, codes = (np.flatnonzero(each) for each in np.split(used, cuts))
         codes, sizes = codes[codes != layout.group], rows.codes.max(axis=0) + 2
         codes = codes[np.argsort(sizes[codes], kind="stable")]

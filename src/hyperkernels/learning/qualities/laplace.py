@@ -11,7 +11,7 @@ from hyperkernels.data.sample import Observations
 from hyperkernels.likelihoods.base import Likelihood
 from hyperkernels.linalg import lapack
 from hyperkernels.linalg.factor import Factor
-from hyperkernels.runtime.arrays import Matrix
+from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.solvers.exact import GramSystem
 from hyperkernels.solvers.newton import find_mode
 
@@ -19,11 +19,17 @@ _LEAST_CURVATURE = 1e-12  # keeps the ridge 1 / curvature finite where the loss 
 
 
 class LaplaceEvidence(NamedTuple):
-    """Minus the log evidence, twice its gradient by the Gram matrix, and the latent mode."""
+    """Minus the log evidence, twice its gradient by the Gram matrix, and the latent mode.
+
+    Beside the loss itself, a parameter of the likelihood moves the value through each row's
+    gradient, which moves the mode, and through its curvature. The last two are those derivatives.
+    """
 
     value: float
     double_gradient: Matrix
     mode: Matrix
+    by_gradients: Vector
+    by_curvatures: Vector
 
 
 def laplace_evidence(
@@ -48,4 +54,5 @@ def laplace_evidence(
     by_mode -= inverse @ (gram @ by_mode)
     left = np.column_stack([coefficients, by_mode])
     lapack.gemm_nt(left, np.column_stack([by_mode - coefficients, coefficients]), inverse)
-    return LaplaceEvidence(float(value), inverse, mode.latent)
+    by_terms = -observed.weights * (gram @ by_mode), leverages / curvature[:, 0] / 2
+    return LaplaceEvidence(float(value), inverse, mode.latent, *by_terms)

@@ -96,7 +96,7 @@ class LogisticEvidence(Quality):
         signs = np.where(labels == first, 1.0, -1.0)
         observed = Observations(signs[:, None], weights, np.ones(len(signs)))
         likelihood, guess = Bernoulli(centred=self.centred), self._modes.get(first)
-        value, gradient, self._modes[first] = laplace_evidence(
+        value, gradient, self._modes[first], *_ = laplace_evidence(
             gram, likelihood, observed, guess, self.tol
         )
         return value, gradient

@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 
 from hyperkernels.data.sample import Sample
 from hyperkernels.data.weights import tempered
+from hyperkernels.learning.hyperparameters import own_noise
 from hyperkernels.learning.qualities.base import Score
 from hyperkernels.learning.qualities.evidence import Evidence
 from hyperkernels.learning.qualities.noise import LOG_NOISE_DEVIATION, LOG_NOISE_MEAN
@@ -31,11 +32,18 @@ _LEAST_AMPLITUDE = 1e-12
 
 
 class SharedNoiseEvidence(Evidence):
-    """For targets that have one noise level. The parameters set σ², and then s."""
+    """For targets that have one noise level. The parameters set σ², and then s.
 
-    def __init__(self, block: Sample) -> None:
-        super().__init__(block.targets, block.weights, block.copies)
+    The variances of any known errors are added to σ². A typical row has the `known_noise`.
+    """
+
+    def __init__(self, block: Sample, known_noise: float = 0.0) -> None:
+        # Equal targets that have a known error do not show that σ² is 0.
+        super().__init__(
+            block.targets, block.weights, block.copies if block.variances is None else None
+        )
         self._given, self._copies = block.weights, block.copies
+        self._variances, self.known_noise = block.variances, known_noise
 
     @property
     def start(self) -> Vector:
@@ -53,7 +61,8 @@ class SharedNoiseEvidence(Evidence):
         return float(expit(_TEMPERING_MEAN + _TEMPERING_DEVIATION * params[1]))
 
     def params_of(self, noise: float, tempering: float) -> Vector:
-        """The inverse of `noise` and `tempering`."""
+        """For a typical row's whole `noise`, and this `tempering`."""
+        noise = own_noise(noise, self.known_noise)
         log_odds = logit(tempering) if tempering else _TEMPERING_MEAN
         return np.append(
             self._params_of(noise), (log_odds - _TEMPERING_MEAN) / _TEMPERING_DEVIATION
@@ -66,6 +75,8 @@ class SharedNoiseEvidence(Evidence):
     def __call__(self, gram: Matrix, params: Vector) -> Score:
         tempering = self.tempering(params)
         self.weights = tempered(self._given, self._copies, tempering)
+        if self._variances is not None:
+            gram.flat[:: len(gram) + 1] += self._variances / self._copies
         score, by_variances = self._score(gram, params[:1])
         by_tempering = by_variances @ (np.log(self._given / self._copies) / self.weights)
         by_params = np.append(

@@ -30,6 +30,10 @@ class Extremes:
             curve, means=means.clip(transform.low, transform.high), slope=ordinary * curve.slope
         )
 
+    def included_in(self, means: Vector) -> Vector:
+        """The inverse of `removed_from`."""
+        return (1 - self.shares.sum()) * means + self.shares @ self.values
+
     def removed_from(self, means: Vector) -> Vector:
         """The means of the ordinary rows, given those of the mixture."""
         return (means - self.shares @ self.values) / (1 - self.shares.sum())

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 from scipy.special import ndtr, ndtri, softmax
@@ -11,16 +11,15 @@ from scipy.special import ndtr, ndtri, softmax
 from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.model.expansion import Predictor
-from hyperkernels.model.groups import KnownGroups
-from hyperkernels.model.held_out import HeldOut
-from hyperkernels.model.recall import ListedTargets
+from hyperkernels.model.monotone import without_monotone_columns
+from hyperkernels.model.regression.base import FittedRegression, Latent
+from hyperkernels.model.regression.counts import RateCurve
 from hyperkernels.model.regression.extremes import Extremes
 from hyperkernels.model.regression.mean_curve import MeanCurve
 from hyperkernels.model.regression.tilting import SCORES, tilted_quantiles
 from hyperkernels.model.regression.transform import TargetTransform
 from hyperkernels.model.regression.uncertainty import Uncertainty
-from hyperkernels.model.unknowns import Unknowns
-from hyperkernels.model.variance import NOISE_FLOOR
+from hyperkernels.model.variance import NOISE_FLOOR, Variance
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.threads import slices
 from hyperkernels.storage.registry import storable
@@ -36,70 +35,96 @@ QuantileFunction = Callable[[slice, Vector], Matrix]
 """From some of the rows and some levels to quantiles, of shape (rows, q, levels)."""
 
 
-class Latent(NamedTuple):
-    """The latent function at m rows; each array has shape (m, q).
-
-    gaps: the variance that their gaps add to the `values`.
-    unfamiliar: that, and what the Gaussian process adds for new levels and numbers out of range.
-    """
-
-    values: Matrix
-    gaps: Matrix
-    unfamiliar: Matrix
-
-
-@storable("Regression")
+@storable("CountShare")
 @dataclass(frozen=True, eq=False)
-class Regression:
-    """`latent` predicts the q transformed targets, and misses them by `residual_sizes` on average.
+class CountShare:
+    """A Poisson machine's `share` of the mean. Its `curve` turns its `latent` value into one.
 
-    `curves` calibrate the means. They include the `extremes` of each target, if the table had any.
-    `tempering` and `optimism` were learned with the kernel, and `cross_fitted` says whether each
-    held-out answer came from a kernel of its own fold. Embeddings have the `embedding_share` of
-    `latent`. `Predictive` applies the methods to new
-    rows, and leaves the rows of `known` groups to their own fit. It also gives the rows that are
-    `listed` their targets.
+    The first three fields let a later fit go on from this one.
     """
 
     kernel: LearnedKernel
-    transforms: tuple[TargetTransform, ...]
+    dispersion: float
+    optimism: float
     latent: Predictor
+    curve: RateCurve
+    share: float
+
+
+@storable("Regression")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Regression(FittedRegression):
+    """By least squares. `latent` misses the transformed targets by `residual_sizes` on average.
+
+    `curves` calibrate the means. They include the `extremes` of each target, if the table had any.
+    `tempering` and `known_noise` are as in `Hyperparameters`. The mean of a single target may be
+    shared with a machine for `counts`.
+    """
+
     residual_sizes: Vector
     uncertainty: Uncertainty
-    leave_one_out: HeldOut
     curves: tuple[MeanCurve, ...]
-    unknowns: Unknowns
     tempering: float
-    optimism: float
-    cross_fitted: bool
-    embedding_share: float
-    known: KnownGroups["Regression"] | None = None
+    known_noise: float = 0.0
     extremes: tuple[Extremes, ...] = ()
-    listed: ListedTargets | None = None
+    counts: CountShare | None = None
+
+    @property
+    def variance(self) -> Variance:
+        return self.uncertainty.variance
+
+    @property
+    def typical_noise(self) -> float:
+        return self.uncertainty.noise + self.known_noise
+
+    @property
+    def least_variance(self) -> float:
+        return self.uncertainty.least
+
+    def noises_at(self, rows: Rows, latent: Latent) -> Vector:
+        return self.uncertainty.noise + self._error_variances(rows, latent.values)
+
+    def _error_variances(self, rows: Rows, values: Matrix) -> Vector:
+        if rows.auxiliary is None:
+            return np.zeros(len(rows))
+        return self.transforms[0].error_variances(rows.auxiliary_or(0.0), values[:, 0])
 
     @property
     def noise(self) -> float:
-        """The σ² that was learned with the kernel."""
-        return self.uncertainty.noise - NOISE_FLOOR
+        return self.typical_noise - NOISE_FLOOR
 
     def local_kernel(self) -> tuple[LearnedKernel, float] | None:
         """The kernel and the noise of the residuals' local scale, if a later fit can keep them."""
         return cast(LearnedKernel, self.uncertainty.local.kernel), self.uncertainty.local_noise
 
     def latent_at(self, rows: Rows) -> Latent:
-        values, unknowns = self.latent(rows), self.unknowns
-        gaps = np.zeros_like(values)
-        for at, found in unknowns.imputed(self.latent, rows):
-            values[at], gaps[at] = found.mean(axis=1), found.var(axis=1)
+        values, gaps = self.imputed(self.latent, rows)
+        unfamiliar = self._unfamiliar(without_monotone_columns(self.latent, rows), gaps)
+        means = self.means_of(values, unfamiliar)
+        if (counts := self.counts) is not None:
+            means = self.shared_with_counts(
+                means, counts.curve(self.imputed(counts.latent, rows)[0])
+            )
+        return Latent(values, gaps, unfamiliar, means)
+
+    def shared_with_counts(self, means: Matrix, of_counts: Matrix) -> Matrix:
+        """The `means`, moved towards those of the machine for counts wherever it gives any."""
+        assert self.counts is not None
+        for extremes in self.extremes:
+            of_counts = extremes.included_in(of_counts)
+        mixed = means + self.counts.share * np.nan_to_num(of_counts - means)
+        return mixed.clip(self.transforms[0].low, self.transforms[0].high)
+
+    def _unfamiliar(self, rows: Rows, gaps: Matrix) -> Matrix:
         # The variance costs far more than the values, and only a curved transform's mean needs it.
-        is_linear = all(each.is_linear for each in self.transforms)
+        is_linear, unknowns = all(each.is_linear for each in self.transforms), self.unknowns
         if is_linear or not (strangeness := unknowns.strangeness(rows)).any():
-            return Latent(values, gaps, gaps)
+            return gaps
         strange, unfamiliar = np.flatnonzero(strangeness), gaps.copy()
         excess = self.uncertainty.excess_variances(rows[strange])
         excess += unknowns.rank_variances(rows[strange], self.kernel)
         unfamiliar[strange] += (strangeness[strange] * np.minimum(excess, _MOST_EXCESS))[:, None]
-        return Latent(values, gaps, unfamiliar)
+        return unfamiliar
 
     def means_of(self, values: Matrix, unfamiliar: Matrix | float = 0.0) -> Matrix:
         """From the latent `values`, and any further variance of theirs; shape (m, q)."""
@@ -108,7 +133,7 @@ class Regression:
 
     def quantile_function(self, rows: Rows, latent: Latent) -> QuantileFunction:
         values = confined(latent.values, self.transforms)
-        near, far = self.uncertainty.variances(rows, values)
+        near, far = self.uncertainty.variances(rows, values, self._error_variances(rows, values))
         if rows.excess is not None:
             far = far + self.unknowns.rank_variances(rows, self.kernel)[:, None]
         # Past a limit the mean no longer follows, so the rest of the variance must not be skewed.
@@ -116,7 +141,7 @@ class Regression:
             far, [np.inf if each.is_linear else _MOST_EXCESS for each in self.transforms]
         )
         spreads = self._symmetric_spreads(rows, values, far - curved)
-        far, means = curved + latent.gaps, self.means_of(latent.values, latent.unfamiliar)
+        far, means = curved + latent.gaps, latent.means.copy()
         for j, extremes in enumerate(self.extremes):
             means[:, j] = extremes.removed_from(means[:, j])
 
@@ -154,7 +179,6 @@ class Regression:
         return np.stack([transform.shifted(t, offset).T for transform, t, offset in parts], axis=1)
 
     def quantiles_of(self, rows: Rows, latent: Latent, levels: Vector) -> Iterator[Matrix]:
-        """Some rows at a time, each part of shape (rows, q, levels)."""
         quantiles = self.quantile_function(rows, latent)
         width = len(self.transforms) * max(len(levels), len(SCORES))
         for at in slices(max(len(rows), 1), _VALUES_AT_ONCE // width + 1):
@@ -163,13 +187,9 @@ class Regression:
                 found[:, j] = found[:, j].clip(*extremes.limits(levels))
             yield found
 
-    def draws_follow_quantiles(self, *, noise: bool) -> bool:
-        """Otherwise the quantiles are first moved to the mean and the deviation of the draws."""
-        return noise
-
     def deviations_of(self, rows: Rows, latent: Latent) -> Matrix:
         """The root mean square distance of the quantiles from the means; shape (m, q)."""
-        means, first = self.means_of(latent.values, latent.unfamiliar), 0
+        means, first = latent.means, 0
         deviations = np.empty_like(means)
         for quantiles in self.quantiles_of(rows, latent, _LEVELS):
             at = slice(first, first := first + len(quantiles))

@@ -1,6 +1,7 @@
 """The calibration of a target's mean."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,11 @@ class MeanCurve:
     guesses: Vector
     means: Vector
     slope: float
+
+    @classmethod
+    def straight(cls, through: float) -> Self:
+        """The curve that leaves every guess as it is."""
+        return cls(np.array([through]), np.array([through]), 1.0)
 
     def __call__(self, guessed: Vector) -> Vector:
         inside = guessed.clip(self.guesses[0], self.guesses[-1])

@@ -16,13 +16,14 @@ from hyperkernels.linalg import lapack
 from hyperkernels.linalg.cholesky import mirror
 from hyperkernels.model.groups import merge_groups, split_by_group
 from hyperkernels.model.recall import find_rows
-from hyperkernels.model.regression.fitted import Latent, Regression
+from hyperkernels.model.regression.base import FittedRegression, Latent
 from hyperkernels.model.regression.moment_matching import (
     SCORES,
     interpolated_quantiles,
     matched_quantiles,
 )
 from hyperkernels.model.regression.several import AnyRegression, parts_of
+from hyperkernels.model.regression.survival import SURVIVAL_LEVELS, survival_from_quantiles
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 
@@ -53,6 +54,10 @@ class Predictive:
         """Shape (m, q, len(levels))."""
         return self._joined(lambda part: part.quantiles(levels))
 
+    def survival(self, times: Matrix) -> Matrix:
+        """The probability that each target exceeds each of its `times`; shape (m, q, times)."""
+        return survival_from_quantiles(self.quantiles(SURVIVAL_LEVELS), times)
+
     def deviation(self, *, noise: bool = True) -> Matrix:
         """The standard deviation about the mean; shape (m, q)."""
         return self._joined(lambda part: part.deviation(noise=noise))
@@ -81,7 +86,7 @@ class Predictive:
 class _OfOneNoise:
     """The `Predictive` of the targets of one `Regression`."""
 
-    def __init__(self, regression: Regression, rows: Rows, recoded: Rows) -> None:
+    def __init__(self, regression: FittedRegression, rows: Rows, recoded: Rows) -> None:
         self._regression, self._rows, self._recoded = regression, rows, recoded
         parts, self._is_known = split_by_group(regression, regression.known, rows)
         self._parts = [(fit, own, fit.latent_at(own)) for fit, own in parts]
@@ -152,12 +157,12 @@ class _OfOneNoise:
 
         for j, transform in enumerate(self._regression.transforms):
             draw_target(j, (transform.low, transform.high))
-        return found
+        return self._regression.rounded(found) if noise else found
 
     def _smooth_mean(self) -> Matrix:
-        return self._by_group(lambda fit, _, at: fit.means_of(at.values, at.unfamiliar))
+        return self._by_group(lambda fit, rows, latent: latent.means.copy())
 
-    def _by_group(self, answer: Callable[[Regression, Rows, Latent], Matrix]) -> Matrix:
+    def _by_group(self, answer: Callable[[FittedRegression, Rows, Latent], Matrix]) -> Matrix:
         return merge_groups([answer(*part) for part in self._parts], self._is_known)
 
     def _gap_variances(self) -> Vector:
@@ -165,15 +170,18 @@ class _OfOneNoise:
 
     def _function_shares(self) -> Vector:
         """How much of each row's variance is not noise."""
-        uncertainty = self._regression.uncertainty
-        variances = uncertainty.variance(self._rows) + self._gap_variances()
-        return variances / np.maximum(variances + uncertainty.noise, uncertainty.least)
+        variances = self._regression.variance(self._rows) + self._gap_variances()
+        return variances / np.maximum(variances + self._noises(), self._regression.least_variance)
+
+    def _noises(self) -> Vector:
+        return self._by_group(lambda _, rows, latent: self._regression.noises_at(rows, latent))
 
     def _correlation(self, noise: bool) -> Matrix:
-        uncertainty, matrix = self._regression.uncertainty, self._regression.kernel(self._recoded)
-        lapack.syrk(uncertainty.variance.whitened(self._recoded), matrix, scale=-1.0)
+        variance = self._regression.variance
+        matrix = variance.kernel(self._recoded)
+        lapack.syrk(variance.whitened(self._recoded), matrix, scale=-1.0)
         variances = np.maximum(matrix.diagonal(), _LEAST_VARIANCE) + self._gap_variances()
-        roots = np.sqrt(variances + noise * uncertainty.noise)
+        roots = np.sqrt(variances + noise * self._noises())
         matrix /= roots
         matrix /= roots[:, None]
         np.fill_diagonal(matrix, 1.0)
@@ -206,7 +214,7 @@ def _joint_size(regression: AnyRegression, n_rows: int, values_per_row: int) -> 
     return n_rows * (
         n_rows
         + max(
-            max(len(fit.uncertainty.variance.rows) for fit, _ in parts_of(regression)),
+            max(len(fit.variance.rows) for fit, _ in parts_of(regression)),
             values_per_row,
         )
     )

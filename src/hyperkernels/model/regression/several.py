@@ -1,14 +1,15 @@
-"""A regression of several targets whose noises differ."""
+"""A regression of several targets whose noises, rows or likelihoods differ."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import TypeAlias
 
 import numpy as np
 
 from hyperkernels.kernels.learned import LearnedKernel
 from hyperkernels.model.held_out import HeldOut
-from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.base import FittedRegression
 from hyperkernels.model.regression.transform import TargetTransform
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.storage.registry import storable
@@ -17,11 +18,16 @@ from hyperkernels.storage.registry import storable
 @storable("SeveralRegressions")
 @dataclass(frozen=True, eq=False)
 class SeveralRegressions:
-    """Each of the `parts` has a multiple of `kernel`, and the `targets` that share its noise."""
+    """Each of the `parts` has the `targets` that share its noise.
+
+    If they all have the same rows and likelihood, each has a multiple of `kernel`. Otherwise they
+    were learned apart, and `kernel` has the mean of their weights.
+    """
 
     kernel: LearnedKernel
-    parts: tuple[Regression, ...]
+    parts: tuple[FittedRegression, ...]
     targets: tuple[Indices, ...]
+    learned_apart: bool = False
 
     @cached_property
     def order(self) -> Indices:
@@ -40,15 +46,20 @@ class SeveralRegressions:
     @property
     def leave_one_out(self) -> HeldOut:
         held = [part.leave_one_out for part in self.parts]
+        if self.learned_apart:  # each part has rows of its own
+            n_targets = len(self.transforms)
+            return HeldOut.concatenate(
+                list(map(HeldOut.among, held, self.targets, repeat(n_targets)))
+            )
         truth = np.hstack([each.truth for each in held])[:, self.order]
         predicted = np.hstack([each.predicted for each in held])[:, self.order]
         return HeldOut(truth, predicted, held[0].weights)
 
 
-AnyRegression: TypeAlias = Regression | SeveralRegressions
+AnyRegression: TypeAlias = FittedRegression | SeveralRegressions
 
 
-def parts_of(task: AnyRegression) -> list[tuple[Regression, Indices]]:
+def parts_of(task: AnyRegression) -> list[tuple[FittedRegression, Indices]]:
     """Each regression, with the places of its targets among all."""
     if isinstance(task, SeveralRegressions):
         return list(zip(task.parts, task.targets, strict=True))

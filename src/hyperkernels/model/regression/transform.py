@@ -1,6 +1,6 @@
 """A monotone map from a target to the standardised scale on which the kernel models it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +46,14 @@ class TargetTransform:
         """log dt/dy, up to the targets' units."""
         u = (y - self.origin) / self.unit
         return (self.power - 1) * np.log(u) - np.log(self.scale)
+
+    def error_variances(self, errors: Vector, t: Vector) -> Vector:
+        """Those of targets near `t` that have these errors, on this scale (the delta method)."""
+        if self.unit == 0:
+            return np.zeros_like(errors)
+        y = replace(self, low=-np.inf, high=np.inf).inverse(np.maximum(t, self.floor))
+        slopes = np.exp(self.log_slope(y)) if self.power < 1 else 1 / self.scale
+        return (slopes * errors / self.unit) ** 2
 
     def inverse(self, t: Matrix) -> Matrix:
         transformed = t * self.scale + self.centre

@@ -84,13 +84,18 @@ class Uncertainty:
         """By how much the Gaussian process's variance at each row passes `familiar`."""
         return np.maximum(self.variance(rows) + self.noise - self.familiar, 0)
 
-    def variances(self, rows: Rows, predicted: Matrix) -> tuple[Matrix, Matrix]:
-        """The square of the scores' scale, and the variance in excess of `familiar`."""
+    def variances(
+        self, rows: Rows, predicted: Matrix, known: Vector | float = 0.0
+    ) -> tuple[Matrix, Matrix]:
+        """The square of the scores' scale, and the variance in excess of `familiar`.
+
+        The first includes the `known` variances of the rows' errors of measurement.
+        """
         variances = (self.variance(rows) + self.noise)[:, None]
         near = variances.clip(self.least, self.familiar)
         roots = self.local(with_predictions(rows, predicted))
         factors = local_factors(roots, self.root_deviation, self.least_root) ** self.local_powers
-        return near * factors**2, np.maximum(variances - near, 0)
+        return (near + np.reshape(known, (-1, 1))) * factors**2, np.maximum(variances - near, 0)
 
 
 @lru_cache(maxsize=8)

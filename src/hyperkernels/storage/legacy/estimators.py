@@ -79,6 +79,8 @@ def _with_model(old: Fields, name: str, **own_fields: Any) -> Fields:
         importances=old["feature_importances_"],
         target_names=old["_target_names"],
         id_names=old["_id_names"],
+        event_name=None,
+        weight_name=None,
         repeats_subjects=any("new subjects; " in each for each in old["_warnings"]),
         warnings=old["_warnings"],
         **own_fields,

@@ -33,6 +33,7 @@ def _with_no_tiny_values(fields: Fields) -> Fields:
     return fields | dict.fromkeys(["tiny", "tiny_share"], np.zeros(len(fields["low"])))
 
 
+_NO_CONSTRAINTS = {"monotonic_cst": None, "periodic": None}
 _NOT_CROSS_FITTED = {"unknowns": None, "tempering": 0.0, "cross_fitted": False}
 
 MIGRATION = Migration(
@@ -45,25 +46,32 @@ MIGRATION = Migration(
     },
     renamed_fields={"Reference": {"kept_bytes": "cache_bytes"}},
     added_fields={
-        "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None},
+        "HyperkernelClassifier": _NO_CONSTRAINTS,
+        "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None}
+        | {"exposure": None, "noise_std": None}
+        | _NO_CONSTRAINTS,
+        "HeldOut": {"sides": None, "exposures": None},
         "Novelty": {"few_rows": None},
         "UntiltedRegression": {
             "extremes": (),
             "optimism": 0.0,
             "embedding_share": 0.0,
             "listed": None,
+            "known_noise": 0.0,
+            "counts": None,
         }
         | _NOT_CROSS_FITTED,
         "Classification": {"base_rates": None, "recall": None, "optimisms": (0.0, 0.0)}
         | _NOT_CROSS_FITTED,
-        "Rows": {"excess": None},
-        "Scale": {"least": -inf, "most": inf, "normal_scores": np.empty(0)},
+        "Rows": {"excess": None, "auxiliary": None},
+        "Scale": {"least": -inf, "most": inf, "normal_scores": np.empty(0), "direction": 0},
         "Uncertainty": {"least": 0.0},
         "Expansion": {"intercept": 0.0},
         "LocalExpert": {"intercept": 0.0},
         "TextRidge": {"intercept": 0.0},
         "Groups": _EXACT_LEVELS,
-        "Layout": {"components": 0, "normal_scores": np.empty(0, np.intp)},
+        "Layout": {"components": 0}
+        | dict.fromkeys(["normal_scores", "monotone", "directions"], np.empty(0, np.intp)),
         "Levels": _EXACT_LEVELS,
         # Every time was read as an instant, and no cell by the other values of its column.
         "Notation": {

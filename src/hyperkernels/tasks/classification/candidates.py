@@ -81,6 +81,7 @@ def gaussian_candidates(
         views["normal"][scores], views["normal"][scores - 1] = 1, 0
     differences, candidates = mean_differences(rows[:_SCALE_ROWS]), []
     for view, weights in views.items():
+        weights[layout.constrained] = 0
         if (mean := differences @ weights) <= 0:
             continue
         metric = Metric(weights / mean)

@@ -19,6 +19,7 @@ from hyperkernels.model.held_out import HeldOut
 from hyperkernels.model.link import Linked
 from hyperkernels.model.unknowns import Unknowns
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.errors import InputError
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tasks.calibration import LogLoss
 from hyperkernels.tasks.classification.blend import merged, passes
@@ -26,6 +27,7 @@ from hyperkernels.tasks.classification.kernels import learn_kernels
 from hyperkernels.tasks.classification.recall import fit_recall
 from hyperkernels.tasks.classification.solving import FittedMachines, MachineFitter
 from hyperkernels.tasks.embedding import Validated, repeated_rows, stack_with_embedding
+from hyperkernels.tasks.monotone import made_monotone
 from hyperkernels.tasks.selection import Option, select
 from hyperkernels.tasks.stacking import LabelStacker
 
@@ -37,6 +39,11 @@ _TOTAL_VARIANCE = 0.02
 def fit_classification(
     training: Training, budget: Budget, earlier: EarlierFit | None = None
 ) -> Classification:
+    if len(training.encoder.layout.monotone) and len(training.classes) > 2:
+        raise InputError(
+            f"monotonic_cst needs two classes, and the target has {len(training.classes)}; join "
+            "classes, or use regression if they have an order"
+        )
     kernels = _kernels(training, budget, earlier)
     model = _with_kernels(training, kernels, budget)
     first, totals = kernels[0], _class_totals(training, kernels[0])
@@ -129,7 +136,7 @@ def _fitted(
         repeated_rows(squares.sample.weights)[squares.holdout.rows],
     )
     sample, layout = kernels[0].weighted(squares.sample), training.encoder.layout
-    loss = _log_loss(sample, totals)
+    loss, fit = _log_loss(sample, totals), made_monotone(fit, sample, layout, logits=True)
     fit = stack_with_embedding(fit, sample, layout, kernels[0].kernel, loss, LabelStacker, budget)
     named = {name: (1 - fit.share) * share for name, share in named.items()}
     named["learned embedding"] = fit.share
@@ -137,7 +144,8 @@ def _fitted(
         name: named[name] for name in sorted(named, key=lambda each: -named[each]) if named[name]
     }
     held_out = HeldOut.of_logits(fit.scores, fit.validation)
-    recall = fit_recall(training, fit) if training.encoder.layout.group is None else None
+    recalls = layout.group is None and not len(layout.monotone)
+    recall = fit_recall(training, fit) if recalls else None
     return Classification(
         kernels[0].kernel, training.present, fit.function, named, held_out, recall=recall
     )

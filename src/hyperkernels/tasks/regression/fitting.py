@@ -1,6 +1,6 @@
 """Learning the kernel of a regression, and fitting ridge regression with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -22,6 +22,8 @@ from hyperkernels.learning.embedding.training import Loss
 from hyperkernels.learning.hyperparameters import Hyperparameters
 from hyperkernels.learning.judging import finish_learning
 from hyperkernels.learning.noise_groups import noise_groups
+from hyperkernels.learning.qualities.base import Quality
+from hyperkernels.learning.qualities.regression import SharedNoiseEvidence
 from hyperkernels.learning.text import raised_noise
 from hyperkernels.learning.warm_start import EarlierFit
 from hyperkernels.likelihoods.gaussian import GAUSSIAN
@@ -32,6 +34,7 @@ from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.solvers.base import Machine, Source
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tasks.embedding import Validated, repeated_rows, stack_with_embedding
+from hyperkernels.tasks.monotone import made_monotone
 from hyperkernels.tasks.regression.transform_choice import (
     choose_powers,
     fit_transforms,
@@ -76,7 +79,8 @@ def hyperparameters_of(model: AnyRegression) -> Hyperparameters:
     return Hyperparameters(
         kernel=model.kernel,
         noise=first.noise,
-        tempering=first.tempering,
+        known_noise=getattr(first, "known_noise", 0.0),
+        tempering=getattr(first, "tempering", 0.0),
         optimism=first.optimism,
         optimisms=optimisms,
     )
@@ -99,10 +103,13 @@ def learn_regression_kernel(
         start = earlier.start(hyperparameters_of(earlier.model), training.encoder, len(sample))
         before = [each.power for each in earlier.model.transforms] if start else []
     guessed = fit_transforms(sample, given or before or guess_powers(blocks[0]))
+    quality: Callable[[Sample], Quality] = regression_evidence(training.n_outputs)
+    if (known := transformed(blocks[0], guessed).variances) is not None:
+        quality = partial(SharedNoiseEvidence, known_noise=float(np.median(known)))
     pilot = learn_kernel(
         [transformed(block, guessed) for block in (blocks if start else halved(blocks))],
         layout,
-        quality=regression_evidence(training.n_outputs),
+        quality=quality,
         mixed=True,
         max_steps=MAX_STEPS if start else PILOT_STEPS,
         start=start,
@@ -155,8 +162,9 @@ def fit_predictor(
         ),
         ridge.sample,
     )
+    coded, layout = kernel.coded(sample), training.encoder.layout
+    fit = made_monotone(fit, coded, layout)
     if embeds:
-        coded, layout = kernel.coded(sample), training.encoder.layout
 
         def gradient(at: Indices, outputs: Floats) -> Matrix:
             return coded.weights[at, None] * (outputs - coded.targets[at])

@@ -1,6 +1,7 @@
 """The leave-one-out means of every row of a table. A fit needs those of only some rows."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from hyperkernels.model.regression.fitted import Regression
 from hyperkernels.model.regression.several import AnyRegression, parts_of
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.solvers.budget import Budget
+from hyperkernels.tasks.regression.count_candidate import CountCandidate
 from hyperkernels.tasks.regression.fitting import (
     TransformsAndKernel,
     fit_predictor,
@@ -34,7 +36,7 @@ def leave_one_out_means(
         learned = replace(
             learned, folds=folds if len(parts) == 1 else _scaled(folds, learned, model)
         )
-        own = part.known.model if part.known else part
+        own = cast(Regression, part.known.model if part.known else part)
         means[:, places] = _means(own, learned, training.of_targets(places), unused, budget)
     return means
 
@@ -67,4 +69,12 @@ def _means(
     given = latent[training.merged_into]
     if unused is not None:
         given[training.merged_into < 0] = fit.function(unused)
-    return model.means_of(given)
+    if model.counts is None:
+        return model.means_of(given)
+    machine, of_counts = CountCandidate.kept(model.counts, training).fit(
+        training.ungrouped(), budget
+    )
+    of_counts = of_counts[training.merged_into, None]
+    if unused is not None:
+        of_counts[training.merged_into < 0] = machine.curve(machine.latent(unused))
+    return model.shared_with_counts(model.means_of(given), of_counts)

@@ -34,7 +34,7 @@ def fit_mean_curve(
     zero = max(low, min(transform.origin, guessed.min()))
     unit = mean - zero
     if transform.unit == 0 or unit <= 0 or guessed.max() <= zero:
-        return MeanCurve(np.array([mean]), np.array([mean]), 1.0)
+        return MeanCurve.straight(mean)
     x, y, weights = (guessed - zero) / unit, (y - zero) / unit, weights / weights.sum()
     slope = 1 / _mean_in_table(x, y, weights)
     knots = np.unique(weighted_quantile(x, weights, np.linspace(0, 1, _PIECES + 1)))

@@ -1,39 +1,32 @@
-"""The default regression: learn the kernel, fit ridge regression, calibrate its uncertainty."""
+"""The default regression: each target gets the likelihood that suits what was observed of it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from hyperkernels.encoding.training import Training
+from hyperkernels.kernels.learned import LearnedKernel
+from hyperkernels.kernels.metric import Metric
 from hyperkernels.learning.hyperparameters import Hyperparameters
-from hyperkernels.learning.warm_start import EarlierFit
+from hyperkernels.learning.warm_start import EarlierFit, WarmStart
 from hyperkernels.model.groups import KnownGroups
-from hyperkernels.model.held_out import HeldOut
-from hyperkernels.model.recall import ListedTargets
-from hyperkernels.model.regression.extremes import Extremes
-from hyperkernels.model.regression.fitted import Regression, calibrated_means, confined
-from hyperkernels.model.regression.predictive import Predictive
+from hyperkernels.model.regression.base import FittedRegression
+from hyperkernels.model.regression.censored import CensoredRegression
+from hyperkernels.model.regression.counts import CountRegression
+from hyperkernels.model.regression.fitted import Regression
 from hyperkernels.model.regression.several import AnyRegression, SeveralRegressions, parts_of
 from hyperkernels.model.unknowns import Unknowns
-from hyperkernels.runtime.arrays import Vector
+from hyperkernels.runtime.arrays import Indices
+from hyperkernels.runtime.errors import InputError
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.tasks.embedding import Validated
-from hyperkernels.tasks.regression.bounds import Bounds, check_within, find_bounds
-from hyperkernels.tasks.regression.extremes import are_extreme, extremes_of, ordinary_rows
-from hyperkernels.tasks.regression.fitting import (
-    TransformsAndKernel,
-    fit_predictor,
-    fixed_kernel,
-    learn_regression_kernel,
-)
-from hyperkernels.tasks.regression.mean_curve import fit_mean_curve
+from hyperkernels.tasks.regression.bounds import OPEN, Bounds, check_within
+from hyperkernels.tasks.regression.censored import CensoredProblem
+from hyperkernels.tasks.regression.counts import CountProblem
+from hyperkernels.tasks.regression.fitting import hyperparameters_of
+from hyperkernels.tasks.regression.gaussian import fit_gaussian_regression
 from hyperkernels.tasks.regression.summary import TargetSummary
-from hyperkernels.tasks.regression.transform_choice import (
-    root_mean_square,
-)
-from hyperkernels.tasks.regression.uncertainty import fit_uncertainty
 
 
 def fit_regression(
@@ -44,148 +37,116 @@ def fit_regression(
     earlier: EarlierFit | None = None,
 ) -> AnyRegression:
     """The `power` of the transforms and the `bounds` are found for each target, unless given."""
-    summary = training.sum(TargetSummary.of)
-    if bounds is not None:
-        check_within(bounds, np.stack([summary.least, summary.most]))
-    whole, training = training, ordinary_rows(training)
-    if training is not whole:
-        summary = replace(summary, mean=training.sum(TargetSummary.of).mean)
-    given = [] if power is None else [power] * training.n_outputs
-    fixed: AnyRegression | None = earlier.model if earlier and earlier.fixed else None
-    if earlier and earlier.fixed:
-        kernel = fixed_kernel(training, budget, given, earlier)
-    else:
-        kernel = learn_regression_kernel(training, budget, given, earlier)
-    training = training.keeping_texts(kernel.learned.kernel.used_features)
-    sample, layout = training.as_sample(), training.encoder.layout
-    unknowns = Unknowns.of(kernel.learned.kernel, sample.rows, sample.weights, layout)
-    before = {tuple(places): each for each, places in parts_of(fixed)} if fixed else {}
-    groups, parts = kernel.by_noise(sample, budget, fixed=fixed is not None), []
-    for places, own in groups:
-        fitter = _Fitter(own, summary[places], unknowns.without_levels(), budget)
-        fit = partial(fitter.fit, before.get(tuple(places)), whole.of_targets(places))
-        parts.append(_with_known_groups(fit, training.of_targets(places), bounds))
-    if len(parts) == 1:
-        return parts[0]
-    return SeveralRegressions(kernel.learned.kernel, tuple(parts), tuple(at for at, _ in groups))
+    sets, parts = training.separate_targets(), []
+    if len(sets) == 1:
+        return _fit_together(training, budget, power, bounds, _of_targets(earlier, sets[0]))
+    for places in sets:
+        own = training.of_targets(places)
+        found = _fit_together(own, budget, power, bounds, _of_targets(earlier, places))
+        parts += [(part, places[at]) for part, at in parts_of(found)]
+    regressions, targets = zip(*parts, strict=True)
+    kernel = _mean_kernel([each.kernel for each in regressions])
+    return SeveralRegressions(kernel, regressions, targets, learned_apart=True)
 
 
-def _with_known_groups(
-    fit: Callable[[Training, Sequence[Bounds | None]], Regression],
+def _fit_together(
     training: Training,
+    budget: Budget,
+    power: float | None,
     bounds: Bounds | None,
-) -> Regression:
-    by_rows = fit(training.ungrouped(), [bounds] * training.n_outputs)
+    earlier: EarlierFit | None,
+) -> AnyRegression:
+    kind: type[FittedRegression] = Regression if training.sides is None else CensoredRegression
+    kind = CountRegression if training.encoder.auxiliary_kind == "exposure" else kind
+    if earlier and not isinstance(parts_of(earlier.model)[0][0], kind):
+        _refuse_if_fixed(earlier)
+        earlier = None
+    if (
+        training.encoder.auxiliary_kind == "error" and power is None
+    ):  # the errors are in the target's units
+        power = 1.0
+    if kind is Regression:
+        return fit_gaussian_regression(training, budget, power, bounds, earlier)
+    learned, start = _earlier_kernel(earlier, training)
+    fit: Callable[[Unknowns, Training], FittedRegression]
+    if kind is CountRegression:
+        if power not in (None, 0) or bounds not in (None, (0, np.inf)):
+            raise InputError(
+                "a count with an exposure is modelled on the log scale, from 0 upwards; leave out "
+                "target_transform and bounds"
+            )
+        counts = CountProblem.of(training)
+        learned = learned or counts.learn(training, budget, start)
+        fit = partial(counts.regression, learned, budget)
+    else:
+        bounds = _bounds_of_censored(training, bounds)
+        if earlier and power is None:
+            power = earlier.model.transforms[0].power
+        if learned and power is not None:
+            censored = CensoredProblem.of(training, power)
+        else:
+            censored, learned = CensoredProblem.learn(training, budget, power, start)
+        fit = partial(censored.regression, learned, budget, bounds)
+    training = training.keeping_texts(learned.kernel.used_features)
+    sample, layout = training.as_sample(), training.encoder.layout
+    unknowns = Unknowns.of(learned.kernel, sample.rows, sample.weights, layout).without_levels()
+    by_rows = fit(unknowns, training.ungrouped())
     if training.group is None:
         return by_rows
-    by_groups = fit(training, [(each.low, each.high) for each in by_rows.transforms])
-    return replace(by_groups, known=KnownGroups(by_rows, training.group))
+    return replace(fit(unknowns, training), known=KnownGroups(by_rows, training.group))
 
 
-@dataclass(frozen=True, eq=False)
-class _Fitter:
-    """For the targets that share a noise."""
+def _bounds_of_censored(training: Training, given: Bounds | None) -> Bounds:
+    """A limit is no bound. Times and concentrations, which are never negative, start at 0."""
+    summary = training.sum(TargetSummary.of)
+    if given is not None:
+        check_within(given, np.stack([summary.least, summary.most]))
+        return given
+    may_be_negative = np.any((training.sides == -1) & (training.targets <= 0))
+    return OPEN if may_be_negative or summary.least[0] < 0 else (0.0, np.inf)
 
-    kernel: TransformsAndKernel
-    summary: TargetSummary
-    unknowns: Unknowns
-    budget: Budget
 
-    def fit(
-        self,
-        fixed: Regression | None,
-        whole: Training,
-        training: Training,
-        bounds: Sequence[Bounds | None],
-    ) -> Regression:
-        """To `training`, which is the `whole` table without its extreme rows."""
-        fit, weights, n_scored = fit_predictor(training, self.kernel, self.budget)
-        head = fixed.known.model if fixed and fixed.known and training.group is None else fixed
-        model = self._calibrated(fit, weights, n_scored, training, bounds, head)
-        if whole.recalls:
-            model = replace(model, listed=ListedTargets.of(whole.rows, whole.targets))
-        return _with_extremes(model, whole) if len(whole.extremes) else model
+def _earlier_kernel(
+    earlier: EarlierFit | None, training: Training
+) -> tuple[Hyperparameters | None, WarmStart | None]:
+    """The kernel to keep, or the one to go on from."""
+    if earlier is None:
+        return None, None
+    before, n_rows = hyperparameters_of(earlier.model), len(training.rows)
+    if earlier.fixed:
+        return earlier.kept(before, n_rows), None
+    return None, earlier.start(before, training.encoder, n_rows)
 
-    def _calibrated(
-        self,
-        fit: Validated,
-        weights: Vector,
-        n_scored: int,
-        training: Training,
-        bounds: Sequence[Bounds | None],
-        fixed: Regression | None,
-    ) -> Regression:
-        """Learn from the leave-one-out answers the targets' bounds, means and quantiles.
 
-        The kernel of the residuals' local scale is that of the `fixed` fit, if there is one.
-        """
-        kernel, summary = self.kernel, self.summary
-        validation, latent, sample = fit.validation, fit.scores, training.as_sample()
-        sizes = root_mean_square(validation.targets - latent, validation)
-        truth = np.column_stack(
-            [
-                transform.inverse(t)
-                for transform, t in zip(kernel.transforms, validation.targets.T, strict=True)
-            ]
-        )
-        transforms, curves = [], []
-        for j, unbounded in enumerate(kernel.transforms):
-            guessed = unbounded.mean(latent[:, j], sizes[j])
-            miss = np.hypot.reduce((truth[:, j] - guessed) / np.sqrt(len(validation)))
-            extremes = float(summary.least[j]), float(summary.most[j])
-            low, high = bounds[j] or find_bounds(
-                sample.targets[:, j], sample.copies, extremes, guessed, miss
-            )
-            transform = replace(unbounded, low=low, high=high)
-            guessed = transform.mean(latent[:, j], sizes[j])
-            curves.append(fit_mean_curve(guessed, truth[:, j], weights, summary.mean[j], transform))
-            transforms.append(transform)
-        means = calibrated_means(latent, transforms, sizes, curves)
-        few = np.arange(min(n_scored, len(validation)))
-        local_kernel = fixed.local_kernel() if fixed else None
-        uncertainty = fit_uncertainty(
-            kernel.learned,
-            training.encoder.layout,
-            validation[few],
-            confined(latent[few], transforms),
-            transforms,
-            Hyperparameters(kernel=local_kernel[0], noise=local_kernel[1])
-            if local_kernel
-            else None,
-            summary.weight / weights[few].sum(),
-        )
-        return Regression(
-            kernel=kernel.learned.kernel,
-            transforms=tuple(transforms),
-            latent=fit.function,
-            residual_sizes=sizes,
-            uncertainty=uncertainty,
-            leave_one_out=HeldOut.of_numbers(truth, means, weights, self.budget.n_outputs),
-            curves=tuple(curves),
-            unknowns=self.unknowns,
-            tempering=kernel.learned.tempering,
-            embedding_share=fit.share,
-            optimism=kernel.learned.optimism,
-            cross_fitted=bool(kernel.learned.folds),
+def _of_targets(earlier: EarlierFit | None, places: Indices) -> EarlierFit | None:
+    """What the earlier fit learned of just these targets."""
+    if earlier is None:
+        return None
+    model = earlier.model
+    if len(places) == len(model.transforms) and not getattr(model, "learned_apart", False):
+        return earlier
+    own = [(part, at) for part, at in parts_of(model) if np.isin(at, places).all()]
+    if sum(len(at) for _, at in own) < len(places):
+        _refuse_if_fixed(earlier)
+        return None
+    parts, targets = zip(*((part, np.searchsorted(places, at)) for part, at in own), strict=True)
+    several = SeveralRegressions(parts[0].kernel, parts, targets)
+    return replace(earlier, model=parts[0] if len(parts) == 1 else several)
+
+
+def _refuse_if_fixed(earlier: EarlierFit) -> None:
+    if earlier.fixed:
+        raise InputError(
+            "the kernel was learned when other targets had gaps or were censored; "
+            "fit with fixed_kernel=False"
         )
 
 
-def _with_extremes(model: Regression, training: Training) -> Regression:
-    """From a `model` of the ordinary rows of `training` to one of all."""
-    aside = are_extreme(training)
-    extremes = tuple(extremes_of(y, training.weights, aside) for y in training.targets.T)
-    curves = tuple(map(Extremes.added_to, extremes, model.curves, model.transforms))
-    model, held = replace(model, curves=curves, extremes=extremes), model.leave_one_out
-    # The report scores these rows too, and each with its share of the table's weight.
-    unit = held.weights.sum() / training.weights[~aside].sum()
-    shifts = [
-        each.shares @ each.values - each.shares.sum() * means
-        for each, means in zip(extremes, held.predicted.T, strict=True)
-    ]
-    of_extremes = Predictive(model, training.rows[aside]).mean()
-    held = HeldOut(
-        np.vstack([held.truth, training.targets[aside]]),
-        np.vstack([held.predicted + np.column_stack(shifts), of_extremes]),
-        np.append(held.weights, unit * training.weights[aside]),
+def _mean_kernel(kernels: list[LearnedKernel]) -> LearnedKernel:
+    """With the mean of their weights, so that it uses every feature that any of them does."""
+    metrics = [series.metric.weights for each in kernels for series in each.all_series]
+    return LearnedKernel(
+        Metric(np.mean(metrics, axis=0)),
+        np.mean([each.series_weights.sum(axis=0) for each in kernels], axis=0),
+        np.mean([each.additive for each in kernels], axis=0),
     )
-    return replace(model, leave_one_out=held)

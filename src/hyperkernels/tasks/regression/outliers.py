@@ -64,6 +64,20 @@ class Outliers:
 
 def find_outliers(training: Training, whole_rows: int | None = None) -> Outliers:
     """`whole_rows` is the length of the table, if `training` is only a sample of it."""
+    if not np.isnan(training.targets).any():
+        return _find_in_complete_targets(training, whole_rows)
+    parts = [training.of_targets(places) for places in training.separate_targets()]
+    found = [vars(_find_in_complete_targets(part, whole_rows)) for part in parts]
+    origins = {
+        kind: np.concatenate(
+            [part.origin[own[kind]] for part, own in zip(parts, found, strict=True)]
+        )
+        for kind in found[0]
+    }
+    return Outliers(**{k: np.flatnonzero(np.isin(training.origin, v)) for k, v in origins.items()})
+
+
+def _find_in_complete_targets(training: Training, whole_rows: int | None) -> Outliers:
     sample, layout = training.as_sample(), training.encoder.layout
     far, none = far_out(sample.targets), np.empty(0, np.intp)
     if _set_apart(sample.rows, far):
@@ -97,8 +111,11 @@ def warn_of(outliers: Outliers, training: Training) -> None:
     def named(rows: Indices, most: int) -> tuple[str, str]:
         given = training.given_rows(rows)
         values = training.targets[training.merged_into[given[:most]]]
-        low, middle, high = np.quantile(training.targets[:_COMPARED_ROWS], [0.1, 0.5, 0.9], axis=0)
-        farthest = np.argmax(np.abs(values - middle) / np.where(high > low, high - low, 1), axis=1)
+        low, middle, high = np.nanquantile(
+            training.targets[:_COMPARED_ROWS], [0.1, 0.5, 0.9], axis=0
+        )
+        distances = np.abs(values - middle) / np.where(high > low, high - low, 1)
+        farthest = np.argmax(np.nan_to_num(distances, nan=-1), axis=1)
         pairs = zip(given[:most], values[np.arange(len(values)), farthest], strict=True)
         cells = ", ".join(
             f"{value:.10g} in row {training.row_numbers[row]}" for row, value in pairs

@@ -32,7 +32,7 @@ def with_repeats_judged(training: Training) -> Training:
     other can speak for it. If the table may be either, it `recalls` its targets, which suits a
     list, and keeps its noise.
     """
-    if not training.is_lookup:
+    if not (training.is_lookup and training.is_plain) or np.isnan(training.targets).any():
         return training
     measured, layout = replace(training, is_lookup=False), training.encoder.layout
     block = measured.as_sample()[:_JUDGED_ROWS]
@@ -41,7 +41,8 @@ def with_repeats_judged(training: Training) -> Training:
         return training
     is_piled = np.mean(block.targets == block.targets.min(axis=0)) > _PILED_SHARE
     is_arbitrary = not is_piled and not _is_noisy_function(block, layout)
-    return replace(measured, recalls=is_arbitrary or _is_exact(block, layout))
+    recalls = is_arbitrary or _is_exact(block, layout)
+    return replace(measured, recalls=recalls and not len(layout.monotone))
 
 
 def _is_noisy_function(block: Sample, layout: Layout) -> bool:

@@ -14,7 +14,7 @@ from hyperkernels.encoding.recognition import near_cells, row_hashes
 from hyperkernels.encoding.training import Training
 from hyperkernels.model.expansion import Expansion
 from hyperkernels.model.neighbours import Neighbours
-from hyperkernels.model.regression.fitted import Regression
+from hyperkernels.model.regression.base import FittedRegression
 from hyperkernels.model.regression.several import AnyRegression, parts_of
 from hyperkernels.runtime.arrays import Matrix, Vector
 
@@ -48,7 +48,7 @@ def difference(
     return None
 
 
-def _is_exact(model: Regression, neighbours: Neighbours) -> bool:
+def _is_exact(model: FittedRegression, neighbours: Neighbours) -> bool:
     return (
         neighbours.is_whole_table
         and isinstance(model.latent, Expansion)

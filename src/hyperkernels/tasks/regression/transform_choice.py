@@ -36,7 +36,13 @@ def transformed(sample: Sample, transforms: Sequence[TargetTransform]) -> Sample
     targets = np.empty_like(sample.targets)
     for column, transform, y in zip(targets.T, transforms, sample.targets.T, strict=True):
         column[:] = np.maximum(transform(y), transform.floor - _DEVIATIONS_BELOW)
-    return sample.with_targets(targets)
+    if sample.rows.auxiliary is None:
+        return sample.with_targets(targets)
+    errors = sample.rows.auxiliary_or(np.nan)
+    # An error that is not given is taken to be typical of those that are.
+    errors = np.where(np.isnan(errors), np.median(np.append(errors[~np.isnan(errors)], 0)), errors)
+    variances = transforms[0].error_variances(errors, targets[:, 0])
+    return replace(sample, targets=targets, variances=variances)
 
 
 def fit_transform(y: Vector, weights: Vector, power: float) -> TargetTransform:

@@ -12,7 +12,7 @@ from hyperkernels.data.rows import Layout
 from hyperkernels.data.sample import Sample
 from hyperkernels.learning.blocks import blocks_of
 from hyperkernels.learning.default_kernel import learn_faint_kernel
-from hyperkernels.learning.hyperparameters import Hyperparameters
+from hyperkernels.learning.hyperparameters import Hyperparameters, own_noise
 from hyperkernels.model.regression.transform import TargetTransform
 from hyperkernels.model.regression.uncertainty import Uncertainty, local_factors, with_predictions
 from hyperkernels.model.variance import NOISE_FLOOR, Variance, row_noise
@@ -32,7 +32,7 @@ _ROOT_DEVIATION = 0.42  # of √|z| over its mean, for a Gaussian z
 _STANDARD_ERRORS = 0.8
 # Some heavy rows leave gaps that all the rows would fill, and so a larger variance. With this power
 # of their multiplicity, the function's deviation on long tables is about 1.1 of its true error.
-_MULTIPLICITY_POWER = 1.15
+MULTIPLICITY_POWER = 1.15
 # Where most targets are zero, the local factor tells how often one is not, and not how large it is
 # then. So the factor is raised to whichever of these powers places these quantiles best.
 _POWERS = (1.0, 0.5, 0.0)
@@ -55,10 +55,13 @@ def fit_uncertainty(
     for `multiplicity` times its weight in the table, so that the function's variance goes on
     shrinking as the table grows.
     """
-    ridges = row_noise(learned.noise, multiplicity**_MULTIPLICITY_POWER * validation.weights)
+    ridges = row_noise(learned.noise, multiplicity**MULTIPLICITY_POWER * validation.weights)
     variance = Variance(learned.kernel, validation.rows, ridges)
-    noise = learned.noise + NOISE_FLOOR
-    variances = noise + held_out_variances(variance, validation)
+    noise = own_noise(learned.noise, learned.known_noise) + NOISE_FLOOR
+    of_function, known = held_out_variances(variance, validation), validation.variances
+    if known is not None:  # errors that large may hide a standard error more of the noise
+        noise += np.sqrt(2 / np.sum(validation.copies / (noise + of_function + known) ** 2))
+    variances = noise + of_function + (0.0 if known is None else known)
     residuals = validation.targets - leave_one_out
     sizes = np.abs(residuals) / np.sqrt(variances)[:, None]
     roots = np.sqrt(sizes)
@@ -88,11 +91,11 @@ def fit_uncertainty(
         fit_score_quantiles(np.copysign(each, r), validation.copies, t, r.std())
         for each, r, t in zip(scores.T, residuals.T, leave_one_out.T, strict=True)
     )
-    is_weighted = bool(np.ptp(validation.weights / validation.copies) > 0)
+    is_weighted = known is None and bool(np.ptp(validation.weights / validation.copies) > 0)
     return Uncertainty(
         variance=variance,
         noise=noise,
-        familiar=float(variances.max()),
+        familiar=float(noise + of_function.max()),
         least=float(variances.min()) * is_weighted,
         n_residuals=float(validation.copies.sum()),
         local=local.function,
