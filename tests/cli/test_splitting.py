@@ -26,9 +26,10 @@ def folds_of(run, monkeypatch):
     """Each row's fold, and the outcome. Two folds are fitted, on a few rows."""
     seen, cross_validate = [], trials.cross_validate
 
-    def record(model, table, y, folds):
+    def record(model, table, y, folds, weights):
         seen[:] = folds
-        return cross_validate(model, table, y, [(train[::12], test) for train, test in folds[:2]])
+        few = [(train[::12], test) for train, test in folds[:2]]
+        return cross_validate(model, table, y, few, weights)
 
     def folds_of(table, *flags, file="a.csv"):
         if table is not None:

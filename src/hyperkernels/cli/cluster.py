@@ -9,12 +9,14 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from hyperkernels.cli.console import note
-from hyperkernels.cli.options import ColumnFlags
+from hyperkernels.cli.options import ColumnFlags, ModelFlags
 from hyperkernels.cli.reading import Examples, Names, Roles
+from hyperkernels.encoding.censoring import read_events, written_sides
 from hyperkernels.encoding.partitions import located
 from hyperkernels.encoding.targets import Task, targets_in_file
 from hyperkernels.runtime.errors import InputError, import_extra
@@ -37,13 +39,13 @@ def examples_on_cluster(
     flags: ColumnFlags,
     targets: Names,
     task: Task | None,
-    group: str | None,
+    learning: ModelFlags,
 ) -> Iterator[Examples]:
     """The examples as lazy Dask frames, while the cluster at `address` computes them."""
     if not is_parquet(path):
         raise InputError(f"--scheduler reads Parquet, and {path} is not; name a Parquet folder")
     with open_table(path) as source:
-        roles = Roles.of(source, targets, flags, group)
+        roles = Roles.of(source, targets, flags, learning)
         counted_off = range_index(source.schema)  # Dask does not offer it as a column
         roles = roles._replace(used=[name for name in roles.used if name not in counted_off])
         used = source.header.positions(roles.used)
@@ -61,7 +63,7 @@ def examples_on_cluster(
         if not client.nthreads():
             raise InputError(f"the scheduler has no workers; start some: dask worker {address}")
         try:
-            yield _examples(path, source.schema, roles, task)
+            yield _examples(path, source.schema, roles, roles.known.task(task))
         except distributed.KilledWorker:
             raise InputError(
                 "one partition killed every worker that took it; give the workers more memory, "
@@ -76,13 +78,13 @@ def _examples(path: Path, schema: pa.Schema, roles: Roles, task: Task | None) ->
     keys = {"flavor": "hive", "schema": pa.schema(map(schema.field, folder_keys(path).names))}
     whole = frames.read_parquet(
         path,
-        columns=[*used, *names],
+        columns=[*used, *names, *roles.known.beside_targets],
         index=False,
         parquet_file_extension=None,
         ignore_metadata_file=True,  # which may list only the files of an earlier day
         dataset={"format": parquet_format(), "partitioning": keys, "schema": schema},
     )
-    known = whole.dropna(subset=names)
+    known = whole.dropna(subset=names, how="all")
     with stage("Reading the targets"):
         task, labels = _task_and_labels(known[names], task, schema)
         if task == "classification":
@@ -91,13 +93,17 @@ def _examples(path: Path, schema: pa.Schema, roles: Roles, task: Task | None) ->
             sizes = Counter(targets.value_counts().compute().to_dict())
         else:
             example = import_extra("dask.dataframe.utils", extra="dask").make_meta(known)
-            meta = example.astype(dict.fromkeys(names, float))
-            known = known.map_partitions(_with_numbers, names, meta=meta).dropna(subset=names)
+            event = roles.known.event
+            as_text = event is not None or any(example[name].dtype.kind == "O" for name in names)
+            meta = example.astype(dict.fromkeys(names, object if as_text else float))
+            known = known.map_partitions(_with_numbers, names, event, as_text, meta=meta)
+            known = known.dropna(subset=names, how="all")
             targets = known[names if len(names) > 1 else names[0]]
             sizes = Counter({None: len(known)})
         if n_unknown := len(whole) - sizes.total():
             note(f"Left out {counted(n_unknown, 'row')} without a target.")
-    return Examples(roles, known[used], targets, task, sizes)
+    weights = None if roles.known.weight is None else known[roles.known.weight]
+    return Examples(roles, known[used], targets, task, sizes, weights=weights)
 
 
 def _task_and_labels(
@@ -124,7 +130,19 @@ def _few(targets: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([firsts.head(2 * MAX_CLASSES), repeats.head(2 * MAX_CLASSES)])
 
 
-def _with_numbers(part: pd.DataFrame, names: list[Name]) -> pd.DataFrame:
+def _with_numbers(
+    part: pd.DataFrame, names: list[Name], event: Name | None, as_text: bool
+) -> pd.DataFrame:
+    """Targets that may be censored are written `as_text`, such as ">20", which a frame can hold."""
     with located("a partition"):
-        numbers = read_targets(Table.of(part[names]), strict=False)
-    return part.assign(**dict(zip(map(str, names), numbers.T, strict=True)))
+        numbers: Any = read_targets(cells := Table.of(part[names]), strict=False)
+        sides = written_sides(cells, numbers) if len(part) else None
+        if event is not None and len(part):
+            events = read_events(Table.of(part[[event]]))[:, None]
+            numbers, sides = np.where(np.isnan(events), np.nan, numbers), 1 * (events == 0)
+    if as_text:
+        signs = np.array(["", ">", "<"])[np.zeros(numbers.shape, int) if sides is None else sides]
+        gaps, numbers = np.isnan(numbers), np.char.add(signs, numbers.astype(str)).astype(object)
+        numbers[gaps] = None
+    columns = (pd.Series(each, part.index, object if as_text else float) for each in numbers.T)
+    return part.assign(**dict(zip(map(str, names), columns, strict=True)))

@@ -69,9 +69,10 @@ def evaluate(
         if saved:
             if test is None:
                 raise InputError(f"{file} is a model; name a labelled table after it")
-            if (task, columns, learning) != (None, options.ColumnFlags(), options.ModelFlags()):
+            of_test = options.ModelFlags(event=learning.event, weight=learning.weight)
+            if (task, columns, learning) != (None, options.ColumnFlags(), of_test):
                 raise InputError("a saved model is scored as it is; leave out the options of a fit")
-            trial = trials.of_saved_model(file, test, reading, target)
+            trial = trials.of_saved_model(file, test, reading, target, of_test)
         elif not target:
             raise InputError("Missing option '--target' / '-t'; see --help")
         else:
@@ -81,9 +82,8 @@ def evaluate(
                 columns,
                 target,
                 task,
-                group=learning.group,
+                learning=learning,
                 time=time,
-                keep_codes=learning.keep_outliers,
                 with_dropped=True,
             )
             scoring.place_of(positive, sorted(examples.sizes))  # a mistake shows before the work

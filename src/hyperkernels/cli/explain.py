@@ -44,14 +44,14 @@ def explain(
     fitted = findings.model_of(estimator)
     if output is not None:
         with gathering_remarks():
-            rows = y = None
+            rows = y = weights = None
             if test is not None:
                 if isinstance(fitted, NoveltyModel):
                     raise InputError(
                         f"{model} holds a detector, which has no target; leave out --test"
                     )
-                rows, y = read_labelled(fitted, test, reading, target)[:2]
-            write_report(estimator, output, X=rows, y=y)
+                rows, y, weights = read_labelled(fitted, test, reading, target).rows
+            write_report(estimator, output, X=rows, y=y, sample_weight=weights)
     columns = [
         [wording.plain(column.name), column.kind, facts.status(column, f"{share:.1%}")]
         for column, share in facts.ranked_columns(fitted)

@@ -51,8 +51,7 @@ def fit(
                 columns,
                 target,
                 task,
-                group=learning.group,
-                keep_codes=learning.keep_outliers,
+                learning=learning,
             )
         elif reading != options.FileFlags():
             raise InputError(
@@ -62,7 +61,7 @@ def fit(
             from hyperkernels.cli.cluster import examples_on_cluster
 
             examples = connection.enter_context(
-                examples_on_cluster(scheduler, file, columns, target, task, learning.group)
+                examples_on_cluster(scheduler, file, columns, target, task, learning)
             )
         estimator = estimator_for(examples, learning)
         started = time.perf_counter()

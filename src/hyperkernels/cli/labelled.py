@@ -5,26 +5,27 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hyperkernels.cli.console import listed, note
+from hyperkernels.cli.knowledge import KnownColumns, read_outcomes, read_weights
+from hyperkernels.cli.options import ModelFlags
 from hyperkernels.cli.reading import Names, reading_for
 from hyperkernels.encoding.columns.categories import CategoryEncoder, level_name
 from hyperkernels.encoding.target_codes import without_codes
-from hyperkernels.encoding.targets import targets_in_file
+from hyperkernels.evaluation.answers import LabelledRows
 from hyperkernels.model.model import SupervisedModel
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
 from hyperkernels.tables.files.request import FileOptions
 from hyperkernels.tables.files.source import counted
+from hyperkernels.tables.header import Header
 from hyperkernels.tables.table import Table
 
 
 class Labelled(NamedTuple):
-    """Rows, their targets, the targets' names, and whichever of the wanted keys the file has."""
+    """Rows with their targets, the targets' names, and whichever wanted keys the file has."""
 
-    rows: Table
-    y: NDArray[Any]
+    rows: LabelledRows
     targets: list[str]
     keys: Table
 
@@ -35,8 +36,11 @@ def read_labelled(
     options: FileOptions,
     targets: Names = None,
     keys: Names = None,
+    flags: ModelFlags | None = None,
 ) -> Labelled:
-    """The rows that have targets. The names of the `targets` default to the model's."""
+    """The rows that have targets. The names of those, the event and the weight default to the
+    model's. Only the model's weight may be absent.
+    """
     known = model.target_names
     if not targets and not all(isinstance(name, str) for name in known):
         raise InputError("the model does not know what its target is called; pass --target")
@@ -44,17 +48,28 @@ def read_labelled(
         raise InputError(f"the model predicts {counted(len(known), 'target')}; name as many")
     if set(targets) == set(known):
         targets = known
-    opened = reading_for(model.encoder, path, options, targets, keys, labelled=True, whole=True)
+    flags = flags or ModelFlags()
+    event = flags.event or model.event_name
+    if event is not None and model.task_name == "classification":
+        raise InputError("--event is for regression, and this model classifies; leave it out")
+    needed = [*targets, *(str(name) for name in (event, flags.weight) if name is not None)]
+    weight = [] if flags.weight or model.weight_name is None else [str(model.weight_name)]
+    optional = [*weight, *(keys or ())]
+    opened = reading_for(model.encoder, path, options, needed, optional, labelled=True, whole=True)
     with stage("Reading"), opened as (names, chunks):
         ((table, cells),) = chunks
-        of_targets = cells.select(range(len(targets)))
-        _, values, labelled = targets_in_file(of_targets, model.task_name)
+        has_weight = flags.weight or any(name in Header(names[len(needed) :]) for name in weight)
+        last = len(targets) + (event is not None) + bool(has_weight)
+        beside = KnownColumns(event=event, weight=names[last - 1] if has_weight else None)
+        outcomes, of_targets = cells.select(range(last)), cells.select(range(len(targets)))
+        _, values, labelled = read_outcomes(outcomes, beside, model.task_name)
         if not model.keep_outliers:
             values, labelled = without_codes(of_targets, table, model.task_name, values, labelled)
     if n_unknown := int((~labelled).sum()):
         note(f"Left out {counted(n_unknown, 'row')} of {path} without a target.")
-    rows, found = np.flatnonzero(labelled), cells.select(range(len(targets), len(names)))
-    return Labelled(table.take(rows), values, names[: len(targets)], found.take(rows))
+    rows, found = np.flatnonzero(labelled), cells.select(range(last, len(names)))
+    whole = LabelledRows(table.take(rows), values, read_weights(outcomes.take(rows), beside))
+    return Labelled(whole, names[: len(targets)], found.take(rows))
 
 
 def positive_class(label: str, classes: Sequence[Any]) -> int:

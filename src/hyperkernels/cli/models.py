@@ -31,6 +31,8 @@ _KINDS = {
     "vector": "Vectors",
     "text": "Text",
     "group": "Groups",
+    "exposure": "Exposure",
+    "error": "Errors of measurement",
 }
 _REASONS = {
     "identifier": "Left out as IDs: {} (--keep COLUMN uses one)",
@@ -43,7 +45,11 @@ def estimator_for(examples: Examples, flags: ModelFlags) -> SupervisedEstimator:
     """An unfitted regressor or classifier."""
     options = examples.roles.column_options()
     options.update(group=examples.roles.group, memory_limit=flags.memory_limit)
+    known = examples.roles.known
+    options.update(monotonic_cst=known.monotonic_cst or None, periodic=known.periodic or None)
     if examples.task == "classification":
+        if known.noise_std is not None:
+            raise InputError("--noise-std is for numbers; leave it out, or pass --task regression")
         if (flags.target_transform, flags.bounds) != ("auto", "auto"):
             raise InputError(
                 "--target-transform and --bounds are for numbers; leave them out, or pass "
@@ -56,6 +62,8 @@ def estimator_for(examples: Examples, flags: ModelFlags) -> SupervisedEstimator:
             "--class-weight is for classes; leave it out, or pass --task classification"
         )
     return HyperkernelRegressor(
+        exposure=known.exposure,
+        noise_std=known.noise_std,
         keep_outliers=flags.keep_outliers,
         target_transform=flags.target_transform,
         bounds=_bounds(flags.bounds),
@@ -67,7 +75,7 @@ def fit_examples(estimator: DefaultEstimator, examples: Examples) -> SupervisedM
     """Fit the estimator, and add to its model what only the file and the options tell."""
     with gathering_remarks():  # so that the model records the remark on IDs with its own
         repeats_ids = check_repeated_ids(examples)
-        model = estimator.fit(examples.features, examples.targets).model_
+        model = estimator.fit(examples.features, examples.targets, examples.weights).model_
         if isinstance(model, RegressionModel) and examples.unfinished:
             runs = unfinished_runs(model.encoder, model.constants, *examples.unfinished)
             model = replace(model, unfinished=runs)
@@ -75,6 +83,8 @@ def fit_examples(estimator: DefaultEstimator, examples: Examples) -> SupervisedM
         model,
         target_names=examples.roles.targets,
         id_names=examples.roles.ids,
+        event_name=examples.roles.known.event,
+        weight_name=examples.roles.known.weight,
         repeats_subjects=model.repeats_subjects or repeats_ids,
     )
     return estimator.model_
@@ -119,6 +129,9 @@ def show_task(examples: Examples) -> None:
     names, rows = listed(examples.roles.targets), counted(examples.sizes.total(), "row")
     if examples.task == "regression":
         show(f"Task: regression of {names}, from {rows}")
+        if isinstance(y := examples.targets, np.ndarray) and y.dtype.names:
+            count = int(np.count_nonzero(y["side"]))
+            show(f"Censored: {counted(count, 'target')}, of which only a limit is known")
         return
     sizes = examples.sizes.most_common()
     other = " (--task regression treats them as numbers)" * (type(sizes[0][0]) is int)
@@ -152,6 +165,6 @@ def show_importances(model: Model) -> None:
     columns, importances = model.columns, model.importances
     order = [j for j in np.argsort(-importances, kind="stable") if importances[j] >= 0.005]
     if shares := [
-        f"{columns[j].name} {importances[j]:.0%}" for j in order if not columns[j].left_out
+        f"{columns[j].name} {importances[j]:.0%}" for j in order if columns[j].is_feature
     ]:
         show(f"Matter most: {listed(shares)}")

@@ -71,6 +71,10 @@ MemoryLimit: TypeAlias = Annotated[
 ]
 
 
+def _column(name: str, purpose: str) -> object:
+    return Option(name, metavar="COLUMN", help=purpose)
+
+
 @dataclass(frozen=True)
 class ColumnFlags:
     drop: Annotated[list[str] | None, _columns("--drop", "Leave a column out.")] = None
@@ -92,6 +96,31 @@ class ModelFlags:
             "--group",
             metavar="COLUMN",
             help="The column that ties rows together, such as a patient's ID.",
+        ),
+    ] = None
+    weight: Annotated[str | None, _column("--weight", "How many times each row counts.")] = None
+    exposure: Annotated[
+        str | None, _column("--exposure", "What each count was observed for, such as years.")
+    ] = None
+    event: Annotated[
+        str | None, _column("--event", "1 where the target is an event's time, 0 where censored.")
+    ] = None
+    noise_std: Annotated[
+        str | None, _column("--noise-std", "Each target's known error, as a standard deviation.")
+    ] = None
+    increasing: Annotated[
+        list[str] | None, _columns("--increasing", "The answer never falls as this column rises.")
+    ] = None
+    decreasing: Annotated[
+        list[str] | None, _columns("--decreasing", "The answer never rises as this column rises.")
+    ] = None
+    periodic: Annotated[
+        list[str] | None,
+        Option(
+            "--periodic",
+            metavar="COLUMN=PERIOD",
+            help="A column that repeats, such as wind=360. May be repeated.",
+            show_default=False,
         ),
     ] = None
     class_weight: Annotated[

@@ -6,19 +6,20 @@ from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 
 from hyperkernels.cli.console import listed, note
-from hyperkernels.cli.options import ColumnFlags
+from hyperkernels.cli.knowledge import KnownColumns, read_outcomes, read_weights
+from hyperkernels.cli.options import ColumnFlags, ModelFlags
 from hyperkernels.encoding.checks.subjects import may_name_subjects
 from hyperkernels.encoding.columns.categories import CategoryEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.text import TextEncoder
 from hyperkernels.encoding.target_codes import without_codes
-from hyperkernels.encoding.targets import Task, have_started, targets_in_file
+from hyperkernels.encoding.targets import Task, have_started
 from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.progress import stage
@@ -40,7 +41,7 @@ Chunks = Iterator[tuple[Table, Table]]  # the columns of a model, and the IDs be
 
 
 class Roles(NamedTuple):
-    """The names of a file's columns in each role. The last four are among the `used`."""
+    """The names of a file's columns in each role. From `categorical` to `group` they are `used`."""
 
     used: list[Name]
     targets: list[Name]
@@ -49,16 +50,21 @@ class Roles(NamedTuple):
     text: list[Name]
     keep: list[Name]
     group: Name | None = None
+    known: KnownColumns = KnownColumns()
 
     @classmethod
     def of(
-        cls, source: Source, targets: Names, flags: ColumnFlags, group: str | None = None
+        cls, source: Source, targets: Names, flags: ColumnFlags, learning: ModelFlags
     ) -> "Roles":
         target_names, ids, dropped, categorical, text, keep = (
             list(dict.fromkeys(source.names[j] for j in source.header.positions(names)))
             for names in (targets, flags.ids, flags.drop, flags.categorical, flags.text, flags.keep)
         )
-        set_aside = {*target_names, *ids, *dropped}
+        known, group = (
+            KnownColumns.of(source, learning, [*target_names, *ids, *dropped]),
+            learning.group,
+        )
+        set_aside = {*target_names, *ids, *dropped, *known.beside_targets}
         tie = None if group is None else source.names[source.header.positions([group])[0]]
         if tie in (*target_names, *dropped):
             raise InputError(f"--group {group} is also a target or dropped; name another column")
@@ -70,7 +76,7 @@ class Roles(NamedTuple):
         )
         if not used:
             raise InputError(f"{source.request.label} has no column left to learn from; add one")
-        return cls(used, target_names, ids, categorical, text, keep, tie)
+        return cls(used, target_names, ids, categorical, text, keep, tie, known)
 
     def column_options(self) -> dict[str, Any]:
         """As the estimators take them."""
@@ -95,6 +101,7 @@ class Examples:
     times: Any = None
     dropped: Any = None
     unfinished: tuple[Table, Mask] | None = None
+    weights: Any = None
 
 
 @gathering_remarks()
@@ -105,36 +112,41 @@ def read_examples(
     targets: Names = None,
     task: Task | None = None,
     optional_ids: Names = None,
-    group: str | None = None,
+    learning: ModelFlags | None = None,
     time: str | None = None,
     *,
     with_dropped: bool = False,
-    keep_codes: bool = False,
 ) -> Examples:
     """Read and type a whole file. Given `targets`, rows without one are left out.
 
     So are those without a `time`, if that names a column. A code such as −999 is no target,
-    unless `keep_codes`.
+    unless `learning` keeps outliers.
     """
+    learning = learning or ModelFlags()
     expected = [name for names in (targets, *astuple(flags)) for name in names or ()]
     with stage("Reading"), open_table(path, options, expected=expected, note=note) as source:
         roles = Roles.of(
-            source, targets, replace(flags, ids=flags.ids or _present(optional_ids, source)), group
+            source,
+            targets,
+            replace(flags, ids=flags.ids or _present(optional_ids, source)),
+            learning,
         )
         clock = [] if time is None else [time]
         if any(source.names[j] in roles.targets for j in source.header.positions(clock)):
             raise InputError(f"--time {time} is also a target; name another column")
         aside = [*roles.ids, *(_dropped_keys(source, roles) if with_dropped else ())]
-        table = source.read(source.header.positions([*roles.used, *aside, *roles.targets, *clock]))
+        outcomes = [*roles.targets, *roles.known.beside_targets]
+        table = source.read(source.header.positions([*roles.used, *aside, *outcomes, *clock]))
     n_used, n_others = len(roles.used), len(roles.used) + len(aside)
     levels = set(table.select(range(n_used)).positions([*roles.categorical, *roles.text]))
     table, values = with_conventions(table, {*levels, *range(n_used, n_others)}), np.empty(0)
     table, times = (table, None) if time is None else _timed(table)
-    unfinished = None
+    unfinished = weights = None
     if roles.targets:
-        of_targets = range(n_others, table.shape[1])
-        task, values, known = targets_in_file(table.select(of_targets), task)
-        if task == "classification" or not keep_codes:
+        of_targets = range(n_others, n_others + len(roles.targets))
+        of_outcomes = table.select(range(n_others, table.shape[1]))
+        task, values, known = read_outcomes(of_outcomes, roles.known, roles.known.task(task))
+        if task == "classification" or not learning.keep_outliers:
             used = table.select(range(n_used))
             values, known = without_codes(table.select(of_targets), used, task, values, known)
         if n_unknown := int((~known).sum()):
@@ -143,6 +155,7 @@ def read_examples(
             unfinished = rest.select(range(n_used)), have_started(rest.select(of_targets))
             table = table.take(np.flatnonzero(known))
             times = None if times is None else times[known]
+        weights = read_weights(table, roles.known)
     cuts = [0, n_used, n_used + len(roles.ids), n_others]
     features, ids, dropped = (table.select(range(*ends)) for ends in pairwise(cuts))
     with stage("Typing the columns"):
@@ -151,12 +164,12 @@ def read_examples(
     pa.default_memory_pool().release_unused()  # the text, which the fit needs the room of
     sizes = Counter(values.tolist() if task == "classification" else {None: len(features)})
     features = replace(features, target_names=roles.targets)
-    return Examples(roles, features, values, task, sizes, ids, times, dropped, unfinished)
+    return Examples(roles, features, values, task, sizes, ids, times, dropped, unfinished, weights)
 
 
 def _dropped_keys(source: Source, roles: Roles) -> list[Name]:
     """In a format with types, a column may have been dropped because it cannot be read."""
-    taken = {*roles.used, *roles.ids, *roles.targets}
+    taken = {*roles.used, *roles.ids, *roles.targets, *roles.known.beside_targets}
     dropped = [name for name in source.names if name not in taken]
     return [name for name in dropped if source.schema is None or may_name_subjects(name)]
 
@@ -207,7 +220,7 @@ def _present(names: Names, source: Source) -> list[str]:
 
 
 def _match(source: Source, encoder: Encoder, targets: list[int]) -> dict[int, int]:
-    """Where the file has each column that the model uses. It may lack a group or constants."""
+    """Where the file has each column that the model uses. It may lack the optional ones."""
     columns = encoder.columns
     every = [column.name for column in columns]
     others = [j for j in range(len(source.names)) if j not in targets]
@@ -225,7 +238,7 @@ def _match(source: Source, encoder: Encoder, targets: list[int]) -> dict[int, in
             )
         return {j: others[j] for j in encoder.used}
     written = [str(name) if str(name) in source.header else spelled(name) for name in every]
-    optional = {*encoder.constants, encoder.group}
+    optional = {*encoder.constants, *encoder.optional}
     needed = [j for j in encoder.used if j not in optional or written[j] in source.header]
     names = [written[j] for j in needed]
     strange = not are_text(every) and not any(name in source.header for name in written)
@@ -245,6 +258,10 @@ def _match(source: Source, encoder: Encoder, targets: list[int]) -> dict[int, in
             f"No column {group!r} in {source.request.label}, so every row is taken as a new group"
         )
         note("; ".join(filter(None, [said, _renaming(group, spare)])) + ".")
+    if encoder.auxiliary_kind == "exposure" and encoder.auxiliary not in needed:
+        name = written[cast(int, encoder.auxiliary)]
+        said = f"No column {name!r} in {source.request.label}, so the answers are rates"
+        note("; ".join(filter(None, [said, _renaming(name, spare)])) + ".")
     return dict(zip(needed, source.header.positions(names), strict=True))
 
 

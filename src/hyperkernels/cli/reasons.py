@@ -25,7 +25,7 @@ class Reasons:
     """Up to `count` reasons for each target."""
 
     def __init__(self, model: Model, count: int, memory_limit: int) -> None:
-        self._model, self._count = model, min(count, len(model.encoder.used))
+        self._model, self._count = model, min(count, sum(each.is_feature for each in model.columns))
         self._memory_limit = memory_limit
         self.names = [
             f"reason_{rank}{part}{suffix}"
@@ -41,12 +41,14 @@ class Reasons:
         explanation = explain(self._model, table, self._memory_limit)
         used = self._model.encoder.used
         effects = np.atleast_3d(explanation.values)[:, used]
+        features = np.flatnonzero([self._model.columns[j].is_feature for j in used])
         if classes is not None:
             effects = np.take_along_axis(effects, classes[:, None, None], 2)
         names = np.array(explanation.feature_names, object)[used]
         cells, rows, columns = self._cells(table.select(used)), np.arange(len(table)), []
         for of_output in np.moveaxis(effects, 2, 0):
-            for places in np.argsort(-np.abs(of_output), axis=1, kind="stable").T[: self._count]:
+            order = np.argsort(-np.abs(of_output[:, features]), axis=1, kind="stable")
+            for places in features[order].T[: self._count]:
                 columns += [names[places], cells[rows, places], of_output[rows, places]]
         return columns
 

@@ -104,7 +104,9 @@ def _are_known(cells: Table, known: Typed) -> Mask:
 
 def _coded_targets(examples: Examples) -> NDArray[Any]:
     y = examples.targets
-    return class_targets(y)[1] if examples.task == "classification" else np.asarray(y, np.float64)
+    if examples.task == "classification":
+        return class_targets(y)[1]
+    return np.nan_to_num(np.asarray(y["value"] if y.dtype.names else y, np.float64))
 
 
 def _as_labels(table: Table) -> dict[Name, Typed]:

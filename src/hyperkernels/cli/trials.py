@@ -1,7 +1,7 @@
 """The ways in which `evaluate` tests a model: by folds, on a second file, or as it was saved."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sklearn.base import clone
@@ -9,11 +9,13 @@ from sklearn.base import clone
 from hyperkernels.cli import splitting
 from hyperkernels.cli.labelled import read_labelled
 from hyperkernels.cli.models import SupervisedEstimator
+from hyperkernels.cli.options import ModelFlags
 from hyperkernels.cli.reading import Examples, Names
 from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.estimators.default.preparation import prepare_fit
 from hyperkernels.estimators.persistence import load
 from hyperkernels.evaluation import facts
+from hyperkernels.evaluation.answers import LabelledRows
 from hyperkernels.evaluation.comparison import Comparison
 from hyperkernels.evaluation.examination import beside_constant, examine
 from hyperkernels.evaluation.validation import contend, cross_validate
@@ -44,13 +46,15 @@ def by_folds(
     table, y = examples.features, examples.targets
     with using_threads():
         # The whole table is checked once, and the folds are not.
-        columns = prepare_fit(clone(estimator), table, y, task=examples.task).reader.encoder.columns
+        columns = prepare_fit(
+            clone(estimator), table, y, examples.weights, task=examples.task
+        ).reader.encoder.columns
         split = (
             splitting.by_ties(examples, columns, count)
             if time is None
             else splitting.by_time(examples, count, time)
         )
-        comparison = cross_validate(estimator, table, y, split.folds)
+        comparison = cross_validate(estimator, table, y, split.folds, examples.weights)
     comparison = comparison.doubting(split.doubts)
     return Trial(
         comparison, examples.roles.targets, split.method, examples, columns, split.inferred
@@ -60,28 +64,32 @@ def by_folds(
 def on_test_file(
     estimator: SupervisedEstimator, examples: Examples, path: Path, options: FileOptions
 ) -> Trial:
-    table, y, targets = examples.features, examples.targets, examples.roles.targets
+    known = LabelledRows(examples.features, examples.targets, examples.weights)
+    targets, beside = examples.roles.targets, examples.roles.known
     if not path.exists() and path != STANDARD_STREAM:  # said before the fit
         raise InputError(f"there is no file {path}; pass another --test")
     with using_threads():
-        model = estimator.fit(table, y).model_
+        model = estimator.fit(*known).model_
+        model = replace(model, event_name=beside.event, weight_name=beside.weight)
         subjects = splitting.subjects_of(examples, model.columns)
         test = read_labelled(
             model, path, options, list(map(str, targets)), list(map(str, subjects))
         )
-        comparison = examine(model, test.rows, contend(model, table, y, test.rows, test.y))
+        comparison = examine(model, test.rows.table, contend(model, known, test.rows))
     comparison = comparison.doubting(splitting.of_known_subjects(examples, subjects, test.keys))
-    method = f"Scores on the {counted(len(test.y), 'row')} of {path}"
+    method = f"Scores on the {counted(len(test.rows.y), 'row')} of {path}"
     return Trial(comparison, targets, method, examples, model.columns)
 
 
-def of_saved_model(file: Path, path: Path, options: FileOptions, names: Names) -> Trial:
+def of_saved_model(
+    file: Path, path: Path, options: FileOptions, names: Names, flags: ModelFlags
+) -> Trial:
     estimator = load(file)
     if not isinstance(estimator, SupervisedEstimator):
         kind = type(estimator).__name__
         raise InputError(f"{file} holds a {kind}; give a classifier or regressor that fit wrote")
     model = estimator.model_
-    new, y, targets, _ = read_labelled(model, path, options, names)
+    (new, y, weights), targets, _ = read_labelled(model, path, options, names, flags=flags)
     method = f"Scores of {file} on the {counted(len(new), 'row')} of {path}"
-    comparison = examine(model, new, beside_constant(model, new, y))
+    comparison = examine(model, new, beside_constant(model, new, y, weights))
     return Trial(comparison.doubting(facts.doubts_of_subjects(model)), targets, method)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.encoding.columns.fitting import ColumnOptions, fit_encoder
-from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table
 from hyperkernels.tables.typed import Typed
@@ -38,6 +38,7 @@ class Problem:
 
     truth, shape (n, q): the targets, or an indicator of each class, all of which occur.
     raw: for the same rows, each column of numbers or dates as it came, with NaN where missing.
+    counts: whether the one target is a rate, whose `weights` include the exposures.
     """
 
     rows: Rows
@@ -45,13 +46,15 @@ class Problem:
     plain: Indices  # the features of `rows.numbers` that only restate one of `raw`
     truth: Matrix
     classifies: bool
+    weights: Vector | None = None
+    counts: bool = False
 
     @classmethod
     def of(
         cls, columns: Sequence[Column], known: Table, new: Table, truth: Matrix, classifies: bool
     ) -> Self | None:
         """From typed tables that a model read as `columns`; None if there is nothing to learn."""
-        offered = [j for j, c in enumerate(columns) if not c.left_out and c.kind != "group"]
+        offered = [j for j, c in enumerate(columns) if c.is_feature and c.kind != "group"]
         if not offered or not np.ptp(truth, axis=0).any():
             return None
         kinds, tables = (
@@ -83,14 +86,21 @@ def _raw(column: Typed) -> Matrix:
 
 
 def linear(problem: Problem) -> Matrix:
-    """Logistic or ridge regression on standardised numbers, one-hot categories and n-grams."""
+    """Logistic, ridge or Poisson regression on standardised numbers, one-hot levels and n-grams."""
     rows, truth, n = problem.rows, problem.truth, len(problem.truth)
     numbers = sparse.csr_matrix(np.column_stack([np.ones(len(rows)), rows.numbers]))
     x = sparse.hstack([numbers, *map(_one_hot, rows.codes.T), *problem.texts()], format="csr")
-    if not problem.classifies:
-        return Ridge().fit(x[:n], truth).predict(x[n:]).reshape(len(rows) - n, -1)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return LogisticRegression(max_iter=500).fit(x[:n], truth.argmax(1)).predict_proba(x[n:])
+        if problem.classifies:
+            model = LogisticRegression(max_iter=500).fit(x[:n], truth.argmax(1), problem.weights)
+            return model.predict_proba(x[n:])
+        if problem.counts:  # its penalty is for each row, and is made as weak as the others'
+            model = PoissonRegressor(alpha=1 / n, max_iter=500).fit(
+                x[:n], truth[:, 0], problem.weights
+            )
+        else:
+            model = Ridge().fit(x[:n], truth, problem.weights)
+    return model.predict(x[n:]).reshape(len(rows) - n, -1)
 
 
 def boosting(problem: Problem) -> Matrix:
@@ -110,12 +120,14 @@ def boosting(problem: Problem) -> Matrix:
     # Its threads spin while they wait, which is many times slower on a busy machine.
     with threadpool_limits(1, "openmp"):
         if not problem.classifies:
-            trees = HistGradientBoostingRegressor(**options)
-            return np.column_stack([trees.fit(x[:n], each).predict(x[n:]) for each in truth.T])
+            loss = "poisson" if problem.counts else "squared_error"
+            trees = HistGradientBoostingRegressor(loss, **options)
+            fits = (trees.fit(x[:n], each, problem.weights) for each in truth.T)
+            return np.column_stack([each.predict(x[n:]) for each in fits])
         # To stop early on a long table it sets rows of each class aside, which takes two.
         stops = "auto" if truth.sum(axis=0).min() > 1 else False
         trees = HistGradientBoostingClassifier(early_stopping=stops, **options)
-        return trees.fit(x[:n], truth.argmax(axis=1)).predict_proba(x[n:])
+        return trees.fit(x[:n], truth.argmax(axis=1), problem.weights).predict_proba(x[n:])
 
 
 def _condensed(problem: Problem, many_levels: NDArray[np.int32]) -> Iterator[Matrix]:

@@ -58,7 +58,7 @@ class Comparison:
     def of_fit(cls, model: SupervisedModel) -> Self:
         """The held-out answers that a fit kept for its training rows, beside a constant."""
         held_out = Answers.left_out_of(model)
-        answers = {"model": held_out, "constant": held_out.instead(held_out.mean_truth())}
+        answers = {"model": held_out, "constant": held_out.constant(held_out)}
         return cls.of_test(model, answers, np.zeros(len(held_out), np.intp))  # which has no spread
 
     @property
@@ -88,8 +88,10 @@ class Comparison:
     @property
     def criterion(self) -> str:
         """The measure that decides. Class weights spoil the log loss on purpose."""
+        if self.model.sides is not None:
+            return "concordance"
         if self.model.classes is None:
-            return "rmse"
+            return "rmse" if self.model.exposures is None else "poisson_deviance"
         return "roc_auc" if self.weighted else "log_loss"
 
     def lead(self, baseline: str) -> float:

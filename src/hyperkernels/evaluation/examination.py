@@ -13,6 +13,7 @@ from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
 from hyperkernels.evaluation.answers import Answers
 from hyperkernels.evaluation.comparison import Comparison
 from hyperkernels.model.model import Model, SupervisedModel
+from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputWarning
 from hyperkernels.runtime.remarks import first_few
 from hyperkernels.tables.files.source import counted
@@ -22,10 +23,12 @@ _FEW_ROWS = 20  # of a class; below that, errors are too seldom seen to give a s
 _COINCIDENCES = 0.02  # of the rows; most tables repeat a few, which hardly move a score
 
 
-def beside_constant(model: SupervisedModel, table: Table, y: Any) -> dict[str, Answers]:
-    """The model's answers, and the training rows' mean or shares of classes."""
-    ours = Answers.of(model, table, y)
-    return {"model": ours, "constant": ours.instead(Answers.left_out_of(model).mean_truth())}
+def beside_constant(
+    model: SupervisedModel, table: Table, y: Any, weights: Vector | None = None
+) -> dict[str, Answers]:
+    """The model's answers, and the training rows' mean, shares of classes or survival curve."""
+    ours = Answers.of(model, table, y, weights)
+    return {"model": ours, "constant": ours.constant(Answers.left_out_of(model))}
 
 
 def examine(model: SupervisedModel, table: Table, answers: dict[str, Answers]) -> Comparison:

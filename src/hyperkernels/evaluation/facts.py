@@ -33,7 +33,7 @@ def title(model: Model) -> str:
 
 
 def extent(model: Model) -> str:
-    n_used = sum(column.left_out is None for column in model.columns)
+    n_used = sum(column.is_feature for column in model.columns)
     rows = counted(model.neighbours.n_distinct, "distinct row")
     return f"Learned from {rows} and {n_used:,} of {counted(len(model.columns), 'column')}."
 
@@ -41,7 +41,7 @@ def extent(model: Model) -> str:
 def ranked_columns(model: Model) -> list[tuple[Column, float]]:
     """Every input column with its importance: the most important first, those left out last."""
     pairs = zip(model.columns, model.importances.tolist(), strict=True)
-    return sorted(pairs, key=lambda pair: (pair[0].left_out is not None, -pair[1]))
+    return sorted(pairs, key=lambda pair: (not pair[0].is_feature, -pair[1]))
 
 
 def status(column: Column, if_used: str) -> str:

@@ -1,20 +1,32 @@
 """Measures of answers, as scikit-learn defines them. One that is undefined is NaN."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import kl_div
 
+from hyperkernels.data.sample import Sides
 from hyperkernels.evaluation.answers import Answers
+from hyperkernels.evaluation.survival import brier_score, concordance
 from hyperkernels.runtime.arrays import Mask, Matrix, Vector
 
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
-RANKING = ("roc_auc", "average_precision")
+_OF_CLASSES = ("roc_auc", "average_precision")
+RANKING = (*_OF_CLASSES, "concordance")
 _LEAST_PROBABILITY = np.finfo(float).eps  # keeps the log loss finite where a class is new
 
 
 def measure(answers: Answers, positive: int | None = None) -> dict[str, float]:
     """Of one target. Ranking is that of the class at `positive`, or the mean over all classes."""
-    shares = answers.weights / answers.weights.sum()
+    if not len(counted := answers.counted()):  # such as a fold that lacks this target
+        stand_in = replace(
+            answers, truth=np.zeros_like(answers.truth), weights=np.ones(len(answers))
+        )
+        return dict.fromkeys(measure(stand_in, positive), np.nan)
+    answers, shares = counted, counted.weights / counted.weights.sum()
+    if answers.sides is not None:
+        return _of_censored(answers, answers.sides[:, 0], shares)
     if answers.classes is None:
         return _of_numbers(answers, shares)
     truth, predicted = answers.truth, answers.predicted
@@ -29,7 +41,7 @@ def measure(answers: Answers, positive: int | None = None) -> dict[str, float]:
             np.mean(np.bincount(truth, shares * right)[present] / sizes[present])
         ),
         "log_loss": abs(float(shares @ np.log(given))),
-        **dict(zip(RANKING, ranking.tolist(), strict=True)),
+        **dict(zip(_OF_CLASSES, ranking.tolist(), strict=True)),
     }
 
 
@@ -45,11 +57,26 @@ def _of_numbers(answers: Answers, shares: Vector) -> dict[str, float]:
         "mae": float(shares @ np.abs(errors)),
         "r2": 1 - (rmse / deviation) * (rmse / deviation) if np.ptp(truth) else np.nan,
     }
+    if answers.exposures is not None:
+        means = np.maximum(answers.predicted[:, 0], np.finfo(float).tiny)
+        found["poisson_deviance"] = 2 * float(shares @ kl_div(truth, means))
+        found["total_ratio"] = (
+            float(shares @ means / total) if (total := shares @ truth) else np.nan
+        )
     if answers.intervals is not None:
         lower, upper = answers.intervals[:, 0].T
         inside = (lower <= truth) & (truth <= upper)
         found["coverage"] = float(np.average(inside, weights=answers.weights))
         found["interval_width"] = float(shares @ (upper - lower))
+    return found
+
+
+def _of_censored(answers: Answers, sides: Sides, shares: Vector) -> dict[str, float]:
+    truth = answers.truth[:, 0]
+    found = {"concordance": concordance(truth, sides, answers.predicted[:, 0], shares)}
+    if answers.times is not None and answers.survival is not None:
+        curves = answers.times[0, 0], answers.survival[:, 0]
+        found["brier_score"] = brier_score(truth, sides, shares, *curves)
     return found
 
 

@@ -9,6 +9,10 @@ from hyperkernels.evaluation.comparison import Comparison, Score
 Lines = list[list[str]]  # a table, whose first line is its header
 
 TITLES = {
+    "concordance": "concordance",
+    "brier_score": "Brier score",
+    "poisson_deviance": "Poisson deviance",
+    "total_ratio": "predicted over true total",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R2",
@@ -21,6 +25,7 @@ TITLES = {
 }
 MOST_CLASSES = 12  # a wider confusion matrix cannot be read
 _SHARES = ("coverage", "accuracy", "balanced_accuracy")
+_SIZES = ("rmse", "mae", "poisson_deviance")
 _CONFUSIONS = 10
 _UNDEFINED = "-"
 
@@ -48,14 +53,14 @@ def figure(key: str, value: float) -> str:
     """A measure's value."""
     if key in _SHARES or np.isnan(value):
         return percent(value)
-    return size(value) if key in ("rmse", "mae") else f"{value:z.3f}"
+    return size(value) if key in _SIZES else f"{value:z.3f}"
 
 
 def with_spread(key: str, score: Score | None) -> str:
     if score is None or np.isnan(score.spread):
         return _UNDEFINED if score is None else figure(key, score.value)
     value = figure(key, score.value)
-    spread = like(score.spread, value) if key in ("rmse", "mae") else figure(key, score.spread)
+    spread = like(score.spread, value) if key in _SIZES else figure(key, score.spread)
     # Rows that are all right do not vary, which is no proof that the next ones will be.
     return f"{value} ± {spread}" if spread.strip("0.%") else value
 
@@ -66,7 +71,10 @@ def like(value: float, other: str) -> str:
 
 
 def contender(name: str, comparison: Comparison) -> str:
-    constant = "mean" if comparison.model.classes is None else "commonest class"
+    answers = comparison.model
+    constant = "mean" if answers.exposures is None else "mean rate"
+    constant = "Kaplan–Meier curve" if answers.sides is not None else constant
+    constant = "commonest class" if answers.classes is not None else constant
     return {"model": "hyperkernels", "linear": "linear model", "constant": constant}.get(name, name)
 
 
@@ -93,7 +101,8 @@ def verdict(comparison: Comparison) -> str:
     first, second = (_in_a_sentence(name, comparison) for name in (winner, loser))
     verb = "ties with" if lead == 0 else "beats"
     doubt = "" if comparison.is_clear(best) or not lead else ", a gap that chance could explain"
-    said = f"{first.capitalize()} {verb} {second}: {TITLES[key]} {' against '.join(values)}{doubt}."
+    first = first[0].upper() + first[1:]
+    said = f"{first} {verb} {second}: {TITLES[key]} {' against '.join(values)}{doubt}."
     if best != "boosting" or lead >= 0:
         ahead = [TITLES[each] for each in TITLES if _boosting_is_ahead(comparison, each)]
         said += f" Boosting beats hyperkernels on {', '.join(ahead)}." * bool(ahead)
@@ -104,6 +113,14 @@ def headline(comparison: Comparison) -> str:
     """The model beside the constant, for a reader who knows no measure."""
     ours, theirs = comparison.scores["model"], comparison.scores["constant"]
     answers, positive = comparison.model, comparison.positive
+    if answers.sides is not None:
+        return (
+            f"Of two rows whose order is known, it puts {percent(ours['concordance'].value)} in "
+            "the right order; the Kaplan–Meier curve, which is the same for all rows, gets 50%."
+        )
+    if answers.exposures is not None:
+        own, plain_loss = (size(each["poisson_deviance"].value) for each in (ours, theirs))
+        return f"Its Poisson deviance is {own}; one rate for all rows has {plain_loss}."
     if answers.classes is None:
         miss, plain_miss = (amount(each["mae"].value) for each in (ours, theirs))
         return f"It misses by {miss} on average; always saying the mean misses by {plain_miss}."
@@ -123,10 +140,10 @@ def headline(comparison: Comparison) -> str:
 
 
 def _boosting_is_ahead(comparison: Comparison, key: str) -> bool:
-    if key not in comparison.scores.get("boosting", ()):
+    if key not in comparison.scores.get("boosting", ()) or key == "total_ratio":
         return False
     ours, theirs = (comparison.scores[name][key].value for name in ("model", "boosting"))
-    better = theirs < ours if key in ("rmse", "mae", "log_loss") else theirs > ours
+    better = theirs < ours if key in (*_SIZES, "log_loss") else theirs > ours
     return better and figure(key, ours) != figure(key, theirs)
 
 

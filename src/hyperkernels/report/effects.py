@@ -39,7 +39,7 @@ class Effect:
     def of(cls, model: Model, column: int) -> Self | None:
         """None if the column is unused, or has no values to go through, as free text has none."""
         encoder, rows = model.encoder, model.neighbours.rows
-        if column not in encoder.used:
+        if not encoder.columns[column].is_feature:
             return None
         place, layout = encoder.used.index(column), encoder.layout
         feature: object = encoder.features[place]
@@ -59,7 +59,8 @@ class Effect:
         missing = np.zeros(len(rows), bool)
         if feature.marks_missing:
             missing = rows.numbers[:, layout.numbers == column][:, -1] > 0
-        if not feature.deviation:
+        is_periodic = bool(feature.periods) and encoder.columns[column].kind == "number"
+        if not (feature.deviation or is_periodic):
             if len(donors := np.unique(missing, return_index=True)[1]) < 2 or feature.periods:
                 return None
             return cls(np.array(["given", MISSING]), _mean_answers(model, column, donors), False)
@@ -78,6 +79,9 @@ class Effect:
 
 def _decoded(scale: NumericEncoder, rows: Rows, layout: Layout, column: int) -> Vector:
     """The column in its own units. Its ranks are not clipped, as its numbers are."""
+    if not scale.deviation:  # a periodic column gives a sine and a cosine
+        angles = np.arctan2(*rows.numbers[:, layout.numbers == column].T[:2])
+        return np.round(angles / (2 * np.pi), 12) % 1 * scale.periods[0] / scale.gain
     if scale.knots is None:
         standardised = rows.numbers[:, np.argmax(layout.numbers == column)]
         values = scale.centre + scale.deviation * standardised

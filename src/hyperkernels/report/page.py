@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hyperkernels.data.weights import check_weights
 from hyperkernels.encoding.target_codes import coded_cells, missing_codes
 from hyperkernels.estimators.default.base import DefaultEstimator
 from hyperkernels.evaluation import facts
@@ -19,7 +20,7 @@ from hyperkernels.evaluation.examination import beside_constant, examine
 from hyperkernels.model.model import NoveltyModel, SupervisedModel
 from hyperkernels.report import findings, markup
 from hyperkernels.report.sections import columns, errors, kernel, quality
-from hyperkernels.runtime.arrays import Mask
+from hyperkernels.runtime.arrays import Mask, Vector
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.runtime.remarks import warn
 from hyperkernels.runtime.threads import using_threads
@@ -28,7 +29,12 @@ from hyperkernels.tables.table import Table, as_array, in_memory
 
 
 def write_report(
-    model: DefaultEstimator, path: str | os.PathLike[str], *, X: Any = None, y: Any = None
+    model: DefaultEstimator,
+    path: str | os.PathLike[str],
+    *,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
 ) -> None:
     """Write one HTML page that explains a model, atomically. It needs the extra `plot`.
 
@@ -45,6 +51,8 @@ def write_report(
         estimates, and the page says how far those hold.
     y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
         Their labels or targets. A detector needs none.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Their weights in the scores.
 
     Examples
     --------
@@ -61,7 +69,7 @@ def write_report(
     import_extra("matplotlib", extra="plot")
     template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
     with using_threads(model.n_jobs):
-        sections = "\n".join(_sections(model, in_memory(X), y))
+        sections = "\n".join(_sections(model, in_memory(X), y, sample_weight))
     page = template.substitute(
         title=escape(facts.title(fitted)), summary=facts.extent(fitted), sections=sections
     )
@@ -69,7 +77,7 @@ def write_report(
         file.write(page.encode(errors="replace"))
 
 
-def _sections(estimator: DefaultEstimator, X: Any, y: Any) -> Iterator[str]:
+def _sections(estimator: DefaultEstimator, X: Any, y: Any, sample_weight: Any) -> Iterator[str]:
     model = findings.model_of(estimator)
     table = None if X is None else findings.table_of(estimator, X)
     if isinstance(model, NoveltyModel):
@@ -78,7 +86,8 @@ def _sections(estimator: DefaultEstimator, X: Any, y: Any) -> Iterator[str]:
     elif table is None:
         yield from _of_training_rows(model)
     else:
-        yield from _of_test_rows(model, table, y, pd.Index(_row_names(X, len(table))))
+        weights, names = check_weights(sample_weight, len(table)), _row_names(X, len(table))
+        yield from _of_test_rows(model, table, y, weights, pd.Index(names))
     oddities = markup.bullets(facts.oddities(model) or ["The fit recorded nothing odd."])
     yield markup.section("What was odd in the data?", f"<article>{oddities}</article>")
     yield kernel.of_kernel(estimator)
@@ -95,15 +104,18 @@ def _of_training_rows(model: SupervisedModel) -> Iterator[str]:
     yield errors.of_errors(model, found, None)
 
 
-def _of_test_rows(model: SupervisedModel, table: Table, y: Any, names: pd.Index) -> Iterator[str]:
+def _of_test_rows(
+    model: SupervisedModel, table: Table, y: Any, weights: Vector | None, names: pd.Index
+) -> Iterator[str]:
     if (coded := _coded_rows(model, table, as_array(y))).any():
         warn(
             f"left out of the scores the {coded.sum():,} row(s) whose target is a code for missing"
         )
         scored = np.flatnonzero(~coded)
         table, names = table.take(scored), names[scored]
+        weights = None if weights is None else weights[scored]
         y = y.iloc[scored] if isinstance(y, pd.DataFrame) else as_array(y)[scored]
-    found = examine(model, table, beside_constant(model, table, y))
+    found = examine(model, table, beside_constant(model, table, y, weights))
     found = found.doubting(facts.doubts_of_subjects(model)).seeking_the_rarer()
     yield quality.of_scores(model, found, tested=True)
     yield columns.of_columns(model, found.positive)

@@ -246,7 +246,7 @@ def plot_calibration(
     source = "training rows, each left out" if X is None else "held-out rows"
     if isinstance(fitted, ClassificationModel) and answers.count_unknown(fitted) == len(answers):
         raise InputError(f"y holds none of the model's classes, {fitted.classes.tolist()}")
-    if answers.intervals is not None:
+    if answers.intervals is not None and answers.sides is None:
         covered = measure(answers.by_target()[0])["coverage"]
         source += f"; {COVERAGE:.0%} intervals cover {covered:.0%}"
     positive = 1 if isinstance(fitted, ClassificationModel) and len(fitted.classes) == 2 else None
@@ -257,6 +257,9 @@ def plot_calibration(
 
 def draw_calibration(answers: Answers, name: str, positive: int | None = None, *, ax: Any) -> Any:
     """Of the first target, called `name`; or of the class at `positive`, or the likeliest."""
+    answers = answers.by_target()[0].counted()
+    if answers.sides is not None:
+        return _draw_survival(answers, name, ax=ax)
     if answers.classes is not None:
         predicted, observed = findings.claims(answers, positive)
         subject = "the likeliest class" if positive is None else short(answers.classes[positive])
@@ -272,6 +275,25 @@ def draw_calibration(answers: Answers, name: str, positive: int | None = None, *
     ax.plot(*findings.binned(predicted, observed, answers.weights), marker="o")
     ax.set_xlabel(labels[0], **AS_TEXT)
     ax.set_ylabel(labels[1])
+    return ax
+
+
+def _draw_survival(answers: Answers, name: str, *, ax: Any) -> Any:
+    """For the low, the middle and the high predictions, Kaplan–Meier's curve and the model's."""
+    predicted, truth = answers.predicted[:, 0], answers.truth[:, 0]
+    bands = np.searchsorted(np.quantile(predicted, [1 / 3, 2 / 3]), predicted)
+    for band in np.unique(bands).tolist():
+        own = answers[bands == band]
+        times = np.linspace(truth.min(), own.truth.max(), 300)
+        label = f"{('low', 'middle', 'high')[band]} predictions"
+        ax.step(times, own.kaplan_meier(times), where="post", color=f"C{band}", label=label)
+        if own.times is not None and own.survival is not None:
+            mean = np.average(own.survival[:, 0], 0, own.weights)
+            ax.plot(own.times[0, 0], mean, linestyle="dashed", color=f"C{band}")
+    ax.set(ylim=(-0.02, 1.02), ylabel="share of rows above")
+    ax.set_xlabel(short(name), **AS_TEXT)
+    in_units(ax.xaxis)
+    ax.legend(frameon=False)
     return ax
 
 

@@ -75,7 +75,7 @@ def plot_reasons(
     if chosen is None:
         chosen = int(np.argmax(bases + values.sum(axis=0))) if classifies else 0
     values, base = values[:, chosen], bases[chosen]
-    used = np.array(fitted.encoder.used, np.intp)
+    used = np.flatnonzero([column.is_feature for column in fitted.columns])
     order = used[np.argsort(-np.abs(values[used]), kind="stable")]
     named = order if len(order) <= _REASONS + 1 else order[:_REASONS]
     cells = found.display_data[0]

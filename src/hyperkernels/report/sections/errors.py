@@ -27,10 +27,24 @@ def of_errors(model: Model, comparison: Comparison, row_numbers: Any) -> str:
         cards = [
             card
             for name, one in zip(names, answers.by_target(), strict=True)
-            for card in _of_numbers(one, name, row_numbers)
+            for card in _of_target(one, name, row_numbers)
         ]
     source = "From the same estimate." if row_numbers is None else "On the test rows."
     return markup.section("Where does it err?", markup.paragraph(source), markup.cards(cards))
+
+
+def _of_target(answers: Answers, name: str, row_numbers: Any) -> Iterator[str]:
+    has_it = (answers.weights > 0) & ~np.isnan(answers.truth[:, 0])
+    if answers.sides is not None and has_it.any():
+        yield markup.card(
+            f"Predicted and observed curves of {name}",
+            "The rows are in three bands, by their predictions. Steps are each band's Kaplan–Meier "
+            "curve, and any dashed lines are the model's. They should lie together.",
+            markup.picture(draw_calibration, answers, name),
+        )
+    elif has_it.any():
+        numbers = None if row_numbers is None else row_numbers[has_it]
+        yield from _of_numbers(answers[has_it], name, numbers)
 
 
 def _of_numbers(answers: Answers, name: str, row_numbers: Any) -> Iterator[str]:

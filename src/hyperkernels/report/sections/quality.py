@@ -11,6 +11,10 @@ from hyperkernels.tables.table import Table
 
 _TITLE = "How good is it?"
 _MEANINGS = {
+    "concordance": "How often two rows are predicted in their true order: 0.5 is chance.",
+    "brier_score": "The squared error of the chance to outlast each time. Lower is better.",
+    "poisson_deviance": "The penalty for counts that are far from their means. Lower is better.",
+    "total_ratio": "The sum of the predictions over that of the counts. It should be near 1.",
     "rmse": "The typical miss, with large misses counting more. Lower is better.",
     "mae": "The average miss. Lower is better.",
     "r2": "The share of the variation that is explained: 1 is perfect, and 0 is none.",
