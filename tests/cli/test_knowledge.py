@@ -117,6 +117,13 @@ def test_errors_directions_and_periods_are_the_estimators_options(run, table):
     assert len(predictions(run, saved(table))) == 150
 
 
+def test_a_column_of_true_and_false_may_increase(run, table):
+    flags = saved(table.assign(age=table["age"] > 0), "level"), "-t", "level", "--increasing", "age"
+    assert json.loads(run("evaluate", *flags, "--folds", 2, "--json").out)["model"]["r2"] > 0.6
+    run("fit", *flags)
+    assert np.corrcoef(predictions(run), table["level"])[0, 1] > 0.8
+
+
 def test_a_row_that_has_some_of_the_targets_is_learned_from_and_scored(run, table):
     table = table.assign(level=table["level"][::2], other=-table["level"][1::2])
     flags = saved(table, "level", "other"), "-t", "level", "-t", "other"

@@ -17,6 +17,7 @@ from hyperkernels.cli.options import ColumnFlags, ModelFlags
 from hyperkernels.encoding.checks.subjects import may_name_subjects
 from hyperkernels.encoding.columns.categories import CategoryEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
+from hyperkernels.encoding.columns.knowledge import with_truths_as_numbers
 from hyperkernels.encoding.columns.text import TextEncoder
 from hyperkernels.encoding.target_codes import without_codes
 from hyperkernels.encoding.targets import Task, have_started
@@ -160,6 +161,8 @@ def read_examples(
     features, ids, dropped = (table.select(range(*ends)) for ends in pairwise(cuts))
     with stage("Typing the columns"):
         features = typed_table(features, levels)
+    monotone = set(features.positions(list(roles.known.monotonic_cst))) - levels
+    features = replace(features, columns=with_truths_as_numbers(features.columns, monotone))
     del table
     pa.default_memory_pool().release_unused()  # the text, which the fit needs the room of
     sizes = Counter(values.tolist() if task == "classification" else {None: len(features)})

@@ -40,6 +40,11 @@ def split_structured(y: NDArray[Any]) -> tuple[NDArray[Any], Sides]:
     return y[time], (y[event] == 0).astype(np.int8)
 
 
+def without_limits(targets: NDArray[Any], sides: Sides | None) -> NDArray[Any]:
+    """Those that may be codes for missing. A limit such as ">999" is none, and becomes NaN."""
+    return targets if sides is None else np.where((sides != 0) & (targets > 0), np.nan, targets)
+
+
 def field_names(y: Any) -> tuple[str, ...]:
     """Those of the event and of the time, if `y` is a structured array of the caller's."""
     if not isinstance(y, np.ndarray) or not (names := y.dtype.names) or y.dtype == CENSORED:

@@ -21,7 +21,7 @@ from hyperkernels.data.sample import Sample
 from hyperkernels.data.sampling import RARE_ROWS
 from hyperkernels.data.tails import far_out
 from hyperkernels.data.weights import check_weights
-from hyperkernels.encoding.censoring import CENSORED, split_structured, with_sides
+from hyperkernels.encoding.censoring import CENSORED, split_structured, with_sides, without_limits
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.text import BYTES_PER_CHARACTER, MAX_CHARACTERS
 from hyperkernels.encoding.target_codes import coded_cells
@@ -364,8 +364,9 @@ def _coded_rows(task: Task | None, codes: Sequence[Sequence[float]], part: Part)
     if not len(part.frame):
         return np.empty(0, np.intp)
     y = np.asarray(part.targets)
-    values = numeric_targets(y, part.weights) if task == "regression" else y
-    return np.flatnonzero(coded_cells(values, codes).any(axis=1) & (part.weights > 0))
+    if task == "regression":
+        y = without_limits(targets := numeric_targets(y, part.weights), censored_sides(y, targets))
+    return np.flatnonzero(coded_cells(y, codes).any(axis=1) & (part.weights > 0))
 
 
 def _read(

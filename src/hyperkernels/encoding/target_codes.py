@@ -8,7 +8,7 @@ import scipy
 from numpy.typing import NDArray
 
 from hyperkernels.data.tails import MIN_ROWS, far_out
-from hyperkernels.encoding.censoring import split_structured
+from hyperkernels.encoding.censoring import split_structured, without_limits
 from hyperkernels.encoding.targets import Task
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.remarks import remark, shortest_number
@@ -60,7 +60,7 @@ def missing_codes(y: NDArray[Any], features: Table, rows: Indices, task: Task) -
 
 
 def _values(y: NDArray[Any]) -> NDArray[Any]:
-    return split_structured(y)[0] if y.dtype.names else y
+    return without_limits(*split_structured(y)) if y.dtype.names else y
 
 
 def _is_in_the_tail(values: NDArray[Any], code: float) -> bool:

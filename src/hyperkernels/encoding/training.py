@@ -12,6 +12,7 @@ from hyperkernels.data.rows import Layout, Rows
 from hyperkernels.data.sample import Sample, Sides
 from hyperkernels.data.vectors import Vectors
 from hyperkernels.data.weights import check_weights
+from hyperkernels.encoding.censoring import without_limits
 from hyperkernels.encoding.checks.expectations import Expectations
 from hyperkernels.encoding.checks.suspicions import (
     SAMPLED_ROWS,
@@ -25,7 +26,7 @@ from hyperkernels.encoding.columns.categories import GroupEncoder
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.encoding.columns.enrichment import enriched
 from hyperkernels.encoding.columns.fitting import ColumnOptions, fit_encoder
-from hyperkernels.encoding.columns.knowledge import Knowledge
+from hyperkernels.encoding.columns.knowledge import Knowledge, with_truths_as_numbers
 from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.encoding.columns.text import sorted_codes
 from hyperkernels.encoding.constant_columns import Constants, find_constants
@@ -263,7 +264,7 @@ def prepare(
     codes: list[list[float]] = []
     coded, unfinished = np.zeros(n_given, bool), None
     if task is not None and targets is not None and not keep_codes:
-        codes, coded = _find_codes(table, y, task, classes, targets, weights)
+        codes, coded = _find_codes(table, y, task, classes, without_limits(targets, sides), weights)
     if coded.any():
         weights = np.where(coded, 0.0, 1.0 if weights is None else weights)
         if classes is not None and targets is not None:
@@ -290,6 +291,7 @@ def prepare(
         encoder, typed = read_with(encoder, table)
     else:
         typed = infer_columns(table, options.declared)
+        typed = with_truths_as_numbers(typed, set(options.in_role("monotone")) - options.declared)
         encoder = fit_encoder(
             table.names,
             typed,
@@ -315,7 +317,7 @@ def prepare(
             warn_of_totals(table, targets.T if task == "regression" and targets is not None else ())
         if targets is not None:
             names = table.target_names or target_names(y, targets[0].size)
-            check_targets(table, names, targets, classes)
+            check_targets(table, names, without_limits(targets, sides), classes)
             columns = [each[:, 0] if each.ndim > 1 else each for each in comparable]
             check_leaks(table, typed, encoder, columns, targets, representatives[:SAMPLED_ROWS])
             if group is None:
@@ -323,8 +325,7 @@ def prepare(
                 repeats_subjects = check_subjects(table, encoder, columns, targets, some)
     if filled is not None:
         encoder = keep_best_texts(encoder, values, filled, representatives, most_texts)
-    cyclic = [j for j, role in options.roles.items() if role.kind == "periodic"]
-    periodic = [k for k, j in enumerate(encoder.used) if j in cyclic]
+    periodic = [k for k, j in enumerate(encoder.used) if j in options.in_role("periodic")]
     expectations = Expectations.fit([typed[j] for j in encoder.used], periodic)
     merged_into = np.full(n_given, -1)
     merged_into[counted] = places

@@ -199,6 +199,8 @@ def draw_effect(model: Model, name: Name, effect: Effect, outputs: list[int], *,
 def answer_name(model: Model, output: int) -> str:
     if isinstance(model, ClassificationModel):
         return f"probability of {short(model.classes[output])}"
+    if model.encoder.auxiliary_kind == "exposure":
+        return f"predicted rate of {short(target_names(model)[output])}"
     return (
         f"predicted {short(target_names(model)[output])}"
         if isinstance(model, RegressionModel)

@@ -98,12 +98,19 @@ class Keys:
 
     A name that is not text, such as 2021, may be given as text, since JSON has no other keys.
     Unless some column is of `vectors`, a dict of lists is taken for a mistake.
+    So is a key that is nearly the name of an absent column which is `watched`.
     """
 
     def __init__(
-        self, names: Sequence[Name], needed: Collection[int], *, vectors: bool = False
+        self,
+        names: Sequence[Name],
+        needed: Collection[int],
+        *,
+        vectors: bool = False,
+        watched: Sequence[Name] = (),
     ) -> None:
         self._names, self._vectors, needed = names, vectors, set(needed)
+        self._watched = watched
         self._defaults = [_ABSENT if j in needed else None for j in range(len(names))]
         self._spellings = {
             j: [key for key in (name, str(name), spelled(name)) if key is name or key not in names]
@@ -133,6 +140,9 @@ class Keys:
                 name for name, cell in zip(self._names, cells, strict=True) if cell is _ABSENT
             ]
             raise self._lacks(record, row, absent)
+        for name in self._watched:
+            if name not in record and self._nearest(record, name) is not None:
+                raise self._lacks(record, row, [name])
         if (
             row is None
             and not self._vectors
@@ -145,9 +155,12 @@ class Keys:
             )
         return cells
 
-    def _lacks(self, record: Mapping[Any, Any], row: int | None, absent: list[Name]) -> InputError:
+    def _nearest(self, record: Mapping[Any, Any], name: Name) -> Name | None:
         known = set(map(str, self._names))
-        nearest = Header([key for key in record if str(key) not in known]).nearest(absent[0])
+        return Header([key for key in record if str(key) not in known]).nearest(name)
+
+    def _lacks(self, record: Mapping[Any, Any], row: int | None, absent: list[Name]) -> InputError:
+        nearest = self._nearest(record, absent[0])
         cure = "give every column of the fit, with None for a missing value"
         if are_positions(self._names):
             cure = "the model's columns have no names, so their keys are their positions"

@@ -199,6 +199,8 @@ def test_a_count_is_its_exposure_times_the_rate():
     assert model.predict(table).sum() == pytest.approx(claims.sum())
     with pytest.warns(InputWarning, match="lack an exposure get the rate"):
         model.predict([{"age": 50, "years": 2}, {"age": 50, "years": None}])
+    with pytest.raises(InputError, match="if 'Year' is 'years', rename it"):
+        model.predict({"age": 50, "Year": 2})
     with pytest.raises(InputError, match="'years' has -1, and an exposure"):
         model.predict({"age": 50, "years": -1})
 
@@ -221,6 +223,14 @@ def test_amounts_with_an_exposure_may_be_in_any_unit():
         HyperkernelRegressor(exposure="extra").fit(table, k * costs) for k in (1e-3, 1e3)
     )
     assert_allclose(1e6 * small.predict(table), large.predict(table), rtol=1e-4)
+
+
+def test_a_large_cost_on_a_short_policy_makes_no_spike():
+    table, _, random = table_of(400)
+    costs = random.gamma(2 * random.poisson(table["extra"] / 4), 500)
+    table.loc[0, "extra"], costs[0] = 1 / 365, 20_000
+    rates = HyperkernelRegressor(exposure="extra").fit(table, costs).predict(table.assign(extra=1))
+    assert rates.max() < 2 * costs.sum() / table["extra"].sum()
 
 
 def test_heavy_tailed_counts_gain_from_the_poisson_machine():
@@ -292,6 +302,31 @@ def test_cells_with_a_limit_are_censored_there(above):
     assert_allclose(model.predict([[-1.5], [0], [1.5]]), [-1.5, 0, 1.5], atol=0.2)
 
 
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_limit_of_999_is_no_code_for_missing(as_text):
+    table, f, random = table_of(200)
+    seen = random.random(200) < 0.8
+    times = np.where(seen, np.exp(3 + f), 999)
+    y = np.where(seen, times.astype(str), ">999") if as_text else survival_times(seen, times)
+    model = HyperkernelRegressor().fit(table, y)
+    assert not len(model.outlier_indices_)
+    assert model.predict_survival(table, 200).mean() == pytest.approx(0.2, abs=0.08)
+
+
+def test_limits_on_both_sides_are_enough():
+    random = np.random.default_rng(0)
+    x, tested_at = random.uniform(-1, 1, (300, 1)), random.uniform(-2, 2, 300)
+    signs = np.where(x[:, 0] + 0.3 * random.normal(size=300) > tested_at, ">", "<")
+    model = HyperkernelRegressor().fit(x, np.char.add(signs, tested_at.astype(str)))
+    assert_allclose(model.predict_quantiles([[-0.7], [0.7]], 0.5), [-0.7, 0.7], atol=0.3)
+
+
+def test_an_event_among_the_targets_draws_a_warning():
+    table, f, _ = table_of(30)
+    with pytest.warns(InputWarning, match="looks like an event"):
+        HyperkernelRegressor().fit(table, pd.DataFrame({"status": f > 0, "time": np.exp(f)}))
+
+
 def test_round_amounts_that_all_have_a_plus_are_not_censored():
     y = np.repeat(["0", "100+", "500+", "1,000+"], 10)
     assert not HyperkernelRegressor().fit(np.arange(40.0)[:, None] ** 2, y).model_.is_censored
@@ -327,6 +362,15 @@ def test_a_learned_noise_is_added_to_the_known_errors(options):
     model = HyperkernelRegressor(noise_std="extra", **options).fit(table, y)
     deviations = model.predict(table.drop(columns="extra"), return_std=True)[1]
     assert np.median(deviations) == pytest.approx(0.5, abs=0.12)
+
+
+def test_a_few_huge_errors_leave_the_intervals():
+    table, f, random = table_of(200)
+    table["extra"] = np.where(np.arange(200) < 5, 1e6, 0.1)
+    model = HyperkernelRegressor(noise_std="extra").fit(
+        table, f + table["extra"] * random.normal(size=200)
+    )
+    assert model.predict(table.drop(columns="extra"), return_std=True)[1].mean() < 0.1
 
 
 def test_each_target_is_learned_from_the_rows_that_have_it():
@@ -416,6 +460,14 @@ def test_every_column_may_be_monotone_and_one_may_be_a_date(zone, n_rows):
     assert rmse(predicted, np.arange(n_rows) / n_rows) < 0.12
 
 
+def test_true_and_false_may_be_monotone():
+    table, f, _ = table_of(60)
+    table["kind"] = table["kind"] == "u"
+    for sign, rise in (1, 0.5), (-1, 0):
+        model = HyperkernelRegressor(monotonic_cst={"kind": sign}).fit(table, f)
+        assert_allclose(np.diff(sweep(model, table[:3], "kind", [False, True])), rise, atol=0.05)
+
+
 def test_a_periodic_column_joins_its_ends():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"wind": random.uniform(20, 340, 80)})
@@ -443,7 +495,7 @@ COUNTS = np.arange(30) % 4
             {"exposure": "extra"},
             TABLE.replace(TABLE["extra"][4], np.nan),
             COUNTS,
-            "missing in row 4",
+            "missing.* in row 4",
         ),
         ({"exposure": "extra"}, TABLE, COUNTS - 1, "below 0"),
         ({"exposure": "extra"}, TABLE, 0 * COUNTS, "no event"),
@@ -468,6 +520,7 @@ COUNTS = np.arange(30) % 4
         ({"monotonic_cst": {"does": 1}}, TABLE, COUNTS, "dose"),
         ({"monotonic_cst": {"wind": 1}, "periodic": {"wind": 360}}, TABLE, COUNTS, "choose one"),
         ({"periodic": {"wind": 0}}, TABLE, COUNTS, "periods above 0"),
+        ({"periodic": {"at": 24}}, TABLE.assign(at=["06:00", "13:30"] * 15), COUNTS, "86400"),
         ({"periodic": ["wind"]}, TABLE, COUNTS, "periods above 0"),
     ],
 )

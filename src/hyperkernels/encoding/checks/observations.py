@@ -2,15 +2,16 @@
 
 import numpy as np
 
+from hyperkernels.data.sample import Sides
 from hyperkernels.encoding.training import Training
-from hyperkernels.runtime.arrays import Mask
+from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.errors import InputError
 
 
 def check_observations(training: Training) -> None:
     """Of a regression. A message names the first row at fault."""
     if training.sides is not None:
-        _check_censored(training, training.sides != 0)
+        _check_censored(training.targets, training.sides)
     if (j := training.encoder.auxiliary) is None:
         return
     name, given = training.encoder.columns[j].name, training.rows.auxiliary_or(np.nan)
@@ -24,7 +25,7 @@ def check_observations(training: Training) -> None:
         raise InputError("a count with an exposure cannot be censored; leave out one of the two")
     targets = training.targets
     for wrong, fault in (
-        (np.isnan(given), f"the exposure {name!r} is missing"),
+        (np.isnan(given), f"the exposure {name!r} is missing, or a code for that,"),
         ((targets < 0).any(axis=1), "the target is below 0, which no count is,"),
         (
             (given == 0) & (targets > 0).any(axis=1),
@@ -38,8 +39,10 @@ def check_observations(training: Training) -> None:
         raise InputError("every count is 0, so the table has no event; add rows that have one")
 
 
-def _check_censored(training: Training, censored: Mask) -> None:
-    if (censored | np.isnan(training.targets)).all(axis=0).any():
+def _check_censored(targets: Matrix, sides: Sides) -> None:
+    """Limits on both sides tell where the true values lie, and those on one side do not."""
+    above, below = ((np.isnan(targets) | (sides == side)).all(axis=0) for side in (1, -1))
+    if (above | below).any():
         raise InputError(
             "every target is censored, so the table has no event; add rows that have one, and "
             "check that an event is written as 1 or True"

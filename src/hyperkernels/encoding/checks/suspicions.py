@@ -1,5 +1,6 @@
 """Warnings about a training table whose cells can be read, but may not mean what they say."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -49,6 +50,12 @@ _MOSTLY_NUMBERS = (
     "a column is mostly numbers, but is read as categories because of other cells: {}; "
     "if it is a quantity, mend or empty them, and otherwise mark it as categorical"
 )
+_EVENT = re.compile(r"event|status|dead|death|died|censor|observed", re.IGNORECASE)
+_EVENTS = (
+    "a target that looks like an event is fitted as a number of its own: {}; if it tells which "
+    "times are censored, give y as a structured array, such as y.to_records(index=False), or "
+    "pass --event"
+)
 
 
 def check_columns(
@@ -73,6 +80,8 @@ def check_targets(table: Table, names: Sequence[Any], targets: Any, classes: Any
     if classes is None:
         for name, column in zip(names, targets.T, strict=True):
             _check_codes(_CODED_TARGETS, table, name, column)
+            if len(names) == 2 and _EVENT.search(str(name)) and np.isin(column, (0, 1)).all():
+                remark(_EVENTS, name)
     elif all(isinstance(label, str) for label in classes):
         labels = Distinct(pa.array(classes.tolist()), targets)
         _check_lookalikes(table, names[0], labels, as_written=True)

@@ -109,7 +109,9 @@ class Encoder:
         """Finds the columns in rows that come as dicts."""
         needed = [j for j in self.used if j not in self.optional]
         vectors = any(column.kind == "vector" for column in self.columns)
-        return Keys([column.name for column in self.columns], needed, vectors=vectors)
+        # A misspelt exposure would silently turn a count into a rate.
+        watched = [c.name for c in self.columns if c.kind == "exposure" and isinstance(c.name, str)]
+        return Keys([each.name for each in self.columns], needed, vectors=vectors, watched=watched)
 
     @cached_property
     def plain(self) -> PlainCells:

@@ -90,6 +90,10 @@ class ColumnOptions:
         used = categories | texts | set(table.positions(keep)) | set(roles)
         return cls(categorical=categories, text=texts, keep=used, group=grouped_by, roles=roles)
 
+    def in_role(self, kind: str) -> list[int]:
+        """The columns that have a role of this kind."""
+        return [j for j, role in self.roles.items() if role.kind == kind]
+
     @property
     def declared(self) -> set[int]:
         """The columns whose kind is given, and not inferred."""
@@ -122,7 +126,7 @@ def fit_encoder(
     if n_components := sum(column.notation.width for column in typed):
         check_shape(n_rows, len(names) + n_components)
     for j, role in options.roles.items():
-        role.check(names[j], typed[j].kind)
+        role.check(names[j], typed[j])
     texts = {
         j: found
         for j in positions

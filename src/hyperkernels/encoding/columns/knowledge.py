@@ -2,7 +2,7 @@
 the answer rises or falls with one, or that one repeats with a period.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal, Self
@@ -16,9 +16,13 @@ from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.header import Name
 from hyperkernels.tables.notation.column import Notation
+from hyperkernels.tables.notation.numbers import DURATIONS
 from hyperkernels.tables.table import Table
+from hyperkernels.tables.typed import Typed
 
 _NO_FEATURES = NumericEncoder(0.0, 0.0, 0.0, None, np.empty(0), False, ())
+_HOUR = 3600  # a shorter period of a clock time, such as 24 or 1440, is meant in another unit
+_TRUTHS = {"true": 1.0, "false": 0.0, "": np.nan}
 _PURPOSES = {
     "exposure": "an exposure",
     "error": "an error of measurement",
@@ -50,12 +54,17 @@ class Role:
         """Whether the column is no feature."""
         return self.kind in AUXILIARY_KINDS
 
-    def check(self, name: Name, kind: str) -> None:
-        """Refuse a column that was read as a `kind` which cannot have this role."""
-        if kind != "number" and (self.kind, kind) != ("monotone", "date"):
+    def check(self, name: Name, column: Typed) -> None:
+        """Refuse a column that cannot have this role."""
+        if column.kind != "number" and (self.kind, column.kind) != ("monotone", "date"):
             raise InputError(
-                f"the column {name!r} is read as a {kind}, so it cannot be {_PURPOSES[self.kind]}; "
-                "give it as numbers, or name another column"
+                f"the column {name!r} is read as a {column.kind}, so it cannot be "
+                f"{_PURPOSES[self.kind]}; give it as numbers, or name another column"
+            )
+        if self.kind == "periodic" and column.notation.unit == DURATIONS and self.value < _HOUR:
+            raise InputError(
+                f"the times in the column {name!r} are read in seconds, so give its period in "
+                "those, such as 86400 for a day; for one of under an hour, give plain numbers"
             )
 
     def encoder(self, usual: Any) -> Any:
@@ -104,6 +113,17 @@ class Knowledge:
                     f"{_PURPOSES[role.kind]}; choose one"
                 )
         return roles
+
+
+def with_truths_as_numbers(typed: Sequence[Typed], monotone: Collection[int]) -> list[Typed]:
+    """True and False are levels, but in a `monotone` column they are 1 and 0."""
+    columns = list(typed)
+    for j in (j for j in monotone if typed[j].kind == "category"):
+        cells = typed[j].values
+        numbers = [_TRUTHS.get(text.lower()) for text in cells.texts.to_pylist()]
+        if None not in numbers:
+            columns[j] = Typed("number", np.array(numbers)[cells.codes])
+    return columns
 
 
 def _named_once(name: Any, option: str, role: Role) -> list[tuple[Name, Role]]:

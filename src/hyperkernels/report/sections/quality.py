@@ -18,7 +18,7 @@ _MEANINGS = {
     "rmse": "The typical miss, with large misses counting more. Lower is better.",
     "mae": "The average miss. Lower is better.",
     "r2": "The share of the variation that is explained: 1 is perfect, and 0 is none.",
-    "coverage": "How often the truth lies in the predicted range. It should be near 90%.",
+    "coverage": "How often the truth is in the range. Near 90% is right; whole counts get more.",
     "accuracy": "How often the predicted class is right.",
     "balanced_accuracy": "The same, with each class counting alike however rare it is.",
     "log_loss": "The penalty for probabilities that are confident and wrong. Lower is better.",

@@ -159,7 +159,8 @@ def _fit_shape(validation: Sample, scores: Matrix, deviations: Matrix) -> Warped
     knots = np.unique([t.min() - 1e-9, t.max() + 1e-9])
     if (count := min(int(exact.sum()) // _ROWS_PER_PIECE, _MOST_PIECES)) > 1:
         inner = weighted_quantile(t[exact], weights[exact], np.arange(1, count) / count)
-        knots = np.union1d(knots, inner)
+        # A piece past the last event lets the curve stay level up to far later limits.
+        knots = np.union1d(knots, [*inner, t[exact].max() + 1e-9])
     pieces = np.searchsorted(knots, t, "right") - 1
     shares = np.bincount(pieces, weights, len(knots) - 1) / weights.sum()
     centre = float(np.average(t, weights=weights))

@@ -9,6 +9,7 @@ import scipy
 from scipy.special import betaln
 
 from hyperkernels.data.sample import Sample
+from hyperkernels.data.weights import weighted_quantile
 from hyperkernels.encoding.training import Training
 from hyperkernels.learning.blocks import random_blocks
 from hyperkernels.learning.hyperparameters import Hyperparameters
@@ -36,10 +37,14 @@ _LOGARITHM = TargetTransform(power=0.0, origin=0.0, unit=1.0, low=0.0)
 
 @dataclass(frozen=True, eq=False)
 class CountProblem(LatentProblem):
-    """For one target, which is counted in this `unit`, and has this `mean` in those."""
+    """For one target, which is counted in this `unit`, and has this `mean` in those.
+
+    `typical` is the logarithm of the median exposure.
+    """
 
     unit: float
     mean: float
+    typical: float
 
     @classmethod
     def of(cls, training: Training) -> Self:
@@ -49,7 +54,11 @@ class CountProblem(LatentProblem):
                 float(np.average(y[y > 0], weights=training.weights[y > 0])) / _UNITS_IN_AN_AMOUNT
             )
         mean = float(np.average(y, weights=training.weights)) / unit
-        return cls(Poisson, partial(_as_counts, unit), _LOG_RATE_SCALE, unit, mean)
+        exposures = training.rows.auxiliary_or(1.0)
+        given = exposures > 0
+        typical = float(np.log(weighted_quantile(exposures[given], training.weights[given], 0.5)))
+        family = partial(Poisson, typical=typical)
+        return cls(family, partial(_as_counts, unit), _LOG_RATE_SCALE, unit, mean, typical)
 
     def machine(self, learned: Hyperparameters) -> Machine:
         """With the variance that was learned for a typical count, but partly as an inflation.
@@ -58,7 +67,7 @@ class CountProblem(LatentProblem):
         """
         dispersion = min(learned.noise, 1 / self.mean)
         inflation = (1 + learned.noise * self.mean) / (1 + dispersion * self.mean)
-        return Machine(learned.kernel, Poisson(dispersion, inflation), 1 / self.scale)
+        return Machine(learned.kernel, Poisson(dispersion, inflation, self.typical), 1 / self.scale)
 
     def learn(self, training: Training, budget: Budget, start: WarmStart | None) -> Hyperparameters:
         blocks = random_blocks(training.as_sample(), budget)
@@ -154,5 +163,5 @@ def _fit_spread(
             np.average(losses + y * np.log1p(1 / excess), weights=validation.weights[:, None])
         )
 
-    best = scipy.optimize.minimize(loss, np.full(2, -1.0), bounds=[(-12, 20)] * 2)
+    best = scipy.optimize.minimize(loss, np.full(2, -1.0), bounds=[(-20, 20)] * 2)
     return spread(best.x)

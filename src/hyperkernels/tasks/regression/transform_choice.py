@@ -38,10 +38,7 @@ def transformed(sample: Sample, transforms: Sequence[TargetTransform]) -> Sample
         column[:] = np.maximum(transform(y), transform.floor - _DEVIATIONS_BELOW)
     if sample.rows.auxiliary is None:
         return sample.with_targets(targets)
-    errors = sample.rows.auxiliary_or(np.nan)
-    # An error that is not given is taken to be typical of those that are.
-    errors = np.where(np.isnan(errors), np.median(np.append(errors[~np.isnan(errors)], 0)), errors)
-    variances = transforms[0].error_variances(errors, targets[:, 0])
+    variances = transforms[0].error_variances(_known_errors(sample), targets[:, 0])
     return replace(sample, targets=targets, variances=variances)
 
 
@@ -67,8 +64,18 @@ def fit_transform(y: Vector, weights: Vector, power: float) -> TargetTransform:
 
 
 def fit_transforms(sample: Sample, powers: Sequence[float]) -> tuple[TargetTransform, ...]:
-    pairs = zip(sample.targets.T, powers, strict=True)
-    return tuple(fit_transform(y, sample.weights, power) for y, power in pairs)
+    pairs, weights = zip(sample.targets.T, powers, strict=True), sample.weights
+    if sample.rows.auxiliary is not None:  # a few huge errors must not set the scale
+        errors = _known_errors(sample)
+        weights = weights / np.maximum(errors / (np.median(errors) or np.inf), 1) ** 2
+    return tuple(fit_transform(y, weights, power) for y, power in pairs)
+
+
+def _known_errors(sample: Sample) -> Vector:
+    """One that is not given is taken to be typical of those that are."""
+    errors = sample.rows.auxiliary_or(np.nan)
+    given = errors[~np.isnan(errors)]
+    return np.where(np.isnan(errors), np.median(given) if len(given) else 0.0, errors)
 
 
 def guess_powers(block: Sample) -> list[float]:
