@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from hyperkernels import __version__
+from hyperkernels.cli.compact import compact
 from hyperkernels.cli.console import drop_unwritable, note, show
 from hyperkernels.cli.demo import demo
 from hyperkernels.cli.detect import detect
@@ -30,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (demo, fit, predict, suggest, evaluate, explain, detect):
+for _command in (demo, fit, predict, suggest, evaluate, explain, detect, compact):
     app.command()(flattened(_command))
 
 

@@ -29,8 +29,8 @@ def explain(
 ) -> None:
     """Show what a model learned: which columns matter, and a classifier's blend."""
     from hyperkernels.cli.labelled import read_labelled
+    from hyperkernels.cli.loading import load_with_rows
     from hyperkernels.cli.output import check_output
-    from hyperkernels.estimators.persistence import load
     from hyperkernels.evaluation import facts, wording
     from hyperkernels.model.model import ClassificationModel, NoveltyModel
     from hyperkernels.report import findings, write_report
@@ -40,7 +40,7 @@ def explain(
     if target and test is None:
         raise InputError("--target names a column of the labelled file; pass --test too")
     check_output(output, model, *filter(None, [test]), written_as="HTML")
-    estimator = load(model)
+    estimator = load_with_rows(model, "explain")
     fitted = findings.model_of(estimator)
     if output is not None:
         with gathering_remarks():

@@ -63,6 +63,7 @@ def predict(
     from hyperkernels.cli.prediction_columns import class_columns, number_columns
     from hyperkernels.cli.reading import reading_for
     from hyperkernels.cli.reasons import Reasons
+    from hyperkernels.model.compact.model import CompactClassification, CompactRegression
     from hyperkernels.model.model import ClassificationModel, SupervisedModel
     from hyperkernels.runtime.memory import parse_size
     from hyperkernels.runtime.progress import stage
@@ -75,13 +76,14 @@ def predict(
         raise InputError("--positive names the class that --threshold is for; pass --threshold too")
     # The estimator itself is not built, as importing scikit-learn would take most of a short run.
     kind, stored = read_fields(model)
-    if not isinstance(fitted := stored.get("model_"), SupervisedModel):
+    fitted = stored.get("model_")
+    if not isinstance(fitted, SupervisedModel | CompactClassification | CompactRegression):
         raise InputError(
             f"{model} holds a {kind}, and predict takes a classifier or regressor "
-            "that fit wrote; use this one from Python, through hyperkernels.load"
+            "that fit or compact wrote; use this one from Python, through hyperkernels.load"
         )
     why = Reasons(fitted, reasons, parse_size(stored["memory_limit"]))
-    if isinstance(fitted, ClassificationModel):
+    if isinstance(fitted, ClassificationModel | CompactClassification):
         if interval is not None or quantiles:
             flag = "--quantile" if quantiles else "--interval"
             raise InputError(f"{flag} is for regression, and this model classifies; pass --proba")

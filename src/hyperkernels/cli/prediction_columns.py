@@ -9,6 +9,7 @@ import numpy as np
 from hyperkernels.cli.console import note
 from hyperkernels.cli.labelled import positive_class
 from hyperkernels.cli.reasons import Reasons, target_suffixes
+from hyperkernels.model.compact.model import CompactClassification, CompactRegression
 from hyperkernels.model.model import ClassificationModel, RegressionModel
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
@@ -19,7 +20,7 @@ Columns = tuple[list[str], Callable[[Table], list[Any]]]
 
 
 def class_columns(
-    model: ClassificationModel,
+    model: ClassificationModel | CompactClassification,
     proba: bool,
     threshold: float | None,
     positive: str | None,
@@ -38,7 +39,7 @@ def class_columns(
 
 
 def number_columns(
-    model: RegressionModel,
+    model: RegressionModel | CompactRegression,
     interval: float | None,
     quantiles: list[float],
     reasons: Reasons | None = None,
@@ -61,7 +62,9 @@ def number_columns(
 
 
 def _decision(
-    model: ClassificationModel, threshold: float | None, positive: str | None
+    model: ClassificationModel | CompactClassification,
+    threshold: float | None,
+    positive: str | None,
 ) -> Callable[[Matrix], Indices]:
     """From probabilities to the place of each row's class."""
     if threshold is None:

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 
 from hyperkernels.inspection.explanation import explain
+from hyperkernels.model.compact.model import CompactModel
 from hyperkernels.model.model import Model
 from hyperkernels.runtime.arrays import Indices
+from hyperkernels.runtime.errors import InputError
 from hyperkernels.tables.plain import plain_cells
 from hyperkernels.tables.table import Table
 
 _PARTS = ("", "_value", "_effect")
 
 
-def target_suffixes(model: Model) -> list[str]:
+def target_suffixes(model: Model | CompactModel) -> list[str]:
     """What tells the output's columns of several targets apart."""
     names = model.target_names
     return [f"_{name}" for name in names] if len(names) > 1 else [""]
@@ -24,7 +26,11 @@ def target_suffixes(model: Model) -> list[str]:
 class Reasons:
     """Up to `count` reasons for each target."""
 
-    def __init__(self, model: Model, count: int, memory_limit: int) -> None:
+    def __init__(self, model: Model | CompactModel, count: int, memory_limit: int) -> None:
+        if count and isinstance(model, CompactModel):
+            raise InputError(
+                "a compact model holds no training rows, which --reasons needs; use the full model"
+            )
         self._model, self._count = model, min(count, sum(each.is_feature for each in model.columns))
         self._memory_limit = memory_limit
         self.names = [
@@ -36,7 +42,7 @@ class Reasons:
 
     def __call__(self, table: Table, classes: Indices | None = None) -> list[Any]:
         """The columns of `names`. A classifier's effects are on the probabilities of `classes`."""
-        if not self._count:
+        if not self._count or isinstance(self._model, CompactModel):
             return []
         explanation = explain(self._model, table, self._memory_limit)
         used = self._model.encoder.used

@@ -33,16 +33,16 @@ def suggest(
     import numpy as np
 
     from hyperkernels.cli.formats import choose_format, writing_rows
+    from hyperkernels.cli.loading import load_with_rows
     from hyperkernels.cli.prediction_columns import number_columns
     from hyperkernels.cli.reading import reading_for
     from hyperkernels.estimators.default.regressor import HyperkernelRegressor
-    from hyperkernels.estimators.persistence import load
     from hyperkernels.runtime.remarks import gathering_remarks
     from hyperkernels.tables.cells import Distinct
     from hyperkernels.tables.typed import Typed
 
     output_format = choose_format(output, written_as, model, file)
-    estimator = load(model)
+    estimator = load_with_rows(model, "suggest")
     if not isinstance(estimator, HyperkernelRegressor):
         raise InputError(
             f"{model} holds a {type(estimator).__name__}, and suggest seeks a number; "

@@ -8,12 +8,12 @@ from sklearn.base import clone
 
 from hyperkernels.cli import splitting
 from hyperkernels.cli.labelled import read_labelled
+from hyperkernels.cli.loading import load_with_rows
 from hyperkernels.cli.models import SupervisedEstimator
 from hyperkernels.cli.options import ModelFlags
 from hyperkernels.cli.reading import Examples, Names
 from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.estimators.default.preparation import prepare_fit
-from hyperkernels.estimators.persistence import load
 from hyperkernels.evaluation import facts
 from hyperkernels.evaluation.answers import LabelledRows
 from hyperkernels.evaluation.comparison import Comparison
@@ -84,7 +84,7 @@ def on_test_file(
 def of_saved_model(
     file: Path, path: Path, options: FileOptions, names: Names, flags: ModelFlags
 ) -> Trial:
-    estimator = load(file)
+    estimator = load_with_rows(file, "evaluate")
     if not isinstance(estimator, SupervisedEstimator):
         kind = type(estimator).__name__
         raise InputError(f"{file} holds a {kind}; give a classifier or regressor that fit wrote")

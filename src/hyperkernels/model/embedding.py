@@ -80,9 +80,9 @@ class Embedding:
             summed = dense @ of_dense
             for places in inputs.levels(part.codes).T:
                 summed += self.of_levels[places]
-            features = _silu(summed)
+            features = silu(summed)
             for layer in layers:
-                features += _silu(features @ layer[:-1] + layer[-1])
+                features += silu(features @ layer[:-1] + layer[-1])
             return np.asarray(features @ head[:-1] + head[-1])
 
         return np.concatenate(parallel_map(answer, slices(max(len(rows), 1), _ROWS_AT_ONCE)))
@@ -92,6 +92,7 @@ class Embedding:
         return [each.astype(np.float64) for each in (self.of_dense, *self.layers, self.head)]
 
 
-def _silu(x: Floats) -> Floats:
+def silu(x: Floats) -> Floats:
+    """x σ(x), in the precision of x."""
     half = x / 2
     return np.asarray(half + half * np.tanh(half))

@@ -1,5 +1,6 @@
 """What the default regressor, classifier and detector share: each holds one `Model`."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,28 +11,36 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from hyperkernels.compaction.teaching import compact_model
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.encoding.training import Training
+from hyperkernels.estimators.default.compact import (
+    CompactClassifier,
+    CompactRegressor,
+    compact_estimator,
+)
 from hyperkernels.estimators.default.inputs import answer_rows, new_table
 from hyperkernels.estimators.default.preparation import Prepared
 from hyperkernels.estimators.default.summary import summary_html
 from hyperkernels.estimators.default.table_kernel import TableKernel
-from hyperkernels.estimators.default.tabular import TabularEstimator
+from hyperkernels.estimators.default.tabular import TabularEstimator, budget_of
 from hyperkernels.inspection.explanation import Explanation, explain
 from hyperkernels.inspection.importances import swap_importances
 from hyperkernels.learning.warm_start import EarlierFit
-from hyperkernels.model.model import FittedTask, Model
+from hyperkernels.model.model import FittedTask, Model, SupervisedModel
 from hyperkernels.model.neighbours import Neighbours
 from hyperkernels.model.novelty.fitted import Novelty
 from hyperkernels.model.reader import RowFunction
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import parse_size
-from hyperkernels.runtime.remarks import recording_warnings
+from hyperkernels.runtime.progress import showing_progress
+from hyperkernels.runtime.remarks import gathering_remarks, recording_warnings
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tables.table import is_partitioned
+from hyperkernels.tasks.regression.bounds import given_bounds
 
 SomeModel = TypeVar("SomeModel", bound=Model)
 
@@ -123,6 +132,42 @@ class DefaultEstimator(TabularEstimator, Generic[SomeModel]):
 
         found = self._answer(X, search, width=2 * count)
         return found[:, :count].astype(np.intp), found[:, count:]
+
+    def compact(self, X: Any, *, verbose: bool = True) -> CompactRegressor | CompactClassifier:
+        """Copy a classifier or regressor into a small, fast model that holds no training rows.
+
+        A small network learns this model's answers for blends of `X` and the training rows. The
+        copy treats every group as new. It is no guarantee of differential privacy.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows, or dicts, like those that the copy will answer, such as the training rows.
+            A few are held out, to measure how closely the copy agrees.
+        verbose : bool, default=True
+            Show progress, and then the agreement, on standard error.
+
+        Returns
+        -------
+        small : estimator
+            It has the methods that predict, `save`, `to_onnx` and `agreement_`.
+        """
+        teacher = self._fitted_model()
+        if not isinstance(teacher, SupervisedModel):
+            raise InputError(
+                "only a classifier or a regressor can be compacted; save a detector whole"
+            )
+        if is_partitioned(X):
+            raise InputError(
+                "compact takes rows in memory; give it some, such as frame.head(10_000)"
+            )
+        found_bounds = given_bounds(getattr(self, "bounds", None)) is None
+        with gathering_remarks(), using_threads(self.n_jobs), showing_progress(verbose):
+            table = new_table(self, teacher.reader, X)
+            model = compact_model(teacher, table, budget_of(self), found_bounds=found_bounds)
+        if verbose:
+            print(model.agreement_in_words(), file=sys.stderr)
+        return compact_estimator(model, self)
 
     def _fitted_model(self) -> SomeModel:
         if not hasattr(self, "model_"):  # scikit-learn's check takes a tenth of a row's time

@@ -17,6 +17,7 @@ from hyperkernels.encoding.targets import censored_sides, numeric_targets
 from hyperkernels.estimators.default.base import DefaultEstimator, assemble_model, earlier_fit
 from hyperkernels.estimators.default.inputs import new_table
 from hyperkernels.estimators.default.leave_one_out import predict_leave_one_out
+from hyperkernels.estimators.default.levels import levels_of_coverage, levels_of_quantiles
 from hyperkernels.estimators.default.preparation import Prepared, prepare_fit
 from hyperkernels.evaluation.survival import concordance
 from hyperkernels.inspection.runs import find_hits, unfinished_runs
@@ -26,7 +27,6 @@ from hyperkernels.model.regression.predictive import (
     Predictive,
     covariance_size,
     draws_size,
-    interval_levels,
 )
 from hyperkernels.model.regression.several import AnyRegression
 from hyperkernels.model.regression.survival import SURVIVAL_LEVELS
@@ -303,9 +303,7 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
         bounds : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
             The quantiles of (1 − coverage) / 2 and (1 + coverage) / 2.
         """
-        if not isinstance(coverage, Real) or not 0 < coverage < 1:
-            raise InputError(f"coverage is a share between 0 and 1, such as 0.9, not {coverage!r}")
-        return self.predict_quantiles(X, interval_levels(float(coverage)))
+        return self.predict_quantiles(X, levels_of_coverage(coverage))
 
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> Matrix:
         """Predict the values that given shares of new observations stay below.
@@ -322,18 +320,12 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
         values : ndarray of shape (n_samples, n_quantiles) or (n_samples, n_targets, n_quantiles)
             A higher share never has a lower value. For one float, the last axis is left out.
         """
-        given = np.asarray(quantiles, dtype=object)
-        shares = all(isinstance(each, Real) and 0 < float(each) < 1 for each in given.flat)
-        if given.ndim > 1 or given.size == 0 or not shares:
-            raise InputError(
-                f"quantiles are shares between 0 and 1, such as [0.1, 0.5, 0.9], not {quantiles!r}"
-            )
-        model, levels = self._fitted_model(), given.astype(float).ravel()
+        levels, model = levels_of_quantiles(quantiles), self._fitted_model()
         width = model.n_outputs * len(levels)
         found = self._answer(
             X, lambda rows: Predictive(model.task, rows).quantiles(levels), width=width
         )
-        return model.shaped(found if given.ndim else found[..., 0])
+        return model.shaped(found if np.ndim(quantiles) else found[..., 0])
 
     def predict_survival(self, X: Any, times: ArrayLike) -> Matrix:
         """Predict the probability that the target exceeds each of some values.

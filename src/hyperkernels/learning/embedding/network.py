@@ -84,23 +84,9 @@ class Network:
         dense_scales, code_scales = scales[self._of_dense], scales[self._of_codes]
         summed = (dense * dense_scales) @ of_dense
         _add_levels(summed, self.of_levels, levels, code_scales)
-        features, trace = np.zeros_like(summed), []
-        first_slopes = _add_silu(features, summed)
-        for layer, mask in zip(layers, masks, strict=True):
-            taken = features * mask
-            inner = taken @ layer[:-1]
-            inner += layer[-1]
-            trace.append((taken, _add_silu(features, inner)))
-        by_output = by_outputs(features @ head[:-1] + head[-1]).astype(summed.dtype)
-        by.head[:-1], by.head[-1] = features.T @ by_output, by_output.sum(axis=0)
-        by_features = by_output @ head[:-1].T
-        for k in reversed(range(N_LAYERS)):
-            taken, by_inner = trace[k]
-            by_inner *= by_features
-            np.matmul(taken.T, by_inner, out=by.layers[k, :-1])
-            by.layers[k, -1] = by_inner.sum(axis=0)
-            by_features += (by_inner @ layers[k, :-1].T) * masks[k]
-        by_summed = by_features * first_slopes
+        by_summed = backpropagate_layers(
+            summed, layers, head, by.layers, by.head, by_outputs, masks
+        )
         np.matmul(dense.T, by_summed, out=by.of_dense)
         by_dense = np.einsum("ij,ij->i", by.of_dense, of_dense)
         by.of_dense[:] *= dense_scales[:, None]
@@ -111,6 +97,39 @@ class Network:
     @property
     def code_scales(self) -> Floats:
         return self.weights.scales[self._of_codes]
+
+
+def backpropagate_layers(
+    summed: Floats,
+    layers: Floats,
+    head: Floats,
+    by_layers: Floats,
+    by_head: Floats,
+    by_outputs: Callable[[Floats], Floats],
+    masks: Floats | None = None,
+) -> Floats:
+    """From the first sum of a batch through the residual layers and the head, and back.
+
+    Fills the gradients `by_layers` and `by_head`, and returns that of the sum.
+    """
+    features, trace = np.zeros_like(summed), []
+    first_slopes = _add_silu(features, summed)
+    for k, layer in enumerate(layers):
+        taken = features.copy() if masks is None else features * masks[k]
+        inner = taken @ layer[:-1]
+        inner += layer[-1]
+        trace.append((taken, _add_silu(features, inner)))
+    by_output = by_outputs(features @ head[:-1] + head[-1]).astype(summed.dtype)
+    by_head[:-1], by_head[-1] = features.T @ by_output, by_output.sum(axis=0)
+    by_features = by_output @ head[:-1].T
+    for k in reversed(range(len(layers))):
+        taken, by_inner = trace[k]
+        by_inner *= by_features
+        np.matmul(taken.T, by_inner, out=by_layers[k, :-1])
+        by_layers[k, -1] = by_inner.sum(axis=0)
+        by_taken = by_inner @ layers[k, :-1].T
+        by_features += by_taken if masks is None else by_taken * masks[k]
+    return np.asarray(by_features * first_slopes)
 
 
 def _add_silu(features: Floats, x: Floats) -> Floats:

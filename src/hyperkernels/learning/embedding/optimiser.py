@@ -36,7 +36,7 @@ class AdamW:
         )
         cut = self._n_scales
         for part, factor, decay in (slice(cut), _SCALES_RATE, 0), (slice(cut, None), 1, _DECAY):
-            _step(
+            adam_step(
                 network.flat[part],
                 network.gradient[part],
                 self._moments[0, part],
@@ -47,7 +47,7 @@ class AdamW:
 
 
 @compiled
-def _step(
+def adam_step(
     weights: Floats,
     gradient: Floats,
     means: Floats,
@@ -55,6 +55,7 @@ def _step(
     rate: np.float32,
     kept: np.float32,
 ) -> None:
+    """Update the `weights` and their moments. Weight decay leaves the share `kept` of each."""
     one = np.float32(1)
     for i in range(len(weights)):
         means[i] += (one - _MOMENTUM) * (gradient[i] - means[i])

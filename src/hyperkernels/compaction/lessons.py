@@ -1,0 +1,210 @@
+"""What a student learns from each kind of teacher, and the model that it then becomes."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri, rel_entr, softmax
+
+from hyperkernels.compaction.rounding import FEWEST_ROWS, step_within
+from hyperkernels.data.rows import Rows
+from hyperkernels.model.compact.heads import RisingCurve, TargetHead
+from hyperkernels.model.compact.model import CompactClassification, CompactModel, CompactRegression
+from hyperkernels.model.embedding import Floats
+from hyperkernels.model.model import ClassificationModel, RegressionModel
+from hyperkernels.model.recall import Recall
+from hyperkernels.model.regression.fitted import Latent, Regression
+from hyperkernels.model.regression.several import parts_of
+from hyperkernels.runtime.arrays import Matrix, Vector
+
+# The usual intervals end at these levels, so they need no interpolation.
+_SCORES = ndtri([0.001, 0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995, 0.999])
+# The curves are tabulated for these latent values, which are standardised.
+_STEP = 1 / 32
+_GRID = np.arange(-8, 8 + _STEP, _STEP)
+_LEAST_DEVIATION, _TINY = 1e-4, 1e-12
+# A quantile at a bound is taught as lying beyond it, by this share of a residual for each further
+# quantile there. Otherwise half of the student's would miss a pile of zeros by a hair.
+_MARGIN = 0.15
+_SPREAD_WEIGHTS = np.append(0.3, np.full(len(_SCORES), 0.05))
+_HUBER = 1.0  # a larger miss counts only in proportion, as some rows are far from the data
+
+
+class Lessons(ABC):
+    """The teacher's side of training."""
+
+    @abstractmethod
+    def targets(self, rows: Rows, *, n_spreads: int) -> Matrix:
+        """What these rows teach. After the first `n_spreads`, any spread is NaN."""
+
+    @abstractmethod
+    def intercepts(self, targets: Floats) -> Vector:
+        """The best constant outputs."""
+
+    @abstractmethod
+    def gradient(self, targets: Floats, outputs: Floats) -> Floats:
+        """That of the loss by the student's outputs."""
+
+    @abstractmethod
+    def excess_error(self, targets: Matrix, outputs: Matrix) -> float:
+        """The share by which the student's misses can be expected to raise the teacher's error."""
+
+    @abstractmethod
+    def model(self, targets: Matrix, outputs: Matrix, **fields: Any) -> CompactModel:
+        """Around a student that gave these `outputs` for rows that it was not taught with."""
+
+    @abstractmethod
+    def agreement(self, full: Matrix, compact: Matrix) -> dict[str, float]:
+        """Between the two models' answers for the same rows."""
+
+
+class ClassLessons(Lessons):
+    """The probabilities before any class weights, by cross-entropy."""
+
+    def __init__(self, teacher: ClassificationModel) -> None:
+        self._teacher = teacher
+        self._task = replace(teacher.task, recall=_of_common_rows(teacher.task.recall))
+
+    def targets(self, rows: Rows, *, n_spreads: int) -> Matrix:
+        return softmax(self._task.logits(rows, self._teacher.n_outputs), axis=1)
+
+    def intercepts(self, targets: Floats) -> Vector:
+        return np.log(targets.mean(axis=0, dtype=np.float64) + 1e-6)
+
+    def gradient(self, targets: Floats, outputs: Floats) -> Floats:
+        return np.asarray(softmax(outputs, axis=1) - targets)
+
+    def excess_error(self, targets: Matrix, outputs: Matrix) -> float:
+        """The Kullback–Leibler divergence, over the teacher's log loss on held-out rows."""
+        held = self._task.leave_one_out
+        losses = -np.log(held.predicted[np.arange(len(held.truth)), held.truth] + _TINY)
+        divergence = rel_entr(targets, softmax(outputs, axis=1) + _TINY).sum(axis=1).mean()
+        return float(divergence / (abs(np.average(losses, weights=held.weights)) + _TINY))
+
+    def model(self, targets: Matrix, outputs: Matrix, **fields: Any) -> CompactModel:
+        teacher = self._teacher
+        offsets = np.full(teacher.n_outputs, -np.inf)
+        offsets[self._task.present] = 0.0
+        if teacher.log_class_weights is not None:
+            offsets += teacher.log_class_weights
+        return CompactClassification(classes=teacher.classes, offsets=offsets, **fields)
+
+    def agreement(self, full: Matrix, compact: Matrix) -> dict[str, float]:
+        return {
+            "same_class": float(np.mean(full.argmax(axis=1) == compact.argmax(axis=1))),
+            "probability_difference": float(np.abs(full - compact).max(axis=1).mean()),
+        }
+
+
+class NumberLessons(Lessons):
+    """Each target's latent value and spread, by Huber's loss."""
+
+    def __init__(self, teacher: RegressionModel, *, found_bounds: bool) -> None:
+        self._teacher, self._parts = teacher, parts_of(teacher.task)
+        heads = {
+            target: _head(fit, j, found_bounds)
+            for fit, targets in self._parts
+            for j, target in enumerate(targets.tolist())
+        }
+        self._heads = [heads[target] for target in range(teacher.n_outputs)]
+        self._weights = np.tile(np.append(1, _SPREAD_WEIGHTS), len(heads)).astype(np.float32)
+
+    def targets(self, rows: Rows, *, n_spreads: int) -> Matrix:
+        found = np.full((len(rows), len(self._heads), 2 + len(_SCORES)), np.nan)
+        for fit, targets in self._parts:
+            latent = fit.latent_at(rows)
+            found[:, targets, 0] = latent.values
+            if not n_spreads:
+                continue
+            first = Latent(*(each[:n_spreads] for each in latent))
+            parts = fit.quantiles_of(rows[:n_spreads], first, ndtr(_SCORES))
+            quantiles = np.concatenate(list(parts))
+            for j, target in enumerate(targets):
+                margin = _MARGIN * fit.residual_sizes[j]
+                on_scale = _on_latent_scale(self._heads[target], quantiles[:, j], margin)
+                found[:n_spreads, target, 1:] = _spread(on_scale - first.values[:, j, None])
+        return found.reshape(len(rows), -1)
+
+    def intercepts(self, targets: Floats) -> Vector:
+        return np.nanmedian(targets, axis=0)
+
+    def gradient(self, targets: Floats, outputs: Floats) -> Floats:
+        misses = (outputs - targets).clip(-_HUBER, _HUBER)
+        return np.where(np.isnan(misses), 0, misses * self._weights)
+
+    def excess_error(self, targets: Matrix, outputs: Matrix) -> float:
+        """For the target that is copied worst. Its squared misses add to its squared residuals."""
+        misses = _root_mean_squares((outputs - targets)[:, :: 2 + len(_SCORES)])
+        ratios = (misses[at] / (fit.residual_sizes + _TINY) for fit, at in self._parts)
+        return float(np.hypot(1, max(map(np.max, ratios))) - 1)
+
+    def model(self, targets: Matrix, outputs: Matrix, **fields: Any) -> CompactModel:
+        misses = (outputs - targets)[:, :: 2 + len(_SCORES)]
+        errors = np.sqrt(np.pi / 2) * np.abs(misses).mean(axis=0)  # a deviation, if Gaussian
+        pairs = zip(self._heads, errors.tolist(), strict=True)
+        heads = tuple(replace(head, copy_error=error) for head, error in pairs)
+        return CompactRegression(heads=heads, flat_target=self._teacher.flat_target, **fields)
+
+    def agreement(self, full: Matrix, compact: Matrix) -> dict[str, float]:
+        """The difference is in deviations of the targets, and is that of the worst target."""
+        truth = self._teacher.task.leave_one_out.truth
+        deviations = _root_mean_squares(truth - truth.mean(axis=0))
+        differences = _root_mean_squares(full - compact) / np.where(deviations, deviations, 1)
+        return {"difference": float(differences.max())}
+
+
+def _of_common_rows(recall: Recall | None) -> Recall | None:
+    """Recalling a rare row would teach the student its label."""
+    if recall is None or not (common := recall.counts.sum(axis=1) >= FEWEST_ROWS).any():
+        return None
+    return replace(recall, keys=recall.keys[common], counts=recall.counts[common])
+
+
+def _root_mean_squares(values: Matrix) -> Vector:
+    return np.hypot.reduce(values, axis=0, initial=0.0) / np.sqrt(len(values))
+
+
+def _head(fit: Regression, j: int, found_bounds: bool) -> TargetHead:
+    """Tabulates the transform and the calibration of target j, whose own fields hold targets."""
+    transform = fit.transforms[j]
+    means = fit.means_of(np.repeat(_GRID[:, None], len(fit.transforms), axis=1))[:, j]
+    # A root or a logarithm flattens out below the training targets, where the link must still rise.
+    grid = _GRID[min(transform.floor, 0) <= _GRID]
+    values = replace(transform, low=-np.inf, high=np.inf).inverse(grid)
+    low, high = transform.low, transform.high
+    if found_bounds:
+        truth = fit.leave_one_out.truth[:, j]
+        low, high = _shared_floor(low, truth), -_shared_floor(-high, -truth) + 0.0
+    curves = (
+        RisingCurve(_GRID[0], _STEP, means.clip(low, high)),
+        RisingCurve(grid[0], _STEP, values),
+    )
+    return TargetHead(*curves, _SCORES, low, high, copy_error=0.0)
+
+
+def _shared_floor(low: float, targets: Vector) -> float:
+    """A bound that is the target of just a few rows is rounded inwards."""
+    if not 0 < np.count_nonzero(targets == low) < FEWEST_ROWS or not np.ptp(targets):
+        return low
+    step = step_within(np.ptp(targets) / 100)
+    return float(np.ceil(low / step) * step)
+
+
+def _on_latent_scale(head: TargetHead, quantiles: Matrix, margin: float) -> Matrix:
+    """The inverse of the head's link, with `quantiles` at a bound moved beyond it."""
+    link = head.link
+    below = np.searchsorted(link.values[1:-1], quantiles)
+    rises = np.diff(link.values)[below]
+    shares = np.divide(quantiles - link.values[below], rises, np.zeros_like(rises), where=rises > 0)
+    n_floored = np.cumsum((quantiles <= head.low)[:, ::-1], axis=1)[:, ::-1]
+    n_capped = np.cumsum(quantiles >= head.high, axis=1)
+    return np.asarray(link.first + link.step * (below + shares) + margin * (n_capped - n_floored))
+
+
+def _spread(offsets: Matrix) -> Matrix:
+    """As `TargetHead.quantiles` takes it. The deviation is that of a Gaussian as wide."""
+    low, high = 3, -4  # the places of the 90% interval among the scores
+    widths = (offsets[:, high] - offsets[:, low]) / (_SCORES[high] - _SCORES[low])
+    deviations = np.maximum(widths, _LEAST_DEVIATION)[:, None]
+    return np.hstack([np.log(deviations), np.arcsinh(offsets / deviations)])

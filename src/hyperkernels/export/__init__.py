@@ -1,0 +1,1 @@
+"""A compact model as an ONNX graph of standard operators."""
