@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks import (
     ablation,
     arena,
+    compact,
     counts,
     design_speed,
     experiments,
@@ -41,6 +42,7 @@ from benchmarks.paper.runs import Run
 
 PARTS: dict[str, Callable[[Path], None]] = {
     "arena": arena.run,
+    "compact": compact.run,
     "suite": suite.run,
     "speed": speed.run,
     "rates": lambda data: rates.run(),

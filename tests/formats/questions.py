@@ -28,6 +28,7 @@ _METHODS = (
 )
 _ATTRIBUTES = (
     "feature_importances_",
+    "agreement_",
     "classes_",
     "offset_",
     "objective_",
@@ -81,11 +82,13 @@ def answers_of(subject, rows):
 def _of_estimator(model, rows):
     options = model.get_params(deep=False).items()
     answers = {"options": {k: v for k, v in options if isinstance(v, str | int | float)}}
-    if not hasattr(model, "kernel_"):
+    if not hasattr(model, "kernel_") and not hasattr(model, "agreement_"):
         return answers
-    answers |= {name: getattr(model, name)(rows) for name in _METHODS if hasattr(model, name)}
+    methods = [name for name in _METHODS if hasattr(model, "kernel_") or name != "similar_rows"]
+    answers |= {name: getattr(model, name)(rows) for name in methods if hasattr(model, name)}
     answers |= {name: getattr(model, name) for name in _ATTRIBUTES if hasattr(model, name)}
-    answers["diag"] = model.kernel_.diag(rows)
+    if hasattr(model, "kernel_"):
+        answers["diag"] = model.kernel_.diag(rows)
     if hasattr(model, "predict_interval"):
         answers["deviations"] = model.predict(rows, return_std=True)
         answers["half intervals"] = model.predict_interval(rows, coverage=0.5)

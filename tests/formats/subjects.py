@@ -222,6 +222,17 @@ def default_models():
     }
 
 
+def compact_models():
+    """As `default_models`, for the full models that are compacted on their training rows."""
+    names = "regressor-raw", "regressor-aligned", "classifier-groups"
+    return {f"compact-{name}": default_models()[name] for name in names}
+
+
+def compacted(model, table, y, n_rows):
+    rows = table_of(rows_of(table, np.arange(n_rows)))
+    return fitted(model, table, y, n_rows).compact(rows, verbose=False)
+
+
 def learners():
     learner = partial(KernelLearner, n_components=4)
     ard = partial(learner, hyperkernel=families.ARD(), max_terms=4)

@@ -47,10 +47,10 @@ class Folder:
         answers = answers_of(subject, table_of(self.kept["tables"][table]))
         self.kept["cases"][name] = {"files": files, "table": table, "answers": answers}
 
-    def keep_fitted(self, models, *suffixes):
+    def keep_fitted(self, models, *suffixes, fit=subjects.fitted):
         for name, (model, table, *data) in models.items():
             path = self.path / f"{name}.npz"
-            model = opened(path) if path.exists() else subjects.fitted(model, table, *data)
+            model = opened(path) if path.exists() else fit(model, table, *data)
             self.keep(name, model, table, *suffixes)
 
     def keep_command(self, name, fit_options, predict_options, scratch):
@@ -88,6 +88,7 @@ def write_few(folder):
     folder.keep_fitted(models, ".npz", ".pkl.gz")
     name = "regressor-embedding"  # which is large, so it is kept once
     folder.keep_fitted({name: subjects.default_models()[name]}, ".npz")
+    folder.keep_fitted(subjects.compact_models(), ".npz", fit=subjects.compacted)
     for name in "regressor", "classifier", "detector":  # these hold the package `legacy`
         first = opened(folder.path.with_name("version-1") / f"{name}.npz")
         folder.keep(f"{name}-of-version-1", first, "table", ".npz")

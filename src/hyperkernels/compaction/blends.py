@@ -15,7 +15,8 @@ from hyperkernels.data.vectors import Vectors
 from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.runtime.arrays import Matrix, Vector
 
-_MOST_TAKEN = 0.4  # of a row's cells
+# A row takes up to this share of its cells, or up to so many cells if that is more.
+_MOST_SHARE, _MOST_CELLS = 0.4, 3
 _CONTINUOUS = 20  # a number with more values moves part of the way, and any other is replaced
 # So many rows get an empty cell or a new level, and as many a number beyond the training range,
 # since the teacher answers those with more doubt.
@@ -28,41 +29,43 @@ class Blender:
 
     def __init__(self, seeds: Cells, slots: Slots) -> None:
         self._seeds, self._slots = seeds, slots
-        self._is_continuous = np.array([_n_knots(each) > _CONTINUOUS for each in slots.encoders])
+        self._is_continuous = np.array([_n_knots(each) for each in slots.encoders]) > _CONTINUOUS
+        self._most_share = max(_MOST_SHARE, _MOST_CELLS / max(len(seeds.values), _MOST_CELLS))
         self._ends = np.fmin.reduce(seeds.values, axis=1), np.fmax.reduce(seeds.values, axis=1)
 
     def blends(self, count: int, random: np.random.Generator) -> Cells:
         firsts, seconds = random.integers(len(self._seeds), size=(2, count))
         own, other = self._seeds[firsts], self._seeds[seconds]
-        shares = random.uniform(0, _MOST_TAKEN, count)
+        shares = random.uniform(0, self._most_share, count)
         taken = random.random(own.values.shape) < shares
-        moved = own.values + random.random(taken.shape) * (other.values - own.values)
-        can_move = self._is_continuous.astype(bool)[:, None] & ~np.isnan(moved)
+        # Most steps are short or nearly whole, or the values would crowd into the middle.
+        steps = np.sin(np.pi / 2 * random.random(taken.shape)) ** 2
+        moved = own.values + steps * (other.values - own.values)
+        can_move = self._is_continuous[:, None] & ~np.isnan(moved)
         values = np.where(taken, np.where(can_move, moved, other.values), own.values)
         pairs = zip(own.texts, other.texts, strict=True)
         return Cells(values, tuple(_blended_texts(*pair, shares, random) for pair in pairs))
 
     def with_oddities(self, cells: Cells, random: np.random.Generator) -> Cells:
-        """With a gap, a new level or a far number in a few of the rows."""
-        values = cells.values.copy()
+        """With a gap or a new level in the first few rows, and a far number in the next few."""
+        values, count = cells.values.copy(), int(_ODD_SHARE * len(cells))
         if len(values):
-            self._empty(values, random)
-            self._push_out(values, random)
+            self._empty(values[:, :count], random)
+            self._push_out(values[:, count : 2 * count], random)
         return Cells(values, cells.texts)
 
     def _empty(self, values: Matrix, random: np.random.Generator) -> None:
         owners, is_code = self._slots.owners, self._slots.is_code
-        rows = np.flatnonzero(random.random(values.shape[1]) < _ODD_SHARE)
-        emptied = owners[:, None] == random.choice(owners, len(rows))
-        blanks = np.where(is_code, UNSEEN_LEVEL, np.nan)[:, None]
-        values[:, rows] = np.where(emptied, blanks, values[:, rows])
+        emptied = owners[:, None] == random.choice(owners, values.shape[1])
+        np.copyto(values, np.where(is_code, UNSEEN_LEVEL, np.nan)[:, None], where=emptied)
 
     def _push_out(self, values: Matrix, random: np.random.Generator) -> None:
-        rows = np.flatnonzero(random.random(values.shape[1]) < _ODD_SHARE)
-        slots = random.integers(len(values), size=len(rows))
-        rows, slots = rows[~self._slots.is_code[slots]], slots[~self._slots.is_code[slots]]
+        if not len(numeric := np.flatnonzero(~self._slots.is_code)):
+            return
+        rows = np.arange(values.shape[1])
+        slots = random.choice(numeric, len(rows))
         least, most = (each[slots] for each in self._ends)
-        steps = random.uniform(-_FARTHEST, _FARTHEST, len(rows))
+        steps = _FARTHEST * random.uniform(-1, 1, len(rows)) ** 3  # most lie just outside
         values[slots, rows] = np.where(steps < 0, least, most) + steps * (most - least)
 
 

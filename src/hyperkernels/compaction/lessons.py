@@ -2,21 +2,23 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, rel_entr, softmax
 
-from hyperkernels.compaction.rounding import FEWEST_ROWS, step_within
+from hyperkernels.compaction.rounding import FEWEST_ROWS, row_counts, step_within
 from hyperkernels.data.rows import Rows
 from hyperkernels.model.compact.heads import RisingCurve, TargetHead
 from hyperkernels.model.compact.model import CompactClassification, CompactModel, CompactRegression
 from hyperkernels.model.embedding import Floats
 from hyperkernels.model.model import ClassificationModel, RegressionModel
-from hyperkernels.model.recall import Recall
+from hyperkernels.model.recall import Recall, find_rows, row_keys
 from hyperkernels.model.regression.fitted import Latent, Regression
 from hyperkernels.model.regression.several import parts_of
-from hyperkernels.runtime.arrays import Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 
 # The usual intervals end at these levels, so they need no interpolation.
 _SCORES = ndtri([0.001, 0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995, 0.999])
@@ -114,7 +116,7 @@ class NumberLessons(Lessons):
         found = np.full((len(rows), len(self._heads), 2 + len(_SCORES)), np.nan)
         for fit, targets in self._parts:
             latent = fit.latent_at(rows)
-            found[:, targets, 0] = latent.values
+            found[:, targets, 0] = self._with_listed(fit, targets, rows, latent.values)
             if not n_spreads:
                 continue
             first = Latent(*(each[:n_spreads] for each in latent))
@@ -126,6 +128,22 @@ class NumberLessons(Lessons):
                 found[:n_spreads, target, 1:] = _spread(on_scale - first.values[:, j, None])
         return found.reshape(len(rows), -1)
 
+    def _with_listed(self, fit: Regression, targets: Indices, rows: Rows, latent: Matrix) -> Matrix:
+        """A row that is common in a price list gets the latent value whose mean is its price."""
+        if fit.listed is None:
+            return latent
+        places, known = find_rows(fit.listed.keys, rows)
+        is_common, latent = np.isin(fit.listed.keys[places], self._common_keys), latent.copy()
+        for j, target in enumerate(targets):
+            prices, means = fit.listed.targets[places[is_common], j], self._heads[target].mean_curve
+            latent[known[is_common], j] = np.interp(prices, means.values, _GRID)
+        return latent
+
+    @cached_property
+    def _common_keys(self) -> NDArray[np.uint64]:
+        training = self._teacher.neighbours
+        return row_keys(training.rows[row_counts(training.weights) >= FEWEST_ROWS])
+
     def intercepts(self, targets: Floats) -> Vector:
         return np.nanmedian(targets, axis=0)
 
@@ -135,13 +153,18 @@ class NumberLessons(Lessons):
 
     def excess_error(self, targets: Matrix, outputs: Matrix) -> float:
         """For the target that is copied worst. Its squared misses add to its squared residuals."""
-        misses = _root_mean_squares((outputs - targets)[:, :: 2 + len(_SCORES)])
-        ratios = (misses[at] / (fit.residual_sizes + _TINY) for fit, at in self._parts)
-        return float(np.hypot(1, max(map(np.max, ratios))) - 1)
+        held, ratios = self._teacher.task.leave_one_out, []
+        residuals = _root_mean_squares(held.truth - held.predicted)
+        for j, (head, residual) in enumerate(zip(self._heads, residuals, strict=True)):
+            at = j * (2 + len(_SCORES))
+            misses = head.mean(outputs[:, at]) - head.mean(targets[:, at])
+            ratios.append(_root_mean_squares(misses) / residual if residual else 0.0)
+        return float(np.hypot(1, max(ratios)) - 1)
 
     def model(self, targets: Matrix, outputs: Matrix, **fields: Any) -> CompactModel:
         misses = (outputs - targets)[:, :: 2 + len(_SCORES)]
-        errors = np.sqrt(np.pi / 2) * np.abs(misses).mean(axis=0)  # a deviation, if Gaussian
+        # New rows are missed by more than blends, so a 90% interval must hold 95% of these misses.
+        errors = np.quantile(np.abs(misses), 0.95, axis=0) / ndtri(0.95)
         pairs = zip(self._heads, errors.tolist(), strict=True)
         heads = tuple(replace(head, copy_error=error) for head, error in pairs)
         return CompactRegression(heads=heads, flat_target=self._teacher.flat_target, **fields)
@@ -185,7 +208,9 @@ def _head(fit: Regression, j: int, found_bounds: bool) -> TargetHead:
 
 def _shared_floor(low: float, targets: Vector) -> float:
     """A bound that is the target of just a few rows is rounded inwards."""
-    if not 0 < np.count_nonzero(targets == low) < FEWEST_ROWS or not np.ptp(targets):
+    if not 0 < np.count_nonzero(
+        np.isclose(targets, low, rtol=1e-9, atol=0)
+    ) < FEWEST_ROWS or not np.ptp(targets):
         return low
     step = step_within(np.ptp(targets) / 100)
     return float(np.ceil(low / step) * step)

@@ -14,8 +14,9 @@ from hyperkernels.compaction.rounding import (
     rounded_encoder,
     rounded_expectations,
     rounded_notation,
+    row_counts,
 )
-from hyperkernels.compaction.texts import as_vectors
+from hyperkernels.compaction.texts import as_vectors, restricted_to
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
 from hyperkernels.data.vectors import N_BUCKETS, Vectors
 from hyperkernels.encoding.columns.assembly import ColumnEncoder
@@ -28,13 +29,13 @@ from hyperkernels.encoding.columns.text import NGramEncoder, PositionEncoder, Te
 from hyperkernels.model.compact.student import StudentInputs
 from hyperkernels.model.model import Model
 from hyperkernels.model.reader import TableReader
-from hyperkernels.runtime.arrays import Indices, Vector
+from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 
 # The numbers share so many knots by the roots of their importances. Each knot takes 256 bytes.
 _ALL_KNOTS = 1200
 # One number may have as many as the root of the training rows, within these limits.
 _KNOT_LIMITS = 32, 128
-_MOST_NGRAMS = 8192  # of each text
+_MOST_NGRAMS = 32_768  # of each text
 _LIMIT = 3.0
 
 
@@ -86,15 +87,32 @@ class Redaction:
             limit=_LIMIT,
         )
 
+    def pooled(self, cells: Cells, *, unless_many: bool) -> Cells:
+        """With pooled levels and n-grams unseen by the teacher, which then tells nothing of them.
+
+        With `unless_many`, a column keeps its levels if they are so many that their mean reveals none.
+        """
+        is_pooled = np.zeros(cells.values.shape, bool)
+        is_pooled[self._kept_slots] = self._recoded(cells) == UNSEEN_LEVEL
+        is_pooled[self._kept_slots] &= self._slots.is_code[:, None]
+        if unless_many:
+            for own, codes in zip(is_pooled, cells.values, strict=True):
+                own &= len(np.unique(codes[own & (codes >= 0)])) < FEWEST_ROWS
+        texts = map(restricted_to, cells.texts, self.inputs.buckets)
+        return Cells(np.where(is_pooled, UNSEEN_LEVEL, cells.values), tuple(texts))
+
     def encode(self, cells: Cells) -> Rows:
         """What the `reader` would make of the rows that are these `cells` to the teacher."""
+        reweighings = (reweigh for each in self._columns for reweigh in each.texts)
+        texts = (reweigh(text) for reweigh, text in zip(reweighings, cells.texts, strict=True))
+        return self._slots.encode(Cells(self._recoded(cells), tuple(texts)))
+
+    def _recoded(self, cells: Cells) -> Matrix:
         values = cells.values[self._kept_slots]
         recodings = (recode for each in self._columns for recode in each.slots)
         for own, recode in zip(values, recodings, strict=True):
             own[:] = recode(own)
-        reweighings = (reweigh for each in self._columns for reweigh in each.texts)
-        texts = (reweigh(text) for reweigh, text in zip(reweighings, cells.texts, strict=True))
-        return self._slots.encode(Cells(values, tuple(texts)))
+        return values
 
     def _reader(self, old: TableReader, notations: list[Any], pooled: Vector) -> TableReader:
         """The share of `pooled` rows is expected to have unseen levels, and draws no warning."""
@@ -107,11 +125,6 @@ class Redaction:
         expected = replace(expected, unseen=np.minimum(expected.unseen + pooled, 1))
         by_column = {k: v[self._kept] for k, v in vars(expected).items() if np.ndim(v)}
         return replace(old, encoder=encoder, expectations=replace(expected, **by_column))
-
-
-def row_counts(weights: Vector) -> Vector:
-    """How many rows each distinct row stands for. Weights that are not all whole are no counts."""
-    return np.ones(len(weights)) if (weights % 1).any() else weights
 
 
 def _n_knots(slot: Any) -> int:

@@ -15,6 +15,11 @@ FEWEST_ROWS = 5
 _SPAN_STEP = 1e7  # seconds, or about four months
 
 
+def row_counts(weights: Vector) -> Vector:
+    """How many rows each distinct row stands for. Weights that are not all whole are no counts."""
+    return np.ones(len(weights)) if (weights % 1).any() else weights
+
+
 def step_within(size: float) -> float:
     """The greatest power of ten that is at most `size`, which is positive."""
     return float(f"1e{int(np.floor(np.log10(max(size, 1e-300))))}")

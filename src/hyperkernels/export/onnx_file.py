@@ -115,14 +115,17 @@ def _answer_numbers(model: CompactRegression, outputs: Tensor, scores: Vector) -
 def _quantiles(head: TargetHead, latent: Tensor, spread: Tensor, scores: Vector) -> Tensor:
     """As `TargetHead.quantiles`."""
     count = len(head.scores)
-    deviations = ((spread.take([0]) * 2).apply("Exp") + head.copy_error**2).apply("Sqrt")
     unsorted = spread.take(1 + np.arange(count)).cast(np.float32)
     ascending = unsorted.apply("TopK", latent.graph.constant([count], np.int64), largest=0)
-    distances = ascending.apply("Sinh").cast(np.float64)
+    offsets = spread.take([0]).apply("Exp") * ascending.apply("Sinh").cast(np.float64)
+    medians = offsets.take([count // 2])
+    distances = offsets - medians
+    squares = distances * distances + (head.copy_error * head.scores) ** 2
+    widened = squares.apply("Sqrt") * np.sign(head.scores)
     below, shares = head.pieces(scores)
-    lower, upper = distances.take(below), distances.take(below + 1)
-    offsets = deviations * (lower + (upper - lower) * shares)
-    return _curve(head.link, latent + offsets).clip(head.low, head.high)
+    lower, upper = widened.take(below), widened.take(below + 1)
+    on_scale = latent + medians + lower + (upper - lower) * shares
+    return _curve(head.link, on_scale).clip(head.low, head.high)
 
 
 def _curve(curve: RisingCurve, x: Tensor) -> Tensor:

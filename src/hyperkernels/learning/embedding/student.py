@@ -15,7 +15,7 @@ from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.compiled import compiled
 
 _RATE, _WARM_UP, _DECAY = 0.008, 0.03, 0.02
-_RAMP_RATE, _LEVEL_RATE = 3.0, 2.0
+_RAMP_RATE, _LEVEL_RATE = 3.0, 2.0  # over that of the other weights
 
 Gradient = Callable[[Floats, Floats], Floats]
 """From a batch's targets and outputs to the gradient of its loss by the outputs."""

@@ -34,8 +34,9 @@ class TargetHead:
 
     mean_curve: from the latent value to the mean.
     link: from a quantile on the latent scale to that of the target.
-    scores: the Gaussian scores at which the student gives quantiles, ascending.
-    copy_error: the deviation of the student's latent value from its teacher's.
+    scores: the Gaussian scores at which the student gives quantiles; ascending, around 0.
+    copy_error: the deviation of the student's latent value from its teacher's. It widens the
+        quantiles as independent Gaussian noise would.
     """
 
     mean_curve: RisingCurve
@@ -55,12 +56,13 @@ class TargetHead:
         scores the asinh of the quantile's distance from the latent value, in such deviations.
         Sorting those keeps quantiles from crossing (Chernozhukov et al., 2010).
         """
-        deviations = np.hypot(np.exp(spread[:, :1]), self.copy_error)
-        distances = np.sinh(np.sort(spread[:, 1:], axis=1))
+        offsets = np.exp(spread[:, :1]) * np.sinh(np.sort(spread[:, 1:], axis=1))
+        medians = offsets[:, len(self.scores) // 2, None]
+        widened = np.sign(self.scores) * np.hypot(offsets - medians, self.copy_error * self.scores)
         below, shares = self.pieces(scores)
-        lower, upper = distances[:, below], distances[:, below + 1]
-        offsets = deviations * (lower + shares * (upper - lower))
-        return self.link(latent[:, None] + offsets).clip(self.low, self.high)
+        lower, upper = widened[:, below], widened[:, below + 1]
+        on_scale = latent[:, None] + medians + lower + shares * (upper - lower)
+        return self.link(on_scale).clip(self.low, self.high)
 
     def pieces(self, scores: Vector) -> tuple[Indices, Vector]:
         """For each score, the head's own score below it and the share of the way to the next."""

@@ -37,6 +37,11 @@ class Batch(NamedTuple):
     dense: Floats
     bags: list[Bag]
 
+    @property
+    def row_bytes(self) -> float:
+        of_bags = sum(each.nbytes for bag in self.bags for each in bag)
+        return (self.dense.nbytes + of_bags) / len(self.dense)
+
 
 @storable("StudentInputs")
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,148 @@
+"""Compact models of the arena's tables, beside the full models and CatBoost."""
+
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+
+from benchmarks import page
+from benchmarks.data import Dataset, Split, command_line, datasets, geometric_mean
+from benchmarks.measuring import CATBOOST, COVERAGE, MODELS, OURS, ranking_error, timed, warm_up
+from benchmarks.resuming import kept
+
+MOST_ROWS = 40_000
+PREDICTED_ROWS = 100_000
+# The time to compact is compared with the fit's from this many rows on.
+LONG_ROWS = 5000
+# The size of the file is summed up for tables of so many columns, with so many levels in each.
+FEW_COLUMNS, FEW_LEVELS = 50, 50
+
+# Each figure's heading and format.
+FIGURES = {
+    "rows": ("rows", ",.0f"),
+    "error": ("error over the full model's", ".3f"),
+    "coverage": ("coverage of 90% intervals", ".1%"),
+    "megabytes": ("file, MB", ".2f"),
+    "microseconds": ("µs a row", ".1f"),
+    "speed-up": ("times as fast as the full model", ".1f"),
+    "over CatBoost": ("time over CatBoost's", ".2f"),
+    "ONNX": ("ONNX Runtime's largest difference", ".0e"),
+    "compacting": ("time to compact over the fit's", ".1f"),
+}
+
+
+def answers(model: Any, x: pd.DataFrame) -> np.ndarray:
+    return model.predict_proba(x) if hasattr(model, "classes_") else model.predict(x)
+
+
+def onnx_difference(small: Any, x: pd.DataFrame, path: Path) -> float:
+    """The largest, in deviations of the answers. Both get the floats that the graph takes."""
+    small.to_onnx(path)
+    session, feed, x = onnxruntime.InferenceSession(path), {}, x.copy()
+    for each in session.get_inputs():
+        column = x[each.name]
+        if each.type == "tensor(string)":
+            feed[each.name] = column.astype(object).fillna("").astype(str).to_numpy(object)
+        elif each.type == "tensor(float)":
+            feed[each.name] = x[each.name] = column.to_numpy(np.float32)
+        else:
+            feed[each.name] = (pd.to_datetime(column) - pd.Timestamp(0)).dt.total_seconds()
+    found = session.run(None, {name: np.asarray(each)[:, None] for name, each in feed.items()})[-1]
+    expected = answers(small, x).reshape(found.shape)
+    return float(np.abs(found - expected).max() / expected.std())
+
+
+def speeds(full: Any, small: Any, peer: Any, split: Split) -> dict[str, float]:
+    many = split.x_test.sample(PREDICTED_ROWS, replace=True, random_state=0, ignore_index=True)
+    ours, theirs = (min(timed(answers, each, many) for _ in range(3)) for each in (small, peer))
+    return {
+        "microseconds": 1e6 * ours / len(many),
+        "speed-up": timed(answers, full, many) / ours,
+        "over CatBoost": ours / theirs,
+    }
+
+
+def measure(dataset: Dataset) -> dict[str, float]:
+    split, full = dataset.given_split(), MODELS[OURS](dataset.task)
+    x, y = split.x_train, split.y_train
+    fit_seconds, started = timed(full.fit, x, y), time.perf_counter()
+    small = full.compact(x, verbose=False)
+    record = {"rows": len(x), "compacting": (time.perf_counter() - started) / fit_seconds}
+    record["error"] = ranking_error(small, split) / ranking_error(full, split)
+    if dataset.task == "regression":
+        lower, upper = small.predict_interval(split.x_test, COVERAGE).T
+        record["coverage"] = np.mean((lower <= split.y_test) & (split.y_test <= upper))
+    with tempfile.TemporaryDirectory() as folder:
+        small.save(path := Path(folder, "small.npz"))
+        record["megabytes"] = path.stat().st_size / 1e6
+        record["ONNX"] = onnx_difference(small, split.x_test, path.with_suffix(".onnx"))
+    levels = [x[each.name].nunique() for each in small.columns_ if each.kind == "category"]
+    record["is plain"] = x.shape[1] <= FEW_COLUMNS and max(levels, default=0) <= FEW_LEVELS
+    record |= speeds(full, small, MODELS[CATBOOST](dataset.task).fit(x, y), split)
+    print(dataset.name, record, file=sys.stderr, flush=True)
+    return record
+
+
+def collect(data: Path, names: Iterable[str] = ()) -> pd.DataFrame:
+    warm_up()
+    x = np.random.default_rng(0).normal(size=(40, 2))
+    MODELS[OURS]("regression").fit(x, x[:, 0]).compact(x, verbose=False)  # to compile
+    records = {
+        dataset.name: kept(f"compact {dataset.name}", measure, dataset)
+        for dataset in datasets(data, "arena", names=names)
+        if len(dataset.given_split().y_train) <= MOST_ROWS
+    }
+    return pd.DataFrame(records).T.reindex(columns=[*FIGURES, "is plain"]).astype(float)
+
+
+def by_table(figures: pd.DataFrame) -> str:
+    def row(name: str, own: pd.Series) -> list[str]:
+        cells = ("" if np.isnan(own[key]) else f"{own[key]:{FIGURES[key][1]}}" for key in FIGURES)
+        return [name, *cells]
+
+    header = ["table", *(title for title, _ in FIGURES.values())]
+    return page.table(header, (row(*each) for each in figures.sort_values("error").iterrows()))
+
+
+def summary(figures: pd.DataFrame) -> str:
+    errors, coverages = figures["error"], figures["coverage"]
+    plain, long = figures[figures["is plain"] > 0], figures[figures["rows"] >= LONG_ROWS]
+    rows = {
+        "error over the full model's": f"{geometric_mean(errors):.3f}, and at most "
+        f"{errors.max():.3f}",
+        "coverage of 90% intervals": f"{coverages.min():.1%} to {coverages.max():.1%}",
+        f"file, for up to {FEW_COLUMNS} columns of few levels": "at most "
+        f"{plain['megabytes'].max():.2f} MB",
+        f"predicting {PREDICTED_ROWS:,} rows": f"{geometric_mean(figures['speed-up']):.1f} times as "
+        f"fast as the full model, in {geometric_mean(figures['over CatBoost']):.2f} of CatBoost's time",
+        "ONNX Runtime's difference": f"at most {figures['ONNX'].max():.0e} of the answers' deviation",
+        f"time to compact, from {LONG_ROWS:,} rows on": f"at most {long['compacting'].max():.1f} "
+        "times the fit's",
+    }
+    return page.table([f"on {len(figures)} tables", "the compact model"], rows.items())
+
+
+def run(data: Path) -> None:
+    figures = collect(data)
+    page.publish("compact tables", by_table(figures))
+    page.publish("compact summary", summary(figures))
+
+
+def main() -> None:
+    options = command_line(f"{__doc__} With --tables, it only prints.").parse_args()
+    warnings.simplefilter("ignore")
+    if not options.tables:
+        return run(options.data)
+    figures = collect(options.data, options.tables)
+    return print(by_table(figures), summary(figures), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()
