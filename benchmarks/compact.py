@@ -114,19 +114,30 @@ def by_table(figures: pd.DataFrame) -> str:
 def summary(figures: pd.DataFrame) -> str:
     errors, coverages = figures["error"], figures["coverage"]
     plain, long = figures[figures["is plain"] > 0], figures[figures["rows"] >= LONG_ROWS]
-    rows = {
-        "error over the full model's": f"{geometric_mean(errors):.3f}, and at most "
-        f"{errors.max():.3f}",
-        "coverage of 90% intervals": f"{coverages.min():.1%} to {coverages.max():.1%}",
-        f"file, for up to {FEW_COLUMNS} columns of few levels": "at most "
-        f"{plain['megabytes'].max():.2f} MB",
-        f"predicting {PREDICTED_ROWS:,} rows": f"{geometric_mean(figures['speed-up']):.1f} times as "
-        f"fast as the full model, in {geometric_mean(figures['over CatBoost']):.2f} of CatBoost's time",
-        "ONNX Runtime's difference": f"at most {figures['ONNX'].max():.0e} of the answers' deviation",
-        f"time to compact, from {LONG_ROWS:,} rows on": f"at most {long['compacting'].max():.1f} "
-        "times the fit's",
-    }
-    return page.table([f"on {len(figures)} tables", "the compact model"], rows.items())
+    error, faster, slower = map(
+        geometric_mean, (errors, figures["speed-up"], figures["over CatBoost"])
+    )
+    rows = [
+        ["error over the full model's", f"{error:.3f}, and at most {errors.max():.3f}"],
+        ["coverage of 90% intervals", f"{coverages.min():.1%} to {coverages.max():.1%}"],
+        [
+            f"file, for up to {FEW_COLUMNS} columns of few levels",
+            f"at most {plain['megabytes'].max():.2f} MB",
+        ],
+        [
+            f"predicting {PREDICTED_ROWS:,} rows",
+            f"{faster:.1f} times as fast as the full model, in {slower:.2f} of CatBoost's time",
+        ],
+        [
+            "ONNX Runtime's difference",
+            f"at most {figures['ONNX'].max():.0e} of the answers' deviation",
+        ],
+        [
+            f"time to compact, from {LONG_ROWS:,} rows on",
+            f"at most {long['compacting'].max():.1f} times the fit's",
+        ],
+    ]
+    return page.table([f"on {len(figures)} tables", "the compact model"], rows)
 
 
 def run(data: Path) -> None:

@@ -46,17 +46,19 @@ def each_file(prefix=""):
     return pytest.mark.parametrize(("path", "rows", "case"), cases)
 
 
-def assert_same(answer, expected, where="answers"):
+def assert_same(answer, expected, where="answers", tolerance=1e-6):
     """Numbers to 1e-6, and all else exactly. A later release may have more to say."""
     if isinstance(expected, dict):
+        if "agreement_" in expected:  # a compact model, whose single precision varies by processor
+            tolerance = 1e-4
         for key, each in expected.items():
-            assert_same(answer[key], each, f"{where}[{key!r}]")
+            assert_same(answer[key], each, f"{where}[{key!r}]", tolerance)
     elif isinstance(expected, list):
         assert len(answer) == len(expected), where
         for k, pair in enumerate(zip(answer, expected, strict=True)):
-            assert_same(*pair, f"{where}[{k}]")
+            assert_same(*pair, f"{where}[{k}]", tolerance)
     elif isinstance(expected, float):
-        assert abs(answer - expected) <= 1e-6 * max(1, abs(expected)), where
+        assert abs(answer - expected) <= tolerance * max(1, abs(expected)), where
     else:
         assert (answer, type(answer)) == (expected, type(expected)), where
 

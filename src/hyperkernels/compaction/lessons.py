@@ -30,6 +30,8 @@ _LEAST_DEVIATION, _TINY = 1e-4, 1e-12
 # quantile there. Otherwise half of the student's would miss a pile of zeros by a hair.
 _MARGIN = 0.15
 _SPREAD_WEIGHTS = np.append(0.3, np.full(len(_SCORES), 0.05))
+# Probabilities are softened (Hinton et al., 2015), so that small ones are put in order too.
+_TEMPERATURE = 2.0
 _HUBER = 1.0  # a larger miss counts only in proportion, as some rows are far from the data
 
 
@@ -75,7 +77,9 @@ class ClassLessons(Lessons):
         return np.log(targets.mean(axis=0, dtype=np.float64) + 1e-6)
 
     def gradient(self, targets: Floats, outputs: Floats) -> Floats:
-        return np.asarray(softmax(outputs, axis=1) - targets)
+        softened = targets ** (1 / _TEMPERATURE)
+        softened /= softened.sum(axis=1, keepdims=True)
+        return np.asarray(softmax(outputs / _TEMPERATURE, axis=1) - softened)
 
     def excess_error(self, targets: Matrix, outputs: Matrix) -> float:
         """The Kullback–Leibler divergence, over the teacher's log loss on held-out rows."""

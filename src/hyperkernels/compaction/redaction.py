@@ -90,7 +90,7 @@ class Redaction:
     def pooled(self, cells: Cells, *, unless_many: bool) -> Cells:
         """With pooled levels and n-grams unseen by the teacher, which then tells nothing of them.
 
-        With `unless_many`, a column keeps its levels if they are so many that their mean reveals none.
+        With `unless_many`, levels stay if they are so many that their mean reveals none.
         """
         is_pooled = np.zeros(cells.values.shape, bool)
         is_pooled[self._kept_slots] = self._recoded(cells) == UNSEEN_LEVEL
