@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hyperkernels import HyperkernelRegressor
-from hyperkernels.compaction.cells import Slots
+from hyperkernels.compaction.cells import Cells, Slots
+from hyperkernels.compaction.counts import FEWEST_ROWS, row_counts
 from hyperkernels.compaction.redaction import Redaction
-from hyperkernels.compaction.rounding import FEWEST_ROWS, rounded_encoder, row_counts
+from hyperkernels.compaction.rounding import rounded_encoder
 from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.tables.table import Table
 
@@ -46,7 +47,8 @@ def assert_same_rows(found, expected):
 def redacted(x, y, **options):
     teacher = HyperkernelRegressor(**options).fit(x, y).model_
     slots = Slots(teacher.encoder)
-    return teacher, slots, Redaction(teacher, slots, slots.decode(teacher.neighbours.rows))
+    training = slots.decode(teacher.neighbours.rows)
+    return teacher, slots, Redaction(teacher, slots, training, teacher.neighbours.weights)
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -93,6 +95,17 @@ def test_a_knot_is_round_or_shared_by_enough_rows(seed, n, exponent, n_piled):
         assert not 0 < np.count_nonzero(values == kept) < FEWEST_ROWS
 
 
-def test_only_whole_weights_count_as_rows():
-    assert_array_equal(row_counts(np.array([1.0, 7.0])), [1, 7])
-    assert_array_equal(row_counts(np.array([1.5, 700.0])), [1, 1])
+@pytest.mark.parametrize(
+    ("n_levels", "weights", "are_repeats"),
+    [
+        (9, [1, 1, 1, 7], True),
+        (9, [1, 1, 1.5, 7], False),
+        (9, [900, 1, 1200, 7], False),
+        (4, [900, 1, 1200, 7], True),
+        (5, [900, 1, 1200, 7], False),
+    ],
+)
+def test_weights_count_as_rows_if_they_look_like_repeats(n_levels, weights, are_repeats):
+    weights = np.resize(weights, n_levels).astype(float)
+    diagonal = Cells(np.tile(np.arange(float(n_levels)), (2, 1)), ())
+    assert_array_equal(row_counts(diagonal, weights), weights if are_repeats else 1)

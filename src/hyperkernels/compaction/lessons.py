@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, rel_entr, softmax
 
-from hyperkernels.compaction.rounding import FEWEST_ROWS, row_counts, step_within
+from hyperkernels.compaction.counts import FEWEST_ROWS
+from hyperkernels.compaction.rounding import step_within
 from hyperkernels.data.rows import Rows
 from hyperkernels.model.compact.heads import RisingCurve, TargetHead
 from hyperkernels.model.compact.model import CompactClassification, CompactModel, CompactRegression
@@ -36,7 +35,11 @@ _HUBER = 1.0  # a larger miss counts only in proportion, as some rows are far fr
 
 
 class Lessons(ABC):
-    """The teacher's side of training."""
+    """The teacher's side of training.
+
+    A teacher may recall the targets of its training rows. It does so here only for the `common`
+    ones, or the student would learn the target of a single row by heart.
+    """
 
     @abstractmethod
     def targets(self, rows: Rows, *, n_spreads: int) -> Matrix:
@@ -66,9 +69,9 @@ class Lessons(ABC):
 class ClassLessons(Lessons):
     """The probabilities before any class weights, by cross-entropy."""
 
-    def __init__(self, teacher: ClassificationModel) -> None:
+    def __init__(self, teacher: ClassificationModel, common: Rows) -> None:
         self._teacher = teacher
-        self._task = replace(teacher.task, recall=_of_common_rows(teacher.task.recall))
+        self._task = replace(teacher.task, recall=_restricted(teacher.task.recall, common))
 
     def targets(self, rows: Rows, *, n_spreads: int) -> Matrix:
         return softmax(self._task.logits(rows, self._teacher.n_outputs), axis=1)
@@ -106,8 +109,9 @@ class ClassLessons(Lessons):
 class NumberLessons(Lessons):
     """Each target's latent value and spread, by Huber's loss."""
 
-    def __init__(self, teacher: RegressionModel, *, found_bounds: bool) -> None:
+    def __init__(self, teacher: RegressionModel, common: Rows, *, found_bounds: bool) -> None:
         self._teacher, self._parts = teacher, parts_of(teacher.task)
+        self._common_keys = row_keys(common)
         heads = {
             target: _head(fit, j, found_bounds)
             for fit, targets in self._parts
@@ -143,11 +147,6 @@ class NumberLessons(Lessons):
             latent[known[is_common], j] = np.interp(prices, means.values, _GRID)
         return latent
 
-    @cached_property
-    def _common_keys(self) -> NDArray[np.uint64]:
-        training = self._teacher.neighbours
-        return row_keys(training.rows[row_counts(training.weights) >= FEWEST_ROWS])
-
     def intercepts(self, targets: Floats) -> Vector:
         return np.nanmedian(targets, axis=0)
 
@@ -181,9 +180,8 @@ class NumberLessons(Lessons):
         return {"difference": float(differences.max())}
 
 
-def _of_common_rows(recall: Recall | None) -> Recall | None:
-    """Recalling a rare row would teach the student its label."""
-    if recall is None or not (common := recall.counts.sum(axis=1) >= FEWEST_ROWS).any():
+def _restricted(recall: Recall | None, rows: Rows) -> Recall | None:
+    if recall is None or not (common := np.isin(recall.keys, row_keys(rows))).any():
         return None
     return replace(recall, keys=recall.keys[common], counts=recall.counts[common])
 

@@ -3,18 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.compaction.cells import Cells, Slots
+from hyperkernels.compaction.cells import Cells, Slot, Slots
+from hyperkernels.compaction.counts import FEWEST_ROWS
 from hyperkernels.compaction.rounding import (
-    FEWEST_ROWS,
     rounded_encoder,
     rounded_expectations,
     rounded_notation,
-    row_counts,
 )
 from hyperkernels.compaction.texts import as_vectors, restricted_to
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
@@ -30,13 +28,14 @@ from hyperkernels.model.compact.student import StudentInputs
 from hyperkernels.model.model import Model
 from hyperkernels.model.reader import TableReader
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.tables.notation.column import Notation
 
 # The numbers share so many knots by the roots of their importances. Each knot takes 256 bytes.
 _ALL_KNOTS = 1200
 # One number may have as many as the root of the training rows, within these limits.
 _KNOT_LIMITS = 32, 128
 _MOST_NGRAMS = 32_768  # of each text
-_LIMIT = 3.0
+_LIMIT = 3.0  # deviations, at which the student clips a number softly
 
 
 @dataclass
@@ -55,10 +54,13 @@ class _Redacted:
 
 
 class Redaction:
-    """The `reader` and the `inputs` of a student, from the `training` cells of its teacher."""
+    """The `reader` and the `inputs` of a student, from the `training` cells of its teacher.
 
-    def __init__(self, teacher: Model, slots: Slots, training: Cells) -> None:
-        encoder, counts = teacher.encoder, row_counts(teacher.neighbours.weights)
+    Each of those stands for its count of rows.
+    """
+
+    def __init__(self, teacher: Model, slots: Slots, training: Cells, counts: Vector) -> None:
+        encoder = teacher.encoder
         self._kept = [k for k, j in enumerate(encoder.used) if j != encoder.group]
         self._kept_slots = np.isin(slots.owners, self._kept)
         most_knots = _most_knots(teacher, slots)
@@ -114,7 +116,7 @@ class Redaction:
             own[:] = recode(own)
         return values
 
-    def _reader(self, old: TableReader, notations: list[Any], pooled: Vector) -> TableReader:
+    def _reader(self, old: TableReader, notations: list[Notation], pooled: Vector) -> TableReader:
         """The share of `pooled` rows is expected to have unseen levels, and draws no warning."""
         columns = tuple(
             replace(each, left_out="identifier") if j == old.encoder.group else each
@@ -127,7 +129,7 @@ class Redaction:
         return replace(old, encoder=encoder, expectations=replace(expected, **by_column))
 
 
-def _n_knots(slot: Any) -> int:
+def _n_knots(slot: Slot) -> int:
     scale = slot.scale if isinstance(slot, DigitCodeEncoder) else slot
     return len(scale.ranks) if isinstance(scale, NumericEncoder) else 0
 

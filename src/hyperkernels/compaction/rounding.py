@@ -4,20 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from hyperkernels.compaction.counts import FEWEST_ROWS
 from hyperkernels.encoding.checks.expectations import Expectations
 from hyperkernels.encoding.columns.numbers import NumericEncoder
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.tables.notation.column import Notation
 
-FEWEST_ROWS = 5
-"""A level, an n-gram or an exact number is kept only if so many training rows have it."""
-
 _SPAN_STEP = 1e7  # seconds, or about four months
-
-
-def row_counts(weights: Vector) -> Vector:
-    """How many rows each distinct row stands for. Weights that are not all whole are no counts."""
-    return np.ones(len(weights)) if (weights % 1).any() else weights
 
 
 def step_within(size: float) -> float:

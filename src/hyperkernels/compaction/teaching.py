@@ -6,6 +6,7 @@ import numpy as np
 
 from hyperkernels.compaction.blends import Blender
 from hyperkernels.compaction.cells import Slots
+from hyperkernels.compaction.counts import FEWEST_ROWS, row_counts
 from hyperkernels.compaction.course import Course
 from hyperkernels.compaction.lessons import ClassLessons, NumberLessons
 from hyperkernels.compaction.redaction import Redaction
@@ -36,11 +37,12 @@ def compact_model(
     given = _ungrouped(teacher, encoder.assemble(teacher.reader.values(table), chosen, new=True))
     seeds, n_held = _seeds(given, _ungrouped(teacher, training[: _SEED_LIMITS[1]]))
     slots = Slots(encoder)
-    redaction = Redaction(teacher, slots, slots.decode(training))
+    counts = row_counts(cells := slots.decode(training), teacher.neighbours.weights)
+    redaction, common = Redaction(teacher, slots, cells, counts), training[counts >= FEWEST_ROWS]
     lessons = (
-        ClassLessons(teacher)
+        ClassLessons(teacher, common)
         if isinstance(teacher, ClassificationModel)
-        else NumberLessons(teacher, found_bounds=found_bounds)
+        else NumberLessons(teacher, common, found_bounds=found_bounds)
     )
     course = Course(lessons, Blender(slots.decode(seeds), slots), slots, redaction, random)
     student, targets, outputs = course.teach(teacher.neighbours.n_distinct, budget.memory_limit)

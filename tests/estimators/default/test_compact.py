@@ -243,6 +243,21 @@ def test_repeats_count_as_rows():
     assert rms(small.predict(x) - y) < 0.1
 
 
+def test_only_the_labels_of_common_rows_are_recalled():
+    random = np.random.default_rng(0)
+    x, labels = random.normal(size=(150, 3)), random.random(150) < 0.5
+    rows = np.repeat(np.arange(150), [5] * 10 + [4] * 30 + [2] * 30 + [1] * 80)
+    x, labels = np.vstack([x[rows], x[10:20]]), np.append(labels[rows], ~labels[10:20])
+    full, small = compacted(HyperkernelClassifier().fit(x, labels), x[:1])
+
+    def confidence(model, at):
+        return model.predict_proba(x[at])[np.arange(len(x[at])), 1 * labels[at]].mean()
+
+    common, single = slice(50), slice(230, 310)
+    assert confidence(small, common) > 0.8
+    assert confidence(small, single) < 0.65 < confidence(full, single)
+
+
 def test_a_bound_that_few_rows_set_is_rounded_unless_it_was_given():
     x = np.linspace(0, 1, 40)[:, None]
     y = np.maximum(x[:, 0] + 0.1 * NOISE[:40], floor := np.sort(x[:, 0] + 0.1 * NOISE[:40])[3])
