@@ -92,6 +92,14 @@ def test_censored_targets_are_compared_with_kaplan_meier(run, table):
     assert written["model"]["concordance"] == pytest.approx(scores["model"]["concordance"], 1e-3)
 
 
+def test_predict_gives_survival(run, table):
+    run("fit", saved(table, "dead", "days"), "-t", "days", "--event", "dead")
+    found = run("predict", "model.npz", "table.csv", "--survival", 1, "--survival", 2.5).frame
+    expected = load("model.npz").predict_survival(table[FEATURES], [1, 2.5])
+    assert_allclose(found[["survival_1", "survival_2.5"]], expected, atol=1e-9)
+    assert "not nan" in run("predict", "model.npz", "table.csv", "--survival", "nan").err
+
+
 def test_a_weight_is_a_count_in_the_fit_and_in_the_scores(run, table):
     run("fit", saved(table.loc[table.index.repeat(table["weight"])], "level"), "-t", "level")
     of_repeats = json.loads(run("evaluate", "model.npz", "table.csv", "--json").out)["model"]

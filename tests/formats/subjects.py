@@ -224,7 +224,7 @@ def default_models():
 
 def compact_models():
     """As `default_models`, for the full models that are compacted on their training rows."""
-    names = "regressor-raw", "regressor-aligned", "classifier-groups"
+    names = "regressor-raw", "regressor-aligned", "classifier-groups", "regressor-exposure-known"
     return {f"compact-{name}": default_models()[name] for name in names}
 
 

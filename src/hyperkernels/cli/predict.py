@@ -27,6 +27,14 @@ def predict(
             "--quantile", metavar="SHARE", help="Add a quantile, such as 0.95. May be repeated."
         ),
     ] = None,
+    times: Annotated[
+        list[float] | None,
+        Option(
+            "--survival",
+            metavar="TIME",
+            help="Add the probability that the target exceeds this. May be repeated.",
+        ),
+    ] = None,
     threshold: Annotated[
         float | None,
         Option(
@@ -84,8 +92,8 @@ def predict(
         )
     why = Reasons(fitted, reasons, parse_size(stored["memory_limit"]))
     if isinstance(fitted, ClassificationModel | CompactClassification):
-        if interval is not None or quantiles:
-            flag = "--quantile" if quantiles else "--interval"
+        if interval is not None or quantiles or times:
+            flag = "--quantile" if quantiles else "--survival" if times else "--interval"
             raise InputError(f"{flag} is for regression, and this model classifies; pass --proba")
         names, answer = class_columns(fitted, proba, threshold, positive, why)
     else:
@@ -94,7 +102,7 @@ def predict(
             raise InputError(
                 f"{flag} is for classes, and this model predicts numbers; pass --interval"
             )
-        names, answer = number_columns(fitted, interval, quantiles or [], why)
+        names, answer = number_columns(fitted, interval, quantiles or [], why, times or [])
     # An explanation has a value for each column and class of a row.
     width = len(names) + bool(reasons) * len(fitted.columns) * fitted.n_outputs
     with (

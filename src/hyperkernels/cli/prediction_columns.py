@@ -1,6 +1,6 @@
 """The columns that the commands write for a model's predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -43,19 +43,32 @@ def number_columns(
     interval: float | None,
     quantiles: list[float],
     reasons: Reasons | None = None,
+    times: Sequence[float] = (),
 ) -> Columns:
-    """For each target the mean, the bounds of the `interval`, the `quantiles` and the reasons."""
+    """For each target: mean, `interval`, `quantiles`, survival at `times`, and reasons."""
     for flag, share in [("--interval", interval), *(("--quantile", each) for each in quantiles)]:
         if share is not None and not 0 < share < 1:
             raise InputError(f"{flag} is a share between 0 and 1, not {share:g}; try 0.9")
+    if np.isnan(times).any():
+        raise InputError("--survival is a value of the target, not nan; try 365")
+    survivals = {f"survival_{time:.15g}": time for time in times}
     levels = {} if interval is None else {"lower": (1 - interval) / 2, "upper": (1 + interval) / 2}
     levels |= {f"quantile_{share}": share for share in quantiles}
     shares = np.minimum(list(levels.values()), np.nextafter(1, 0))  # 1 + interval may round to 2
-    names = [part + suffix for part in ["prediction", *levels] for suffix in target_suffixes(model)]
+    names = [
+        part + suffix
+        for part in ["prediction", *levels, *survivals]
+        for suffix in target_suffixes(model)
+    ]
 
     def answer(table: Table) -> list[Any]:
         means, found = model.means_and_quantiles(table, shares)
         columns = [*means.T, *found.T.reshape(-1, len(table))]
+        if survivals:
+            each = np.tile(list(survivals.values()), (model.n_outputs, 1))
+            columns += [
+                *model.survival(replace(table, checked=True), each).T.reshape(-1, len(table))
+            ]
         return columns + (reasons(replace(table, checked=True)) if reasons else [])
 
     return names + (reasons.names if reasons else []), answer

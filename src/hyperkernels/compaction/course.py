@@ -1,6 +1,6 @@
 """Asking the teacher about blends, and training the student on its answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.learning.embedding.student import StudentNetwork, train_student
 from hyperkernels.model.compact.student import Batch, Student
 from hyperkernels.model.embedding import Floats
+from hyperkernels.model.monotone import MonotoneTerms
 from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
@@ -43,12 +44,16 @@ class Taught(NamedTuple):
 
 @dataclass(frozen=True)
 class Course:
-    """Blends, which `slots` encode for the teacher's `lessons`, and `redaction` for the student."""
+    """Blends, which `slots` encode for the teacher's `lessons`, and `redaction` for the student.
+
+    Its network learns what any `terms` of monotone columns leave.
+    """
 
     lessons: Lessons
     blender: Blender
     slots: Slots
     redaction: Redaction
+    terms: MonotoneTerms | None
     random: np.random.Generator
 
     def teach(self, n_training_rows: int, memory_limit: int) -> Taught:
@@ -61,16 +66,27 @@ class Course:
             n_steps = int(share * _most_steps(n_training_rows, rows))
             batches += self._batches(n_steps, memory_limit / example.row_bytes)
             if network is None:
-                intercepts = lessons.intercepts(np.vstack([each for _, each in batches]))
+                intercepts = lessons.intercepts(np.vstack([each[0] for _, each in batches]))
                 network = StudentNetwork(inputs, example.dense.shape[1], intercepts, random)
             with stage("Training the compact model", n_steps) as advance:
-                student = train_student(
-                    network, batches, lessons.gradient, n_steps, random, advance
-                )
+                student = train_student(network, batches, self._gradient, n_steps, random, advance)
+            student = self._with_terms(student)
             outputs = student(rows)
             if lessons.excess_error(targets, outputs) < _CLOSE_ENOUGH:
                 break
         return Taught(student, targets, outputs)
+
+    def _gradient(self, given: Floats, outputs: Floats) -> Floats:
+        """`given` holds a batch's targets, and then the sum of any terms."""
+        return self.lessons.gradient(given[0], outputs + given[1:].sum(axis=0))
+
+    def _with_terms(self, student: Student) -> Student:
+        """Its network ignores their columns, which it saw only as zeros."""
+        if self.terms is None:
+            return student
+        of_dense = student.of_dense.copy()
+        of_dense[self.terms.places] = 0
+        return replace(student, of_dense=of_dense, terms=self.terms)
 
     def _targets(self, cells: Cells, n_spreads: int) -> Matrix:
         # Probabilities may be averaged over many rare levels, but an interval must span them all.
@@ -86,9 +102,12 @@ class Course:
         def of_chunk(random: np.random.Generator) -> list[tuple[Batch, Floats]]:
             cells = self.blender.with_oddities(self.blender.blends(size, random), random)
             targets, rows = self._targets(cells, _SPREAD_ROWS), self.redaction.encode(cells)
+            given = np.array([targets, *([self.terms(rows)] if self.terms else [])], np.float32)
+            if self.terms:
+                rows.numbers[:, self.terms.places] = 0
             advance()
             return [
-                (self.redaction.inputs(rows[at]), targets[at].astype(np.float32))
+                (self.redaction.inputs(rows[at]), given[:, at])
                 for at in random.permutation(size).reshape(-1, _BATCH_ROWS)
             ]
 

@@ -1,34 +1,22 @@
 """What a student learns from each kind of teacher, and the model that it then becomes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri, rel_entr, softmax
+from scipy.special import ndtri, rel_entr, softmax
 
-from hyperkernels.compaction.counts import FEWEST_ROWS
-from hyperkernels.compaction.rounding import step_within
 from hyperkernels.data.rows import Rows
-from hyperkernels.model.compact.heads import RisingCurve, TargetHead
+from hyperkernels.model.compact.heads import Head
 from hyperkernels.model.compact.model import CompactClassification, CompactModel, CompactRegression
 from hyperkernels.model.embedding import Floats
 from hyperkernels.model.model import ClassificationModel, RegressionModel
-from hyperkernels.model.recall import Recall, find_rows, row_keys
-from hyperkernels.model.regression.fitted import Latent, Regression
-from hyperkernels.model.regression.several import parts_of
+from hyperkernels.model.recall import Recall, row_keys
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 
-# The usual intervals end at these levels, so they need no interpolation.
-_SCORES = ndtri([0.001, 0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995, 0.999])
-# The curves are tabulated for these latent values, which are standardised.
-_STEP = 1 / 32
-_GRID = np.arange(-8, 8 + _STEP, _STEP)
-_LEAST_DEVIATION, _TINY = 1e-4, 1e-12
-# A quantile at a bound is taught as lying beyond it, by this share of a residual for each further
-# quantile there. Otherwise half of the student's would miss a pile of zeros by a hair.
-_MARGIN = 0.15
-_SPREAD_WEIGHTS = np.append(0.3, np.full(len(_SCORES), 0.05))
+_TINY = 1e-12
 # Probabilities are softened (Hinton et al., 2015), so that small ones are put in order too.
 _TEMPERATURE = 2.0
 _HUBER = 1.0  # a larger miss counts only in proportion, as some rows are far from the data
@@ -39,11 +27,19 @@ class Lessons(ABC):
 
     A teacher may recall the targets of its training rows. It does so here only for the `common`
     ones, or the student would learn the target of a single row by heart.
+
+    monotone_outputs: the places of the student's outputs with which its answers rise.
     """
+
+    monotone_outputs: Indices
 
     @abstractmethod
     def targets(self, rows: Rows, *, n_spreads: int) -> Matrix:
         """What these rows teach. After the first `n_spreads`, any spread is NaN."""
+
+    @abstractmethod
+    def ideal_outputs(self, rows: Rows) -> Matrix:
+        """Those of a student that gives the teacher's answers."""
 
     @abstractmethod
     def intercepts(self, targets: Floats) -> Vector:
@@ -72,9 +68,15 @@ class ClassLessons(Lessons):
     def __init__(self, teacher: ClassificationModel, common: Rows) -> None:
         self._teacher = teacher
         self._task = replace(teacher.task, recall=_restricted(teacher.task.recall, common))
+        self.monotone_outputs = np.arange(teacher.n_outputs)
 
     def targets(self, rows: Rows, *, n_spreads: int) -> Matrix:
         return softmax(self._task.logits(rows, self._teacher.n_outputs), axis=1)
+
+    def ideal_outputs(self, rows: Rows) -> Matrix:
+        logits = self._task.logits(rows, self._teacher.n_outputs)
+        logits = np.nan_to_num(logits, neginf=0.0)  # the model's offsets rule those classes out
+        return logits - logits[:, :1]
 
     def intercepts(self, targets: Floats) -> Vector:
         return np.log(targets.mean(axis=0, dtype=np.float64) + 1e-6)
@@ -106,46 +108,19 @@ class ClassLessons(Lessons):
         }
 
 
-class NumberLessons(Lessons):
-    """Each target's latent value and spread, by Huber's loss."""
+class RegressionLessons(Lessons):
+    """For each of the `heads`, a latent value and then its spread, by Huber's loss.
 
-    def __init__(self, teacher: RegressionModel, common: Rows, *, found_bounds: bool) -> None:
-        self._teacher, self._parts = teacher, parts_of(teacher.task)
-        self._common_keys = row_keys(common)
-        heads = {
-            target: _head(fit, j, found_bounds)
-            for fit, targets in self._parts
-            for j, target in enumerate(targets.tolist())
-        }
-        self._heads = [heads[target] for target in range(teacher.n_outputs)]
-        self._weights = np.tile(np.append(1, _SPREAD_WEIGHTS), len(heads)).astype(np.float32)
+    `weights` are those of one head's outputs.
+    """
 
-    def targets(self, rows: Rows, *, n_spreads: int) -> Matrix:
-        found = np.full((len(rows), len(self._heads), 2 + len(_SCORES)), np.nan)
-        for fit, targets in self._parts:
-            latent = fit.latent_at(rows)
-            found[:, targets, 0] = self._with_listed(fit, targets, rows, latent.values)
-            if not n_spreads:
-                continue
-            first = Latent(*(each[:n_spreads] for each in latent))
-            parts = fit.quantiles_of(rows[:n_spreads], first, ndtr(_SCORES))
-            quantiles = np.concatenate(list(parts))
-            for j, target in enumerate(targets):
-                margin = _MARGIN * fit.residual_sizes[j]
-                on_scale = _on_latent_scale(self._heads[target], quantiles[:, j], margin)
-                found[:n_spreads, target, 1:] = _spread(on_scale - first.values[:, j, None])
-        return found.reshape(len(rows), -1)
+    def __init__(self, teacher: RegressionModel, heads: Sequence[Head], weights: Vector) -> None:
+        self._teacher, self._heads = teacher, heads
+        self._weights = np.tile(weights, len(heads)).astype(np.float32)
+        self.monotone_outputs = len(weights) * np.arange(len(heads))
 
-    def _with_listed(self, fit: Regression, targets: Indices, rows: Rows, latent: Matrix) -> Matrix:
-        """A row that is common in a price list gets the latent value whose mean is its price."""
-        if fit.listed is None:
-            return latent
-        places, known = find_rows(fit.listed.keys, rows)
-        is_common, latent = np.isin(fit.listed.keys[places], self._common_keys), latent.copy()
-        for j, target in enumerate(targets):
-            prices, means = fit.listed.targets[places[is_common], j], self._heads[target].mean_curve
-            latent[known[is_common], j] = np.interp(prices, means.values, _GRID)
-        return latent
+    def ideal_outputs(self, rows: Rows) -> Matrix:
+        return self.targets(rows, n_spreads=len(rows))
 
     def intercepts(self, targets: Floats) -> Vector:
         return np.nanmedian(targets, axis=0)
@@ -154,29 +129,24 @@ class NumberLessons(Lessons):
         misses = (outputs - targets).clip(-_HUBER, _HUBER)
         return np.where(np.isnan(misses), 0, misses * self._weights)
 
-    def excess_error(self, targets: Matrix, outputs: Matrix) -> float:
-        """For the target that is copied worst. Its squared misses add to its squared residuals."""
-        held, ratios = self._teacher.task.leave_one_out, []
-        residuals = _root_mean_squares(held.truth - held.predicted)
-        for j, (head, residual) in enumerate(zip(self._heads, residuals, strict=True)):
-            at = j * (2 + len(_SCORES))
-            misses = head.mean(outputs[:, at]) - head.mean(targets[:, at])
-            ratios.append(_root_mean_squares(misses) / residual if residual else 0.0)
-        return float(np.hypot(1, max(ratios)) - 1)
-
     def model(self, targets: Matrix, outputs: Matrix, **fields: Any) -> CompactModel:
-        misses = (outputs - targets)[:, :: 2 + len(_SCORES)]
+        misses = (outputs - targets)[:, self.monotone_outputs]
         # New rows are missed by more than blends, so a 90% interval must hold 95% of these misses.
         errors = np.quantile(np.abs(misses), 0.95, axis=0) / ndtri(0.95)
         pairs = zip(self._heads, errors.tolist(), strict=True)
         heads = tuple(replace(head, copy_error=error) for head, error in pairs)
-        return CompactRegression(heads=heads, flat_target=self._teacher.flat_target, **fields)
+        return CompactRegression(
+            heads=heads,
+            flat_target=self._teacher.flat_target,
+            is_censored=self._teacher.is_censored,
+            **fields,
+        )
 
     def agreement(self, full: Matrix, compact: Matrix) -> dict[str, float]:
         """The difference is in deviations of the targets, and is that of the worst target."""
         truth = self._teacher.task.leave_one_out.truth
-        deviations = _root_mean_squares(truth - truth.mean(axis=0))
-        differences = _root_mean_squares(full - compact) / np.where(deviations, deviations, 1)
+        deviations = root_mean_squares(truth - np.nanmean(truth, axis=0))
+        differences = root_mean_squares(full - compact) / np.where(deviations, deviations, 1)
         return {"difference": float(differences.max())}
 
 
@@ -186,52 +156,9 @@ def _restricted(recall: Recall | None, rows: Rows) -> Recall | None:
     return replace(recall, keys=recall.keys[common], counts=recall.counts[common])
 
 
-def _root_mean_squares(values: Matrix) -> Vector:
-    return np.hypot.reduce(values, axis=0, initial=0.0) / np.sqrt(len(values))
-
-
-def _head(fit: Regression, j: int, found_bounds: bool) -> TargetHead:
-    """Tabulates the transform and the calibration of target j, whose own fields hold targets."""
-    transform = fit.transforms[j]
-    means = fit.means_of(np.repeat(_GRID[:, None], len(fit.transforms), axis=1))[:, j]
-    # A root or a logarithm flattens out below the training targets, where the link must still rise.
-    grid = _GRID[min(transform.floor, 0) <= _GRID]
-    values = replace(transform, low=-np.inf, high=np.inf).inverse(grid)
-    low, high = transform.low, transform.high
-    if found_bounds:
-        truth = fit.leave_one_out.truth[:, j]
-        low, high = _shared_floor(low, truth), -_shared_floor(-high, -truth) + 0.0
-    curves = (
-        RisingCurve(_GRID[0], _STEP, means.clip(low, high)),
-        RisingCurve(grid[0], _STEP, values),
+def root_mean_squares(values: Matrix) -> Vector:
+    """Of each column, where it is not NaN."""
+    known = ~np.isnan(values)
+    return np.asarray(
+        np.hypot.reduce(values, axis=0, initial=0.0, where=known) / np.sqrt(known.sum(axis=0))
     )
-    return TargetHead(*curves, _SCORES, low, high, copy_error=0.0)
-
-
-def _shared_floor(low: float, targets: Vector) -> float:
-    """A bound that is the target of just a few rows is rounded inwards."""
-    if not 0 < np.count_nonzero(
-        np.isclose(targets, low, rtol=1e-9, atol=0)
-    ) < FEWEST_ROWS or not np.ptp(targets):
-        return low
-    step = step_within(np.ptp(targets) / 100)
-    return float(np.ceil(low / step) * step)
-
-
-def _on_latent_scale(head: TargetHead, quantiles: Matrix, margin: float) -> Matrix:
-    """The inverse of the head's link, with `quantiles` at a bound moved beyond it."""
-    link = head.link
-    below = np.searchsorted(link.values[1:-1], quantiles)
-    rises = np.diff(link.values)[below]
-    shares = np.divide(quantiles - link.values[below], rises, np.zeros_like(rises), where=rises > 0)
-    n_floored = np.cumsum((quantiles <= head.low)[:, ::-1], axis=1)[:, ::-1]
-    n_capped = np.cumsum(quantiles >= head.high, axis=1)
-    return np.asarray(link.first + link.step * (below + shares) + margin * (n_capped - n_floored))
-
-
-def _spread(offsets: Matrix) -> Matrix:
-    """As `TargetHead.quantiles` takes it. The deviation is that of a Gaussian as wide."""
-    low, high = 3, -4  # the places of the 90% interval among the scores
-    widths = (offsets[:, high] - offsets[:, low]) / (_SCORES[high] - _SCORES[low])
-    deviations = np.maximum(widths, _LEAST_DEVIATION)[:, None]
-    return np.hstack([np.log(deviations), np.arcsinh(offsets / deviations)])

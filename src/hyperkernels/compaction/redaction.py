@@ -109,6 +109,16 @@ class Redaction:
         texts = (reweigh(text) for reweigh, text in zip(reweighings, cells.texts, strict=True))
         return self._slots.encode(Cells(self._recoded(cells), tuple(texts)))
 
+    def values_at(self, slot: int, scores: Vector) -> Vector:
+        """The teacher's cells in one of its slots, for which the student has these z-scores."""
+        k = np.count_nonzero(self._kept_slots[:slot])
+        scale, recode = (
+            self._slots.encoders[k],
+            [f for each in self._columns for f in each.slots][k],
+        )
+        assert isinstance(scale, NumericEncoder)
+        return scale.centre + scale.deviation * scores - recode(np.zeros(1))
+
     def _recoded(self, cells: Cells) -> Matrix:
         values = cells.values[self._kept_slots]
         recodings = (recode for each in self._columns for recode in each.slots)

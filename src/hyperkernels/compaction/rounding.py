@@ -30,8 +30,11 @@ def rounded_encoder(
 ) -> NumericEncoder:
     """For training `values`, each of which stands for its count of rows. Its ranks count knots."""
     known = ~np.isnan(values)
-    has_rank = encoder.knots is not None and most_knots > 2 and known.any()
-    knots = _knots(values[known], counts[known], most_knots) if has_rank else np.empty(0)
+    # A monotone column gets a term of its own, and so needs no rank.
+    has_rank = (
+        encoder.knots is not None and most_knots > 2 and known.any() and not encoder.direction
+    )
+    knots = rounded_knots(values[known], counts[known], most_knots) if has_rank else np.empty(0)
     deviation = rounded(encoder.deviation, encoder.deviation / 10)
     centre = rounded(encoder.centre, deviation / 2) if deviation else 0.0
     return NumericEncoder(
@@ -40,14 +43,15 @@ def rounded_encoder(
         deviation=deviation,
         knots=knots if len(knots) > 2 else None,
         ranks=np.arange(float(len(knots))) if len(knots) > 2 else np.empty(0),
-        marks_missing=encoder.marks_missing or most_knots > 2,
+        marks_missing=encoder.marks_missing or (most_knots > 2 and any(encoder.widths)),
         periods=encoder.periods,
         gain=encoder.gain,
         limit=encoder.limit,
+        direction=encoder.direction,
     )
 
 
-def _knots(values: Vector, counts: Vector, most: int) -> Vector:
+def rounded_knots(values: Vector, counts: Vector, most: int) -> Vector:
     """Quantiles with several rows between any two, and beyond the outermost.
 
     One that few rows share is rounded as far as the distance to its neighbours allows.

@@ -6,15 +6,19 @@ import numpy as np
 
 from hyperkernels.compaction.blends import Blender
 from hyperkernels.compaction.cells import Slots
+from hyperkernels.compaction.count_lessons import CountLessons
 from hyperkernels.compaction.counts import FEWEST_ROWS, row_counts
 from hyperkernels.compaction.course import Course
-from hyperkernels.compaction.lessons import ClassLessons, NumberLessons
+from hyperkernels.compaction.lessons import ClassLessons, Lessons
+from hyperkernels.compaction.number_lessons import NumberLessons
 from hyperkernels.compaction.redaction import Redaction
+from hyperkernels.compaction.terms import monotone_terms
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
 from hyperkernels.data.vectors import N_BUCKETS
 from hyperkernels.model.compact.model import CompactModel
 from hyperkernels.model.model import ClassificationModel, SupervisedModel
 from hyperkernels.model.recall import row_keys
+from hyperkernels.model.regression.counts import CountRegression
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tables.table import Table
 
@@ -39,12 +43,9 @@ def compact_model(
     slots = Slots(encoder)
     counts = row_counts(cells := slots.decode(training), teacher.neighbours.weights)
     redaction, common = Redaction(teacher, slots, cells, counts), training[counts >= FEWEST_ROWS]
-    lessons = (
-        ClassLessons(teacher, common)
-        if isinstance(teacher, ClassificationModel)
-        else NumberLessons(teacher, common, found_bounds=found_bounds)
-    )
-    course = Course(lessons, Blender(slots.decode(seeds), slots), slots, redaction, random)
+    lessons = _lessons(teacher, common, found_bounds)
+    terms = monotone_terms(lessons, slots, redaction, cells, counts)
+    course = Course(lessons, Blender(slots.decode(seeds), slots), slots, redaction, terms, random)
     student, targets, outputs = course.teach(teacher.neighbours.n_distinct, budget.memory_limit)
     model = lessons.model(
         targets,
@@ -57,8 +58,17 @@ def compact_model(
         agreement={},
     )
     held = given[:n_held]
-    answers = teacher.outputs(held), model.outputs(redaction.encode(slots.decode(held)))
+    redacted = replace(redaction.encode(slots.decode(held)), auxiliary=held.auxiliary)
+    answers = teacher.outputs(held), model.outputs(redacted)
     return replace(model, agreement={"rows": n_held, **lessons.agreement(*answers)})
+
+
+def _lessons(teacher: SupervisedModel, common: Rows, found_bounds: bool) -> Lessons:
+    if isinstance(teacher, ClassificationModel):
+        return ClassLessons(teacher, common)
+    if isinstance(teacher.task, CountRegression):
+        return CountLessons(teacher, teacher.task)
+    return NumberLessons(teacher, common, found_bounds=found_bounds)
 
 
 def _ungrouped(teacher: SupervisedModel, rows: Rows) -> Rows:

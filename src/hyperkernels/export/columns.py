@@ -37,12 +37,14 @@ class Features:
     """The columns of `Rows`, and the graph's `first` input.
 
     A rank is given as its ramps, which rise from 0 to 1 between each knot and the next.
+    The `auxiliary` values are NaN where they are missing.
     """
 
     first: Tensor
     numbers: list[Tensor] = field(default_factory=list)
     ranks: list[Tensor] = field(default_factory=list)
     codes: list[Tensor] = field(default_factory=list)
+    auxiliary: Tensor | None = None
 
 
 def read_columns(graph: Graph, encoder: Encoder) -> Features:
@@ -56,7 +58,9 @@ def read_columns(graph: Graph, encoder: Encoder) -> Features:
         dtype = np.float64 if notation.origin else _INPUT_TYPES[column.read_as]
         cells = graph.input(str(column.name), dtype, notation.width or 1)
         found = found or Features(cells)
-        if feature is not None:
+        if j == encoder.auxiliary:
+            found.auxiliary = _without_codes(cells, notation).cast(np.float64)
+        elif feature is not None:
             _add_column(found, column, feature, notation, cells)
     assert found is not None
     return found

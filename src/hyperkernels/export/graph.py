@@ -43,6 +43,10 @@ class Tensor:
     def replaced(self, where: "Tensor", value: Any) -> "Tensor":
         return self.graph.node("Where", [where, self._operand(value), self], self.dtype)
 
+    def filled(self, value: float) -> "Tensor":
+        """With this in the place of NaN."""
+        return self.replaced(self.test("IsNaN"), value)
+
     def take(self, places: ArrayLike) -> "Tensor":
         """These columns."""
         return self.apply("Gather", self.graph.constant(places, np.int64), axis=1)

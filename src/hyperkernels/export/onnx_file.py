@@ -9,10 +9,11 @@ from scipy.special import ndtri
 from hyperkernels.encoding.columns.encoder import Encoder
 from hyperkernels.export.columns import Features, read_columns
 from hyperkernels.export.graph import Graph, Tensor
-from hyperkernels.model.compact.heads import RisingCurve, TargetHead
+from hyperkernels.model.compact.heads import CountHead, RisingCurve, TargetHead
 from hyperkernels.model.compact.model import CompactClassification, CompactModel, CompactRegression
 from hyperkernels.model.compact.student import Student
 from hyperkernels.model.embedding import Floats
+from hyperkernels.model.regression.counts import RateCurve
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.runtime.errors import InputError, import_extra
 from hyperkernels.storage.atomic import replacing
@@ -33,9 +34,10 @@ def write_onnx(model: CompactModel, path: str | os.PathLike[str], levels: Vector
     """A regression also gives the quantiles of any `levels`."""
     check_exportable(model.encoder)
     graph = Graph(reserved=[str(column.name) for column in model.columns])
-    outputs = _student(model.student, read_columns(graph, model.encoder))
+    features = read_columns(graph, model.encoder)
+    outputs = _student(model.student, features)
     if isinstance(model, CompactRegression):
-        _answer_numbers(model, outputs.cast(np.float64), ndtri(levels))
+        _answer_numbers(model, outputs.cast(np.float64), ndtri(levels), features.auxiliary)
     else:
         assert isinstance(model, CompactClassification)
         _answer_classes(model, outputs)
@@ -69,11 +71,16 @@ def _student(student: Student, features: Features) -> Tensor:
     hidden = silu(summed)
     for layer in student.layers:
         hidden += silu(hidden @ layer[:-1] + layer[-1])
-    return hidden @ student.head[:-1] + student.head[-1]
+    outputs = hidden @ student.head[:-1] + student.head[-1]
+    if (terms := student.terms) is not None:
+        for place, knots, heights in zip(terms.places, terms.knots, terms.heights, strict=True):
+            ramps = (features.numbers[place].cast(np.float64) - knots[:-1]) / np.diff(knots)
+            outputs += _interpolated(stored(heights), ramps.clip(0, 1).cast(np.float32))
+    return outputs
 
 
 def _interpolated(table: Tensor, ramps: Tensor) -> Tensor:
-    """Between the vectors of a rank's knots, by its `ramps`."""
+    """Between the rows of the `table`, one for each knot, by the `ramps` from each to the next."""
     graph = table.graph
 
     def rows(start: int, stop: int) -> Tensor:
@@ -95,15 +102,26 @@ def _answer_classes(model: CompactClassification, outputs: Tensor) -> None:
     graph.output("probabilities", logits.apply("Softmax", axis=1), [model.n_outputs])
 
 
-def _answer_numbers(model: CompactRegression, outputs: Tensor, scores: Vector) -> None:
+def _answer_numbers(
+    model: CompactRegression, outputs: Tensor, scores: Vector, auxiliary: Tensor | None
+) -> None:
     """The answers are doubles, as a float would lose a target that varies little for its size."""
     graph, means, quantiles = outputs.graph, [], []
     places = np.arange(model.student.n_outputs).reshape(model.n_outputs, -1)
     for head, own in zip(model.heads, places, strict=True):
         latent = outputs.take(own[:1])
+        if isinstance(head, CountHead):
+            if len(scores):
+                raise InputError(
+                    "ONNX has no operator for the quantiles of a count; export without quantiles, "
+                    "or ask the compact model for them in Python"
+                )
+            assert auxiliary is not None
+            means.append(_rates(head.curve, latent) * auxiliary.filled(1))
+            continue
         means.append(_curve(head.mean_curve, latent).clip(head.low, head.high))
         if len(scores):
-            quantiles.append(_quantiles(head, latent, outputs.take(own[1:]), scores))
+            quantiles.append(_quantiles(head, latent, outputs.take(own[1:]), scores, auxiliary))
     if len(quantiles) == 1:
         graph.output("quantiles", quantiles[0], [len(scores)])
     elif quantiles:
@@ -112,20 +130,35 @@ def _answer_numbers(model: CompactRegression, outputs: Tensor, scores: Vector) -
     graph.output("prediction", graph.joined(means), [model.n_outputs])
 
 
-def _quantiles(head: TargetHead, latent: Tensor, spread: Tensor, scores: Vector) -> Tensor:
+def _rates(curve: RateCurve, latent: Tensor) -> Tensor:
+    inside = latent.apply("Min", curve.highest)
+    return (inside * curve.slope + curve.shift).apply("Exp") * ((latent - inside) * curve.slope + 1)
+
+
+def _quantiles(
+    head: TargetHead, latent: Tensor, spread: Tensor, scores: Vector, errors: Tensor | None
+) -> Tensor:
     """As `TargetHead.quantiles`."""
     count = len(head.scores)
     unsorted = spread.take(1 + np.arange(count)).cast(np.float32)
     ascending = unsorted.apply("TopK", latent.graph.constant([count], np.int64), largest=0)
     offsets = spread.take([0]).apply("Exp") * ascending.apply("Sinh").cast(np.float64)
     medians = offsets.take([count // 2])
-    distances = offsets - medians
-    squares = distances * distances + (head.copy_error * head.scores) ** 2
-    widened = squares.apply("Sqrt") * np.sign(head.scores)
+    widened = _widened(offsets - medians, head.copy_error, head.scores)
     below, shares = head.pieces(scores)
     lower, upper = widened.take(below), widened.take(below + 1)
     on_scale = latent + medians + lower + (upper - lower) * shares
-    return _curve(head.link, on_scale).clip(head.low, head.high)
+    found = _curve(head.link, on_scale)
+    if errors is not None:
+        centres = _curve(head.link, latent + medians)
+        found = centres + _widened(found - centres, errors.filled(0), scores)
+    return found.clip(head.low, head.high)
+
+
+def _widened(distances: Tensor, error: Tensor | float, scores: Vector) -> Tensor:
+    """The `distances` of quantiles from their median, with a Gaussian `error` added."""
+    added = distances.graph.constant(scores, np.float64) * error
+    return (distances * distances + added * added).apply("Sqrt") * np.sign(scores)
 
 
 def _curve(curve: RisingCurve, x: Tensor) -> Tensor:

@@ -12,11 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.encoding.columns.encoder import Column
 from hyperkernels.estimators.default.inputs import answer_rows
-from hyperkernels.estimators.default.levels import levels_of_coverage, levels_of_quantiles
+from hyperkernels.estimators.default.levels import (
+    checked_times,
+    levels_of_coverage,
+    levels_of_quantiles,
+)
+from hyperkernels.estimators.default.scoring import score_means
 from hyperkernels.estimators.default.tabular import TabularEstimator
 from hyperkernels.export.onnx_file import write_onnx
 from hyperkernels.model.compact.model import CompactClassification, CompactModel, CompactRegression
 from hyperkernels.model.reader import RowFunction
+from hyperkernels.model.regression.survival import SURVIVAL_LEVELS
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT
@@ -181,6 +187,50 @@ class CompactRegressor(RegressorMixin, CompactEstimator[CompactRegression]):
         width = model.n_outputs * len(scores)
         found = self._answer(X, lambda rows: model.distribution(rows, scores)[..., 1:], width=width)
         return model.shaped(found if np.ndim(quantiles) else found[..., 0])
+
+    def predict_survival(self, X: Any, times: ArrayLike) -> Matrix:
+        """Predict the probability that the target exceeds each of some values.
+
+        For a time to an event, that is the survival curve. It is the inverse of the quantiles.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows, or dicts, with the columns of `fit`. A Dask frame gives lazy arrays.
+        times : float or array-like of shape (n_times,)
+            Those values, in the target's units and in any order.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_times) or (n_samples, n_targets, n_times)
+            A later time never has a higher one. For one float, the last axis is left out.
+        """
+        model = self._fitted_model()
+        each = np.tile(checked_times(times), (model.n_outputs, 1))
+        width = model.n_outputs * max(each.shape[1], len(SURVIVAL_LEVELS))
+        found = self._answer(X, lambda rows: model.survival_at(rows, each), width=width)
+        return model.shaped(found if np.ndim(times) else found[..., 0])
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R², or Harrell's concordance if the model's targets or these are censored.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_samples, n_features)
+            Raw rows, or dicts, with the columns of `fit`.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their targets, in any form that `fit` takes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        score : float
+            Higher is better. Of several targets, the mean over them, each on the rows that have it.
+        """
+        return score_means(
+            np.asarray(self.predict(X)), y, sample_weight, censored=self.model_.is_censored
+        )
 
     def to_onnx(self, path: str | os.PathLike[str], *, quantiles: ArrayLike | None = None) -> None:
         """Write an ONNX graph, with an input of shape (rows, 1) for each column.

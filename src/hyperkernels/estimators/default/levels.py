@@ -1,4 +1,4 @@
-"""Checking the levels of the quantiles that a caller asks for."""
+"""Checking the levels of quantiles, and the times of survival, that a caller asks for."""
 
 from numbers import Real
 
@@ -24,4 +24,13 @@ def levels_of_quantiles(quantiles: ArrayLike) -> Vector:
         raise InputError(
             f"quantiles are shares between 0 and 1, such as [0.1, 0.5, 0.9], not {quantiles!r}"
         )
+    return given.astype(float).ravel()
+
+
+def checked_times(times: ArrayLike) -> Vector:
+    """With one axis, even for a single number."""
+    given = np.asarray(times, dtype=object)
+    are_numbers = all(isinstance(each, Real) and each == each for each in given.flat)
+    if given.ndim > 1 or given.size == 0 or not are_numbers:
+        raise InputError(f"times are numbers, such as [365, 730], not {times!r:.60}")
     return given.astype(float).ravel()

@@ -1,25 +1,27 @@
 """The default regressor."""
 
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.weights import check_weights
-from hyperkernels.encoding.targets import censored_sides, numeric_targets
+from hyperkernels.encoding.targets import numeric_targets
 from hyperkernels.estimators.default.base import DefaultEstimator, assemble_model, earlier_fit
 from hyperkernels.estimators.default.inputs import new_table
 from hyperkernels.estimators.default.leave_one_out import predict_leave_one_out
-from hyperkernels.estimators.default.levels import levels_of_coverage, levels_of_quantiles
+from hyperkernels.estimators.default.levels import (
+    checked_times,
+    levels_of_coverage,
+    levels_of_quantiles,
+)
 from hyperkernels.estimators.default.preparation import Prepared, prepare_fit
-from hyperkernels.evaluation.survival import concordance
+from hyperkernels.estimators.default.scoring import score_means
 from hyperkernels.inspection.runs import find_hits, unfinished_runs
 from hyperkernels.inspection.suggestion import GOALS, suggest
 from hyperkernels.model.model import RegressionModel
@@ -39,7 +41,7 @@ from hyperkernels.runtime.threads import using_threads
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.storage.registry import storable
 from hyperkernels.tables.header import Name, Selection
-from hyperkernels.tables.table import Table, as_array, in_memory, is_partitioned
+from hyperkernels.tables.table import Table, as_array, is_partitioned
 from hyperkernels.tasks.regression.bounds import check_within, given_bounds
 from hyperkernels.tasks.regression.model import fit_regression
 from hyperkernels.tasks.regression.transform_choice import NAMED_POWERS, POWER_NAMES
@@ -344,17 +346,13 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
         probabilities : ndarray of shape (n_samples, n_times) or (n_samples, n_targets, n_times)
             A later time never has a higher one. For one float, the last axis is left out.
         """
-        given = np.asarray(times, dtype=object)
-        are_numbers = all(isinstance(each, Real) and each == each for each in given.flat)
-        if given.ndim > 1 or given.size == 0 or not are_numbers:
-            raise InputError(f"times are numbers, such as [365, 730], not {times!r:.60}")
         model = self._fitted_model()
-        each = np.tile(given.astype(float).ravel(), (model.n_outputs, 1))
-        width = model.n_outputs * max(given.size, len(SURVIVAL_LEVELS))
+        each = np.tile(checked_times(times), (model.n_outputs, 1))
+        width = model.n_outputs * max(each.shape[1], len(SURVIVAL_LEVELS))
         found = self._answer(
             X, lambda rows: Predictive(model.task, rows).survival(each), width=width
         )
-        return model.shaped(found if given.ndim else found[..., 0])
+        return model.shaped(found if np.ndim(times) else found[..., 0])
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², or Harrell's concordance if the model's targets or these are censored.
@@ -373,28 +371,8 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
         score : float
             Higher is better. Of several targets, the mean over them, each on the rows that have it.
         """
-        means, given = np.asarray(self.predict(X)), as_array(in_memory(y))
-        weights = check_weights(sample_weight, len(means))
-        truth = numeric_targets(given, weights if len(given) == len(means) else None)
-        if (sides := censored_sides(given, truth)) is None and (
-            self.model_.is_censored or given.dtype.names
-        ):
-            sides = np.zeros(truth.shape, np.int8)
-        if truth.size != means.size:
-            raise InputError(f"y has shape {given.shape}, and the predictions {means.shape}")
-        means, weights = (
-            means.reshape(truth.shape),
-            np.ones(len(means)) if weights is None else weights,
-        )
-
-        def of_target(j: int) -> float:
-            at = ~np.isnan(truth[:, j])
-            if sides is None:
-                return r2_score(truth[at, j], means[at, j], sample_weight=weights[at])
-            return concordance(truth[at, j], sides[at, j], means[at, j], weights[at])
-
-        return float(
-            np.mean([of_target(j) for j in np.flatnonzero(~np.isnan(truth).all(axis=0)).tolist()])
+        return score_means(
+            np.asarray(self.predict(X)), y, sample_weight, censored=self.model_.is_censored
         )
 
     def sample_y(

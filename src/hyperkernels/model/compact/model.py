@@ -10,9 +10,10 @@ from scipy.special import ndtri, softmax
 
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.columns.encoder import Column, Encoder
-from hyperkernels.model.compact.heads import TargetHead
+from hyperkernels.model.compact.heads import Head
 from hyperkernels.model.compact.student import Student
 from hyperkernels.model.reader import RowFunction, TableReader
+from hyperkernels.model.regression.survival import SURVIVAL_LEVELS, survival_from_quantiles
 from hyperkernels.model.regression.tilting import SCORES
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.runtime.remarks import gathering_remarks
@@ -70,8 +71,9 @@ class CompactModel(ABC):
 class CompactRegression(CompactModel):
     """For each of the `heads` in turn, the student gives a latent value and then its spread."""
 
-    heads: tuple[TargetHead, ...]
+    heads: tuple[Head, ...]
     flat_target: bool
+    is_censored: bool
 
     @property
     def n_outputs(self) -> int:
@@ -87,12 +89,15 @@ class CompactRegression(CompactModel):
 
     def outputs(self, rows: Rows) -> Matrix:
         pairs = zip(self.heads, self.latent(rows)[0], strict=True)
-        return np.column_stack([head.mean(latent) for head, latent in pairs])
+        return np.column_stack([head.mean(latent, rows.auxiliary) for head, latent in pairs])
 
     def distribution(self, rows: Rows, scores: Vector) -> Matrix:
         """The mean, and then the quantiles at the Gaussian `scores`; shape (m, q, 1 + scores)."""
+        given = rows.auxiliary
         parts = [
-            np.column_stack([head.mean(latent), head.quantiles(latent, spread, scores)])
+            np.column_stack(
+                [head.mean(latent, given), head.quantiles(latent, spread, scores, given)]
+            )
             for head, latent, spread in zip(self.heads, *self.latent(rows), strict=True)
         ]
         return np.stack(parts, axis=1)
@@ -107,6 +112,14 @@ class CompactRegression(CompactModel):
         means, quantiles = np.dsplit(self.distribution(rows, SCORES), [1])
         mass_roots = np.sqrt(softmax(-(SCORES**2) / 2))
         return np.dstack([means, np.hypot.reduce(mass_roots * (quantiles - means), axis=2)])
+
+    def survival(self, table: Table, times: Matrix) -> Matrix:
+        width = self.n_outputs * max(times.shape[1], len(SURVIVAL_LEVELS))
+        return self.answer(table, lambda rows: self.survival_at(rows, times), width=width)
+
+    def survival_at(self, rows: Rows, times: Matrix) -> Matrix:
+        quantiles = self.distribution(rows, ndtri(SURVIVAL_LEVELS))[..., 1:]
+        return survival_from_quantiles(quantiles, times)
 
     def means_and_quantiles(self, table: Table, levels: Vector) -> tuple[Matrix, Matrix]:
         width = self.n_outputs * (1 + len(levels))

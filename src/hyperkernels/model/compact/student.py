@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from hyperkernels.data.rows import Rows
 from hyperkernels.data.vectors import N_BUCKETS
 from hyperkernels.model.embedding import Floats, silu
+from hyperkernels.model.monotone import MonotoneTerms
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.compiled import compiled
 from hyperkernels.runtime.threads import parallel_map, slices
@@ -92,6 +93,8 @@ class StudentInputs:
 class Student:
     """`of_dense` and `vectors` give the first sum. The last row of each of the `layers`, and of the
     `head`, is a bias. The first two are the bulk of a model file, and are stored in half precision.
+
+    Any `terms` are added to the outputs. The network gives their columns no weight.
     """
 
     inputs: StudentInputs
@@ -99,6 +102,7 @@ class Student:
     vectors: Floats
     layers: tuple[Floats, ...]
     head: Floats
+    terms: MonotoneTerms | None = None
 
     @property
     def n_outputs(self) -> int:
@@ -117,7 +121,8 @@ class Student:
             return np.asarray(features @ self.head[:-1] + self.head[-1])
 
         parts = parallel_map(answer, slices(max(len(rows), 1), _ROWS_AT_ONCE))
-        return np.concatenate(parts, dtype=np.float64)
+        outputs = np.concatenate(parts, dtype=np.float64)
+        return outputs if self.terms is None else outputs + self.terms(rows)
 
     @cached_property
     def _in_single(self) -> tuple[Floats, Floats]:
