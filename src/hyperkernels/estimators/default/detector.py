@@ -51,8 +51,8 @@ class HyperkernelDetector(OutlierMixin, DefaultEstimator[NoveltyModel]):
     offset_ : float
         Rows that score below it are novel.
     kernel_ : callable
-        The learned kernel: `kernel_(rows, other_rows)` is its Gram matrix on raw rows, and
-        `kernel_.diag(rows)` is the diagonal.
+        The kernel, whose weights are fixed: `kernel_(rows, other_rows)` is its Gram matrix on raw
+        rows, and `kernel_.diag(rows)` is the diagonal.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the distance that the kernel puts between rows; they sum to 1.
         With no target to go by, columns weigh about the same.
