@@ -13,7 +13,7 @@ from hyperkernels.cli import main
 from hyperkernels.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PUBLIC_MODULES = ["", ".design", ".families", ".kernels", ".quality", ".report", ".svm"]
 
