@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 # Without bytecode on disk, every process that the tests start compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest lint bench
+.PHONY: demo test test-oldest lint docs bench
 
 demo: $(VENV)/.with-plot
 	$(BIN)/hyperkernels demo
@@ -25,6 +25,11 @@ lint: $(VENV)/.with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site, in site/. A broken link or anchor, or a malformed docstring, fails it.
+# mkdocstrings looks for ruff on the PATH, to format signatures.
+docs: $(VENV)/.with-dev
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/mkdocs build --strict
 
 bench: $(VENV)/.with-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks --data $(DATA)
