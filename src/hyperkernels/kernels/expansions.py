@@ -15,6 +15,7 @@ from hyperkernels.runtime.compiled import compiled
 
 # Each output adds twice the centres' size to the tables, and its own reads to each look-up.
 MAX_TABULATED_OUTPUTS = 4
+_FEWEST_TABULATED = 256  # centres; on fewer, the tables would not repay their compilation
 
 
 def prepare_expansion(
@@ -24,6 +25,7 @@ def prepare_expansion(
     n, shape = len(centres), coefficients.shape[1:]
     if (
         not isinstance(kernel, LearnedKernel)
+        or n < _FEWEST_TABULATED
         or not 0 < shape[0] <= MAX_TABULATED_OUTPUTS
         or centres.by_view(kernel.additive)[2].any()  # texts cannot be sorted
     ):

@@ -56,7 +56,7 @@ class Metric:
             distances_to = self.against(y)
             return lambda chosen: distances_to(x[chosen]) @ shares
         terms = Terms(self.weights[None], None, y, additive=False)
-        weights, steps = self.weights[: y.widths[0]], terms.factors(y)[1]
+        weights, steps = self.weights[: y.widths[0]], terms.steps(terms.factors(y))
         constant = float(shares @ y.numbers**2 @ weights)
         quadratic = shares.sum() * weights, -2 * (shares @ y.numbers) * weights
         given = (

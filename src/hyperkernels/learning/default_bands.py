@@ -1,4 +1,4 @@
-"""The default span's compiled loops, over bands of the Gram matrix's lower triangle.
+"""The default span's gradient, over bands of the Gram matrix's lower triangle.
 
 A call does all that a band needs while it is in the cache, and without the GIL.
 `kernels.tiles.loops` describes the terms.
@@ -13,11 +13,8 @@ import numpy as np
 
 from hyperkernels.kernels.tiles.loops import (
     POWERS,
-    add_scaled,
-    add_series,
     fourth_power,
     step,
-    sum_terms,
 )
 from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.compiled import compiled
@@ -30,49 +27,6 @@ def packed_start(first: Any) -> Any:
     return first * (first + BAND) // 2
 
 
-@compiled
-def fill(
-    gram: Matrix,
-    decays: Matrix,
-    firsts: Indices,
-    starts: Indices,
-    lefts: Matrix,
-    steps: Matrix,
-    rights: Matrix,
-    step_weights: Matrix,
-    n_ranks: int,
-    texts: Matrix,
-    text_weights: Matrix,
-    series: Matrix,
-) -> None:
-    """Write some bands and their transposes into `gram`, and each series' exp(−D) into `decays`.
-
-    The bands start at the rows `firsts`, and at `starts` in a packed triangle.
-    """
-    terms = np.empty((len(lefts), BAND * len(gram)))
-    for b in range(len(firsts)):
-        first, last = firsts[b], min(firsts[b] + BAND, len(gram))
-        size, values = (last - first) * last, terms[0]
-        tile = (first, last), (0, last)
-        sum_terms(terms, lefts, steps, rights, steps, step_weights, n_ranks, *tile)
-        for t in range(len(terms)):
-            for c in range(len(texts)):
-                add_scaled(terms[t, :size], texts[c, starts[b] :], text_weights[t, c])
-        for s in range(len(series)):
-            distances, stored = terms[s + 1], decays[s, starts[b] :]
-            add_series(values[:size], distances, series[s])
-            for k in range(size):
-                stored[k] = distances[k]
-        for i in range(last - first):
-            row, own = gram[first + i], values[i * last :]
-            for j in range(last):
-                row[j] = own[j]
-        for j in range(first):
-            for i in range(last - first):
-                gram[j, np.uintp(first + i)] = values[np.uintp(i * last + j)]
-
-
-@compiled
 def pull_back(
     by_gram: Matrix,
     decays: Matrix,
@@ -80,9 +34,9 @@ def pull_back(
     starts: Indices,
     numbers: Matrix,
     steps: Matrix,
-    texts: Matrix,
+    texts: Matrix | None,
     series: Matrix,
-) -> tuple[Matrix, Matrix, Matrix, Matrix, Matrix]:
+) -> tuple[Matrix, ...]:
     """Sums over these bands, with W = dQ/dterm on the lower triangle, for each term.
 
     They are W × numbers, (W + W')1, Σ W × each step, Σ W × each text's inner products, and at last
@@ -90,10 +44,34 @@ def pull_back(
     half.
     """
     n, count = len(by_gram), len(series) + 1
+    n_texts = 0 if texts is None else len(texts)
     memory = np.zeros((count + count % 2, BAND * n))
-    products, degrees = np.zeros((count, n, numbers.shape[1])), np.zeros((count, n))
-    by_steps, by_texts = np.zeros((len(memory), len(steps))), np.zeros((count, len(texts)))
-    by_series = np.zeros((len(series), 4))
+    shapes = (
+        (count, n, numbers.shape[1]),
+        (count, n),
+        (len(memory), len(steps)),
+        (count, n_texts),
+    )
+    sums = *map(np.zeros, shapes), np.zeros_like(series)
+    _add_bands(by_gram, decays, firsts, starts, numbers, steps, texts, series, memory, sums)
+    return sums
+
+
+@compiled
+def _add_bands(
+    by_gram: Matrix,
+    decays: Matrix,
+    firsts: Indices,
+    starts: Indices,
+    numbers: Matrix,
+    steps: Matrix,
+    texts: Matrix | None,
+    series: Matrix,
+    memory: Matrix,
+    sums: tuple[Matrix, ...],
+) -> None:
+    n, count = len(by_gram), len(series) + 1
+    products, degrees, by_steps, by_texts, by_series = sums
     for b in range(len(firsts)):
         first, last = firsts[b], min(firsts[b] + BAND, n)
         size, slopes = (last - first) * last, memory[0]
@@ -128,11 +106,12 @@ def pull_back(
                     degree[j] += own[j]
                     total += own[j]
                 degree[first + i] += total
-            for c in range(len(texts)):
-                inner, total = texts[c, starts[b] :], 0.0
-                for k in range(size):
-                    total += tile[k] * inner[k]
-                by_texts[t, c] += total
+            if texts is not None:
+                for c in range(len(texts)):
+                    inner, total = texts[c, starts[b] :], 0.0
+                    for k in range(size):
+                        total += tile[k] * inner[k]
+                    by_texts[t, c] += total
         for i in range(first, last):
             at = (i - first) * last
             for t in range(0, len(memory), 2):
@@ -150,4 +129,3 @@ def pull_back(
                         v2, v3 = v2 + two[j] * s2, v3 + two[j] * s3
                     for k, total in enumerate((u0, u1, u2, u3, v0, v1, v2, v3)):
                         by_steps[t + k // 4, f + k % 4] += total
-    return products, degrees, by_steps, by_texts, by_series

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.kernels.learned import LearnedKernel, Series, steps_from_middle
 from hyperkernels.kernels.metric import Metric
 from hyperkernels.kernels.text_products import Indexes
+from hyperkernels.kernels.tiles import loops
 from hyperkernels.learning import default_bands
 from hyperkernels.learning.default_bands import BAND, packed_start
 from hyperkernels.learning.prior import Prior
@@ -86,21 +88,22 @@ class DefaultSpan:
     def gram(self, params: Vector) -> tuple[Matrix, Pullback]:
         kernel, n = self.kernel(params), len(self.rows)
         terms, series = kernel.terms(self.rows), kernel.series_weights
-        lefts, steps = terms.factors(self.rows)
-        rights, _ = terms.factors(self.rows, as_columns=True)
-        text_weights = np.zeros((len(lefts), len(self._used)))
+        lefts, rights = terms.factors(self.rows), terms.factors(self.rows, as_columns=True)
+        text_weights = np.zeros((len(series) + 1, len(self._used)))
         text_weights[:, self._used.searchsorted(terms.used_texts)] = terms.text_weights
-        inputs = lefts, steps, rights, terms.step_weights, terms.n_ranks, self._texts, text_weights
+        texts = self._texts if len(self._used) else None
+        inputs: Any = lefts, rights, terms.step_weights, terms.counts, texts, text_weights, series
         gram, decays = np.empty((n, n)), np.empty((len(series), self._size))
 
         def fill(task: tuple[Indices, Indices]) -> None:
-            firsts, starts = task
-            default_bands.fill(gram, decays, firsts, starts, *inputs, series)
+            scratch: Any = terms.scratch((BAND, n), series), None
+            tiles: Any = gram, decays, *task, (BAND, n)
+            loops.evaluate(*tiles, *inputs, *scratch)
 
         parallel_map(fill, self._tasks)
 
         def pull_back(by_gram: Matrix) -> Vector:
-            given = self._numbers, steps, self._texts, series
+            given: Any = self._numbers, terms.steps(lefts), texts, series
             parts = parallel_map(
                 lambda task: default_bands.pull_back(by_gram, decays, *task, *given), self._tasks
             )

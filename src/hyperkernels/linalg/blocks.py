@@ -29,13 +29,12 @@ BlockRange = tuple[int, int]
 Place = tuple[int, int]  # a panel, and a block in it
 
 
-@compiled
 def allocate(n: int) -> Matrix:
     """Each panel ends in two more blocks: the inverse of its diagonal block of R, and scratch."""
     count = -(-n // SIDE)
     size = count * (count + 3) * SIDE**2
     memory = np.empty(size + _CACHE_LINE // 8)
-    first = -np.intp(memory.ctypes.data) % _CACHE_LINE // 8
+    first = -memory.ctypes.data % _CACHE_LINE // 8
     return memory[first : first + size].reshape(count, count + 3, SIDE, SIDE)
 
 
@@ -186,51 +185,42 @@ def write_inverse(blocks: Matrix, matrix: Matrix, columns: BlockRange) -> None:
 
 
 @compiled
-def squared_columns(blocks: Matrix, columns: BlockRange) -> Vector:
-    """The diagonal of A⁻¹ = M'M in these columns."""
-    sums = np.zeros((columns[1] - columns[0], SIDE))
+def add_squared_columns(blocks: Matrix, sums: Vector, columns: BlockRange) -> None:
+    """sums += the diagonal of A⁻¹ = M'M, in these columns."""
+    side = blocks.shape[2]
     for j in range(columns[0], columns[1]):
-        for c in range(SIDE):
-            total = 0.0
-            for i in range(j + 1, len(blocks) + 1):
-                for r in range(SIDE):
-                    total += blocks[j, i, r, c] ** 2
-            sums[j - columns[0], c] = total
-    return sums.ravel()
+        own = sums[j * side :]
+        for i in range(j + 1, len(blocks) + 1):
+            for r in range(side):
+                for c in range(side):
+                    own[c] += blocks[j, i, r, c] * blocks[j, i, r, c]
 
 
 @compiled
-def solve(blocks: Matrix, b: Vector) -> Vector:
-    """A⁻¹b, from R."""
-    x, rest = np.zeros(len(blocks) * SIDE), np.empty(SIDE)
-    for k in range(len(b)):
-        x[k] = b[k]
-    for j in range(len(blocks)):
-        own = x[j * SIDE :]
+def solve(blocks: Matrix, x: Vector) -> None:
+    """x ← A⁻¹x, from R. It has a value for each padded row, and then a block's worth of scratch."""
+    count, side = len(blocks), blocks.shape[2]
+    rest = x[count * side :]
+    for j in range(count):
+        own = x[j * side :]
+        for i in range(j):
+            _add_product(own, blocks[j, i], x[i * side :], -1.0, True)
+        for c in range(side):
+            rest[c], own[c] = own[c], 0.0
+        _add_product(own, blocks[j, j + 1], rest, 1.0, False)
+    for j in range(count - 1, -1, -1):
+        own = x[j * side :]
+        for c in range(side):
+            rest[c], own[c] = own[c], 0.0
+        _add_product(own, blocks[j, j + 1], rest, 1.0, True)
+        for i in range(j):
+            _add_product(x[i * side :], blocks[j, i], own, -1.0, False)
+
+
+@compiled
+def _add_product(out: Vector, block: Matrix, x: Vector, scale: float, transposed: bool) -> None:
+    for r in range(SIDE):
+        total = 0.0
         for c in range(SIDE):
-            rest[c] = own[c]
-        for i in range(j):
-            for c in range(SIDE):
-                total = 0.0
-                for r in range(SIDE):
-                    total += blocks[j, i, r, c] * x[np.uintp(i * SIDE + r)]
-                rest[c] -= total
-        for r in range(SIDE):
-            own[r] = 0.0
-            for c in range(SIDE):
-                own[r] += blocks[j, j + 1, r, c] * rest[c]
-    for j in range(len(blocks) - 1, -1, -1):
-        own = x[j * SIDE :]
-        for r in range(SIDE):
-            rest[r] = 0.0
-            for c in range(SIDE):
-                rest[r] += blocks[j, j + 1, c, r] * own[c]
-        for r in range(SIDE):
-            own[r] = rest[r]
-        for i in range(j):
-            for r in range(SIDE):
-                total = 0.0
-                for c in range(SIDE):
-                    total += blocks[j, i, r, c] * rest[c]
-                x[np.uintp(i * SIDE + r)] -= total
-    return x[: len(b)]
+            total += (block[c, r] if transposed else block[r, c]) * x[c]
+        out[r] += scale * total

@@ -44,8 +44,8 @@ def solve(lower: Matrix, b: Matrix) -> Matrix:
     """A⁻¹B from A's factor; B has shape (n,) or (n, q) and is left as it is."""
     solution = np.array(b.T, dtype=np.float64, order="C", ndmin=2)
     if len(solution) == 1:  # for a single column, BLAS spends most of its time copying L
-        substitute_forward(lower, solution[0])
-        substitute_backward(lower, solution[0])
+        lapack.trsv(lower, solution)
+        lapack.trsv(lower, solution, transpose=True)
     else:
         lapack.trsm(lower, solution, right=True, transpose=True)
         lapack.trsm(lower, solution, right=True)
@@ -55,7 +55,12 @@ def solve(lower: Matrix, b: Matrix) -> Matrix:
 def inverse_diagonal(lower: Matrix) -> Vector:
     """The diagonal of A⁻¹ from A's factor, which is overwritten by its inverse."""
     invert_factor(lower)
-    return _squared_column_norms(lower, np.zeros(len(lower)))
+    norms = np.zeros(len(lower))
+    for band in slices(len(lower), PANEL // 4):
+        before, corner = lower[band, : band.start], np.tril(lower[band, band])
+        norms[: band.start] += np.einsum("ij,ij->j", before, before)
+        norms[band] += np.einsum("ij,ij->j", corner, corner)
+    return norms
 
 
 def invert_factor(lower: Matrix) -> Matrix:
@@ -114,12 +119,3 @@ def substitute_backward(lower: Matrix, b: Vector) -> None:
         b[i] = value = b[i] / row[i]
         for j in range(i):
             b[j] -= value * row[j]
-
-
-@compiled
-def _squared_column_norms(lower: Matrix, norms: Vector) -> Vector:
-    for i in range(len(lower)):
-        row = lower[i]
-        for j in range(i + 1):
-            norms[j] += row[j] * row[j]
-    return norms

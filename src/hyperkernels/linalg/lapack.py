@@ -66,6 +66,12 @@ def trsm(lower: Matrix, b: Matrix, *, right: bool = False, transpose: bool = Fal
     _triangular("dtrsm", lower, b, right, transpose, 1.0)
 
 
+def trsv(lower: Matrix, b: Matrix, *, transpose: bool = False) -> None:
+    """The one row b ← L⁻¹b; with L' for L if `transpose`."""
+    # As a column it is followed by a leading dimension of 1, which BLAS takes for its stride.
+    _call("blas", "dtrsv", b"U", b"N" if transpose else b"T", b"N", len(lower), lower, b.T)
+
+
 def trmm(
     lower: Matrix, b: Matrix, *, right: bool = False, transpose: bool = False, scale: float = 1.0
 ) -> None:

@@ -30,11 +30,15 @@ _OPTIONS: Any = {
     "fastmath": _VECTORISING,
     "error_model": "numpy",
     "forceinline": True,
+    "no_cfunc_wrapper": True,  # no loop is called from C, and compiling that entry takes time
 }
 
 
 def compiled(function: Function) -> Function:
     """Compile on first call; the result releases the GIL and is cached on disk if it can be.
+
+    The first fit waits for this, so a function should hold little but loops. NumPy's functions,
+    such as `zeros` and `reshape`, take Numba longer to compile than most loops do.
 
     Numba invalidates a cached function only when its own file changes. We also invalidate it when a
     file changes from which that file imports compiled functions by name. So a constant that

@@ -10,14 +10,12 @@ from hyperkernels.data.rows import Rows
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.likelihoods.gaussian import GAUSSIAN
-from hyperkernels.linalg import blocks
 from hyperkernels.linalg.cholesky import inverse_diagonal, solve
-from hyperkernels.linalg.factor import MOST_UNSHARED, Factor
+from hyperkernels.linalg.factor import Factor
 from hyperkernels.model.expansion import Expansion
 from hyperkernels.model.local_experts import LocalExpert
-from hyperkernels.model.variance import NOISE_FLOOR, Variance, cholesky_factor, row_noise
+from hyperkernels.model.variance import Variance, cholesky_factor, row_noise
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
-from hyperkernels.runtime.compiled import compiled
 from hyperkernels.solvers.base import Fit, Machine, Source
 from hyperkernels.solvers.newton import Step, System, fit_system
 from hyperkernels.solvers.nystrom import NystromSystem
@@ -113,19 +111,10 @@ class GramSystem:
 
     def solve(self, weights: Vector, targets: Matrix, ridge: float) -> Step:
         """`targets` has one column."""
-        gram, column = self._gram, targets[:, 0].copy()
-        if len(gram) <= MOST_UNSHARED:
-            found = _solve_small(gram, weights, column, float(ridge), NOISE_FLOOR)
-            coefficients, values, packed, active, ridges = found
-
-            def pivots(first: int) -> Vector:
-                return Factor(packed, len(active)).inverse_diagonal(first)
-
-        else:
-            active = np.flatnonzero(weights)
-            factor = Factor.of(gram, ridges := row_noise(ridge, weights[active]), active)
-            coefficients, values = _expand(gram, active, factor.solve(column[active]))
-            pivots = factor.inverse_diagonal
+        active, coefficients = weights.nonzero()[0], np.zeros((len(weights), 1))
+        factor = Factor.of(self._gram, ridges := row_noise(ridge, weights[active]), active)
+        coefficients[active, 0] = factor.solve(targets[active, 0])
+        values, pivots = self._gram @ coefficients, factor.inverse_diagonal
         return Step(
             coefficients, values, values, partial(_influence, active, ridges, coefficients, pivots)
         )
@@ -159,34 +148,3 @@ def _influence(
         every_ridge[active[first:]] = ridges[first:]
         complements[active[first:]] = ridges[first:] * pivots(first)
     return every_ridge[rows, None] * coefficients[rows], complements[rows]
-
-
-@compiled
-def _solve_small(
-    gram: Matrix, weights: Vector, targets: Vector, ridge: float, floor: float
-) -> tuple[Matrix, Matrix, Matrix, Indices, Vector]:
-    """A whole step in one call, since on so few rows Python would take longer than the work."""
-    active, ridges, own = np.empty(len(gram), np.intp), np.empty(len(gram)), np.empty(len(gram))
-    count = np.intp(0)
-    for i in range(len(gram)):
-        if weights[i] > 0:
-            active[count], ridges[count], own[count] = i, ridge / weights[i] + floor, targets[i]
-            count += 1
-    active, ridges, packed = active[:count], ridges[:count], blocks.allocate(int(count))
-    whole = 0, len(packed)
-    blocks.pack(packed, gram, active, ridges, whole)
-    if not blocks.factorise(packed, whole, whole):
-        raise np.linalg.LinAlgError("the matrix is not positive definite")
-    coefficients, values = _expand(gram, active, blocks.solve(packed, own[:count]))
-    return coefficients, values, packed, active, ridges
-
-
-@compiled
-def _expand(gram: Matrix, active: Indices, own: Vector) -> tuple[Matrix, Matrix]:
-    """All rows' coefficients and values, from the `active` rows' `own` coefficients."""
-    coefficients, values = np.zeros(len(gram)), np.zeros(len(gram))
-    for k in range(len(active)):
-        coefficients[active[k]], row = own[k], gram[active[k]]
-        for i in range(len(values)):
-            values[i] += own[k] * row[i]
-    return coefficients.reshape(-1, 1), values.reshape(-1, 1)

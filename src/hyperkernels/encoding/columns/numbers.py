@@ -1,8 +1,10 @@
 """What a column of numbers or dates becomes in `Rows`. Every statistic here is weighted."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +25,9 @@ MIN_MISSING = 3  # fewer missing values say nothing about the target
 ROUNDING = 8 * np.finfo(np.float64).eps  # values this close, relatively, are one value
 CYCLES = (86_400.0, 7 * 86_400.0, 365.2425 * 86_400.0)  # a day, a week and a year, in seconds
 MONTH = CYCLES[-1] / 12  # as a period, it stands for the months of the calendar
+_SETTINGS = attrgetter(
+    "median", "centre", "deviation", "limit", "clips", "marks_missing", "least", "most"
+)
 NO_EXCESS = np.empty((0, 0))
 _MOST_EXCESS = 1e6  # so that its square stays finite
 CELLS_AT_ONCE = 2**16  # columns are copied in blocks of this size, which stay in the cache
@@ -107,27 +112,20 @@ class NumericEncoder:
 
 
 class NumericEncoders:
-    """The encoders of many columns, applied in one compiled loop.
+    """The encoders of many columns, applied in compiled loops.
 
     `places` has a row for each: the index of its first number, and that of its rank.
     """
 
     def __init__(self, encoders: Sequence[NumericEncoder], places: Indices) -> None:
-        settings = [
-            (each.median, each.centre, each.deviation, each.limit, each.clips, each.marks_missing)
-            for each in encoders
-        ]
-        ranges = [(each.least, each.most) for each in encoders]
+        settings = [(*_SETTINGS(each), each.widths[0]) for each in encoders]
         knots = [() if each.knots is None else each.knots for each in encoders]
-        self._tables = (
-            np.array(settings, np.float64).reshape(-1, 6),
-            np.array(ranges, np.float64).reshape(-1, 2),
-            np.ascontiguousarray(places, np.intp),
-            *_joined([each.periods for each in encoders]),
-            *_joined(knots),
-            _joined([each.ranks for each in encoders])[0],
-            *_joined([each.normal_scores for each in encoders]),
-        )
+        self._places = np.ascontiguousarray(places, np.intp)
+        self._settings = np.array(settings, np.float64).reshape(-1, 9)
+        self._periods = _joined([each.periods for each in encoders])
+        self._knots = _joined(knots)
+        self._ranks = _joined([each.ranks for each in encoders])[0]
+        self._scores = _joined([each.normal_scores for each in encoders])
 
     def fill(
         self,
@@ -143,7 +141,12 @@ class NumericEncoders:
         """
         for part in slices(len(columns), CELLS_AT_ONCE // max(len(numbers), 1) + 1):
             block = np.array([column[rows] for column in columns[part]], np.float64)
-            _encode(block, part.start, numbers, ranks, excess, *self._tables)
+            given = block, part.start, numbers, self._settings, self._places
+            _standardise(*given, excess)
+            below = np.empty(block.shape[1], np.uint32)
+            _interpolate(*given, ranks, below, *self._knots, self._ranks, *self._scores)
+            if len(self._periods[0]):
+                _add_cycles(*given, *self._periods)
 
 
 def amplified(values: NDArray[Any], gain: float) -> NDArray[Any]:
@@ -157,62 +160,94 @@ def _joined(parts: Sequence[Any]) -> tuple[Vector, Indices]:
 
 
 @compiled
-def _encode(
+def _standardise(
+    block: Matrix, first: int, numbers: Matrix, settings: Matrix, places: Indices, excess: Matrix
+) -> None:
+    """Write the z-scores and the missing indicators, and fill the gaps of `block`.
+
+    That has a row of values for each encoder from the `first` on.
+    """
+    for k in range(first, first + len(block)):
+        x, place, own = block[k - first], places[k, 0], settings[k]
+        median, centre, deviation, limit, clips = own[0], own[1], own[2], own[3], own[4]
+        marks_missing, width = own[5], int(own[8])
+        least, most = own[6] / 2, own[7] / 2  # halves cannot overflow
+        for i in range(len(x)):
+            value, is_missing = x[i], x[i] != x[i]
+            if marks_missing:
+                numbers[i, place + width - 1] = is_missing
+            if is_missing:
+                x[i] = value = median
+                if len(excess) and width and not marks_missing:
+                    excess[i, place] = np.nan
+            if deviation > 0:
+                z = (value - centre) / deviation
+                if abs(z) > limit:
+                    beyond = 0.0 if clips else math.log1p(min(abs(z) - limit, 1e308))
+                    z = math.copysign(limit + beyond, z)
+                numbers[i, place] = z
+                outside = max(least - value / 2, value / 2 - most)
+                if len(excess) and outside > 0:
+                    excess[i, place] = min(outside / (most - least), _MOST_EXCESS)
+
+
+@compiled
+def _interpolate(
     block: Matrix,
     first: int,
     numbers: Matrix,
-    ranks: Matrix,
-    excess: Matrix,
     settings: Matrix,
-    ranges: Matrix,
     places: Indices,
-    periods: Vector,
-    period_starts: Indices,
-    knots: Vector,
-    knot_starts: Indices,
-    knot_ranks: Vector,
-    normal_scores: Vector,
+    ranks: Matrix,
+    below: NDArray[np.uint32],
+    all_knots: Vector,
+    starts: Indices,
+    all_ranks: Vector,
+    all_scores: Vector,
     score_starts: Indices,
 ) -> None:
-    """`block` has a row of values for each encoder from the `first` on, and is overwritten."""
+    """Write the ranks and the normal scores. Unlike `np.interp`, the search has no branches."""
     for k in range(first, first + len(block)):
-        median, centre, deviation, limit, clips, marks_missing = settings[k]
-        x, own = block[k - first], periods[period_starts[k] : period_starts[k + 1]]
-        scores = normal_scores[score_starts[k] : score_starts[k + 1]]
-        at = places[k, 0] + int(deviation > 0) + int(len(scores) > 0)
-        if len(excess) and (deviation > 0 or len(own)):
-            least, most = ranges[k, 0] / 2, ranges[k, 1] / 2  # halves cannot overflow
-            for i in range(len(x)):
-                if np.isnan(x[i]):
-                    excess[i, places[k, 0]] = 0.0 if marks_missing else np.nan
-                elif deviation > 0 and not least <= x[i] / 2 <= most:
-                    outside = max(least - x[i] / 2, x[i] / 2 - most)
-                    excess[i, places[k, 0]] = min(outside / (most - least), _MOST_EXCESS)
+        x, knots, width = block[k - first], all_knots[starts[k] :], starts[k + 1] - starts[k] - 1
+        if width < 0:
+            continue
         for i in range(len(x)):
-            if marks_missing:
-                numbers[i, at + 2 * len(own)] = np.isnan(x[i])
-            if np.isnan(x[i]):
-                x[i] = median
-            if deviation > 0:
-                z = (x[i] - centre) / deviation
-                if abs(z) > limit:
-                    beyond = 0.0 if clips else np.log1p(min(abs(z) - limit, 1e308))
-                    z = np.copysign(limit + beyond, z)
-                numbers[i, places[k, 0]] = z
-            for c in range(len(own)):
-                angle = x[i] % own[c] * (2 * np.pi / own[c])
-                if own[c] == MONTH:
+            below[i] = 0
+        while width > 1:  # all values bisect in step, so that no load waits for the one before
+            half = np.uint32(width // 2)
+            for i in range(len(x)):
+                below[i] += half * (knots[below[i] + half] <= x[i])
+            width -= width // 2
+        heights, scores = all_ranks[starts[k] :], all_scores[score_starts[k] : score_starts[k + 1]]
+        for i in range(len(x)):
+            j = below[i]
+            low, high = knots[j] / 2, knots[j + 1] / 2  # halves cannot overflow
+            share = min(max((x[i] / 2 - low) / (high - low), 0.0), 1.0) if high > low else 0.0
+            ranks[i, places[k, 1]] = heights[j] + share * (heights[j + 1] - heights[j])
+            if len(scores):
+                numbers[i, places[k, 0] + 1] = scores[j] + share * (scores[j + 1] - scores[j])
+
+
+@compiled
+def _add_cycles(
+    block: Matrix,
+    first: int,
+    numbers: Matrix,
+    settings: Matrix,
+    places: Indices,
+    periods: Vector,
+    starts: Indices,
+) -> None:
+    """Write the sines and cosines, which come last but for any missing indicator."""
+    for k in range(first, first + len(block)):
+        x, end = block[k - first], places[k, 0] + int(settings[k, 8] - settings[k, 5])
+        for c in range(starts[k], starts[k + 1]):
+            at, period = end - 2 * (starts[k + 1] - c), periods[c]
+            for i in range(len(x)):
+                angle = x[i] % period * (2 * np.pi / period)
+                if period == MONTH:
                     angle = 2 * np.pi * _share_of_month(x[i])
-                numbers[i, at + 2 * c], numbers[i, at + 2 * c + 1] = np.sin(angle), np.cos(angle)
-        start, stop = knot_starts[k], knot_starts[k + 1]
-        if start < stop:
-            found = _interpolated(x, knots[start:stop], knot_ranks[start:stop])
-            for i in range(len(x)):
-                ranks[i, places[k, 1]] = found[i]
-        if len(scores):
-            found = _interpolated(x, knots[start:stop], scores)
-            for i in range(len(x)):
-                numbers[i, at - 1] = found[i]
+                numbers[i, at], numbers[i, at + 1] = math.sin(angle), math.cos(angle)
 
 
 @compiled
@@ -239,25 +274,6 @@ def _ranks(totals: Vector, n_knots: int) -> Vector:
     widths = 1 / len(totals) + np.maximum(totals / totals.sum() - _COMMON / len(totals), 0)
     shares = (np.cumsum(widths) - widths / 2) / widths.sum()
     return np.interp(np.linspace(0, places[-1], n_knots), places, RANK_RANGE * shares)
-
-
-@compiled
-def _interpolated(x: Vector, knots: Vector, values: Vector) -> Vector:
-    """`np.interp(x, knots, values)`, but without branches and so several times as fast."""
-    below = np.zeros(len(x), np.uint32)
-    width = len(knots) - 1
-    while width > 1:  # all values bisect in step, so that no load waits for the one before
-        half = np.uint32(width // 2)
-        for i in range(len(x)):
-            below[i] += half * (knots[below[i] + half] <= x[i])
-        width -= width // 2
-    found = np.empty(len(x))
-    for i in range(len(x)):
-        low, high = knots[below[i]] / 2, knots[below[i] + 1] / 2  # halves cannot overflow
-        share = (x[i] / 2 - low) / (high - low) if high > low else 0.0
-        first, last = values[below[i]], values[below[i] + 1]
-        found[i] = first + min(max(share, 0.0), 1.0) * (last - first)
-    return found
 
 
 def _nearly_equal(low: float, high: float) -> bool:

@@ -1,9 +1,10 @@
 """The compiled loops of the learned kernel, over cache-sized tiles of pairs of rows.
 
-A kernel is made of a few `Terms`. Term t of rows i and j is lefts[t, i] · rights[t, :, j], plus
-Σ_f weights[t, f] × step(x[f, i], y[f, j]), plus its texts' inner products. A step is
-min(|s − s'|, 1): the difference of two ranks in [0, 1], or 1 if two codes differ. Steps come in
-fours, so that a loop over them is unrolled and loads and stores its sums less often.
+A kernel is made of a few `Terms`. Each row has some factors for each term, and then its ranks and
+codes. Those of a tile's rows are the `lefts`, and those of its columns the `rights`, which are
+packed in strips. A term of two rows is the product of their factors, plus Σ_f weights[t, f] × their
+step in feature f, plus their texts' inner products. A step is min(|s − s'|, 1): the difference of
+two ranks in [0, 1], or 1 if two codes differ.
 """
 
 import math
@@ -11,7 +12,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.kernels.tiles.strips import holds_a_strip, sum_in_strips
+from hyperkernels.kernels.tiles.strips import STRIP_WIDTH, sum_in_strips
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.compiled import compiled
 
@@ -19,8 +20,6 @@ POWERS = np.array([1.0, 4.0, 16.0, 64.0])
 # Terms are floored here, since smaller ones lead to denormals, which are many times slower.
 _NEGLIGIBLE = 1e-30
 _FARTHEST = 69.0
-_TILE_ROWS, _TILE_COLUMNS = 32, 256
-_CHANGE_COST = 5  # updating one feature, and keeping the sums, takes as long as adding this many
 # exp(−700) is still a normal number; denormals are many times slower to compute with.
 _LARGEST_EXPONENT = 700.0
 _LOG2_E = math.log2(math.e)
@@ -70,138 +69,79 @@ def fourth_power(term: float) -> float:
 
 
 @compiled
-def factors(
+def fill_factors(
+    factors: Matrix,
     numbers: Matrix,
     mixed: Matrix,
     ranks: Matrix,
     codes: NDArray[np.int32],
     rank_range: float,
-    norms: Matrix,
+    texts: Matrix,
     weights: Matrix,
     axes: Indices,
     used: Indices,
     additive: bool,
     as_columns: bool,
-) -> tuple[Matrix, Matrix]:
-    """The `lefts` or `rights` of these rows on the numbers in `axes`, and their `used` steps.
+) -> None:
+    """For each row, its factors on the numbers in `axes`, and then its `used` ranks and codes.
 
     With z a row's numbers, a left is (z, own, 1) and a right is (∓2 × weights × z, 1, own). In a
     distance, `own` is the row's weighted squared length, so the product is ‖z‖² + ‖z'‖² − 2z'z. The
     first distance uses the `mixed` numbers. The `additive` term comes before all others, and its
-    `own` is ½ plus the weighted steps from a middle row.
+    `own` is ½ plus the weighted steps from a middle row. `texts` has their part of each length.
     """
     (n, p), r, width = numbers.shape, ranks.shape[1], len(axes)
-    products = np.ones((len(weights), n, width + 2))
-    steps = np.zeros((len(used) + -len(used) % 4, n))
-    for k in range(len(used)):
-        for i in range(n):
-            steps[k, i] = ranks[i, used[k]] / rank_range if used[k] < r else codes[i, used[k] - r]
-    for t in range(len(weights)):
-        points, sums = mixed if t == int(additive) else numbers, additive and t == 0
-        for i in range(n):
-            own = 0.0
+    for i in range(n):
+        from_middle, at = 0.5, len(weights) * (width + 2)
+        for k in range(len(used)):
+            value = ranks[i, used[k]] / rank_range if used[k] < r else codes[i, used[k] - r]
+            factors[i, at + k] = value
+            from_middle += weights[0, p + used[k]] * (abs(value - 0.5) if used[k] < r else 0.5)
+        for t in range(len(weights)):
+            own, at, is_additive = 0.0, t * (width + 2), additive and t == 0
             for k in range(width):
-                value, weight = points[i, axes[k]], weights[t, axes[k]]
-                products[t, i, k] = value * ((2 if sums else -2) * weight if as_columns else 1.0)
-                own += weight * value * value
-            for c in range(len(norms)):
-                own += weights[t, weights.shape[1] - len(norms) + c] * norms[c, i]
-            if sums:
-                own = 0.5
-                for k in range(len(used)):
-                    own += weights[0, p + used[k]] * (
-                        abs(steps[k, i] - 0.5) if used[k] < r else 0.5
-                    )
-            products[t, i, width + as_columns] = own
-    return np.ascontiguousarray(products.transpose(0, 2, 1)) if as_columns else products, steps
+                value = mixed[i, axes[k]] if t == additive else numbers[i, axes[k]]
+                weighted = weights[t, axes[k]] * value
+                factors[i, at + k] = (2 if is_additive else -2) * weighted if as_columns else value
+                own += weighted * value
+            factors[i, at + width + as_columns] = from_middle if is_additive else own + texts[i, t]
+            factors[i, at + width + 1 - as_columns] = 1.0
 
 
 @compiled
-def sum_terms(
+def _add_changed_steps(
     terms: Matrix,
+    sums: Matrix,
     lefts: Matrix,
-    x: Matrix,
     rights: Matrix,
-    y: Matrix,
     weights: Matrix,
-    n_ranks: int,
     rows: tuple[int, int],
     columns: tuple[int, int],
 ) -> None:
-    """terms[t] ← the flattened tile of term t on these rows and columns, but for the texts.
-
-    The first `n_ranks` steps are ranks. If a row differs from the one before in few features, as
-    along a permutation for SHAP values, that row's sums are updated instead of computed anew.
+    """Add the steps to the `terms` of rows that differ from their predecessors in few features, as
+    along a permutation for SHAP values. Each row updates the `sums` of the one before.
     """
-    (first, last), (left, right) = rows, columns
-    width, changes = right - left, 0
-    for f in range(len(x)):
-        along = x[f, first:last]
-        for i in range(len(along) - 1):
-            changes += along[i] != along[i + 1]
-    if holds_a_strip(last - first, width):
-        incremental = _CHANGE_COST * changes < len(x) * (last - first)
-        stepped = y[:0] if incremental else y
-        sum_in_strips(terms, lefts, x, rights, stepped, weights, n_ranks, rows, columns)
-        if not incremental:
-            return
-    else:
-        for t in range(len(terms)):
-            for i in range(first, last):
-                row = terms[t, (i - first) * width :][:width]
-                row.fill(0.0)
-                for k in range(lefts.shape[2]):
-                    add_scaled(row, rights[t, k, left:], lefts[t, i, k])
-    sums, from_previous = np.empty((len(terms), width)), False
+    (first, last), (left, right), n_steps = rows, columns, weights.shape[1]
+    width, at = right - left, lefts.shape[1] - n_steps
+    strips = rights[left // STRIP_WIDTH : -(-right // STRIP_WIDTH)]
     for i in range(first, last):
-        at, changes = (i - first) * width, 0
-        for f in range(len(x)):
-            changes += x[f, i] != x[f, min(i + 1, last - 1)]
-        to_next = i + 1 < last and _CHANGE_COST * changes < len(x)
-        if not from_previous:
-            if to_next:
-                sums.fill(0.0)
-            _add_steps(
-                sums if to_next else terms, 0 if to_next else at, x, i, y, left, width, weights
-            )
-        for t in range(len(terms) if from_previous or to_next else 0):
-            row, own = terms[t, at:], sums[t]
-            for f in range(len(x) if from_previous else 0):
-                if x[f, i] != x[f, i - 1]:
-                    new, old, weight, others = x[f, i], x[f, i - 1], weights[t, f], y[f, left:]
-                    for j in range(width):
-                        own[j] += weight * (step(new, others[j]) - step(old, others[j]))
+        new, old, changes = lefts[i, at:], lefts[max(i - 1, first), at:], 0
+        for f in range(n_steps):
+            changes += new[f] != old[f]
+        is_fresh = i == first or 2 * changes > n_steps
+        for t in range(len(terms)):
+            row, own = terms[t, (i - first) * width :], sums[t]
+            for j in range(len(own) if is_fresh else 0):
+                own[j] = 0.0
+            for f in range(n_steps):
+                gained, lost = weights[t, f], 0.0 if is_fresh else weights[t, f]
+                now, before = new[f], old[f]
+                for s in range(len(strips) if is_fresh or now != before else 0):
+                    for lane in range(STRIP_WIDTH):
+                        other, k = strips[s, at + f, lane], np.uintp(s * STRIP_WIDTH + lane)
+                        own[k] += gained * step(now, other) - lost * step(before, other)
             for j in range(width):
                 row[j] += own[j]
-        from_previous = to_next
-
-
-@compiled
-def _add_steps(
-    terms: Matrix, at: int, x: Matrix, i: int, y: Matrix, left: int, width: int, weights: Matrix
-) -> None:
-    for t in range(len(terms)):
-        row, u = terms[t, at:], weights[t]
-        for f in range(0, len(x), 4):
-            y0, y1, y2, y3 = y[f, left:], y[f + 1, left:], y[f + 2, left:], y[f + 3, left:]
-            x0, x1, x2, x3 = x[f, i], x[f + 1, i], x[f + 2, i], x[f + 3, i]
-            u0, u1, u2, u3 = u[f], u[f + 1], u[f + 2], u[f + 3]
-            for j in range(width):
-                s0, s1, s2, s3 = step(x0, y0[j]), step(x1, y1[j]), step(x2, y2[j]), step(x3, y3[j])
-                row[j] += u0 * s0 + u1 * s1 + u2 * s2 + u3 * s3
-
-
-@compiled
-def add_series(values: Vector, distances: Vector, series: Vector) -> None:
-    """values += Σ_n series[n] exp(−POWERS[n] D) and distances ← exp(−D), on flattened tiles."""
-    c0, c1, c2, c3 = series[0], series[1], series[2], series[3]
-    for k in range(len(values)):
-        distances[k] = _decay(min(distances[k], _FARTHEST))
-    for k in range(len(values)):
-        term0 = distances[k]
-        term1 = fourth_power(term0)
-        term2 = fourth_power(term1)
-        values[k] += c0 * term0 + c1 * term1 + c2 * term2 + c3 * fourth_power(term2)
 
 
 @compiled
@@ -213,42 +153,70 @@ def add_scaled(tile: Vector, other: Vector, weight: float) -> None:
 
 @compiled
 def evaluate(
+    values: Matrix,
+    decays: Matrix,
+    firsts: Indices,
+    starts: Indices,
+    shape: tuple[int, int],
     lefts: Matrix,
-    x: Matrix,
     rights: Matrix,
-    y: Matrix,
     weights: Matrix,
-    n_ranks: int,
-    texts: Matrix,
+    counts: tuple[int, int, int],
+    texts: Matrix | None,
     text_weights: Matrix,
     series: Matrix,
-) -> Matrix:
-    """The series of each of the last terms, plus any one term before them, for all pairs."""
-    m, n = lefts.shape[1], rights.shape[2]
-    values = np.empty((m, n))
-    memory = np.empty((len(series) + 1, min(m, _TILE_ROWS) * _TILE_COLUMNS))
-    terms = memory[len(memory) - len(lefts) :]
-    for left in range(0, n, _TILE_COLUMNS):
-        width = min(_TILE_COLUMNS, n - left)
-        for first in range(0, m, _TILE_ROWS):
-            last = min(first + _TILE_ROWS, m)
-            tile = (first, last), (left, left + width)
-            sum_terms(terms, lefts, x, rights, y, weights, n_ranks, *tile)
-            for c in range(len(texts)):
-                for t in range(len(terms)):
-                    for i in range(first, last):
-                        row = terms[t, (i - first) * width :][:width]
-                        add_scaled(row, texts[c, i, left:], text_weights[t, c])
-            total = memory[0, : (last - first) * width]
-            if len(terms) == len(series):
-                total.fill(0.0)
+    memory: Matrix,
+    sums: Matrix | None,
+) -> None:
+    """values ← the series of each of the last terms, plus any one term before them.
+
+    The tiles have this `shape` at most, and start at the rows `firsts`. The texts' inner products
+    for those rows are flat, and start at `starts`. If there is room for `decays`, the matrix is
+    symmetric. Each tile then ends at the diagonal and is mirrored, and each series' exp(−D) is
+    stored as the texts are. `counts` are as for `sum_in_strips`. The last two arguments are
+    scratch, and with `sums` the steps are updated from row to row.
+
+    Numba compiles no branch for an argument that is None, which shortens most first fits.
+    """
+    terms, is_symmetric = memory[len(memory) - len(weights) :], len(decays) > 0
+    for left in range(0, values.shape[1], shape[1]):
+        for b in range(len(firsts)):
+            first, last = firsts[b], min(firsts[b] + shape[0], len(values))
+            stride = last if is_symmetric else values.shape[1]
+            width, height = min(shape[1], stride - left), last - first
+            rows, columns, size = (first, last), (left, left + width), height * width
+            sum_in_strips(terms, lefts, rights, weights, counts, rows, columns)
+            if sums is not None:
+                _add_changed_steps(terms, sums, lefts, rights, weights, rows, columns)
+            if texts is not None:
+                for c in range(len(texts)):
+                    for t in range(len(terms)):
+                        for i in range(height):
+                            row, at = terms[t, i * width :], starts[b] + i * stride + left
+                            add_scaled(row[:width], texts[c, at:], text_weights[t, c])
+            total = memory[0]
+            for k in range(size if len(terms) == len(series) else 0):
+                total[k] = 0.0
             for s in range(len(series)):
-                add_series(total, memory[s + 1], series[s])
-            for i in range(first, last):
-                out, own = values[i, left:], total[(i - first) * width :]
+                distances = memory[s + 1]
+                decayed = decays[s, starts[b] :] if is_symmetric else distances
+                c0, c1, c2, c3 = series[s, 0], series[s, 1], series[s, 2], series[s, 3]
+                for k in range(size):
+                    distances[k] = _decay(min(distances[k], _FARTHEST))
+                for k in range(size):
+                    term0 = distances[k]
+                    term1 = fourth_power(term0)
+                    term2 = fourth_power(term1)
+                    total[k] += c0 * term0 + c1 * term1 + c2 * term2 + c3 * fourth_power(term2)
+                for k in range(size if is_symmetric else 0):
+                    decayed[k] = distances[k]
+            for i in range(height):
+                out, own = values[first + i, left:], total[i * width :]
                 for j in range(width):
                     out[j] = own[j]
-    return values
+            for j in range(first if is_symmetric else 0):
+                for i in range(height):
+                    values[j, np.uintp(first + i)] = total[np.uintp(i * width + j)]
 
 
 @compiled

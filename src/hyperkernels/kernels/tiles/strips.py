@@ -12,8 +12,9 @@ from hyperkernels.runtime.arrays import Matrix
 from hyperkernels.runtime.compiled import COMPILING, compiled
 
 # Eight vectors of sums leave registers for their operands. Two terms take half as many rows.
-_ROWS, _VECTORS = 4, 2
-_WIDTH = _VECTORS * simd.LANES
+STRIP_ROWS, _VECTORS = 4, 2
+STRIP_WIDTH = _VECTORS * simd.LANES
+_BYTES, _STRIP_BYTES = simd.DOUBLE_BYTES, _VECTORS * simd.VECTOR_BYTES
 
 
 def _strip(n_terms: int) -> Any:
@@ -30,7 +31,7 @@ def _strip(n_terms: int) -> Any:
 
             terms, lefts, x, rights, y, weights = (partial(address, each) for each in located)
             ts = [builder.add(t, simd.INDEX(k)) for k in range(n_terms)]
-            rows = [builder.add(i, simd.INDEX(k)) for k in range(_ROWS // n_terms)]
+            rows = [builder.add(i, simd.INDEX(k)) for k in range(STRIP_ROWS // n_terms)]
             strip = np.ndindex(len(ts), len(rows), _VECTORS)
             sums = {each: simd.new_sum(builder) for each in strip}
 
@@ -70,74 +71,53 @@ def _code_step(builder: Any, first: Any, second: Any) -> Any:
 _one_term, _two_terms = _strip(1), _strip(2)
 
 
-@compiled
-def holds_a_strip(n_rows: int, n_columns: int) -> bool:
-    return COMPILING and n_rows >= _ROWS and n_columns >= _WIDTH
+def packed_in_strips(columns: Matrix) -> Matrix:
+    """From a row of features for each column, to shape (strips, features, `STRIP_WIDTH`).
+
+    There must be a whole number of strips.
+    """
+    strips = columns.reshape(len(columns) // STRIP_WIDTH, STRIP_WIDTH, columns.shape[1])
+    return np.ascontiguousarray(strips.transpose(0, 2, 1))
 
 
 @compiled
 def sum_in_strips(
     terms: Matrix,
     lefts: Matrix,
-    x: Matrix,
     rights: Matrix,
-    y: Matrix,
     weights: Matrix,
-    n_ranks: int,
+    counts: tuple[int, int, int],
     rows: tuple[int, int],
     columns: tuple[int, int],
 ) -> None:
-    """As `loops.sum_terms`, on a tile that `holds_a_strip`. The last strips overlap the others."""
-    (first, last), (left, right) = rows, columns
-    width, (count, _, depth) = right - left, lefts.shape
-    own, own_steps = lefts[:, first:last], np.ascontiguousarray(x[:, first:last].T)
-    others, other_steps = np.empty((count, depth, _WIDTH)), np.empty((len(y), _WIDTH))
-    sizes = width, depth, min(n_ranks, len(y)), len(y)
-    for start in range(0, width, _WIDTH):
-        j = min(start, width - _WIDTH)
-        for t in range(count):
-            _pack(others[t], rights[t], left + j)
-        _pack(other_steps, y, left + j)
-        _fill(terms, own, own_steps, others, other_steps, weights, sizes, j)
+    """terms[t] ← the flattened tile of term t on these rows and columns, but for the texts.
 
-
-@compiled
-def _fill(
-    terms: Matrix,
-    lefts: Matrix,
-    x: Matrix,
-    rights: Matrix,
-    y: Matrix,
-    weights: Matrix,
-    sizes: tuple[int, int, int, int],
-    j: int,
-) -> None:
-    """All strips from column j on. The caller keeps the arrays alive while we use addresses."""
-    arrays = (
-        _located(terms),
-        _located(lefts),
-        _located(x),
-        _located(rights),
-        _located(y),
-        _located(weights),
-    )
-    count, height = lefts.shape[:2]
-    for t in range(0, count - 1, 2):
-        for top in range(0, height, _ROWS // 2):
-            _two_terms(arrays, sizes, (t, min(top, height - _ROWS // 2), j))
-    for top in range(0, height if count % 2 else 0, _ROWS):
-        _one_term(arrays, sizes, (count - 1, min(top, height - _ROWS), j))
-
-
-@compiled
-def _located(array: Matrix) -> tuple[Any, ...]:
-    """Its address, and then its strides."""
-    return (np.int64(array.ctypes.data),) + array.strides  # noqa: RUF005 - Numba cannot unpack here
-
-
-@compiled
-def _pack(strip: Matrix, by_feature: Matrix, first: int) -> None:
-    """Copy a strip to contiguous memory, whose cache lines cannot evict each other."""
-    for f in range(len(strip)):
-        for lane in range(_WIDTH):
-            strip[f, lane] = by_feature[f, np.uintp(first + lane)]
+    `counts` are those of a term's factors, of the ranks, and of all the steps to be summed. A strip
+    may reach past the tile, so `lefts` and `terms` have room for one more. The strips go from right
+    to left, so what runs over the end of a row is overwritten.
+    """
+    (first, last), (left, right), (depth, n_ranks, n_steps) = rows, columns, counts
+    count, width, n_axes = len(terms), right - left, len(terms) * depth
+    if not COMPILING:
+        x, y = lefts[first:last], np.hstack(list(rights))[:, left:right]
+        steps = np.minimum(np.abs(x[:, None, n_axes:] - y[n_axes:].T), 1)[..., :n_steps]
+        for t, own in enumerate(np.arange(n_axes).reshape(count, depth)):
+            terms[t, : len(x) * width] = (x[:, own] @ y[own] + steps @ weights[t, :n_steps]).flat
+        return
+    of_lefts, row_bytes = np.int64(lefts.ctypes.data) + first * lefts.strides[0], lefts.strides[0]
+    sizes = width, depth, n_ranks, n_steps
+    for j in range((width - 1) // STRIP_WIDTH * STRIP_WIDTH, -1, -STRIP_WIDTH):
+        of_rights = np.int64(rights.ctypes.data) + (left + j) // STRIP_WIDTH * rights.strides[0]
+        arrays = (  # each is given as its address and its strides
+            (np.int64(terms.ctypes.data), terms.strides[0], _BYTES),
+            (of_lefts, _BYTES * depth, row_bytes, _BYTES),
+            (of_lefts + _BYTES * n_axes, row_bytes, _BYTES),
+            (of_rights, _STRIP_BYTES * depth, _STRIP_BYTES, _BYTES),
+            (of_rights + _STRIP_BYTES * n_axes, _STRIP_BYTES, _BYTES),
+            (np.int64(weights.ctypes.data), weights.strides[0], _BYTES),
+        )
+        for t in range(0, count - 1, 2):
+            for top in range(0, last - first, STRIP_ROWS // 2):
+                _two_terms(arrays, sizes, (t, top, j))
+        for top in range(0, last - first if count % 2 else 0, STRIP_ROWS):
+            _one_term(arrays, sizes, (count - 1, top, j))
