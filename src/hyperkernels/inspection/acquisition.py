@@ -30,6 +30,7 @@ _LEAST_GAP = 0.5
 _OFFERED_ROWS, _REFERENCE_ROWS = 4000, 500
 # What the fit misses of a hit fades over the distance to its nearest runs, which did not show it.
 _RUNS_ROUND_A_HIT = 3
+_UPDATED_AT_ONCE = 128
 _LEAST_VARIANCE = 1e-12
 _FAR_BELOW = -1e4  # deviations; further down, 1 + z Φ(z) / φ(z) is lost in rounding
 
@@ -60,7 +61,7 @@ def best_batch(candidates: Candidates, means: Vector, best: float, count: int) -
     """
     pool, compared = candidates.rows, candidates.run[:_COMPARED_ROWS]
     kernel = candidates.variance.kernel
-    belief = _Belief(_after_unfinished(candidates, NOISE_FLOOR), pool, count, NOISE_FLOOR)
+    belief = _Belief(_after_unfinished(candidates, NOISE_FLOOR), pool, NOISE_FLOOR)
     own, own_compared = kernel.diag(pool), kernel.diag(compared)
 
     def crowded(chosen: Rows) -> Mask:
@@ -68,17 +69,28 @@ def best_batch(candidates: Candidates, means: Vector, best: float, count: int) -
         nearest = np.min(own_compared - 2 * kernel(compared, chosen)[:, 0]) + kernel.diag(chosen)
         return own - 2 * kernel(pool, chosen)[:, 0] + kernel.diag(chosen) < _LEAST_GAP * nearest
 
-    def worth() -> Vector:
-        if len(belief.chosen) % 2:
-            return means
-        deviations = _BOLDNESS * np.sqrt(belief.variances)
-        ahead = means - means[belief.chosen].max(initial=best)
+    def improvements(at: Indices) -> Vector:
+        deviations = _BOLDNESS * np.sqrt(belief.variances[at])
+        ahead = means[at] - means[belief.chosen].max(initial=best)
         return np.log(deviations) + log_improvement(ahead / deviations)
+
+    def best_among(allowed: Indices) -> int:
+        """A variance only falls as rows are chosen, so just the leading ones need an update."""
+        if len(belief.chosen) % 2:
+            return int(allowed[means[allowed].argmax()])
+        worth, is_stale = improvements(allowed), np.full(len(allowed), bool(belief.chosen))
+        count = _UPDATED_AT_ONCE
+        while is_stale[leader := worth.argmax()]:
+            stale = np.flatnonzero(is_stale)
+            leading, count = stale[np.argsort(-worth[stale], kind="stable")[:count]], 2 * count
+            belief.update(allowed[leading])
+            worth[leading], is_stale[leading] = improvements(allowed[leading]), False
+        return int(allowed[leader])
 
     near = np.zeros(len(pool), bool)
     for row in range(len(candidates.unfinished)):
         near |= crowded(candidates.unfinished[np.array([row])])
-    return belief.choose(worth, candidates.repeats + near / 2, crowded)
+    return belief.choose(count, best_among, candidates.repeats + near / 2, crowded)
 
 
 def best_so_far(model: FittedRegression, run: Rows, target: int, sign: float) -> float:
@@ -96,19 +108,20 @@ def most_telling_batch(candidates: Candidates, noise: float, count: int) -> Indi
     order = np.random.default_rng(0).permutation(len(pool))
     offered = np.sort(order[np.argsort(repeats[order], kind="stable")][: max(_OFFERED_ROWS, count)])
     rows, reference = pool[offered], pool[order[:_REFERENCE_ROWS]]
-    belief = _Belief(variance, Rows.concatenate([reference, rows]), count, noise)
+    belief = _Belief(variance, Rows.concatenate([reference, rows]), noise)
     first = len(reference)
     covariances = variance.kernel(belief.rows, reference)
     covariances -= variance.whitened(belief.rows) @ variance.whitened(reference).T
 
-    def worth() -> Vector:
+    def best_among(allowed: Indices) -> int:
         if belief.chosen:
-            latest = belief.factors[len(belief.chosen) - 1]
+            latest = belief.update(np.arange(len(belief.rows)))[:, -1]
             covariances[:] -= np.outer(latest, latest[:first])
-        return np.einsum("ij,ij->i", covariances, covariances) / (belief.variances + belief.noise)
+        worth = np.einsum("ij,ij->i", covariances, covariances) / (belief.variances + noise)
+        return int(allowed[worth[allowed].argmax()])
 
     never = np.full(first, np.inf)
-    return offered[belief.choose(worth, np.append(never, repeats[offered])) - first]
+    return offered[belief.choose(count, best_among, np.append(never, repeats[offered])) - first]
 
 
 def _after_unfinished(candidates: Candidates, noise: float) -> Variance:
@@ -129,43 +142,56 @@ def log_improvement(z: Vector) -> Vector:
 
 
 class _Belief:
-    """The function's `variances` at `rows`, once the `chosen` ones are seen with this `noise`.
+    """The function's variance at `rows`, once the `chosen` ones are seen with this `noise`.
 
-    Their covariance has by then fallen by F'F, where F are the `factors` of the chosen.
+    Each chosen row lowers the covariance by f(x) f(x'), for a factor f that is a sum of kernels
+    round the known and the chosen rows. `variances` are as of each row's last `update`.
     """
 
-    def __init__(self, variance: Variance, rows: Rows, count: int, noise: float) -> None:
-        self._variance, self.rows, self.noise = variance, rows, noise
-        self.variances = np.maximum(self._variance(rows), _LEAST_VARIANCE)
-        self.factors: Matrix = np.empty((count - 1, len(rows)))
+    def __init__(self, variance: Variance, rows: Rows, noise: float) -> None:
+        self._variance, self.rows, self._noise = variance, rows, noise
+        self._at_first = np.maximum(variance(rows), _LEAST_VARIANCE)
+        self.variances = self._at_first.copy()
         self.chosen: list[int] = []
+        self._centres, self._coefficients = variance.rows, np.empty((len(variance.rows), 0))
 
     def choose(
         self,
-        worth: Callable[[], Vector],
+        count: int,
+        best_among: Callable[[Indices], int],
         repeats: Vector,
         crowded: Callable[[Rows], Mask] | None = None,
     ) -> Indices:
-        """The rows of the greatest `worth`, in turn, among those with the fewest `repeats`.
+        """In turn, the best among the rows that have the fewest `repeats`.
 
         To be `crowded` by a chosen row counts as half a repeat.
         """
         repeats = repeats.copy()
         while True:
-            allowed = np.flatnonzero(repeats == repeats.min())
-            self.chosen.append(row := int(allowed[worth()[allowed].argmax()]))
-            if len(self.chosen) > len(self.factors):
+            self.chosen.append(row := best_among(np.flatnonzero(repeats == repeats.min())))
+            if len(self.chosen) == count:
                 return np.array(self.chosen, np.intp)
             repeats[row] = np.inf
             if crowded is not None:
                 near = crowded(self.rows[np.array([row])])
                 repeats[near] = np.floor(repeats[near]) + 0.5
-            self._see(row, len(self.chosen) - 1)
+            self._see(np.array([row]))
 
-    def _see(self, row: int, turn: int) -> None:
-        kernel, known, seen = self._variance.kernel, self._variance.rows, self.rows[np.array([row])]
-        weights = np.vstack([-solve(self._variance.lower, kernel(known, seen)), [1.0]])
-        covariances = kernel.expand(self.rows, Rows.concatenate([known, seen]), weights)[:, 0]
-        covariances -= self.factors[:turn, row] @ self.factors[:turn]
-        self.factors[turn] = covariances / np.sqrt(self.variances[row] + self.noise)
-        self.variances = np.maximum(self.variances - self.factors[turn] ** 2, _LEAST_VARIANCE)
+    def update(self, at: Indices) -> Matrix:
+        """Bring these rows' variances up to date, and give their factors; shape (rows, chosen)."""
+        factors = self._variance.kernel.expand(self.rows[at], self._centres, self._coefficients)
+        self.variances[at] = np.maximum(
+            self._at_first[at] - np.sum(factors**2, axis=1), _LEAST_VARIANCE
+        )
+        return factors
+
+    def _see(self, at: Indices) -> None:
+        kernel, known, seen = self._variance.kernel, self._variance.rows, self.rows[at]
+        factors = self.update(at)[0] if self._coefficients.size else np.empty(0)
+        before = np.pad(self._coefficients, ((0, 1), (0, 0)))
+        own = -before @ factors
+        own[: len(known)] -= solve(self._variance.lower, kernel(known, seen))[:, 0]
+        own[-1] = 1.0
+        own /= np.sqrt(self.variances[at] + self._noise)
+        self._centres = Rows.concatenate([self._centres, seen])
+        self._coefficients = np.column_stack([before, own])
