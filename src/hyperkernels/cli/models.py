@@ -44,7 +44,7 @@ _REASONS = {
 def estimator_for(examples: Examples, flags: ModelFlags) -> SupervisedEstimator:
     """An unfitted regressor or classifier."""
     options = examples.roles.column_options()
-    options.update(group=examples.roles.group, memory_limit=flags.memory_limit)
+    options.update(group=examples.roles.group, effort=flags.effort, memory_limit=flags.memory_limit)
     known = examples.roles.known
     options.update(monotonic_cst=known.monotonic_cst or None, periodic=known.periodic or None)
     if examples.task == "classification":

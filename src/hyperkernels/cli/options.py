@@ -146,6 +146,10 @@ class ModelFlags:
             help="Of a numeric target: 'auto', 'none', or such as '0,100' or '0,'.",
         ),
     ] = "auto"
+    effort: Annotated[
+        Literal["fast", "default", "best"],
+        Option("--effort", help="How much time to spend on a table of over 1,000 rows."),
+    ] = "default"
     memory_limit: MemoryLimit = DEFAULT_MEMORY_LIMIT
 
 

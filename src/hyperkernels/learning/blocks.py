@@ -34,7 +34,8 @@ def random_blocks(sample: Sample, budget: Budget) -> list[Sample]:
     schedule = Schedule.of(len(sample))
     if len(sample) <= schedule.block_rows:
         return [sample]
-    chosen = random_rows(sample, min(schedule.total_rows, budget.learning_rows), budget.random)
+    count = max(int(budget.effort.learning_rows * schedule.total_rows), schedule.block_rows)
+    chosen = random_rows(sample, min(count, budget.learning_rows), budget.random)
     return blocks_of(sample, by_class(sample.labels, chosen), schedule.block_rows, CLASS_RUN)
 
 

@@ -6,7 +6,7 @@ a random one, and the neighbours of a random row. With so many rows the kernel a
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from hyperkernels.runtime.arrays import Indices, Vector
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.solvers.budget import Budget
 
+_STEPS, _MORE_SERIES = 40, 2  # of the first round; and the series that the kernel gains
 # Neighbours are sought among this many rows, round this many rows at once for each series.
 _POOL_ROWS = 40_000
 _SEEDS = 4
@@ -42,20 +43,16 @@ _UNEXPLAINED_LOG_ODDS = 0.25  # in the kernel's units, for a quality that learns
 _MOST_UNEXPLAINED = 10.0  # the dispersion of counts has no limit
 
 
-@dataclass(frozen=True)
-class Effort:
-    """The rows of the two blocks, the series that are added, and the first round's steps.
+class Batches(NamedTuple):
+    """The rows of the two blocks of a step."""
 
-    At the same cost, fewer steps on more neighbours do better than more steps on fewer.
-    """
-
-    random_rows: int = 400
-    near_rows: int = 900
-    more_series: int = 2
-    steps: int = 40
+    random_rows: int
+    near_rows: int
 
 
-FULL_EFFORT = Effort()
+# At the same cost, fewer steps on more neighbours do better than more steps on fewer.
+USUAL_BATCHES = Batches(400, 900)
+LAPLACE_BATCHES = Batches(450, 450)  # whose evidence takes several factorisations
 
 
 def learn_from_all_rows(
@@ -63,16 +60,16 @@ def learn_from_all_rows(
     sample: Sample,
     coded: Callable[[Sample], Sample],
     budget: Budget,
-    effort: Effort = FULL_EFFORT,
+    sizes: Batches = USUAL_BATCHES,
     *,
     start: WarmStart | None = None,
 ) -> LearningState:
     """Go on from `learned`, unless it has seen every row. `coded` gives a block its targets."""
     only_text = not any(sample.rows.widths[:3])  # its few weights are known well enough
     schedule = Schedule.of(len(sample))
-    share = start.effort if start and start.kernel.more else schedule.adam_share
-    steps = int(share * effort.steps)
-    sizes, n_features = (effort.random_rows, effort.near_rows), learned.kernel.used_features.sum()
+    share = start.share_of_steps if start and start.kernel.more else schedule.adam_share
+    steps = int(share * budget.effort.batch_steps * _STEPS)
+    n_features = learned.kernel.used_features.sum()
     if not steps or only_text or affordable_steps(steps, sizes, n_features) < steps / 2:
         return learned
     random = budget.random
@@ -87,9 +84,9 @@ def learn_from_all_rows(
     unexplained = schedule.adam_share * (
         min(learned.noise, _MOST_UNEXPLAINED) or _UNEXPLAINED_LOG_ODDS
     )
-    prior = ExtendedPrior(learned.prior, learned.kernel.metric, unexplained, effort.more_series)
+    prior = ExtendedPrior(learned.prior, learned.kernel.metric, unexplained, _MORE_SERIES)
     cut, informative = len(learned.prior.start), _informative(sample)
-    near_rows = min(effort.near_rows, len(sample) // _LEAST_NEIGHBOURHOODS, budget.expert_rows)
+    near_rows = min(sizes.near_rows, len(sample) // _LEAST_NEIGHBOURHOODS, budget.expert_rows)
     neighbourhoods: list[Indices] = []
 
     def blocks_for(params: Vector) -> list[Sample]:
@@ -97,7 +94,7 @@ def learn_from_all_rows(
             for series in prior.kernel(params[: len(prior.start)]).all_series:
                 neighbourhoods.extend(_neighbourhoods(pool, series.metric, near_rows, random))
             random.shuffle(neighbourhoods)
-        anywhere = random_rows(pool, effort.random_rows, random)
+        anywhere = random_rows(pool, sizes.random_rows, random)
         return [coded(pool[rows]) for rows in (anywhere, neighbourhoods.pop())]
 
     def draw(params: Vector) -> Objective:

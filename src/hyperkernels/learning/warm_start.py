@@ -19,7 +19,7 @@ from hyperkernels.learning.schedule import Schedule
 from hyperkernels.runtime.arrays import Indices
 
 # A long table takes this share of the steps at least, and all once half of its rows are new.
-_LEAST_EFFORT = 1 / 3
+_LEAST_SHARE = 1 / 3
 # The optimism is measured again whenever the number of rows passes a power of this.
 _GROWTH = 1.5
 # A column of many levels gains a few with any new rows, which hardly change its weight.
@@ -30,11 +30,11 @@ _MOST_NEW_LEVELS = 0.1
 class WarmStart(Hyperparameters):
     """An earlier kernel on the present features.
 
-    `effort` is the share of a fresh fit's steps to take on a long table. Unless it
+    A long table takes this `share_of_steps` of a fresh fit's. Unless it
     `keeps_optimism`, the table has grown too much for the earlier measure of that to hold.
     """
 
-    effort: float
+    share_of_steps: float
     keeps_optimism: bool
 
 
@@ -57,7 +57,7 @@ class EarlierFit:
         places = np.array([before.get(key, -1) for key in _features(encoder)], np.intp)
         if not len(places) or (places < 0).any() or _gains_levels(self.encoder, encoder):
             return None
-        effort = np.clip(2 * abs(n_rows - self.n_rows) / n_rows, _LEAST_EFFORT, 1)
+        share = np.clip(2 * abs(n_rows - self.n_rows) / n_rows, _LEAST_SHARE, 1)
         kernel = _carried(learned.kernel, places, len(encoder.layout.numbers))
         # Unless Adam runs in full in both fits, L-BFGS must go on with the first series.
         layout, schedule = encoder.layout, Schedule.of(min(n_rows, self.n_rows))
@@ -66,7 +66,7 @@ class EarlierFit:
         before_size, size = (int(np.log(n) / np.log(_GROWTH)) for n in (self.n_rows, n_rows))
         keeps = before_size == size and not self.cross_fitted
         kept = replace(self.kept(learned, n_rows), kernel=kernel)
-        return WarmStart(**vars(kept), effort=float(effort), keeps_optimism=keeps)
+        return WarmStart(**vars(kept), share_of_steps=float(share), keeps_optimism=keeps)
 
     def kept(self, learned: Hyperparameters, n_rows: int) -> Hyperparameters:
         """One of the model's kernels as it is. It has not seen any rows that the table gained."""

@@ -7,12 +7,15 @@ import numpy as np
 from hyperkernels.data.rows import Rows
 from hyperkernels.encoding.training import Training
 from hyperkernels.model.embedding import WIDTH
+from hyperkernels.solvers.effort import EFFORTS, Effort
 
 MAX_EXACT_ROWS = 10_000
+# The most rows of an exact fit, and how many n × n matrices it holds at once.
+_FOR_ONE_SOLVE, _FOR_SEVERAL_SOLVES = (MAX_EXACT_ROWS, 1.2), (5000, 2.2)
 # Learning the kernel takes matrices of this size in any case.
 _ALWAYS_EXACT_ROWS = 1000
 # Of an expert. Time grows with the square of it, for every row of the table.
-_MAX_EXPERT_ROWS = 2000
+_MAX_EXPERT_ROWS, _ROWS_FOR_SEVERAL_SOLVES = 2000, 1400
 _MIN_EXPERT_ROWS = 250
 _MATRICES_PER_EXPERT = 4
 # What n rows can tell of a smooth function takes a few landmarks for each √(n / noise).
@@ -41,6 +44,7 @@ class Budget:
 
     memory_limit: int
     random: np.random.Generator
+    effort: Effort = EFFORTS["default"]
     n_outputs: int = 1
     most_expert_rows: int = _MAX_EXPERT_ROWS
 
@@ -51,19 +55,26 @@ class Budget:
         left = max(self.memory_limit - taken, self.memory_limit // 2)
         return replace(self, memory_limit=left, n_outputs=training.n_outputs)
 
-    def fits_exactly(self, n_rows: int, matrices: float) -> bool:
-        """Whether an exact fit that holds this many n × n matrices at once is allowed."""
-        affordable = n_rows <= MAX_EXACT_ROWS and n_rows <= self._most_rows(matrices)
+    def for_several_solves(self) -> "Budget":
+        """With smaller experts, since each takes several factorisations."""
+        return replace(self, most_expert_rows=_ROWS_FOR_SEVERAL_SOLVES)
+
+    def fits_exactly(self, n_rows: int, *, several: bool = False) -> bool:
+        """Whether an exact fit is allowed. One of `several` machines or Newton steps takes more."""
+        most, matrices = _FOR_SEVERAL_SOLVES if several else _FOR_ONE_SOLVE
+        affordable = n_rows <= min(self.effort.solved_rows * most, self._most_rows(matrices))
         return affordable or n_rows <= _ALWAYS_EXACT_ROWS
 
     @property
     def expert_rows(self) -> int:
         """How many rows an expert has."""
-        return min(self._affordable_expert_rows, self.most_expert_rows)
+        return min(
+            self._affordable_expert_rows, int(self.effort.solved_rows * self.most_expert_rows)
+        )
 
     def landmarks(self, n_rows: int, noise: float) -> int:
         """How many there are beside experts, which see the detail. `noise` is a share of 1."""
-        most = min(self._affordable_expert_rows, _MAX_EXPERT_ROWS) // 2
+        most = min(self._affordable_expert_rows, self.effort.solved_rows * _MAX_EXPERT_ROWS) // 2
         return int(min(most, _LANDMARKS_PER_ROOT * np.sqrt(n_rows / np.clip(noise, 1e-6, 1))))
 
     @property

@@ -31,7 +31,7 @@ from hyperkernels.tasks.selection import price_of
 from hyperkernels.tasks.stacking import Stacker
 
 # Embeddings come in pairs, so that a fold sees some of what averaging gains.
-_PAIR, _FOLDS = 2, 2
+_PAIR, _FEWEST_FOLDS = 2, 2
 _FOLD_SHARE, _MOST_FOLD_ROWS = 0.2, 5000
 # A trained pair is kept if it gains this many prices. Another is trained if it gains the second
 # number, or if the first fold has too few rows to calibrate by.
@@ -72,11 +72,12 @@ def stack_with_embedding(
 
     `loss` trains them, and they take the columns that `kernel` weighs most.
     """
-    steps = Schedule.of(len(sample)).embedding_steps
+    steps = int(budget.effort.embedding_steps * Schedule.of(len(sample)).embedding_steps)
     encoded = EncodedRows.of(sample.rows, layout, kernel, budget.embedded_levels) if steps else None
     if encoded is None:
         return base
     folds, members, own = _folds(base.holdout, len(sample), validates_all), [], base.scores.copy()
+    folds = folds if validates_all else folds[: budget.effort.embedding_folds]
     # New rows repeat old ones as these do, and the kernel then recalls their targets.
     others = base.scores.copy()
     others[base.repeated] = base.function(base.validation.rows[base.repeated])
@@ -135,15 +136,14 @@ def _folds(holdout: Holdout, n_rows: int, validates_all: bool) -> list[tuple[Ind
     places = np.arange(len(holdout.rows))
     if holdout.folds is None:
         size = _FOLD_SHARE * n_rows if validates_all else min(_FOLD_SHARE * n_rows, _MOST_FOLD_ROWS)
-        count = max(round(len(places) / size), _FOLDS)
+        count = max(round(len(places) / size), _FEWEST_FOLDS)
         folds = [(places[k::count], holdout.rows[k::count]) for k in range(count)]
     else:
         folds = [
             (places[holdout.folds[holdout.rows] == k], np.flatnonzero(holdout.folds == k))
             for k in range(N_FOLDS)
         ]
-    folds = [(own, unused) for own, unused in folds if len(own) and len(unused) < n_rows]
-    return folds if validates_all else folds[:_FOLDS]
+    return [(own, unused) for own, unused in folds if len(own) and len(unused) < n_rows]
 
 
 def _as_it_is(function: Predictor) -> Predictor:

@@ -10,10 +10,12 @@ from sklearn.utils import Tags, check_random_state
 
 from hyperkernels.estimators.persistence import SaveMixin
 from hyperkernels.runtime.memory import parse_size
+from hyperkernels.runtime.options import check_choice
 from hyperkernels.runtime.progress import showing_progress
 from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.solvers.budget import Budget
+from hyperkernels.solvers.effort import EFFORTS
 from hyperkernels.tables.header import Selection
 
 
@@ -50,6 +52,7 @@ class TabularEstimator(SaveMixin, BaseEstimator):
 
 
 def budget_of(estimator: TabularEstimator) -> Budget:
-    """Its memory, and a generator that is seeded from its `random_state`."""
+    """Its memory and effort, and a generator that is seeded from its `random_state`."""
     seed = check_random_state(estimator.random_state).randint(2**31 - 1)
-    return Budget(parse_size(estimator.memory_limit), np.random.default_rng(seed))
+    check_choice("effort", effort := getattr(estimator, "effort", "default"), tuple(EFFORTS))
+    return Budget(parse_size(estimator.memory_limit), np.random.default_rng(seed), EFFORTS[effort])

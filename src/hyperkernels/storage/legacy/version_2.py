@@ -33,7 +33,7 @@ def _with_no_tiny_values(fields: Fields) -> Fields:
     return fields | dict.fromkeys(["tiny", "tiny_share"], np.zeros(len(fields["low"])))
 
 
-_NO_CONSTRAINTS = {"monotonic_cst": None, "periodic": None}
+_NEW_OPTIONS = {"monotonic_cst": None, "periodic": None, "effort": "default"}
 _NOT_CROSS_FITTED = {"unknowns": None, "tempering": 0.0, "cross_fitted": False}
 
 MIGRATION = Migration(
@@ -46,10 +46,10 @@ MIGRATION = Migration(
     },
     renamed_fields={"Reference": {"kept_bytes": "cache_bytes"}},
     added_fields={
-        "HyperkernelClassifier": _NO_CONSTRAINTS,
+        "HyperkernelClassifier": _NEW_OPTIONS,
         "HyperkernelRegressor": {"_constants": {}, "_hits": None, "_unfinished": None}
         | {"exposure": None, "noise_std": None}
-        | _NO_CONSTRAINTS,
+        | _NEW_OPTIONS,
         "HeldOut": {"sides": None, "exposures": None},
         "Novelty": {"few_rows": None},
         "UntiltedRegression": {

@@ -23,7 +23,7 @@ from hyperkernels.learning.default_kernel import (
 )
 from hyperkernels.learning.hyperparameters import Hyperparameters
 from hyperkernels.learning.judging import finish_learning, is_wide, optimism_of_evidence
-from hyperkernels.learning.long_kernel import Effort, learn_from_all_rows
+from hyperkernels.learning.long_kernel import LAPLACE_BATCHES, learn_from_all_rows
 from hyperkernels.learning.qualities.base import Quality
 from hyperkernels.learning.qualities.logistic import LogisticEvidence
 from hyperkernels.learning.schedule import MAX_BLOCK_ROWS, Schedule
@@ -40,7 +40,6 @@ _LOGISTIC_STEPS = 20
 _LOGISTIC_TOLERANCE = 0.1
 # It learns no noise, so a heavier row than this many typical ones would bend it round its label.
 _HEAVIEST = 10.0
-_LOGISTIC_EFFORT = Effort(random_rows=450, near_rows=450, steps=40)
 
 
 def learn_kernels(
@@ -109,7 +108,7 @@ def _learn_logistic_kernel(
     else:
         optimism = optimism_of_evidence(learned, blocks) * sum(map(len, blocks)) / len(sample)
     learned = learn_from_all_rows(
-        learned, sample, lambda block: block, budget, _LOGISTIC_EFFORT, start=start
+        learned, sample, lambda block: block, budget, LAPLACE_BATCHES, start=start
     )
     return replace(learned, optimism=optimism)
 

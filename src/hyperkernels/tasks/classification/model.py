@@ -31,7 +31,6 @@ from hyperkernels.tasks.monotone import made_monotone
 from hyperkernels.tasks.selection import Option, select
 from hyperkernels.tasks.stacking import LabelStacker
 
-_EXPERT_ROWS = 1400  # fewer than in regression, since each takes several factorisations
 # The prior variance of the logarithm of what tempering takes from the weight of a class.
 _TOTAL_VARIANCE = 0.02
 
@@ -92,7 +91,7 @@ def _with_kernels(
         certain = HeldOut.of_logits(np.zeros((len(sample), 1)), sample)
         blend = Blend(np.zeros(1), None, (), 1.0, ClassPairs.everyone(1))
         return Classification(kernels[0].kernel, present, blend, {}, certain)
-    budget = replace(budget, most_expert_rows=_EXPERT_ROWS)
+    budget = budget.for_several_solves()
     model = _fitted(training, kernels, budget)
     if training.group is None:
         return model

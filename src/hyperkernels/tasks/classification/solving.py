@@ -40,8 +40,6 @@ from hyperkernels.tasks.selection import LONG_FIT_COST, Option, select
 from hyperkernels.tasks.stacked_fit import StackedFit, fit_exactly, fit_in_parts
 from hyperkernels.tasks.stacking import HeldOutScores, LabelStacker
 
-_MATRICES = 2.2
-_MOST_EXACT_ROWS = 5000  # fewer than in regression, since there are several machines
 # All Gaussians are fitted up to these numbers of rows and pairs; then as many as cost the same.
 _ALL_FITTED_ROWS, _ALL_FITTED_PAIRS = 1300, 325
 _FEWEST_FITTED = 3
@@ -75,8 +73,7 @@ class MachineFitter:
     ) -> None:
         self.training, self.budget = training, budget
         self.sample = _with_lone_rows_left_in(training.as_sample())
-        short = training.is_whole and len(self.sample) <= _MOST_EXACT_ROWS
-        self.is_exact = short and budget.fits_exactly(len(self.sample), _MATRICES)
+        self.is_exact = training.is_whole and budget.fits_exactly(len(self.sample), several=True)
         self.learned, self.kernels = kernels, [each.kernel for each in kernels]
         self._weighted = partial(with_tempered_weights, kernels[0].tempering)
         of_squares, self.optimism = (0.0 if each.folds else each.optimism for each in kernels)

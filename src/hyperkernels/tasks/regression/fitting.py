@@ -45,8 +45,6 @@ from hyperkernels.tasks.regression.uncertainty import MOST_VALIDATION_ROWS
 from hyperkernels.tasks.stacked_fit import StackedFit, fit_exactly, fit_in_parts
 from hyperkernels.tasks.stacking import NumberStacker
 
-_MATRICES = 1.2
-
 
 @dataclass(frozen=True, eq=False)
 class TransformsAndKernel:
@@ -188,7 +186,7 @@ def _fit_ridge(
     """Ridge regression of the transformed targets: exact, if that fits."""
     learned, n_validation = kernel.learned, min(MOST_VALIDATION_ROWS, budget.validation_rows)
     machine = Machine(learned.kernel, GAUSSIAN, learned.noise)
-    if not (training.is_whole and budget.fits_exactly(len(training.rows), _MATRICES)):
+    if not (training.is_whole and budget.fits_exactly(len(training.rows))):
         # The uncertainty takes about as much room as the experts' coefficients.
         in_parts = fit_in_parts(
             training,

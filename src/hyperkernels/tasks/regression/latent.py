@@ -16,7 +16,7 @@ from hyperkernels.learning.default_kernel import LearningState, learn_kernel
 from hyperkernels.learning.embedding.training import Loss
 from hyperkernels.learning.hyperparameters import Hyperparameters
 from hyperkernels.learning.judging import held_out_losses, is_wide
-from hyperkernels.learning.long_kernel import Effort, learn_from_all_rows
+from hyperkernels.learning.long_kernel import LAPLACE_BATCHES, learn_from_all_rows
 from hyperkernels.learning.qualities.base import Quality
 from hyperkernels.learning.qualities.likelihood import Family, LikelihoodEvidence
 from hyperkernels.learning.warm_start import WarmStart
@@ -34,9 +34,6 @@ from hyperkernels.tasks.regression.uncertainty import MOST_VALIDATION_ROWS, MULT
 from hyperkernels.tasks.stacked_fit import fit_exactly, fit_in_parts
 from hyperkernels.tasks.stacking import LikelihoodStacker
 
-# Each Newton step is a factorisation, so the blocks and the exact fits are smaller than usual.
-_EFFORT = Effort(random_rows=450, near_rows=450, steps=40)
-_MATRICES, _MOST_EXACT_ROWS, _EXPERT_ROWS = 2.2, 5000, 1400
 _TOLERANCE = 0.03
 # The noise does not adapt to weights, so a heavier row than this many would bend the kernel.
 _HEAVIEST = 10.0
@@ -95,7 +92,9 @@ class LatentProblem:
         seen, unseen = held_out_losses(first, halved(list(map(self.coded, blocks))))
         optimism = start.optimism if start and start.kernel.more else 0.0
         optimism = optimism or N_FOLDS * max(unseen - seen, 0.0) / len(sample)
-        learned = learn_from_all_rows(first, sample, self.coded, budget, _EFFORT, start=start)
+        learned = learn_from_all_rows(
+            first, sample, self.coded, budget, LAPLACE_BATCHES, start=start
+        )
         return replace(learned, optimism=optimism)
 
     def fit(self, training: Training, learned: Hyperparameters, budget: Budget) -> Validated:
@@ -103,15 +102,14 @@ class LatentProblem:
         machine, sample = self.machine(learned), training.as_sample()
         layout, likelihood = training.encoder.layout, machine.likelihood
         stacker_of = partial(LikelihoodStacker, likelihood)
-        is_short = training.is_whole and len(sample) <= _MOST_EXACT_ROWS
-        if is_short and budget.fits_exactly(len(sample), _MATRICES):
+        if training.is_whole and budget.fits_exactly(len(sample), several=True):
             source, unjudged = Source(sample, self.coded), replace(learned, optimism=0.0, folds=())
             found = fit_exactly(machine, source, Holdout.of(sample), unjudged)
             for rows, own in learned.folds:
                 fold = ExactSolver().fit(self.machine(own), source, Holdout.of(sample, rows))
                 found.held_out[rows] = fold.held_out
         else:
-            budget = replace(budget, most_expert_rows=_EXPERT_ROWS)
+            budget = budget.for_several_solves()
             metric = learned.kernel.local_metric(training.rows)
             found = fit_in_parts(training, machine, self.coded, stacker_of, metric, budget)
         scores = stacker_of(found.validation).with_optimism(found.held_out, learned.optimism)
