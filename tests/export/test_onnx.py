@@ -64,6 +64,8 @@ def feed_of(x, session):
         if each.name.endswith("_utc_offset"):
             local, instant = column.dt.tz_localize(None), column.dt.tz_convert(None)
             cells = (local - instant).dt.total_seconds().to_numpy()
+        elif each.type == "tensor(double)" and column.dtype.kind != "M":
+            cells = column.to_numpy(np.float64)
         elif each.type == "tensor(double)":
             cells = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds().to_numpy()
         elif each.type == "tensor(string)":
@@ -118,6 +120,31 @@ def test_an_array_with_several_targets(tmp_path):
     quantiles, means = exported(small, named, tmp_path / "m.onnx", quantiles=0.2)[1]
     assert_allclose(means, small.predict(x), rtol=0, atol=1e-4)
     assert_allclose(quantiles, small.predict_quantiles(x, [0.2]), rtol=0, atol=1e-4)
+
+
+def test_spaces_round_a_level_and_digits_for_truths_are_read_as_in_python(tmp_path):
+    levels = ["red ", " dark  blue", "dark", None]
+    x = pd.DataFrame({"colour": levels * 20, "open": np.arange(80) % 3 == 0, "zip": X["zip"][:80]})
+    y = np.arange(80) % 4 + x["open"] + x["zip"].astype(int) / 50
+    small = HyperkernelRegressor().fit(x, y).compact(x, verbose=False)
+    colours = [*levels, "red", "dark blue   ", "dark blue sky", "  "]
+    new = pd.DataFrame({"colour": colours, "open": [1, 0] * 4, "zip": [" 00150 ", "00101"] * 4})
+    (means,) = exported(small, new, tmp_path / "m.onnx")[1]
+    assert_allclose(means[:, 0], small.predict(new), atol=1e-4)
+
+
+@pytest.mark.parametrize(("offset", "kind"), [(1e6, "float"), (1.7e8, "double")])
+def test_numbers_that_floats_would_merge_go_in_as_doubles(offset, kind, tmp_path):
+    x = pd.DataFrame({"reading": offset + np.random.default_rng(0).integers(0, 200, 80)})
+    small = HyperkernelRegressor().fit(x, np.sin(x["reading"] / 30)).compact(x, verbose=False)
+    session, (means,) = exported(small, x, tmp_path / "m.onnx")
+    assert session.get_inputs()[0].type == f"tensor({kind})"
+    assert_allclose(means[:, 0], small.predict(x), atol=1e-4)
+
+
+def test_a_model_file_is_not_saved_under_the_name_of_a_graph(regressor, tmp_path):
+    with pytest.raises(InputError, match="use to_onnx"):
+        regressor.save(tmp_path / "m.onnx")
 
 
 def test_text_is_refused_by_its_name(tmp_path):

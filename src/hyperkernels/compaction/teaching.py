@@ -15,7 +15,7 @@ from hyperkernels.compaction.redaction import Redaction
 from hyperkernels.compaction.terms import monotone_terms
 from hyperkernels.data.rows import UNSEEN_LEVEL, Rows
 from hyperkernels.data.vectors import N_BUCKETS
-from hyperkernels.model.compact.model import CompactModel
+from hyperkernels.model.compact.model import IN_GROUPS, CompactModel
 from hyperkernels.model.model import ClassificationModel, SupervisedModel
 from hyperkernels.model.recall import row_keys
 from hyperkernels.model.regression.counts import CountRegression
@@ -38,8 +38,8 @@ def compact_model(
     encoder, training, random = teacher.encoder, teacher.neighbours.rows, budget.random
     room = _SHARE_OF_MEMORY * budget.memory_limit / max(training.row_bytes, 1)
     chosen = random.permutation(len(table))[: int(np.clip(room, *_SEED_LIMITS))]
-    given = _ungrouped(teacher, encoder.assemble(teacher.reader.values(table), chosen, new=True))
-    seeds, n_held = _seeds(given, _ungrouped(teacher, training[: _SEED_LIMITS[1]]))
+    given = encoder.assemble(teacher.reader.values(table), chosen, new=True)
+    seeds, n_held = _seeds(*(_ungrouped(teacher, x) for x in (given, training[: _SEED_LIMITS[1]])))
     slots = Slots(encoder)
     counts = row_counts(cells := slots.decode(training), teacher.neighbours.weights)
     redaction, common = Redaction(teacher, slots, cells, counts), training[counts >= FEWEST_ROWS]
@@ -57,10 +57,13 @@ def compact_model(
         id_names=teacher.id_names,
         agreement={},
     )
-    held = given[:n_held]
-    redacted = replace(redaction.encode(slots.decode(held)), auxiliary=held.auxiliary)
-    answers = teacher.outputs(held), model.outputs(redacted)
-    return replace(model, agreement={"rows": n_held, **lessons.agreement(*answers)})
+    held = _ungrouped(teacher, given[:n_held])
+    own = model.outputs(replace(redaction.encode(slots.decode(held)), auxiliary=held.auxiliary))
+    agreement = {"rows": n_held, **lessons.agreement(teacher.outputs(held), own)}
+    if encoder.layout.group is not None:
+        in_groups = lessons.agreement(teacher.outputs(given[:n_held]), own)
+        agreement |= {name + IN_GROUPS: value for name, value in in_groups.items()}
+    return replace(model, agreement=agreement)
 
 
 def _lessons(teacher: SupervisedModel, common: Rows, found_bounds: bool) -> Lessons:

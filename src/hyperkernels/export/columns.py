@@ -19,6 +19,8 @@ from hyperkernels.tables.missing_codes import is_unmistakable
 from hyperkernels.tables.notation.column import Notation
 
 _INPUT_TYPES = {"number": np.float32, "vector": np.float32, "date": np.float64, "category": object}
+_COARSEST_SPACING = 0.01  # of neighbouring floats, in standard deviations of their column
+_NO_WORD = "\x03"  # stands for the words after a cell's last
 # A graph cannot match the digits of a number, so it lists the usual codes for a missing value.
 _USUAL_CODES = [
     sign * size
@@ -55,7 +57,7 @@ def read_columns(graph: Graph, encoder: Encoder) -> Features:
     found = None
     for j, column in enumerate(encoder.columns):
         feature, notation = used.get(j, (None, Notation()))
-        dtype = np.float64 if notation.origin else _INPUT_TYPES[column.read_as]
+        dtype = np.float64 if _needs_doubles(feature, notation) else _INPUT_TYPES[column.read_as]
         cells = graph.input(str(column.name), dtype, notation.width or 1)
         found = found or Features(cells)
         if j == encoder.auxiliary:
@@ -64,6 +66,14 @@ def read_columns(graph: Graph, encoder: Encoder) -> Features:
             _add_column(found, column, feature, notation, cells)
     assert found is not None
     return found
+
+
+def _needs_doubles(feature: ColumnEncoder | None, notation: Notation) -> bool:
+    """Whether a column's numbers are so close, for their size, that floats would merge them."""
+    if not isinstance(feature, NumericEncoder):
+        return bool(notation.origin)
+    spacing = abs(feature.centre) * float(np.finfo(np.float32).eps)
+    return bool(notation.origin or spacing > _COARSEST_SPACING * feature.deviation > 0)
 
 
 def _add_column(
@@ -136,14 +146,28 @@ def _share_of_month(seconds: Tensor) -> Tensor:
 
 
 def _level_code(encoder: CategoryEncoder, cells: Tensor) -> Tensor:
-    """The graph knows each level in the spellings that programs commonly give it."""
-    spellings = dict.fromkeys(
+    """The graph knows each level in the spellings that programs commonly give it.
+
+    It compares words, since a level is the same however many spaces stand round them.
+    """
+    spellings = [
         each
-        for name in ["", *encoder.names]
+        for name in ["", "0", "1", *encoder.names]
         for each in (name, name.lower(), name.upper(), name.title(), f"{name}.0")
-    )
-    codes = [max(encoder.code(each), UNSEEN_LEVEL) for each in spellings]
-    return _look_up(cells, codes, UNSEEN_LEVEL, keys_strings=list(spellings))
+    ]
+    count = max(len(each.split()) for each in spellings) + 1
+    keys = (" ".join([*each.split(), *[_NO_WORD] * count][:count]) for each in spellings)
+    known = (max(encoder.code(each), UNSEEN_LEVEL) for each in spellings)
+    codes = dict(zip(keys, known, strict=True))
+    key, *others = _first_words(cells, count)
+    for word in others:
+        key = key.apply("StringConcat", " ").apply("StringConcat", word)
+    return _look_up(key, list(codes.values()), UNSEEN_LEVEL, keys_strings=list(codes))
+
+
+def _first_words(cells: Tensor, count: int) -> list[Tensor]:
+    words = cells.apply("StringConcat", f" {_NO_WORD}" * count).apply("StringSplit", maxsplit=count)
+    return [words.apply("Gather", cells.graph.constant(k, np.int64), axis=2) for k in range(count)]
 
 
 def _look_up(cells: Tensor, values: list[int], default: int, **keys: object) -> Tensor:
@@ -162,10 +186,10 @@ def _code_number(cells: Tensor, codes: Tensor) -> Tensor:
     """As `DigitCodeEncoder` has it: 1.10 is 10,010. Other texts, and long new codes, are NaN."""
 
     def matches(pattern: str) -> Tensor:
-        return cells.test("RegexFullMatch", pattern=pattern)
+        return cells.test("RegexFullMatch", pattern=f" *{pattern} *")
 
     is_other = matches(r"\d{1,18}(\.\d{1,4})?").apply("Not")
-    value = cells.replaced(is_other, "0").cast(np.float64)
+    value = _first_words(cells, 1)[0].replaced(is_other, "0").cast(np.float64)
     whole = value.floor()
     for digits in range(1, 5):
         fraction = ((value - whole) * 10**digits).apply("Round")

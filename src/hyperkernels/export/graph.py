@@ -119,7 +119,7 @@ class Graph:
         self, operator: str, operands: Sequence[Tensor], dtype: DTypeLike, **attributes: Any
     ) -> Tensor:
         """The operator's first output."""
-        made = [self._new(dtype) for _ in range(2 if operator == "TopK" else 1)]
+        made = [self._new(dtype) for _ in range(2 if operator in ("TopK", "StringSplit") else 1)]
         names = [each.name for each in operands], [each.name for each in made]
         self._nodes.append(self._helper.make_node(operator, *names, **attributes))
         return made[0]

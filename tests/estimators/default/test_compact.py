@@ -289,3 +289,15 @@ def test_what_needs_the_rows_says_so(regressors, ask):
 def test_a_detector_is_refused():
     with pytest.raises(InputError, match="classifier or a regressor"):
         HyperkernelDetector().fit(X[:30]).compact(X)
+
+
+def test_the_agreement_shows_what_known_groups_lose(capsys):
+    random, groups = np.random.default_rng(0), np.arange(150) % 10
+    x = pd.DataFrame({"a": random.normal(size=150), "site": [f"G{k}" for k in groups]})
+    y = x["a"] + 3 * random.normal(size=10)[groups] + 0.1 * random.normal(size=150)
+    full = HyperkernelRegressor(group="site").fit(x, y)
+    small = full.compact(x)
+    lost = np.sqrt(np.mean((small.predict(x) - full.predict(x)) ** 2)) / y.std()
+    assert small.agreement_["difference"] < 0.05
+    assert small.agreement_["difference_in_groups"] == pytest.approx(lost, rel=0.5)
+    assert f"{small.agreement_['difference_in_groups']:.1%}" in capsys.readouterr().err

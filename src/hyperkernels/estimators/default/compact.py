@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Generic, NoReturn, TypeVar
 
 import numpy as np
@@ -65,6 +66,18 @@ class CompactEstimator(TabularEstimator, Generic[SomeModel]):
     explain = _refusing("explain")
     similar_rows = _refusing("similar_rows")
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to `path`, atomically. `hyperkernels.load` reads it back.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The model file. One that exists is replaced. For an ONNX file, use `to_onnx`.
+        """
+        if Path(path).suffix.lower() == ".onnx":
+            raise InputError("save writes a model file, and no ONNX graph; use to_onnx for that")
+        super().save(path)
+
     @property
     def agreement_(self) -> dict[str, float]:
         """How close its answers came to the full model's, on rows that it was not taught with."""
@@ -105,7 +118,8 @@ class CompactRegressor(RegressorMixin, CompactEstimator[CompactRegression]):
     ----------
     agreement_ : dict
         On so many "rows", the root mean square "difference" from the full model's means, in
-        standard deviations of the target. Of several targets, it is the largest.
+        standard deviations of the target. Of several targets, it is the largest. That is for new
+        groups, and "difference_in_groups" is for the rows' own, if the full model has groups.
     bounds_, columns_, feature_importances_, n_features_in_, feature_names_in_
         As in the full model.
     """
@@ -264,7 +278,8 @@ class CompactClassifier(ClassifierMixin, CompactEstimator[CompactClassification]
     ----------
     agreement_ : dict
         Of so many "rows", the share that got the "same_class" as from the full model, and the mean
-        of each row's largest "probability_difference".
+        of each row's largest "probability_difference". Those are for new groups, and the same
+        names with "_in_groups" are for the rows' own, if the full model has groups.
     classes_, columns_, feature_importances_, n_features_in_, feature_names_in_
         As in the full model.
     """

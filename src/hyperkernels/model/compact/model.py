@@ -22,6 +22,9 @@ from hyperkernels.storage.registry import storable
 from hyperkernels.tables.files.source import counted
 from hyperkernels.tables.table import Table
 
+# Ends the name of a figure of agreement for which the full model knew each row's group.
+IN_GROUPS = "_in_groups"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CompactModel(ABC):
@@ -56,10 +59,16 @@ class CompactModel(ABC):
 
     def agreement_in_words(self) -> str:
         rows = counted(int(self.agreement["rows"]), "row")
-        return f"On {rows} that it was not taught with, the compact model {self._agreement()}."
+        words = f"On {rows} that it was not taught with, the compact model {self._agreement()}"
+        if not any(name.endswith(IN_GROUPS) for name in self.agreement):
+            return f"{words}."
+        return (
+            f"{words}, if their groups are new. It holds no group, so for their own groups it "
+            f"{self._agreement(IN_GROUPS)}."
+        )
 
     @abstractmethod
-    def _agreement(self) -> str: ...
+    def _agreement(self, suffix: str = "") -> str: ...
 
     def answer(self, table: Table, function: RowFunction, *, width: int = 1) -> NDArray[Any]:
         with gathering_remarks(), threads_for(len(table)):
@@ -126,8 +135,8 @@ class CompactRegression(CompactModel):
         found = self.answer(table, lambda rows: self.distribution(rows, ndtri(levels)), width=width)
         return found[..., 0], found[..., 1:]
 
-    def _agreement(self) -> str:
-        difference = self.agreement["difference"]
+    def _agreement(self, suffix: str = "") -> str:
+        difference = self.agreement[f"difference{suffix}"]
         return f"differs from the full one by {difference:.1%} of the target's standard deviation"
 
 
@@ -155,8 +164,9 @@ class CompactClassification(CompactModel):
     def labels(self, rows: Rows) -> NDArray[Any]:
         return self.classes[self.logits(rows).argmax(axis=1)]
 
-    def _agreement(self) -> str:
-        same, difference = self.agreement["same_class"], self.agreement["probability_difference"]
+    def _agreement(self, suffix: str = "") -> str:
+        same = self.agreement[f"same_class{suffix}"]
+        difference = self.agreement[f"probability_difference{suffix}"]
         return (
             f"predicts the full one's class for {same:.1%}, and their probabilities differ by "
             f"{difference:.3f} on average"
