@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 
 from hyperkernels.data.rows import UNSEEN_LEVEL, Layout, Rows
 from hyperkernels.learning.embedding.inputs import EncodedRows
-from hyperkernels.learning.embedding.network import N_LAYERS, Network
+from hyperkernels.learning.embedding.layers import N_LAYERS
+from hyperkernels.learning.embedding.network import Network
 from hyperkernels.learning.embedding.optimiser import AdamW
 from hyperkernels.learning.prior import DefaultPrior
 
@@ -42,7 +43,7 @@ def backpropagated(network, masks):
 
 @pytest.mark.parametrize("part", ["scales", "of_dense", "layers", "head", "of_levels"])
 def test_the_gradient_is_the_slope_of_the_loss(part):
-    network, masks = network_of(), 2.0 * RANDOM.integers(2, size=(N_LAYERS, N, WIDTH))
+    network, masks = network_of(), 2.0 * RANDOM.integers(2, size=(N, N_LAYERS, WIDTH))
     _, levels, by_summed = backpropagated(network, masks)
     if part == "of_levels":
         weights, gradient = network.of_levels, np.zeros_like(network.of_levels)
@@ -61,13 +62,13 @@ def test_the_gradient_is_the_slope_of_the_loss(part):
 def test_the_stored_embedding_is_the_network_without_dropout():
     network = network_of()
     answers = network.embedding(network.flat, network.of_levels)(ROWS)
-    loss = backpropagated(network, np.ones((N_LAYERS, N, WIDTH)))[0]
+    loss = backpropagated(network, np.ones((N, N_LAYERS, WIDTH)))[0]
     assert np.sum((answers - TARGETS) ** 2) / 2 == pytest.approx(loss)
 
 
 def test_adams_first_step_moves_each_weight_against_its_gradient():
     network = network_of(np.float32)
-    _, levels, by_summed = backpropagated(network, np.ones((N_LAYERS, N, WIDTH), np.float32))
+    _, levels, by_summed = backpropagated(network, np.ones((N, N_LAYERS, WIDTH), np.float32))
     head, vectors = network.weights.head.copy(), network.of_levels.copy()
     AdamW(network).step(1e-3, levels, by_summed)
     expected = -1e-3 * np.sign(network.split(network.gradient).head)

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from hyperkernels.data.rows import RANK_RANGE, Rows
 from hyperkernels.runtime.arrays import Indices, Matrix
+from hyperkernels.runtime.compiled import compiled
 from hyperkernels.runtime.threads import parallel_map, slices
 from hyperkernels.storage.registry import storable
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 
-WIDTH = 128  # of a new embedding
+WIDTH = 64  # of a new embedding; twice as wide is no more accurate beside a kernel
 _ROWS_AT_ONCE = 256
 
 
@@ -45,11 +46,14 @@ class Inputs:
 
     def dense(self, numbers: Floats, ranks: Floats) -> Floats:
         """From those of some rows, in their precision. The last column is 1."""
-        found, p = np.empty((len(numbers), self.width), numbers.dtype), len(self.numbers)
-        found[:, :p] = numbers / np.sqrt(1 + (numbers / self.limit) ** 2)
-        middles = np.arange(self.n_ramps, dtype=ranks.dtype) + 0.5
-        ramps = ranks[:, :, None] * (self.n_ramps / RANK_RANGE) - middles
-        found[:, p:-1], found[:, -1] = ramps.clip(-0.5, 0.5).reshape(len(ranks), -1), 1
+        found = np.empty((len(numbers), self.width), numbers.dtype)
+        _fill_dense(
+            found,
+            np.ascontiguousarray(numbers),
+            np.ascontiguousarray(ranks),
+            self.n_ramps,
+            self.limit,
+        )
         return found
 
     def levels(self, codes: NDArray[np.int32]) -> Indices:
@@ -90,6 +94,21 @@ class Embedding:
     @cached_property
     def _in_double(self) -> list[Matrix]:
         return [each.astype(np.float64) for each in (self.of_dense, *self.layers, self.head)]
+
+
+@compiled
+def _fill_dense(found: Floats, numbers: Matrix, ranks: Matrix, n_ramps: int, limit: float) -> None:
+    for i in range(len(found)):
+        for j in range(numbers.shape[1]):
+            found[i, j] = numbers[i, j] / np.sqrt(1 + (numbers[i, j] / limit) ** 2)
+        for j in range(ranks.shape[1]):
+            ramps, place = (
+                found[i, numbers.shape[1] + j * n_ramps :],
+                ranks[i, j] * (n_ramps / RANK_RANGE),
+            )
+            for k in range(n_ramps):
+                ramps[k] = min(max(place - (k + 0.5), -0.5), 0.5)
+        found[i, -1] = 1
 
 
 def silu(x: Floats) -> Floats:

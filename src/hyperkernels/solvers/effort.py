@@ -18,13 +18,11 @@ class Effort:
     batch_steps: float = 1.0
     solved_rows: float = 1.0
     embedding_steps: float = 1.0
-    embedding_folds: int = 2
+    embedding_folds: int = 1
 
 
 EFFORTS = {
-    "fast": Effort(
-        learning_rows=0.4, batch_steps=0.2, solved_rows=0.3, embedding_steps=0.25, embedding_folds=1
-    ),
+    "fast": Effort(learning_rows=0.4, batch_steps=0.2, solved_rows=0.3, embedding_steps=0.25),
     "default": Effort(),
     "best": Effort(batch_steps=3.0, embedding_steps=2.0, embedding_folds=5),
 }

@@ -2,8 +2,8 @@
 
 The default kernel has a few weights for each column, however long the table is. An embedding has a
 capacity that grows with the rows. But it sees the targets, so it is judged only on rows that it
-never saw: a pair is trained without one fold of the validation rows. If it gains there, another
-pair is trained without a second fold, and all are averaged.
+never saw: a pair is trained without one fold of the validation rows. If it gains there, and the
+effort allows, further pairs are trained without other folds, and all are averaged.
 """
 
 from collections.abc import Callable
@@ -33,9 +33,9 @@ from hyperkernels.tasks.stacking import Stacker
 # Embeddings come in pairs, so that a fold sees some of what averaging gains.
 _PAIR, _FEWEST_FOLDS = 2, 2
 _FOLD_SHARE, _MOST_FOLD_ROWS = 0.2, 5000
-# A trained pair is kept if it gains this many prices. Another is trained if it gains the second
-# number, or if the first fold has too few rows to calibrate by.
-_GAIN_TO_KEEP, _GAIN_TO_GO_ON, _ENOUGH_ROWS = 0.3, 3.0, 1000
+# Embeddings are kept, and more are trained, if they gain this many prices.
+_GAIN_TO_KEEP = 0.3
+_ENOUGH_ROWS = 1000  # to calibrate by; a shorter fold is followed by a second at any effort
 # An embedding stops at the step that suits its fold best, which lowers that fold's loss by this.
 _STOPPING_NATS = 0.5
 _TRIED_SHARES = (0.15, 0.4, 0.7, 1.0)
@@ -77,7 +77,9 @@ def stack_with_embedding(
     if encoded is None:
         return base
     folds, members, own = _folds(base.holdout, len(sample), validates_all), [], base.scores.copy()
-    folds = folds if validates_all else folds[: budget.effort.embedding_folds]
+    is_short = any(len(places) < _ENOUGH_ROWS for places, _ in folds[:1])
+    n_folds = max(budget.effort.embedding_folds, _FEWEST_FOLDS if is_short else 1)
+    folds = folds if validates_all else folds[:n_folds]
     # New rows repeat old ones as these do, and the kernel then recalls their targets.
     others = base.scores.copy()
     others[base.repeated] = base.function(base.validation.rows[base.repeated])
@@ -110,8 +112,7 @@ def stack_with_embedding(
         covered = np.union1d(covered, places)
         stacker = stacker_of(base.validation[covered])
         share, gain = _best_share(stacker, others[covered].T, own[covered].T, len(members))
-        enough = _GAIN_TO_GO_ON if len(covered) >= _ENOUGH_ROWS else _GAIN_TO_KEEP
-        if gain < enough and not validates_all:
+        if gain < _GAIN_TO_KEEP and not validates_all:
             break
     if gain < _GAIN_TO_KEEP:
         return base

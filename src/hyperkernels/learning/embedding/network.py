@@ -1,16 +1,15 @@
 """The weights of an embedding in training, and their gradients by backpropagation."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from hyperkernels.learning.embedding.layers import N_LAYERS, backpropagate_layers
 from hyperkernels.model.embedding import Embedding, Floats, Inputs
 from hyperkernels.runtime.arrays import Indices
 from hyperkernels.runtime.compiled import compiled
-
-N_LAYERS = 2
 
 
 class Weights(NamedTuple):
@@ -77,12 +76,12 @@ class Network:
     ) -> Floats:
         """Fill `gradient` for one batch, and return that of each row's first sum.
 
-        `masks` multiply the inputs of the layers, for dropout. `by_outputs` gives the gradient of
+        `masks` are those of `backpropagate_layers`, for dropout. `by_outputs` gives the gradient of
         the loss from the outputs.
         """
         (scales, of_dense, layers, head), by = self.weights, self._by_weights
         dense_scales, code_scales = scales[self._of_dense], scales[self._of_codes]
-        summed = (dense * dense_scales) @ of_dense
+        summed = dense @ (dense_scales[:, None] * of_dense)
         _add_levels(summed, self.of_levels, levels, code_scales)
         by_summed = backpropagate_layers(
             summed, layers, head, by.layers, by.head, by_outputs, masks
@@ -97,54 +96,6 @@ class Network:
     @property
     def code_scales(self) -> Floats:
         return self.weights.scales[self._of_codes]
-
-
-def backpropagate_layers(
-    summed: Floats,
-    layers: Floats,
-    head: Floats,
-    by_layers: Floats,
-    by_head: Floats,
-    by_outputs: Callable[[Floats], Floats],
-    masks: Floats | None = None,
-) -> Floats:
-    """From the first sum of a batch through the residual layers and the head, and back.
-
-    Fills the gradients `by_layers` and `by_head`, and returns that of the sum.
-    """
-    features, trace = np.zeros_like(summed), []
-    first_slopes = _add_silu(features, summed)
-    for k, layer in enumerate(layers):
-        taken = features.copy() if masks is None else features * masks[k]
-        inner = taken @ layer[:-1]
-        inner += layer[-1]
-        trace.append((taken, _add_silu(features, inner)))
-    by_output = by_outputs(features @ head[:-1] + head[-1]).astype(summed.dtype)
-    by_head[:-1], by_head[-1] = features.T @ by_output, by_output.sum(axis=0)
-    by_features = by_output @ head[:-1].T
-    for k in reversed(range(len(layers))):
-        taken, by_inner = trace[k]
-        by_inner *= by_features
-        np.matmul(taken.T, by_inner, out=by_layers[k, :-1])
-        by_layers[k, -1] = by_inner.sum(axis=0)
-        by_taken = by_inner @ layers[k, :-1].T
-        by_features += by_taken if masks is None else by_taken * masks[k]
-    return np.asarray(by_features * first_slopes)
-
-
-def _add_silu(features: Floats, x: Floats) -> Floats:
-    """Add x σ(x) to the `features`, and return its derivative."""
-    slopes = np.tanh(x * x.dtype.type(0.5))  # NumPy's is vectorised, and Numba's is not
-    _add_from_tanh(features.ravel(), x.ravel(), slopes.ravel(), x.dtype.type(0.5))
-    return slopes
-
-
-@compiled
-def _add_from_tanh(features: Floats, x: Floats, tanhs: Floats, half: Any) -> None:
-    for i in range(len(x)):
-        sigmoid = half + half * tanhs[i]
-        features[i] += x[i] * sigmoid
-        tanhs[i] = sigmoid + x[i] * (sigmoid - sigmoid * sigmoid)
 
 
 @compiled

@@ -7,13 +7,14 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperkernels.learning.embedding.network import N_LAYERS, backpropagate_layers
+from hyperkernels.learning.embedding.layers import N_LAYERS, backpropagate_layers
 from hyperkernels.learning.embedding.optimiser import adam_step
 from hyperkernels.model.compact.student import Batch, Student, StudentInputs, first_sum
-from hyperkernels.model.embedding import WIDTH, Floats
+from hyperkernels.model.embedding import Floats
 from hyperkernels.runtime.arrays import Indices, Mask, Vector
 from hyperkernels.runtime.compiled import compiled
 
+_WIDTH = 128
 _RATE, _WARM_UP, _DECAY = 0.008, 0.03, 0.02
 _RAMP_RATE, _LEVEL_RATE = 3.0, 2.0  # over that of the other weights
 
@@ -45,14 +46,14 @@ class StudentNetwork:
     ) -> None:
         self._inputs, self._knot_starts = inputs, inputs.starts[: len(inputs.n_knots) + 1]
         n_features = n_dense + len(inputs.starts) - 1
-        of_dense = random.normal(size=(n_dense, WIDTH)) * np.sqrt(1 / n_features)
-        of_dense[-1] = 0.5 * random.normal(size=WIDTH)
+        of_dense = random.normal(size=(n_dense, _WIDTH)) * np.sqrt(1 / n_features)
+        of_dense[-1] = 0.5 * random.normal(size=_WIDTH)
         self.of_dense = _Weights(of_dense)
-        self.vectors = _Weights(np.zeros((inputs.starts[-1], WIDTH)))
+        self.vectors = _Weights(np.zeros((inputs.starts[-1], _WIDTH)))
         self.layers = _Weights(
-            random.normal(size=(N_LAYERS, WIDTH + 1, WIDTH)) / np.sqrt(2 * WIDTH)
+            random.normal(size=(N_LAYERS, _WIDTH + 1, _WIDTH)) / np.sqrt(2 * _WIDTH)
         )
-        self.head = _Weights(np.vstack([np.zeros((WIDTH, len(intercepts))), intercepts]))
+        self.head = _Weights(np.vstack([np.zeros((_WIDTH, len(intercepts))), intercepts]))
         self._rates = np.full(inputs.starts[-1], _LEVEL_RATE, np.float32)
         for first, stop in pairwise(self._knot_starts):
             self._rates[first:stop] = _RAMP_RATE / np.sqrt(stop - first)

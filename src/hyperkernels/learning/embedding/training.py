@@ -7,14 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperkernels.learning.embedding.inputs import EncodedRows
-from hyperkernels.learning.embedding.network import N_LAYERS, Network
+from hyperkernels.learning.embedding.layers import N_LAYERS
+from hyperkernels.learning.embedding.network import Network
 from hyperkernels.learning.embedding.optimiser import AdamW
 from hyperkernels.model.embedding import WIDTH, Embedding, Floats
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.runtime.threads import slices
 
 _BATCH_ROWS = 256
+_ENCODED_BATCHES = 4  # at once; more would not stay in the cache
 _RATE, _WARM_UP, _LAST_RATE = 0.01, 0.05, 0.05
-_DROPOUT = 0.12
+_DROPOUT = 0.05
 # Masks for so many batches are drawn once, and each step takes a random stretch of them.
 _MASKED_BATCHES = 5
 # The weights are averaged at every so many steps, over about this share of the steps so far.
@@ -78,13 +81,11 @@ def _averages(
     optimiser, mean, mean_levels = AdamW(network), network.flat.copy(), network.of_levels.copy()
     counts = _level_counts(encoded, used)
     stand_ins = np.where(counts, np.arange(len(counts)), np.repeat(unknown, np.diff(inputs.starts)))
-    chances = random.random((N_LAYERS, _MASKED_BATCHES * _BATCH_ROWS, WIDTH), np.float32)
+    chances = random.random((_MASKED_BATCHES * _BATCH_ROWS, N_LAYERS, WIDTH), np.float32)
     masks = ((chances > _DROPOUT) / (1 - _DROPOUT)).astype(np.float32)
-    for step, batch in zip(range(1, checks[-1] + 1), _batches(used, random), strict=False):
-        dense, levels = encoded.batch(batch)
-        # A rare level is often taken for unknown, which trains the vector that new levels get.
-        levels = np.where(random.random(levels.shape) * (counts[levels] + 1) < 1, unknown, levels)
-        own_masks = masks[:, random.integers(masks.shape[1] - len(batch)) :][:, : len(batch)]
+    batches = _batches(encoded, used, counts, random)
+    for step, (batch, dense, levels) in zip(range(1, checks[-1] + 1), batches, strict=False):
+        own_masks = masks[random.integers(len(masks) - len(batch)) :][: len(batch)]
         by_summed = network.backpropagate(dense, levels, own_masks, partial(loss.gradient, batch))
         optimiser.step(_rate(step / checks[-1]), levels, by_summed)
         if step % _AVERAGING_STRIDE == 0:
@@ -100,10 +101,20 @@ def _level_counts(encoded: EncodedRows, used: Indices) -> Indices:
     return np.bincount(levels.ravel(), minlength=encoded.inputs.starts[-1])
 
 
-def _batches(rows: Indices, random: np.random.Generator) -> Iterator[Indices]:
-    size = min(_BATCH_ROWS, len(rows))
+def _batches(
+    encoded: EncodedRows, used: Indices, counts: Indices, random: np.random.Generator
+) -> Iterator[tuple[Indices, Floats, Indices]]:
+    """Endless batches of the `used` rows: their places, their dense inputs and their levels."""
+    size, unknown = min(_BATCH_ROWS, len(used)), encoded.inputs.starts[:-1]
     while True:
-        yield from random.permutation(rows)[: len(rows) // size * size].reshape(-1, size)
+        epoch = random.permutation(used)[: len(used) // size * size]
+        for some in slices(len(epoch), _ENCODED_BATCHES * size):
+            dense, levels = encoded.batch(rows := epoch[some])
+            # A rare level is often taken for unknown, which trains the vector that new levels get.
+            is_hidden = random.random(levels.shape) * (counts[levels] + 1) < 1
+            levels = np.where(is_hidden, unknown, levels)
+            for batch in slices(len(rows), size):
+                yield rows[batch], dense[batch], levels[batch]
 
 
 def _rate(progress: float) -> float:
