@@ -94,7 +94,8 @@ def _cut_off_codes(values: NDArray[Any]) -> dict[float, bool]:
     Each comes with whether it is unmistakable.
     """
     some = sampled_values(values)
-    if not any(map(looks_like_code, np.append(some[:_MOST_CODES], some[-_MOST_CODES:]).tolist())):
+    ends = np.append(some[:_MOST_CODES], some[-_MOST_CODES:]).tolist()
+    if not (any(map(looks_like_code, ends)) and _may_have_gap(some)):
         return {}
     distinct, counts = np.unique(values[~np.isnan(values)].astype(np.float64), return_counts=True)
     found: dict[float, bool] = {}
@@ -114,6 +115,19 @@ def _cut_off_codes(values: NDArray[Any]) -> dict[float, bool]:
                 if sure or repeated:
                     found[code] = sure or found.get(code, False)
     return found
+
+
+def _may_have_gap(some: Vector) -> bool:
+    """Whether an end of a column may lie beyond the `fences` of the rest, by its sampled values.
+
+    The whole column has no wider gaps than its sample, and no narrower middle.
+    """
+    if len(some) <= 2 * _MOST_CODES + 1:
+        return True
+    low, high = some[: _MOST_CODES + 1] / 2, some[-_MOST_CODES - 1 :] / 2
+    with np.errstate(invalid="ignore"):  # infinite values are refused later
+        is_dense = np.diff([low, high]).max() <= high[0] - low[-1]
+    return bool(low[0] < 0 <= low[-1] or not is_dense)
 
 
 def _may_be_price(code: float) -> bool:

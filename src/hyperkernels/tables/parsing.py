@@ -51,16 +51,11 @@ def infer_columns(table: Table, categorical: Collection[int] = ()) -> list[Typed
         return list(table.columns)
     readings, typed = _guess_all(table, categorical), []
     with gathering_faults(table) as faults:
-        for j, convention in enumerate(choose_at_fit(readings, faults)):
-            reading, cells = readings[j], table.columns[j]
-            origin = (
-                find_origin(cells, reading.under(convention)) if reading.kind == "number" else 0
-            )
-            if origin is None:
-                reading = read_cells(cells, "category")
-            reading, notation = _learn(cells, reading, convention, codes=not origin)
-            notation = replace(with_strays(notation, reading), origin=origin or 0)
-            typed.append(settle(reading, convention, notation, j, faults))
+        conventions = choose_at_fit(readings, faults)
+        jobs = zip(table.columns, readings, conventions, strict=True)
+        learned = map_columns(lambda job: _learn_feature(*job), jobs, len(table))
+        for j, (reading, notation) in enumerate(learned):
+            typed.append(settle(reading, conventions[j], notation, j, faults))
             _remark_on_strays(reading, _STRAYS, j, faults)
     return typed
 
@@ -161,6 +156,16 @@ def _as_dates_if_plainly_so(reading: Reading, name: object, cells: Cells) -> Rea
     # Unix time has no local clock of its own, so it is read as a time in UTC.
     seconds, offsets = near(numbers.astype(np.float64), span, zoned=True)
     return PlainReading("date", seconds, offsets=offsets)
+
+
+def _learn_feature(
+    cells: Cells, reading: Reading, convention: str | None
+) -> tuple[Reading, Notation]:
+    origin = find_origin(cells, reading.under(convention)) if reading.kind == "number" else 0
+    if origin is None:
+        reading = read_cells(cells, "category")
+    reading, notation = _learn(cells, reading, convention, codes=not origin)
+    return reading, replace(with_strays(notation, reading), origin=origin or 0)
 
 
 def _learn(

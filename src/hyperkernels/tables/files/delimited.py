@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -56,11 +57,19 @@ def open_delimited(file: TextFile, head: str, scratch: Path, request: Request) -
     for number, row in enumerate(rows[: place + 1], 1):
         if quotes.hides_rows(row, sep, width):
             raise _swallowed_rows(number, request)
-    with pa.input_stream(file.path, file.compression) as stream:
+    with pa.input_stream(file.path, file.compression) as stream, ThreadPoolExecutor(1) as thread:
         splitter = _Splitter(request, sep, len(labels), lines[place], spaced, check_quotes)
-        source = grid_source(labels, splitter.chunks(stream), request)
+        source = grid_source(labels, _read_ahead(splitter.chunks(stream), thread), request)
         n_blocks = 0 if file.compression else file.path.stat().st_size // BLOCK_BYTES
         yield replace(source, likely_rows=n_blocks * head.count("\n"))
+
+
+def _read_ahead(chunks: Iterator[Table], thread: ThreadPoolExecutor) -> Iterator[Table]:
+    """The next chunk is split on the `thread` while the caller works on this one."""
+    coming = thread.submit(next, chunks, None)
+    while (chunk := coming.result()) is not None:
+        coming = thread.submit(next, chunks, None)
+        yield chunk
 
 
 def _guess_dialect(head: str, request: Request) -> Dialect:

@@ -20,6 +20,7 @@ from hyperkernels.storage.atomic import naming_if_full
 from hyperkernels.tables.limits import MAX_ROW_BYTES
 
 _LONGEST_CELL = 16 * MAX_ROW_BYTES  # more than Arrow takes, so that its error is the one given
+_SEARCHED_BYTES = 2**18  # at once, so that they stay in the cache
 _BACKSLASH = re.compile(r"(\\[\\\"',;|])|\\")
 
 
@@ -81,9 +82,9 @@ class TextFile:
         opening = re.compile(rb'%b +"(?!"[^%b\r\n])' % (sep, sep))
         escaped = spaced = False
         with pa.input_stream(self.path, self.compression) as stream:
-            block = b""
-            while more := stream.read(MAX_ROW_BYTES):
-                block = block[-100:] + more  # a match may start in the block before
+            tail = b""  # a match may start in the block before
+            while more := stream.read(_SEARCHED_BYTES):
+                block, tail = tail + more, more[-100:]
                 if quote in block:
                     escaped = escaped or b"\\" + quote in block
                     spaced = spaced or (b' "' in block and opening.search(block) is not None)

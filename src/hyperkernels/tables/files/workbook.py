@@ -10,6 +10,7 @@ from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
+    MergedCellsNotSupported,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -39,7 +40,7 @@ def open_workbook(path: Path, request: Request) -> Source:
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheet = book.get_sheet_by_name(_choose_sheet(book, request))
+        sheet = _with_merged_cells(book, _choose_sheet(book, request))
     except CalamineError as error:
         raise InputError(
             f"{request.label} is not a readable spreadsheet ({error}); "
@@ -103,6 +104,13 @@ def _with_durations(cells: NDArray[Any]) -> NDArray[Any]:
     return np.fromiter(map(duration, cells), object, len(cells))
 
 
+def _with_merged_cells(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _choose_sheet(book: CalamineWorkbook, request: Request) -> str:
     if (asked := request.options.sheet) is not None:
         if asked not in book.sheet_names:
@@ -120,7 +128,7 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> str:
         return visible[0]
 
     def matches(name: str) -> int:
-        head = _head(book.get_sheet_by_name(name))
+        head = _head(book.get_sheet_by_name(name, load_merged_cells=False))
         return max((count_matches(row, request.expected) for row in head), default=-1)
 
     chosen = max(visible, key=matches)

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,7 +18,13 @@ _PROBE = 1000
 
 def may_be_codes(text: pa.ChunkedArray) -> bool:
     """A quick look at a spread of a column's cells."""
-    some = text.take(spread_positions(len(text), _PROBE)).drop_null().unique()
+    # Arrow would join all the chunks to take from them.
+    places, ends = spread_positions(len(text), _PROBE), np.cumsum([0, *map(len, text.chunks)])
+    by_chunk = zip(
+        text.chunks, np.split(places, np.searchsorted(places, ends[1:])), ends, strict=False
+    )
+    parts = [chunk.take(own - first) for chunk, own, first in by_chunk]
+    some = pa.chunked_array(parts, text.type).drop_null().unique()
     return _is_spelled_as_codes(pc.utf8_trim_whitespace(some))
 
 
