@@ -13,8 +13,8 @@ import json
 import numpy as np
 from hyperkernels.linalg.factor import invert
 
-x = np.random.default_rng(0).normal(size=(100, 60))
-invert(matrix := x @ x.T + np.eye(100))
+x = np.random.default_rng(0).normal(size=(210, 60))
+invert(matrix := x @ x.T + np.eye(210))
 print(json.dumps(matrix.tolist()))
 """
 

@@ -11,14 +11,18 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import overload
 
+from hyperkernels.runtime.compiler_notice import CompilerNotice
 from hyperkernels.runtime.compiler_signals import guarding_signals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # With NUMBA_DISABLE_JIT=1, as for a debugger, the loops run in Python.
 COMPILING = not getattr(numba.config, "DISABLE_JIT", False)
+
+event.register("numba:compile", CompilerNotice())
 
 # Enough freedom to vectorise sums, without giving up the meaning of NaN and infinity.
 _VECTORISING = {"reassoc", "contract", "nsz"}
