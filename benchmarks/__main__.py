@@ -4,16 +4,17 @@ A run that was stopped goes on where it was, unless the library or the machine h
 """
 
 import argparse
+import subprocess
 import sys
 import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+import hyperkernels
 from benchmarks import (
     ablation,
     arena,
-    compact,
     counts,
     design_speed,
     experiments,
@@ -42,7 +43,6 @@ from benchmarks.paper.runs import Run
 
 PARTS: dict[str, Callable[[Path], None]] = {
     "arena": arena.run,
-    "compact": compact.run,
     "suite": suite.run,
     "speed": speed.run,
     "rates": lambda data: rates.run(),
@@ -68,21 +68,36 @@ PARTS: dict[str, Callable[[Path], None]] = {
 }
 
 
+def run_part(part: str, data: Path, *, fresh: bool) -> None:
+    warnings.simplefilter("ignore")
+    resuming.begin(part, data, fresh=fresh)
+    found = resuming.kept("published", page.published_by, PARTS[part], data)
+    for name, content in found.items():  # the pages may have changed since
+        page.publish(name, content, quietly=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder with index.csv")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--fresh", action="store_true", help="forget what was measured before")
     options = parser.parse_args()
-    warnings.simplefilter("ignore")
+    if len(options.parts) == 1:
+        run_part(options.parts[0], options.data, fresh=options.fresh)
+        return
+    # Each part has a new process, so that it inherits no threads, memory or caches from another.
+    command = [sys.executable, "-m", "benchmarks", "--data", str(options.data)]
+    command += ["--fresh"] if options.fresh else []
+    failed = []
     for part in options.parts:
         print(f"== {part}, at {time.strftime('%H:%M:%S')}", file=sys.stderr, flush=True)
-        resuming.begin(part, options.data, fresh=options.fresh)
-        found = resuming.kept("published", page.published_by, PARTS[part], options.data)
-        for name, content in found.items():  # the pages may have changed since
-            page.publish(name, content, quietly=True)
+        if subprocess.run([*command, "--parts", part]).returncode:
+            failed.append(part)
+    if failed:
+        sys.exit(f"These parts failed, and the next run will take them up: {', '.join(failed)}")
     if options.parts == list(PARTS):
-        page.publish("machine", f"All figures are from one run on {resuming.machine()}.")
+        run = f"one run of version {hyperkernels.__version__} on {resuming.machine()}"
+        page.publish("machine", f"All figures are from {run}.")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,7 @@
-"""Compact models of the arena's tables, beside the full models and CatBoost."""
+"""Compact copies of the models that the arena fits, beside those models and CatBoost."""
 
-import sys
 import tempfile
 import time
-import warnings
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +10,8 @@ import onnxruntime
 import pandas as pd
 
 from benchmarks import page
-from benchmarks.data import Dataset, Split, command_line, datasets, geometric_mean
-from benchmarks.measuring import CATBOOST, COVERAGE, MODELS, OURS, ranking_error, timed, warm_up
-from benchmarks.resuming import kept
+from benchmarks.data import Split, geometric_mean
+from benchmarks.measuring import COVERAGE, ranking_error, timed
 
 MOST_ROWS = 40_000
 PREDICTED_ROWS = 100_000
@@ -52,6 +48,8 @@ def onnx_difference(small: Any, x: pd.DataFrame, path: Path) -> float:
             feed[each.name] = column.astype(object).fillna("").astype(str).to_numpy(object)
         elif each.type == "tensor(float)":
             feed[each.name] = x[each.name] = column.to_numpy(np.float32)
+        elif pd.api.types.is_numeric_dtype(column):
+            feed[each.name] = column.to_numpy(np.float64)
         else:
             feed[each.name] = (pd.to_datetime(column) - pd.Timestamp(0)).dt.total_seconds()
     found = session.run(None, {name: np.asarray(each)[:, None] for name, each in feed.items()})[-1]
@@ -69,14 +67,12 @@ def speeds(full: Any, small: Any, peer: Any, split: Split) -> dict[str, float]:
     }
 
 
-def measure(dataset: Dataset) -> dict[str, float]:
-    split, full = dataset.given_split(), MODELS[OURS](dataset.task)
-    x, y = split.x_train, split.y_train
-    fit_seconds, started = timed(full.fit, x, y), time.perf_counter()
+def measure(split: Split, full: Any, fit_seconds: float, peer: Any) -> dict[str, float]:
+    x, started = split.x_train, time.perf_counter()
     small = full.compact(x, verbose=False)
     record = {"rows": len(x), "compacting": (time.perf_counter() - started) / fit_seconds}
     record["error"] = ranking_error(small, split) / ranking_error(full, split)
-    if dataset.task == "regression":
+    if not hasattr(small, "classes_"):
         lower, upper = small.predict_interval(split.x_test, COVERAGE).T
         record["coverage"] = np.mean((lower <= split.y_test) & (split.y_test <= upper))
     with tempfile.TemporaryDirectory() as folder:
@@ -85,21 +81,7 @@ def measure(dataset: Dataset) -> dict[str, float]:
         record["ONNX"] = onnx_difference(small, split.x_test, path.with_suffix(".onnx"))
     levels = [x[each.name].nunique() for each in small.columns_ if each.kind == "category"]
     record["is plain"] = x.shape[1] <= FEW_COLUMNS and max(levels, default=0) <= FEW_LEVELS
-    record |= speeds(full, small, MODELS[CATBOOST](dataset.task).fit(x, y), split)
-    print(dataset.name, record, file=sys.stderr, flush=True)
-    return record
-
-
-def collect(data: Path, names: Iterable[str] = ()) -> pd.DataFrame:
-    warm_up()
-    x = np.random.default_rng(0).normal(size=(40, 2))
-    MODELS[OURS]("regression").fit(x, x[:, 0]).compact(x, verbose=False)  # to compile
-    records = {
-        dataset.name: kept(f"compact {dataset.name}", measure, dataset)
-        for dataset in datasets(data, "arena", names=names)
-        if len(dataset.given_split().y_train) <= MOST_ROWS
-    }
-    return pd.DataFrame(records).T.reindex(columns=[*FIGURES, "is plain"]).astype(float)
+    return record | speeds(full, small, peer, split)
 
 
 def by_table(figures: pd.DataFrame) -> str:
@@ -140,20 +122,7 @@ def summary(figures: pd.DataFrame) -> str:
     return page.table([f"on {len(figures)} tables", "the compact model"], rows)
 
 
-def run(data: Path) -> None:
-    figures = collect(data)
-    page.publish("compact tables", by_table(figures))
-    page.publish("compact summary", summary(figures))
-
-
-def main() -> None:
-    options = command_line(f"{__doc__} With --tables, it only prints.").parse_args()
-    warnings.simplefilter("ignore")
-    if not options.tables:
-        return run(options.data)
-    figures = collect(options.data, options.tables)
-    return print(by_table(figures), summary(figures), sep="\n\n")
-
-
-if __name__ == "__main__":
-    main()
+def texts(records: dict[str, dict[str, float]]) -> dict[str, str]:
+    """By their places in the docs, from each table's figures."""
+    figures = pd.DataFrame(records).T.reindex(columns=[*FIGURES, "is plain"]).astype(float)
+    return {"compact tables": by_table(figures), "compact summary": summary(figures)}

@@ -10,6 +10,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 from scipy import optimize, stats
+from sklearn.datasets import make_friedman1
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -17,6 +18,7 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.data import Dataset, command_line, datasets, geometric_mean
+from benchmarks.measuring import timed
 from benchmarks.page import publish, publish_figure, table
 from hyperkernels import HyperkernelRegressor
 
@@ -153,6 +155,16 @@ def trial(data: Path, seed: int, names: Iterable[str]) -> dict[tuple[str, str], 
     return curves
 
 
+def time_of_picks() -> str:
+    x, y = make_friedman1(22_000, noise=1, random_state=0)
+    model, candidates = HyperkernelRegressor().fit(x[:2000], y[:2000]), x[2000:]
+    one, twenty = (min(timed(model.suggest, candidates, n) for _ in range(4)) for n in (1, 20))
+    return (
+        f"Among 20,000 candidates, a model of 2,000 rows picks one in {one:.2f} s, and 20 in "
+        f"{twenty / one:.2f} times that."
+    )
+
+
 def run(data: Path, seeds: int = SEEDS, names: Iterable[str] = ()) -> None:
     trials = Parallel(n_jobs=-1)(delayed(trial)(data, seed, names) for seed in range(seeds))
     means = {key: np.mean([each[key] for each in trials], axis=0) for key in trials[0]}
@@ -176,6 +188,7 @@ def run(data: Path, seeds: int = SEEDS, names: Iterable[str] = ()) -> None:
     figure.legend(*axes.get_legend_handles_labels(), loc="center", bbox_to_anchor=(0.88, 0.27))
     publish_figure("regret.png", figure)
     publish("experiments", table(["pool", *methods, "over the process's", "over random"], lines))
+    publish("picks", time_of_picks())
 
 
 if __name__ == "__main__":

@@ -67,6 +67,9 @@ def warm_up() -> None:
     for limit in ("2GB", "4MB"):  # exact, and in parts
         for kind in (HyperkernelClassifier, HyperkernelRegressor, HyperkernelDetector):
             kind(memory_limit=limit).fit(x, y).predict(x)
+    many = pd.DataFrame(np.random.default_rng(0).integers(3, size=(200, 16))).astype("category")
+    HyperkernelClassifier().fit(many.add_prefix("c").join(x), y[:200] > 0)
+    HyperkernelRegressor().fit(x[:40], y[:40]).compact(x[:40], verbose=False).predict(x)
 
 
 def ranking_error(model: Any, split: Split) -> float:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import cache, partial
-from typing import Any, Self
+from typing import Any
 from unittest.mock import patch
 
 import numba
@@ -19,54 +19,48 @@ import numpy as np
 from sklearn.datasets import make_friedman1
 
 from benchmarks import page
-from hyperkernels.linalg import cholesky, lapack
-from hyperkernels.runtime.arrays import Indices, Matrix, Vector
+from hyperkernels.kernels.tiles.strips import STRIP_WIDTH
+from hyperkernels.runtime.arrays import Matrix, Vector
 
 SIZES, COLUMNS, REPEATS = (200, 700, 2000), 20, 6
 SINGLE_ANSWERS = 50
 
 
-class LapackFactor:
-    """`linalg.factor.Factor`, by the LAPACK calls that large matrices use."""
-
-    def __init__(self, lower: Matrix) -> None:
-        self._lower = lower
-
-    @classmethod
-    def of(cls, gram: Matrix, ridges: Vector, chosen: Indices | None = None, **_: bool) -> Self:
-        whole = chosen is None or len(chosen) == len(gram)
-        matrix = gram.copy() if whole else gram[chosen][:, chosen].copy(order="C")
-        matrix[np.diag_indices_from(matrix)] += ridges
-        return cls(cholesky.factorise(matrix))
-
-    def solve(self, b: Vector) -> Vector:
-        return cholesky.solve(self._lower, b)
-
-    def log_determinant(self) -> float:
-        return float(2 * np.log(self._lower.diagonal()).sum())
-
-    def inverse_diagonal(self, first: int = 0) -> Vector:
-        return cholesky.inverse_diagonal(self._lower[first:, first:].copy())
-
-    def inverse(self, out: Matrix) -> Matrix:
-        out[:] = self._lower
-        cholesky.invert_factor(out)
-        lapack._call("lapack", "dlauum", b"U", len(out), out, 0)
-        cholesky.mirror(out)
-        return out
+@numba.njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
+def sum_in_loops(
+    terms: Matrix,
+    lefts: Matrix,
+    rights: Matrix,
+    weights: Matrix,
+    counts: tuple[int, int, int],
+    rows: tuple[int, int],
+    columns: tuple[int, int],
+) -> None:
+    """`sum_in_strips`, in loops that the compiler vectorises by itself."""
+    (first, last), (left, right), (depth, _, n_steps) = rows, columns, counts
+    width, n_axes = right - left, len(terms) * depth
+    features = np.empty((rights.shape[1], width))
+    for j in range(width):
+        features[:, j] = rights[(left + j) // STRIP_WIDTH, :, j % STRIP_WIDTH]
+    for t in range(len(terms)):
+        for i in range(last - first):
+            own, sums = lefts[first + i], terms[t, i * width :]
+            for j in range(width):
+                sums[j] = 0.0
+            for f in range(t * depth, (t + 1) * depth):
+                value, others = own[f], features[f]
+                for j in range(width):
+                    sums[j] += value * others[j]
+            for f in range(n_steps):
+                weight, value, others = weights[t, f], own[n_axes + f], features[n_axes + f]
+                for j in range(width):
+                    sums[j] += weight * min(abs(value - others[j]), 1.0)
 
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "shipped": {},
-    "LAPACK for the Cholesky in blocks": {
-        "linalg.factor.Factor": LapackFactor,
-        "learning.qualities.laplace.Factor": LapackFactor,
-        "solvers.exact.Factor": LapackFactor,
-        "solvers.exact.MOST_UNSHARED": 0,
-    },
-    "plain loops for the SIMD strips": {
-        "kernels.tiles.loops.holds_a_strip": numba.njit(lambda rows, columns: False)
-    },
+    "LAPACK for the Cholesky in blocks": {"linalg.factor.MOST_BY_LAPACK": np.inf},
+    "plain loops for the SIMD strips": {"kernels.tiles.loops.sum_in_strips": sum_in_loops},
     "BLAS for the loops on few rows": {
         "model.variance.FEW_ROWS": 0,
         "model.novelty.reconstruction.times_symmetric": np.matmul,

@@ -19,7 +19,7 @@ from llvmlite.binding import get_host_cpu_name
 from benchmarks.page import ROOT
 from hyperkernels.storage.atomic import replacing
 
-_SHARED = ("data", "measuring", "peers")  # the modules on which every part depends
+_SHARED = ("compact", "data", "measuring", "peers")  # the modules that parts call
 
 _folder: Path | None = None
 

@@ -1,5 +1,6 @@
-"""How long the commands take on a small job, beside importing scikit-learn's SVM."""
+"""How long a small job takes: the commands, and a first fit that has nothing compiled."""
 
+import os
 import subprocess
 import sys
 import time
@@ -16,10 +17,37 @@ REPEATS = 3
 HYPERKERNELS = str(Path(sys.executable).with_name("hyperkernels"))
 
 
-def seconds(command: list[str], folder: str) -> float:
+SMALL_JOB = """
+from sklearn.datasets import make_friedman1
+from hyperkernels import {estimator}
+x, y = make_friedman1(200, noise=1, random_state=0)
+{estimator}().fit(x, {target}).predict(x)
+"""
+SMALL_JOBS = {
+    "regression": SMALL_JOB.format(estimator="HyperkernelRegressor", target="y"),
+    "classification": SMALL_JOB.format(estimator="HyperkernelClassifier", target="y > y.mean()"),
+}
+
+
+def seconds(command: list[str], folder: str, **variables: str) -> float:
     started = time.perf_counter()
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    subprocess.run(command, cwd=folder, env=os.environ | variables, check=True, capture_output=True)
     return time.perf_counter() - started
+
+
+def first_and_later(program: str) -> list[float]:
+    """The seconds of a process that finds Numba's cache empty, and of the next one."""
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, "-c", program]
+        return [seconds(command, folder, NUMBA_CACHE_DIR=folder) for _ in range(2)]
+
+
+def first_fits() -> str:
+    lines = []
+    for name, program in SMALL_JOBS.items():
+        first, later = np.median([first_and_later(program) for _ in range(REPEATS)], axis=0)
+        lines.append([name, f"{first:.2f}", f"{later:.2f}", f"{first / later:.2f}"])
+    return page.table(["on 200 rows", "nothing compiled, s", "later, s", "ratio"], lines)
 
 
 def run() -> None:
@@ -44,6 +72,7 @@ def run() -> None:
         for name, each in zip(commands, times, strict=True)
     ]
     page.publish("startup", page.table(["on 200 rows", "seconds", "ratio"], lines))
+    page.publish("first fit", first_fits())
 
 
 if __name__ == "__main__":

@@ -12,9 +12,12 @@ from hyperkernels.kernels.metric import Metric
 from hyperkernels.tables.parsing import infer_columns
 from hyperkernels.tables.table import Table
 
+# Many centres are tabulated, and few are not.
+N_CENTRES = st.sampled_from([1, 30, 255, 256, 300])
+
 
 @pytest.mark.parametrize("n_outputs", [1, MAX_TABULATED_OUTPUTS, MAX_TABULATED_OUTPUTS + 1])
-@given(st.integers(0, 999), st.integers(1, 30), st.tuples(*[st.integers(0, 3)] * 3))
+@given(st.integers(0, 999), N_CENTRES, st.tuples(*[st.integers(0, 3)] * 3))
 def test_a_prepared_expansion_is_the_gram_matrix_times_the_coefficients(n_outputs, seed, n, widths):
     random, (p, r, c) = np.random.default_rng(seed), widths
 
@@ -33,7 +36,8 @@ def test_texts_keep_their_additive_term():
     texts = pd.DataFrame({"note": ["old sunny flat", "quiet flat", "old mill", "sunny barn"]})
     typed = infer_columns(Table.of(texts))
     rows = fit_encoder(["note"], typed, None, ColumnOptions(text=[0])).encode(texts)
-    weights, coefficients = np.full(sum(rows.widths), 0.3), np.arange(4.0)[:, None]
+    rows = rows[np.arange(300) % 4]
+    weights, coefficients = np.full(sum(rows.widths), 0.3), np.arange(300.0)[:, None]
     kernel = LearnedKernel(Metric(weights), np.ones(4), weights)
     assert len(rows.texts) == 1
     found = prepare_expansion(kernel, rows, coefficients)(rows)

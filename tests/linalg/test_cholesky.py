@@ -6,7 +6,7 @@ from hyperkernels.linalg.cholesky import factorise, inverse_diagonal, solve
 from hyperkernels.linalg.factor import Factor, invert
 
 # On both sides of each size at which the method changes.
-sizes = pytest.mark.parametrize("n", [1, 2, 24, 96, 97, 360, 361, 1100])
+sizes = pytest.mark.parametrize("n", [1, 2, 24, 96, 97, 200, 201, 360, 361, 1100])
 
 
 def positive_definite(n):
