@@ -37,6 +37,7 @@ nav:
   - Scale and deploy:
       - large.md
       - serving.md
+      - Compact models and ONNX: deploying.md
       - model-format.md
   - Your own kernels:
       - hyperkernels.md

@@ -19,6 +19,9 @@ ROOT_PAGES = {
     "CONTRIBUTING.md": "CONTRIBUTING.md",
 }
 MODULE_ROW = re.compile(r"^\| `(hyperkernels[.\w]*)` \|(.*?)\|", re.MULTILINE)
+# `compact` returns these, so their methods are public although nobody imports them.
+COMPACT_MODULE = "hyperkernels.estimators.default.compact"
+COMPACT_ESTIMATORS = ("CompactClassifier", "CompactRegressor")
 FETCHED = re.compile(r'<(?!a )\w+ [^>]*?\b(?:src|href)="((?:https?:)?//[^"]*)"')  # from other hosts
 # scikit-learn's protocol, and what only the library's own solvers call.
 INTERNAL_METHODS = re.compile(
@@ -34,7 +37,7 @@ def reference_pages() -> dict[str, list[str]]:
         for name in re.findall(r"`(\w+)`", cell):
             has_own_page = module == "hyperkernels" and name.startswith("Hyperkernel")
             pages.setdefault(name if has_own_page else module, []).append(f"{module}.{name}")
-    return pages
+    return pages | {name: [f"{COMPACT_MODULE}.{name}"] for name in COMPACT_ESTIMATORS}
 
 
 def public_methods(subject: object) -> list[str]:

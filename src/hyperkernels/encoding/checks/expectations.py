@@ -36,8 +36,8 @@ _FAR = (
 )
 _BLANK = "rows that lack an exposure get the rate, and not a count: {}; fill it in"
 _EMPTY = (
-    "a column that was filled at fit is wholly or mostly empty: {}; the answers do not allow "
-    "for that, so fill it in or fit without it"
+    "a column that was filled at fit is wholly or mostly empty: {}; the answers are less "
+    "sure for it, so fill it in or fit without it"
 )
 
 
