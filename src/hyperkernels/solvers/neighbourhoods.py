@@ -33,7 +33,8 @@ def grow_tree(metric: Metric, rows: Rows, n_leaves: int) -> tuple[Tree, list[Ind
     for node in reversed(range(n_cuts)):
         leaves_below[node] = leaves_below[2 * node + 1] + leaves_below[2 * node + 2]
     members = {0: np.arange(len(rows))}
-    for node in range(n_cuts):
+
+    def cut(node: int) -> None:
         here = members.pop(node)
         tree.anchors[node] = np.resize(here, _SPANNING_ROWS)
         distances = metric.against(rows[tree.anchors[node]])(rows[here[:_PROBED_ROWS]])
@@ -43,7 +44,10 @@ def grow_tree(metric: Metric, rows: Rows, n_leaves: int) -> tuple[Tree, list[Ind
         left = among_least(along, n_left)
         tree.cuts[node] = (along[left].max() + along[~left].min()) / 2 + _TIE
         members[2 * node + 1], members[2 * node + 2] = here[left], here[~left]
-    return tree, list(members.values())
+
+    for depth in range(n_cuts.bit_length()):
+        parallel_map(cut, range(2**depth - 1, min(2 ** (depth + 1) - 1, n_cuts)))
+    return tree, [members[node] for node in sorted(members)]
 
 
 @dataclass(frozen=True, eq=False)
