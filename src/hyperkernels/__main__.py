@@ -1,4 +1,4 @@
-"""`python -m hyperkernels.cli`, for where the script is not on the path."""
+"""`python -m hyperkernels`, for where the script is not on the path."""
 
 import sys
 

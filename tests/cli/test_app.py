@@ -42,7 +42,7 @@ print(*sys.modules)
 
 
 def test_the_exit_status_reaches_the_shell():
-    command = [sys.executable, "-m", "hyperkernels.cli", "fit"]
+    command = [sys.executable, "-m", "hyperkernels", "fit"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
 
@@ -77,7 +77,7 @@ def test_a_file_that_ends_too_soon_is_one_line(run, monkeypatch):
 
 @pytest.mark.usefixtures("usual_signals")
 def test_termination_removes_the_copy_of_standard_input(tmp_path):
-    command = [sys.executable, "-m", "hyperkernels.cli", "fit", "-", "-t", "y"]
+    command = [sys.executable, "-m", "hyperkernels", "fit", "-", "-t", "y"]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as process:
         process.stdin.write(b"1,2\n" * 2**18)  # more than a pipe holds, so the copy has begun
@@ -109,7 +109,7 @@ def test_demo_prints_measured_errors_and_times(run, monkeypatch):
 def test_a_full_standard_output_is_one_line(run, houses, arguments):
     houses[["area", "district", "price"]][:30].to_csv("few.csv", index=False)
     run("fit", "few.csv", "-t", "price")
-    command = [sys.executable, "-m", "hyperkernels.cli", *arguments.split()]
+    command = [sys.executable, "-m", "hyperkernels", *arguments.split()]
     with Path("/dev/full").open("w") as full:
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr

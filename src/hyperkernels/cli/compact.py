@@ -25,9 +25,8 @@ def compact(
     *,
     reading: options.FileFlags,
 ) -> None:
-    """Copy a model into a small one that holds no training rows. FILE has rows like the new."""
-    from hyperkernels.cli.loading import load_with_rows
-    from hyperkernels.cli.models import SupervisedEstimator
+    """Copy a model into a small one without training rows, for rows like those of FILE."""
+    from hyperkernels.cli.loading import load_supervised
     from hyperkernels.cli.output import check_output
     from hyperkernels.cli.reading import reading_for
     from hyperkernels.estimators.default.compact import CompactRegressor
@@ -38,10 +37,7 @@ def compact(
     from hyperkernels.runtime.remarks import gathering_remarks
 
     check_output(output, model, file)
-    estimator, is_onnx = load_with_rows(model, "compact"), output.suffix.lower() == ".onnx"
-    if not isinstance(estimator, SupervisedEstimator):
-        kind = type(estimator).__name__
-        raise InputError(f"{model} holds a {kind}; give a classifier or regressor that fit wrote")
+    estimator, is_onnx = load_supervised(model, "compact"), output.suffix.lower() == ".onnx"
     fitted = estimator.model_
     if quantiles:
         levels_of_quantiles(quantiles)
@@ -49,7 +45,7 @@ def compact(
             raise InputError("--quantile is for the ONNX graph of a regression; leave it out")
     if is_onnx:
         check_exportable(fitted.encoder)
-    with gathering_remarks(), progress_bars():
+    with gathering_remarks(), progress_bars("Compacting"):
         with reading_for(fitted.encoder, file, reading, None, whole=True) as (_, chunks):
             ((table, _),) = chunks
         small = estimator.compact(table, verbose=False)

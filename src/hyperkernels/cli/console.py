@@ -1,10 +1,11 @@
 """Talking to a person. Results go to standard output, everything else to standard error."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
+from hyperkernels.runtime.progress import showing_progress, stage
 from hyperkernels.runtime.remarks import first_few
 from hyperkernels.storage.atomic import naming_if_full
 
@@ -62,8 +63,8 @@ def listed(things: Iterable[object]) -> str:
     return first_few([" ".join(str(thing).split()) for thing in things])
 
 
-def progress_bars(*, beside_rows: bool = False) -> AbstractContextManager[None]:
-    """Draw the library's progress on a terminal, unless rows are being printed to it meanwhile."""
-    from hyperkernels.runtime.progress import showing_progress
-
-    return showing_progress(sys.stderr.isatty() and not (beside_rows and sys.stdout.isatty()))
+@contextmanager
+def progress_bars(title: str, total: int | None = None) -> Iterator[Callable[[], None]]:
+    """On a terminal, show the `title` of a command's work, and beneath it the library's stages."""
+    with showing_progress(sys.stderr.isatty()), stage(title, total) as advance:
+        yield advance

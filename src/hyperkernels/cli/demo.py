@@ -15,10 +15,9 @@ SVM_JOBS = -1
 
 def demo() -> None:
     """Fit scikit-learn's bundled tables, beside a grid-searched SVM."""
-    from hyperkernels.runtime.progress import stage
 
     rows = [["table", "error", "hyperkernels", "tuned SVM", "our time", "its time"]]
-    with progress_bars(), stage("Fitting", len(TABLES)) as advance:
+    with progress_bars("Fitting", len(TABLES)) as advance:
         for name in TABLES:
             rows.append(_compare(name))
             advance()

@@ -41,7 +41,6 @@ def detect(
     """Score how unusual each row of a table is. Lower scores are more unusual."""
     from hyperkernels.cli.formats import choose_format
     from hyperkernels.cli.models import show_columns
-    from hyperkernels.cli.output import is_piped
     from hyperkernels.cli.reading import read_examples, reading_for
     from hyperkernels.estimators.default.detector import HyperkernelDetector
     from hyperkernels.runtime.threads import slices
@@ -53,7 +52,7 @@ def detect(
     if file == reference == STANDARD_STREAM:
         raise InputError("standard input can be read only once; name a file for --reference")
     chosen = choose_format(output, written_as, file, reference or file)
-    with gathering_remarks(), progress_bars(beside_rows=is_piped(output)):
+    with gathering_remarks(), progress_bars("Detecting"):
         if reference is None:
             normal = read_examples(file, reading, columns)
         else:

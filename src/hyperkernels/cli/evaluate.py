@@ -65,7 +65,7 @@ def evaluate(
     test = labelled or test
     if test is not None and (folds, time) != (None, None):
         raise InputError("--folds and --time split one table, and a test file needs neither")
-    with gathering_remarks(), progress_bars():
+    with gathering_remarks(), progress_bars("Evaluating"):
         if saved:
             if test is None:
                 raise InputError(f"{file} is a model; name a labelled table after it")

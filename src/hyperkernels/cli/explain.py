@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from hyperkernels.cli import options
-from hyperkernels.cli.console import note, show, show_table
+from hyperkernels.cli.console import note, progress_bars, show, show_table
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.remarks import gathering_remarks
 
@@ -43,7 +43,7 @@ def explain(
     estimator = load_with_rows(model, "explain")
     fitted = findings.model_of(estimator)
     if output is not None:
-        with gathering_remarks():
+        with gathering_remarks(), progress_bars("Writing the report"):
             rows = y = weights = None
             if test is not None:
                 if isinstance(fitted, NoveltyModel):

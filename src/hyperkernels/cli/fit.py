@@ -43,7 +43,7 @@ def fit(
     from hyperkernels.model.model import RegressionModel
 
     check_output(output, file)
-    with progress_bars(), ExitStack() as connection:
+    with progress_bars("Making the model"), ExitStack() as connection:
         if scheduler is None:
             examples = read_examples(
                 file,

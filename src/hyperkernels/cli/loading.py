@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from hyperkernels.cli.models import SupervisedEstimator
 from hyperkernels.estimators.default.compact import CompactEstimator
 from hyperkernels.estimators.persistence import load
 from hyperkernels.runtime.errors import InputError
@@ -14,4 +15,11 @@ def load_with_rows(path: Path, command: str) -> Any:
             f"{path} holds a compact model, without the training rows that {command} needs; "
             "give the full model"
         )
+    return estimator
+
+
+def load_supervised(path: Path, command: str) -> SupervisedEstimator:
+    if not isinstance(estimator := load_with_rows(path, command), SupervisedEstimator):
+        kind = type(estimator).__name__
+        raise InputError(f"{path} holds a {kind}; give a classifier or regressor that fit wrote")
     return estimator

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 
 from hyperkernels.cli.console import printable
 from hyperkernels.runtime.errors import InputError
+from hyperkernels.runtime.progress import hiding_progress
 from hyperkernels.storage.atomic import naming_if_full, replacing
 from hyperkernels.tables.files.request import STANDARD_STREAM
 
@@ -98,9 +99,10 @@ def writing_bytes(output: Path | None) -> Iterator[tuple[Callable[[bytes], None]
 
         def put(data: bytes) -> None:
             unwritten = memoryview(data)
-            while unwritten:  # an unbuffered stream may take only a part
-                unwritten = unwritten[file.write(unwritten) :]
-            file.flush()
+            with hiding_progress() if file.isatty() else nullcontext():
+                while unwritten:  # an unbuffered stream may take only a part
+                    unwritten = unwritten[file.write(unwritten) :]
+                file.flush()
 
         yield put, file.isatty()
 

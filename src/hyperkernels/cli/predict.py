@@ -67,14 +67,12 @@ def predict(
 ) -> None:
     """Predict each row of a table, as CSV, JSON Lines or Parquet."""
     from hyperkernels.cli.formats import choose_format, writing_rows
-    from hyperkernels.cli.output import is_piped
     from hyperkernels.cli.prediction_columns import class_columns, number_columns
     from hyperkernels.cli.reading import reading_for
     from hyperkernels.cli.reasons import Reasons
     from hyperkernels.model.compact.model import CompactClassification, CompactRegression
     from hyperkernels.model.model import ClassificationModel, SupervisedModel
     from hyperkernels.runtime.memory import parse_size
-    from hyperkernels.runtime.progress import stage
     from hyperkernels.runtime.remarks import gathering_remarks
     from hyperkernels.runtime.threads import slices, threads_for
     from hyperkernels.storage.codec import read_fields
@@ -107,8 +105,7 @@ def predict(
     width = len(names) + bool(reasons) * len(fitted.columns) * fitted.n_outputs
     with (
         gathering_remarks(),
-        progress_bars(beside_rows=is_piped(output)),
-        stage("Predicting"),
+        progress_bars("Predicting"),
         reading_for(fitted.encoder, file, reading, ids, fitted.id_names) as (id_names, chunks),
         writing_rows(output, chosen, [*names, *id_names]) as write,
     ):

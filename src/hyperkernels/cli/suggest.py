@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from hyperkernels.cli import options
+from hyperkernels.cli.console import progress_bars
 from hyperkernels.runtime.errors import InputError
 
 _COVERAGE = 0.9
@@ -53,7 +54,7 @@ def suggest(
     copied = [*(ids or fitted.id_names), *(str(column.name) for column in fitted.columns)]
     copied = list(dict.fromkeys(copied))
     opened = reading_for(fitted.encoder, file, reading, None, copied, whole=True)
-    with gathering_remarks():
+    with gathering_remarks(), progress_bars("Choosing rows"):
         with opened as (names, chunks):
             if missing := [name for name in ids or () if name not in names]:
                 raise InputError(f"{file} has no column {missing[0]!r}; give --id one that it has")

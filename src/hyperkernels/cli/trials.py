@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from hyperkernels.cli import splitting
 from hyperkernels.cli.labelled import read_labelled
-from hyperkernels.cli.loading import load_with_rows
+from hyperkernels.cli.loading import load_supervised
 from hyperkernels.cli.models import SupervisedEstimator
 from hyperkernels.cli.options import ModelFlags
 from hyperkernels.cli.reading import Examples, Names
@@ -84,10 +84,7 @@ def on_test_file(
 def of_saved_model(
     file: Path, path: Path, options: FileOptions, names: Names, flags: ModelFlags
 ) -> Trial:
-    estimator = load_with_rows(file, "evaluate")
-    if not isinstance(estimator, SupervisedEstimator):
-        kind = type(estimator).__name__
-        raise InputError(f"{file} holds a {kind}; give a classifier or regressor that fit wrote")
+    estimator = load_supervised(file, "evaluate")
     model = estimator.model_
     (new, y, weights), targets, _ = read_labelled(model, path, options, names, flags=flags)
     method = f"Scores of {file} on the {counted(len(new), 'row')} of {path}"

@@ -35,6 +35,20 @@ def showing_progress(verbose: bool = True) -> AbstractContextManager[None]:
 
 
 @contextmanager
+def hiding_progress() -> Iterator[None]:
+    """Take any bars off the terminal while something else is written to it."""
+    display = _display.get()
+    if display is None or display.disable:
+        yield
+        return
+    display.stop()
+    try:
+        yield
+    finally:
+        display.start()
+
+
+@contextmanager
 def _show() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn

@@ -35,7 +35,7 @@ from hyperkernels.model.reader import RowFunction
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import parse_size
-from hyperkernels.runtime.progress import showing_progress
+from hyperkernels.runtime.progress import showing_progress, stage
 from hyperkernels.runtime.remarks import gathering_remarks, recording_warnings
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.solvers.budget import Budget
@@ -96,7 +96,7 @@ class DefaultEstimator(TabularEstimator, Generic[SomeModel]):
         if is_partitioned(X):
             raise InputError("explain takes rows in memory; give it some, such as frame.head(100)")
         table = new_table(self, self.model_.reader, X)
-        with using_threads(self.n_jobs):
+        with using_threads(self.n_jobs), showing_progress(self.verbose), stage("Explaining"):
             return explain(self.model_, table, parse_size(self.memory_limit))
 
     def similar_rows(self, X: Any, *, count: int = 5) -> tuple[Indices, Matrix]:

@@ -36,6 +36,7 @@ from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.errors import InputError
 from hyperkernels.runtime.memory import DEFAULT_MEMORY_LIMIT, format_size, parse_size
 from hyperkernels.runtime.options import check_choice, check_count
+from hyperkernels.runtime.progress import showing_progress, stage
 from hyperkernels.runtime.remarks import gathering_remarks
 from hyperkernels.runtime.threads import using_threads
 from hyperkernels.solvers.budget import Budget
@@ -452,7 +453,7 @@ class HyperkernelRegressor(RegressorMixin, DefaultEstimator[RegressionModel]):
         self._check_size(
             len(table) * int(count), f"choosing {count:,} of {len(table):,} rows", "ask for fewer"
         )
-        with using_threads(self.n_jobs):
+        with using_threads(self.n_jobs), showing_progress(self.verbose), stage("Scoring rows"):
             return suggest(self.model_, table, count, goal, target)
 
     def predict_leave_one_out(
