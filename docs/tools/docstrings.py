@@ -36,3 +36,12 @@ class TypesAsWritten(griffe.Extension):
                 if parameter.name in written:
                     parameter.annotation, default = written[parameter.name]
                     parameter.value = default or None
+
+
+class NamedDefaults(griffe.Extension):
+    """A signature shows the value of a default, and not the name of its constant."""
+
+    def on_function(self, *, func: griffe.Function, **_) -> None:
+        for parameter in func.parameters:
+            if isinstance(name := parameter.default, griffe.ExprName) and name.name.isupper():
+                parameter.default = repr(griffe.dynamic_import(name.canonical_path))

@@ -6,11 +6,15 @@ made relative to the site.
 
 import inspect
 import re
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from typing import NoReturn
 
 from mkdocs.plugins import get_plugin_logger
 from mkdocs.structure.files import File
+
+from hyperkernels import HyperkernelDetector
 
 ROOT = Path(__file__).parents[2]
 ROOT_PAGES = {
@@ -50,8 +54,14 @@ def public_methods(subject: object) -> list[str]:
         and not INTERNAL_METHODS.fullmatch(name)
         and (getattr(method, "__module__", None) or "").startswith("hyperkernels")
         and (inspect.isfunction(method) or inspect.ismethod(method))
+        and not _always_refuses(subject, method)
     ]
     return sorted(names, key=lambda name: name != "fit")
+
+
+def _always_refuses(subject: object, method: Callable) -> bool:
+    compacts_a_detector = subject is HyperkernelDetector and method.__name__ == "compact"
+    return compacts_a_detector or method.__annotations__.get("return") is NoReturn
 
 
 def reference(title: str, paths: list[str]) -> str:
@@ -63,6 +73,7 @@ def reference(title: str, paths: list[str]) -> str:
         members = public_methods(getattr(import_module(module), name))
         level = 2 if is_module else 1
         options = {"heading_level": level, "members": members, "inherited_members": members}
+        options["merge_init_into_class"] = name not in COMPACT_ESTIMATORS
         parts.append(f"::: {path}\n    options: {options}")
     return "\n\n".join(parts)
 

@@ -147,7 +147,7 @@ class RegressionLessons(Lessons):
         truth = self._teacher.task.leave_one_out.truth
         deviations = root_mean_squares(truth - np.nanmean(truth, axis=0))
         differences = root_mean_squares(full - compact) / np.where(deviations, deviations, 1)
-        return {"difference": float(differences.max())}
+        return {"rms_difference": float(differences.max())}
 
 
 def _restricted(recall: Recall | None, rows: Rows) -> Recall | None:

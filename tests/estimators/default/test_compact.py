@@ -93,7 +93,7 @@ def test_the_agreement_is_that_on_new_rows(regressors, classifiers):
     full, small = regressors
     difference = rms(small.predict(NEW) - full.predict(NEW)) / np.std(1000 * np.exp(TRUTH))
     assert small.agreement_["rows"] == 15
-    assert difference / 4 < small.agreement_["difference"] < 4 * difference
+    assert difference / 4 < small.agreement_["rms_difference"] < 4 * difference
     assert classifiers[1].agreement_["same_class"] > 0.9
     assert 0 < classifiers[1].agreement_["probability_difference"] < 0.03
 
@@ -298,6 +298,6 @@ def test_the_agreement_shows_what_known_groups_lose(capsys):
     full = HyperkernelRegressor(group="site").fit(x, y)
     small = full.compact(x)
     lost = np.sqrt(np.mean((small.predict(x) - full.predict(x)) ** 2)) / y.std()
-    assert small.agreement_["difference"] < 0.05
-    assert small.agreement_["difference_in_groups"] == pytest.approx(lost, rel=0.5)
-    assert f"{small.agreement_['difference_in_groups']:.1%}" in capsys.readouterr().err
+    assert small.agreement_["rms_difference"] < 0.05
+    assert small.agreement_["rms_difference_in_groups"] == pytest.approx(lost, rel=0.5)
+    assert f"{small.agreement_['rms_difference_in_groups']:.1%}" in capsys.readouterr().err

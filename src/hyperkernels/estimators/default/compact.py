@@ -117,9 +117,10 @@ class CompactRegressor(RegressorMixin, CompactEstimator[CompactRegression]):
     Attributes
     ----------
     agreement_ : dict
-        On so many "rows", the root mean square "difference" from the full model's means, in
-        standard deviations of the target. Of several targets, it is the largest. That is for new
-        groups, and "difference_in_groups" is for the rows' own, if the full model has groups.
+        "rows" is the number of held-out rows. "rms_difference" is the root mean square difference
+        from the full model's means on them, in standard deviations of the target; of several
+        targets, the largest. If the full model has groups, it is asked as for new ones, and
+        "rms_difference_in_groups" compares with its answers for the rows' own groups.
     bounds_, columns_, feature_importances_, n_features_in_, feature_names_in_
         As in the full model.
     """
@@ -277,9 +278,10 @@ class CompactClassifier(ClassifierMixin, CompactEstimator[CompactClassification]
     Attributes
     ----------
     agreement_ : dict
-        Of so many "rows", the share that got the "same_class" as from the full model, and the mean
-        of each row's largest "probability_difference". Those are for new groups, and the same
-        names with "_in_groups" are for the rows' own, if the full model has groups.
+        "rows" is the number of held-out rows. "same_class" is the share of them that get the full
+        model's class, and "probability_difference" the mean of each row's largest difference in a
+        probability. If the full model has groups, it is asked as for new ones, and the same names
+        with "_in_groups" compare with its answers for the rows' own groups.
     classes_, columns_, feature_importances_, n_features_in_, feature_names_in_
         As in the full model.
     """

@@ -136,7 +136,7 @@ class CompactRegression(CompactModel):
         return found[..., 0], found[..., 1:]
 
     def _agreement(self, suffix: str = "") -> str:
-        difference = self.agreement[f"difference{suffix}"]
+        difference = self.agreement[f"rms_difference{suffix}"]
         return f"differs from the full one by {difference:.1%} of the target's standard deviation"
 
 
