@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hyperkernels.estimators.persistence import load
     from hyperkernels.runtime.errors import InputError, InputWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "HyperkernelClassifier",
     "HyperkernelDetector",

@@ -27,7 +27,7 @@ from hyperkernels.learning.qualities.likelihood import LikelihoodEvidence
 from hyperkernels.likelihoods.bernoulli import Bernoulli
 from hyperkernels.likelihoods.censored import Censored
 from hyperkernels.likelihoods.gaussian import GAUSSIAN
-from hyperkernels.likelihoods.poisson import POISSON, Poisson
+from hyperkernels.likelihoods.poisson import Poisson
 from hyperkernels.likelihoods.squared_hinge import SQUARED_HINGE
 from hyperkernels.solvers.base import Machine, Source
 from hyperkernels.solvers.budget import Budget
@@ -44,6 +44,7 @@ LATENT, EXPOSURES = X @ [0.8, -0.5, 0] + 0.3, RANDOM.uniform(0.5, 3, N)
 SIGNS = np.sign(LATENT + RANDOM.logistic(size=N))
 KERNEL = Polynomial(1, scale=1.0)  # 1 + x·x'
 BERNOULLI, OVERDISPERSED, CENSORED = Bernoulli(centred=False), Poisson(0.4), Censored(0.8)
+POISSON = Poisson()
 TARGETS = {
     GAUSSIAN: LATENT + RANDOM.normal(size=N),
     BERNOULLI: SIGNS,

@@ -23,7 +23,7 @@ def machine(name):
 
 def chosen(names, most, sample=SAMPLE):
     options = [Option((k,)) for k in range(len(names))]
-    trial = trial_sample(sample, np.zeros((2, 2)))
+    trial = trial_sample(sample, np.zeros((2, 2)), len(sample))
     return [each.name for each in select_by_trial(list(map(machine, names)), options, most, trial)]
 
 
@@ -42,6 +42,6 @@ def test_a_trial_has_the_twelve_classes_nearest_to_the_largest(n_classes):
     labels = np.minimum(np.arange(400) % 20, n_classes - 1)
     places = np.arange(n_classes, dtype=float)
     sample = Sample(Rows.of(labels[:, None] * 1.0), ONES[:, None], ONES, ONES, labels)
-    trial = trial_sample(sample, (places[:, None] - places) ** 2)
+    trial = trial_sample(sample, (places[:, None] - places) ** 2, len(sample))
     assert set(trial.rows.numbers[:, 0]) == set(places[-12:])
     assert set(trial.labels) == set(range(12))

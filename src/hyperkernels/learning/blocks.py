@@ -31,11 +31,10 @@ def dealt(block: Sample, most_rows: int) -> list[Sample]:
 
 def random_blocks(sample: Sample, budget: Budget) -> list[Sample]:
     """The blocks on which to learn a kernel for `sample`. A short table is one block, as it is."""
-    schedule = Schedule.of(len(sample))
+    schedule = Schedule.of(len(sample), budget.effort)
     if len(sample) <= schedule.block_rows:
         return [sample]
-    count = max(int(budget.effort.learning_rows * schedule.total_rows), schedule.block_rows)
-    chosen = random_rows(sample, min(count, budget.learning_rows), budget.random)
+    chosen = random_rows(sample, min(schedule.total_rows, budget.learning_rows), budget.random)
     return blocks_of(sample, by_class(sample.labels, chosen), schedule.block_rows, CLASS_RUN)
 
 

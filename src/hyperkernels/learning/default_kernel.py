@@ -41,11 +41,6 @@ _RELEARNING_STEPS = 4  # which start with the curvature that is already known
 _FAINT = 0.25  # of the variance
 
 
-def evidence(block: Sample) -> Quality:
-    """That of numbers or of coded labels, whose columns have one noise."""
-    return SharedNoiseEvidence(block)
-
-
 def regression_evidence(n_targets: int) -> type[SharedNoiseEvidence]:
     return SharedNoiseEvidence if n_targets == 1 else SeparateNoiseEvidence
 
@@ -99,7 +94,7 @@ def learn_kernel(
     blocks: Sequence[Sample],
     layout: Layout,
     *,
-    quality: Callable[[Sample], Quality] = evidence,
+    quality: Callable[[Sample], Quality] = SharedNoiseEvidence,
     features: Mask | None = None,
     mixed: bool = False,
     max_steps: int = MAX_STEPS,
@@ -128,7 +123,7 @@ def learn_faint_kernel(blocks: Sequence[Sample], layout: Layout) -> LearningStat
     prior = DefaultPrior(Rows.concatenate([block.rows for block in blocks]), layout)
     noise = SharedNoiseEvidence(blocks[0]).params_of(1 - _FAINT, 0.0)
     first = np.append(prior.scaled_start(_FAINT), noise)
-    return _descend(blocks, prior, evidence, PILOT_STEPS, ROUGH_TOLERANCE_PER_ROW, first)
+    return _descend(blocks, prior, SharedNoiseEvidence, PILOT_STEPS, ROUGH_TOLERANCE_PER_ROW, first)
 
 
 def refine(learned: LearningState, blocks: Sequence[Sample]) -> LearningState:

@@ -37,6 +37,7 @@ from hyperkernels.learning.hyperparameters import Folds
 from hyperkernels.learning.long_kernel import learn_from_all_rows
 from hyperkernels.learning.prior import DefaultPrior
 from hyperkernels.learning.qualities.regression import target_scales
+from hyperkernels.learning.schedule import Schedule
 from hyperkernels.learning.screening import ranked_features, selected_features
 from hyperkernels.learning.warm_start import WarmStart
 from hyperkernels.runtime.arrays import Mask, Matrix, Vector
@@ -70,8 +71,7 @@ def finish_learning(
 
     It was learned on the blocks, or `on_halves` of them. `coded` gives any rows their targets.
     """
-    n_held = sum(map(len, blocks))
-    if start and _needs_no_judging(start, is_wide(layout, n_held)):
+    if start and _needs_no_judging(start, is_wide(layout, len(sample))):
         learned = learn_from_all_rows(usual, sample, coded, budget, start=start)
         return replace(learned, optimism=start.optimism, optimisms=start.optimisms)
     blocks = list(map(coded, blocks))
@@ -85,7 +85,7 @@ def finish_learning(
     folds: Folds = ()
     is_piled = _is_mostly_one_value(blocks[0])
     has_fitted_noise = not sample.labels.any() and optimisms.mean() > _MOST_OPTIMISM
-    if best.relearned and (is_wide(layout, n_held) or has_fitted_noise or is_piled):
+    if best.relearned and (is_wide(layout, len(sample)) or has_fitted_noise or is_piled):
         tried = [
             best,
             *(
@@ -105,7 +105,7 @@ def finish_learning(
             folds = tuple(_best(tried, without=k).fold(k) for k in best.relearned)
     learned = learn_from_all_rows(cast(LearningState, best.learned), sample, coded, budget)
     # What a kernel can fit of the noise is shared out among all the rows that it learns from.
-    optimisms = optimisms * n_held / len(sample)
+    optimisms = optimisms * sum(map(len, blocks)) / len(sample)
     own = None if usual.ridges is None else optimisms
     return replace(learned, optimism=float(optimisms.mean()), optimisms=own, folds=folds)
 
@@ -163,8 +163,9 @@ def _penalty(learned: LearningState, block: Sample) -> float:
 
 
 def is_wide(layout: Layout, n_rows: int) -> bool:
-    n_columns = len(np.unique(layout.variables))
-    return n_columns > max(_WIDE_COLUMNS_PER_ROW * n_rows, _WIDE_COLUMNS)
+    """Beside the rows that L-BFGS sees of a table of `n_rows`, at the default effort."""
+    n_columns, n_seen = len(np.unique(layout.variables)), Schedule.of(n_rows).total_rows
+    return n_columns > max(_WIDE_COLUMNS_PER_ROW * n_seen, _WIDE_COLUMNS)
 
 
 def _best(tried: Sequence[CrossFit], without: int | None = None) -> CrossFit:

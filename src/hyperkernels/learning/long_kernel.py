@@ -68,9 +68,10 @@ def learn_from_all_rows(
     only_text = not any(sample.rows.widths[:3])  # its few weights are known well enough
     schedule = Schedule.of(len(sample))
     share = start.share_of_steps if start and start.kernel.more else schedule.adam_share
-    steps = int(share * budget.effort.batch_steps * _STEPS)
-    n_features = learned.kernel.used_features.sum()
-    if not steps or only_text or affordable_steps(steps, sizes, n_features) < steps / 2:
+    usual_steps, n_features = int(share * _STEPS), learned.kernel.used_features.sum()
+    is_too_wide = affordable_steps(usual_steps, sizes, n_features) < usual_steps / 2
+    steps = int(budget.effort.batch_steps * usual_steps)
+    if not steps or only_text or is_too_wide:
         return learned
     random = budget.random
     pool = sample

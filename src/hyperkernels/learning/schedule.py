@@ -11,6 +11,8 @@ from typing import Self
 
 import numpy as np
 
+from hyperkernels.solvers.effort import EFFORTS, Effort
+
 # A table of this many rows is one block. A longer one has smaller blocks, down to the least.
 MAX_BLOCK_ROWS, _LEAST_BLOCK_ROWS = 1000, 500
 _MOST_BLOCKS = 4
@@ -26,9 +28,9 @@ _COMPARISONS, _FEWEST_STEPS = 1e10, 4
 class Schedule:
     """L-BFGS sees `total_rows`, in blocks of at most `block_rows`.
 
-    `adam_share` scales the number and length of Adam's steps, and the series that it adds.
-    An embedding is trained for `embedding_steps` at
-    most. Its random weights would tie a short table's fit to the order of its columns.
+    `adam_share` scales the number and length of Adam's steps, and the series that it adds. An
+    embedding is trained for `embedding_steps` at most. A table of one block has none, since its
+    random weights would tie the fit to the order of the columns.
     """
 
     block_rows: int
@@ -37,15 +39,16 @@ class Schedule:
     embedding_steps: int
 
     @classmethod
-    def of(cls, n_rows: int) -> Self:
+    def of(cls, n_rows: int, effort: Effort = EFFORTS["default"]) -> Self:
         excess = max(n_rows - MAX_BLOCK_ROWS, 0)
         block_rows = max(MAX_BLOCK_ROWS - excess // 2, _LEAST_BLOCK_ROWS)
-        steps = _STEPS_PER_POWER * n_rows**_STEPS_POWER
+        total_rows = max(int(effort.learning_rows * _MOST_BLOCKS * block_rows), block_rows)
+        steps = np.clip(_STEPS_PER_POWER * n_rows**_STEPS_POWER, *_EMBEDDING_STEPS)
         return cls(
             block_rows=block_rows,
-            total_rows=min(n_rows, _MOST_BLOCKS * block_rows),
+            total_rows=min(n_rows, total_rows),
             adam_share=min(excess / _RAMP_ROWS, 1.0),
-            embedding_steps=int(np.clip(steps, *_EMBEDDING_STEPS)) if excess else 0,
+            embedding_steps=int(effort.embedding_steps * steps) if excess else 0,
         )
 
 

@@ -71,6 +71,3 @@ def _log_means(observed: Observations, latent: Matrix) -> Matrix:
 def _offsets(observed: Observations) -> Matrix:
     given = observed.offsets
     return np.zeros((len(observed.weights), 1)) if given is None else given[:, None]
-
-
-POISSON = Poisson()

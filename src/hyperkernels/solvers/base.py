@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
-from hyperkernels.data.holdout import Holdout
 from hyperkernels.data.sample import Sample
 from hyperkernels.kernels.base import Kernel
 from hyperkernels.likelihoods.base import Likelihood
@@ -62,9 +61,3 @@ class Fit(Generic[Function]):
 
     function: Function
     held_out: Matrix
-
-
-class Solver(Protocol):
-    """A way to fit a machine, under any likelihood."""
-
-    def fit(self, machine: Machine, source: Source, holdout: Holdout) -> Fit[Predictor]: ...

@@ -11,7 +11,11 @@ class Effort:
     batch_steps: of Adam's steps, by which the kernel learns from all rows.
     solved_rows: of the rows in an exact fit and in a local expert, and of the landmarks.
     embedding_steps: of the steps in which an embedding is trained.
-    embedding_folds: no multiple, but the most folds without which a pair of them is trained.
+
+    The others are counts.
+
+    embedding_folds: the most folds without which a pair of embeddings is trained.
+    local_machines: the most pairwise machines that a classifier fits in every local expert.
     """
 
     learning_rows: float = 1.0
@@ -19,10 +23,15 @@ class Effort:
     solved_rows: float = 1.0
     embedding_steps: float = 1.0
     embedding_folds: int = 1
+    local_machines: int = 2
 
 
 EFFORTS = {
-    "fast": Effort(learning_rows=0.4, batch_steps=0.2, solved_rows=0.3, embedding_steps=0.25),
+    "fast": Effort(
+        learning_rows=0.4, batch_steps=0.2, solved_rows=0.3, embedding_steps=0.25, local_machines=0
+    ),
     "default": Effort(),
-    "best": Effort(batch_steps=3.0, embedding_steps=2.0, embedding_folds=5),
+    "best": Effort(
+        learning_rows=2.0, batch_steps=3.0, solved_rows=1.4, embedding_steps=2.0, embedding_folds=5
+    ),
 }

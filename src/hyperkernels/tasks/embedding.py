@@ -7,7 +7,7 @@ effort allows, further pairs are trained without other folds, and all are averag
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,12 +23,13 @@ from hyperkernels.learning.schedule import Schedule
 from hyperkernels.model.embedding import Embedding
 from hyperkernels.model.expansion import Predictor, Stack
 from hyperkernels.model.monotone import MonotoneSum
-from hyperkernels.runtime.arrays import Indices, Mask, Matrix, Vector
+from hyperkernels.runtime.arrays import Indices, Matrix
 from hyperkernels.runtime.progress import stage
 from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tasks.selection import price_of
 from hyperkernels.tasks.stacking import Stacker
+from hyperkernels.tasks.validated import Validated
 
 # Embeddings come in pairs, so that a fold sees some of what averaging gains.
 _PAIR, _FEWEST_FOLDS = 2, 2
@@ -39,22 +40,6 @@ _ENOUGH_ROWS = 1000  # to calibrate by; a shorter fold is followed by a second a
 # An embedding stops at the step that suits its fold best, which lowers that fold's loss by this.
 _STOPPING_NATS = 0.5
 _TRIED_SHARES = (0.15, 0.4, 0.7, 1.0)
-
-
-@dataclass(frozen=True, eq=False)
-class Validated:
-    """A `function`, and its `scores` for the rows of a `holdout`, which make the `validation` set.
-
-    `repeated` marks those of them that the table holds more than once. `share` is that of the
-    embeddings in the function.
-    """
-
-    function: Predictor
-    holdout: Holdout
-    validation: Sample
-    scores: Matrix
-    repeated: Mask
-    share: float = 0.0
 
 
 def stack_with_embedding(
@@ -72,7 +57,7 @@ def stack_with_embedding(
 
     `loss` trains them, and they take the columns that `kernel` weighs most.
     """
-    steps = int(budget.effort.embedding_steps * Schedule.of(len(sample)).embedding_steps)
+    steps = Schedule.of(len(sample), budget.effort).embedding_steps
     encoded = EncodedRows.of(sample.rows, layout, kernel, budget.embedded_levels) if steps else None
     if encoded is None:
         return base
@@ -85,10 +70,13 @@ def stack_with_embedding(
     others[base.repeated] = base.function(base.validation.rows[base.repeated])
 
     # The terms of monotone columns are the same for every member of the stack.
-    function: Predictor = base.function
-    whole: Callable[[Predictor], Predictor] = _as_it_is
-    if isinstance(monotone := function, MonotoneSum):
-        function, whole = monotone.free, lambda free: replace(monotone, free=free)
+    monotone = base.function if isinstance(base.function, MonotoneSum) else None
+    function = monotone.free if monotone else base.function
+
+    def whole(free: Predictor) -> Predictor:
+        return replace(monotone, free=free) if monotone else free
+
+    if monotone:
         terms, gradient = monotone.terms(sample.rows), loss.gradient
         loss = Loss(
             lambda at, outputs: gradient(at, outputs + terms[at]),
@@ -127,11 +115,6 @@ def stack_with_embedding(
     )
 
 
-def repeated_rows(weights: Vector) -> Mask:
-    """Weights are taken for repeats if they are whole, and most are 1."""
-    return (weights > 1) & (not (weights % 1).any() and np.median(weights) == 1)
-
-
 def _folds(holdout: Holdout, n_rows: int, validates_all: bool) -> list[tuple[Indices, Indices]]:
     """Each fold's places among the validation rows, and the rows that its pair must not see."""
     places = np.arange(len(holdout.rows))
@@ -145,10 +128,6 @@ def _folds(holdout: Holdout, n_rows: int, validates_all: bool) -> list[tuple[Ind
             for k in range(N_FOLDS)
         ]
     return [(own, unused) for own, unused in folds if len(own) and len(unused) < n_rows]
-
-
-def _as_it_is(function: Predictor) -> Predictor:
-    return function
 
 
 def _gain(

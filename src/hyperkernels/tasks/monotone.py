@@ -16,7 +16,7 @@ from hyperkernels.encoding.columns.numbers import MAX_DEVIATIONS
 from hyperkernels.inspection.hybrids import hybrids
 from hyperkernels.model.monotone import MonotoneSum, MonotoneTerms, Pinning
 from hyperkernels.runtime.arrays import Matrix, Vector
-from hyperkernels.tasks.embedding import Validated
+from hyperkernels.tasks.validated import Validated
 
 _MEASURED_ROWS = 4000
 # A term has so many knots at quantiles, and so many evenly spaced, which serve a long tail.

@@ -34,6 +34,7 @@ _RATES = (0.125, 0.5, 2.0)
 _USUAL_RATE = 0.5
 _MACHINES = ((GAUSSIAN, 0.8), (GAUSSIAN, 0.05), (SQUARED_HINGE, 0.003))
 _SQUARES_ROUGHNESS = 2  # of least squares with the learned kernel
+SQUARES_NAME = "least squares, learned kernel"
 _SCALE_ROWS = 5000
 _TEXT_WEIGHT = 3.0  # beside a number's 1; a text holds several variables
 
@@ -60,9 +61,7 @@ def logistic_candidate(kernel: LearnedKernel, optimism: float) -> Candidate:
 
 def squares_candidate(kernel: LearnedKernel, noise: float, optimism: float) -> Candidate:
     """Least squares on all classes; in a trial, on pairs of them."""
-    return Candidate(
-        kernel, GAUSSIAN, noise, "least squares, learned kernel", _SQUARES_ROUGHNESS, optimism
-    )
+    return Candidate(kernel, GAUSSIAN, noise, SQUARES_NAME, _SQUARES_ROUGHNESS, optimism)
 
 
 def gaussian_candidates(

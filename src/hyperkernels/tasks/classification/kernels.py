@@ -26,7 +26,7 @@ from hyperkernels.learning.judging import finish_learning, is_wide, optimism_of_
 from hyperkernels.learning.long_kernel import LAPLACE_BATCHES, learn_from_all_rows
 from hyperkernels.learning.qualities.base import Quality
 from hyperkernels.learning.qualities.logistic import LogisticEvidence
-from hyperkernels.learning.schedule import MAX_BLOCK_ROWS, Schedule
+from hyperkernels.learning.schedule import MAX_BLOCK_ROWS
 from hyperkernels.learning.screening import ranked_features
 from hyperkernels.learning.warm_start import WarmStart
 from hyperkernels.runtime.arrays import Indices, Mask
@@ -52,7 +52,7 @@ def learn_kernels(
     first, second = (replace(budget, random=each) for each in budget.random.spawn(2))
     squares = partial(learn_least_squares_kernel, sample, layout, first, starts[0])
     logistic = partial(_learn_logistic_kernel, sample, layout, second, starts[1])
-    if not is_wide(layout, Schedule.of(len(sample)).total_rows):
+    if not is_wide(layout, len(sample)):
         return in_parallel(squares, logistic)
     # In a wide table least squares chooses the columns, in each fold too.
     learned = squares()

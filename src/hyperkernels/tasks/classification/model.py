@@ -23,13 +23,15 @@ from hyperkernels.runtime.errors import InputError
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.tasks.calibration import LogLoss
 from hyperkernels.tasks.classification.blend import merged, passes
+from hyperkernels.tasks.classification.candidates import SQUARES_NAME
 from hyperkernels.tasks.classification.kernels import learn_kernels
 from hyperkernels.tasks.classification.recall import fit_recall
 from hyperkernels.tasks.classification.solving import FittedMachines, MachineFitter
-from hyperkernels.tasks.embedding import Validated, repeated_rows, stack_with_embedding
+from hyperkernels.tasks.embedding import stack_with_embedding
 from hyperkernels.tasks.monotone import made_monotone
 from hyperkernels.tasks.selection import Option, select
 from hyperkernels.tasks.stacking import LabelStacker
+from hyperkernels.tasks.validated import Validated
 
 # The prior variance of the logarithm of what tempering takes from the weight of a class.
 _TOTAL_VARIANCE = 0.02
@@ -127,12 +129,11 @@ def _fitted(
     stacked = fitted.stacker.left_out(np.tensordot(shares, values, 1)).T + shift
     own = validation.labels[:, None]
     gaps = (each - np.take_along_axis(each, own, 1) for each in (link(squares.held_out), stacked))
-    fit = Validated(
-        blend,
-        squares.holdout,
-        replace(validation, weights=validation.weights * stand_for[validation.labels]),
-        np.where(pairs.unpaired[validation.labels], *gaps),
-        repeated_rows(squares.sample.weights)[squares.holdout.rows],
+    fit = replace(
+        Validated.of(squares),
+        function=blend,
+        validation=replace(validation, weights=validation.weights * stand_for[validation.labels]),
+        scores=np.where(pairs.unpaired[validation.labels], *gaps),
     )
     sample, layout = kernels[0].weighted(squares.sample), training.encoder.layout
     loss, fit = _log_loss(sample, totals), made_monotone(fit, sample, layout, logits=True)
@@ -178,8 +179,8 @@ def _class_totals(training: Training, learned: Hyperparameters) -> Vector:
 
 
 def _named_shares(fitted: FittedMachines, shares: Vector) -> dict[str, float]:
-    name = "least squares, learned kernel"
-    of_solvers = {f"{name}, {how}": part for how, part in fitted.least_squares.shares.items()}
-    named = {key: shares[0] * part for key, part in (of_solvers or {name: 1.0}).items()}
+    parts = fitted.least_squares.shares
+    of_solvers = {f"{SQUARES_NAME}, {how}": part for how, part in parts.items()}
+    named = {key: shares[0] * part for key, part in (of_solvers or {SQUARES_NAME: 1.0}).items()}
     named.update(zip((each.name for each in fitted.pairwise), shares[1:], strict=True))
     return {name: float(share) for name, share in named.items()}

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from hyperkernels.encoding.training import Training
 from hyperkernels.model.recall import Recall, row_keys
-from hyperkernels.tasks.embedding import Validated, repeated_rows
+from hyperkernels.tasks.validated import Validated, repeated_rows
 
 # Below the least, one label would all but decide a row.
 _CONCENTRATIONS = 0.5 * 2.0 ** np.arange(8)

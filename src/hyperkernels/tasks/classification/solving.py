@@ -43,8 +43,7 @@ from hyperkernels.tasks.stacking import HeldOutScores, LabelStacker
 # All Gaussians are fitted up to these numbers of rows and pairs; then as many as cost the same.
 _ALL_FITTED_ROWS, _ALL_FITTED_PAIRS = 1300, 325
 _FEWEST_FITTED = 3
-# Of a long table: the regions that each propose a Gaussian, and the most machines in experts.
-_PROPOSING_REGIONS, _LOCAL_MACHINES = 2, 2
+_PROPOSING_REGIONS = 2  # of a long table, which each propose a Gaussian
 _LANDMARK_ROWS = 40_000
 _COUNTLESS = 1e12  # copies of a row, of which one is not missed
 
@@ -119,13 +118,13 @@ class MachineFitter:
             FittedMachine(each.name + suffix, scores, each.kernel, fit)
             for each, scores, fit in zip(candidates, of_others, fits, strict=True)
         ]
-        if squares.regions:
+        if squares.regions and (most := self.budget.effort.local_machines):
             local = LocalSolver(squares.regions, OneVsOne(self.pairs))
             source = Source(squares.sample, self._weighted)
             proposed = self._local_gaussians(squares.regions) if len(candidates) > 1 else []
             proposed = [each.in_experts() for each in (*proposed, self.logistic)]
             for each in _select_local(
-                proposed, local, source, *judged(trial, squares.trial_scores)
+                proposed, most, local, source, *judged(trial, squares.trial_scores)
             ):
                 experts = local.fit(each, source, squares.holdout)
                 scores = each.judged(stacker, experts.held_out)
@@ -140,7 +139,7 @@ class MachineFitter:
             return fit_exactly(self.squares, Source(sample, coded), holdout, self.learned[0])
         first, second = (kernel.local_metric(sample.rows) for kernel in self.kernels)
         metric = Metric(first.weights + second.weights)
-        spare = _LOCAL_MACHINES * (1 + self.pairs.table.shape[1])
+        spare = budget.effort.local_machines * (1 + self.pairs.table.shape[1])
         fit = fit_in_parts(
             self.training, self.squares, coded, LabelStacker, metric, budget, spare_values=spare
         )
@@ -168,7 +167,8 @@ class MachineFitter:
         """As many as can be afforded, among them those that are `held_out`."""
         if self.is_exact:
             return sample, Holdout.of(sample, held_out)
-        affordable = min(_LANDMARK_ROWS, self.budget.memory_limit // (32 * self._usual_landmarks))
+        most = int(self.budget.effort.solved_rows * _LANDMARK_ROWS)
+        affordable = min(most, self.budget.memory_limit // (32 * self._usual_landmarks))
         used = np.union1d(subsample(sample.labels, affordable), held_out)
         sample = sample if len(used) == len(sample) else sample[used]
         return sample, Holdout.of(sample, np.searchsorted(used, held_out))
@@ -188,7 +188,9 @@ class MachineFitter:
         else:  # a hinge takes many steps, and each is a pass over the rows
             most, gaussians = 1, [each for each in gaussians if each.likelihood.is_quadratic]
             options = [Option((k,), LONG_FIT_COST) for k in range(len(gaussians))]
-        trial = trial_sample(sample, self.distances)
+        trial = trial_sample(
+            sample, self.distances, len(sample) if self.is_exact else self.budget.expert_rows
+        )
         chosen = select_by_trial([*gaussians, self.logistic, self.squares], options, most, trial)
         # The learned kernel gains more from the rows of a long table than a trial can show.
         logistic = [self.logistic] if self.logistic in chosen or not self.is_exact else []
@@ -206,7 +208,9 @@ class MachineFitter:
         # Approximate leave-one-out flatters a hinge where a class is rare, as in most experts.
         gaussians = [each for each in self._gaussians(cores[0]) if each.likelihood.is_quadratic]
         options = [Option((k,)) for k in range(len(gaussians))]
-        trials = (trial_sample(core, self.distances) for core in cores[:_PROPOSING_REGIONS])
+        trials = (
+            trial_sample(core, self.distances, len(core)) for core in cores[:_PROPOSING_REGIONS]
+        )
         best = [each for rows in trials for each in select_by_trial(gaussians, options, 1, rows)]
         return list(dict.fromkeys(best))
 
@@ -228,6 +232,7 @@ class MachineFitter:
 
 def _select_local(
     proposed: list[Candidate],
+    most: int,
     local: LocalSolver,
     source: Source,
     stacker: LabelStacker,
@@ -237,7 +242,7 @@ def _select_local(
     scores = local.try_out(proposed, source)
     tried = [each.judged(stacker, found) for each, found in zip(proposed, scores, strict=True)]
     options = [Option((k,), LONG_FIT_COST) for k in range(len(tried))]
-    shares = select(stacker, [*tried, *fitted], options, _LOCAL_MACHINES)
+    shares = select(stacker, [*tried, *fitted], options, most)
     return list(compress(proposed, shares))
 
 

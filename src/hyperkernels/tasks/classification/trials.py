@@ -21,12 +21,12 @@ from hyperkernels.tasks.stacking import LabelStacker
 _TRIAL_ROWS = 1000
 
 
-def trial_sample(sample: Sample, distances: Matrix) -> Sample:
+def trial_sample(sample: Sample, distances: Matrix, most_rows: int) -> Sample:
     """Some rows of the largest class and of those nearest to it, with labels from 0 on."""
     sizes = np.bincount(sample.labels, minlength=len(distances))
     near = ascending(np.where(sizes > 0, distances[sizes.argmax()], np.inf))
     part = sample[np.isin(sample.labels, near[:FEW_CLASSES])]
-    part = part[np.sort(subsample(part.labels, _TRIAL_ROWS))]
+    part = part[np.sort(subsample(part.labels, min(_TRIAL_ROWS, most_rows)))]
     return replace(part, labels=np.unique(part.labels, return_inverse=True)[1])
 
 

@@ -23,8 +23,8 @@ from hyperkernels.model.unknowns import Unknowns
 from hyperkernels.runtime.arrays import Matrix, Vector
 from hyperkernels.solvers.base import Machine
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.tasks.embedding import Validated
 from hyperkernels.tasks.regression.latent import LatentProblem
+from hyperkernels.tasks.validated import Validated
 
 _LOG_RATE_SCALE = 0.25  # log rates vary less than standardised targets
 # Amounts that are not whole are counted in units, of which a typical one above 0 has so many.

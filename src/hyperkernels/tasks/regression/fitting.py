@@ -33,7 +33,7 @@ from hyperkernels.model.regression.transform import TargetTransform
 from hyperkernels.runtime.arrays import Indices, Matrix, Vector
 from hyperkernels.solvers.base import Machine, Source
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.tasks.embedding import Validated, repeated_rows, stack_with_embedding
+from hyperkernels.tasks.embedding import stack_with_embedding
 from hyperkernels.tasks.monotone import made_monotone
 from hyperkernels.tasks.regression.transform_choice import (
     choose_powers,
@@ -44,6 +44,7 @@ from hyperkernels.tasks.regression.transform_choice import (
 from hyperkernels.tasks.regression.uncertainty import MOST_VALIDATION_ROWS
 from hyperkernels.tasks.stacked_fit import StackedFit, fit_exactly, fit_in_parts
 from hyperkernels.tasks.stacking import NumberStacker
+from hyperkernels.tasks.validated import Validated
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,16 +151,7 @@ def fit_predictor(
     Also the given weights of its validation rows, and how many of them may teach the uncertainty.
     """
     ridge, n_scored = _fit_ridge(training, kernel, budget, validates_all)
-    fit, sample = (
-        Validated(
-            ridge.function,
-            ridge.holdout,
-            ridge.validation,
-            ridge.held_out,
-            repeated_rows(ridge.sample.weights)[ridge.holdout.rows],
-        ),
-        ridge.sample,
-    )
+    fit, sample = Validated.of(ridge), ridge.sample
     coded, layout = kernel.coded(sample), training.encoder.layout
     fit = made_monotone(fit, coded, layout)
     if embeds:

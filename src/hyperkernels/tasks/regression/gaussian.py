@@ -21,7 +21,6 @@ from hyperkernels.model.regression.several import AnyRegression, SeveralRegressi
 from hyperkernels.model.unknowns import Unknowns
 from hyperkernels.runtime.arrays import Vector
 from hyperkernels.solvers.budget import Budget
-from hyperkernels.tasks.embedding import Validated
 from hyperkernels.tasks.regression.bounds import Bounds, check_within, find_bounds
 from hyperkernels.tasks.regression.count_candidate import CountCandidate, best_share
 from hyperkernels.tasks.regression.extremes import are_extreme, extremes_of, ordinary_rows
@@ -37,6 +36,7 @@ from hyperkernels.tasks.regression.transform_choice import (
     root_mean_square,
 )
 from hyperkernels.tasks.regression.uncertainty import fit_uncertainty
+from hyperkernels.tasks.validated import Validated
 
 
 def fit_gaussian_regression(

@@ -27,12 +27,13 @@ from hyperkernels.runtime.threads import parallel_map
 from hyperkernels.solvers.base import Machine, Source
 from hyperkernels.solvers.budget import Budget
 from hyperkernels.solvers.exact import ExactSolver, held_out_variances
-from hyperkernels.tasks.embedding import Validated, repeated_rows, stack_with_embedding
+from hyperkernels.tasks.embedding import stack_with_embedding
 from hyperkernels.tasks.monotone import made_monotone
 from hyperkernels.tasks.regression.summary import TargetSummary
 from hyperkernels.tasks.regression.uncertainty import MOST_VALIDATION_ROWS, MULTIPLICITY_POWER
 from hyperkernels.tasks.stacked_fit import fit_exactly, fit_in_parts
 from hyperkernels.tasks.stacking import LikelihoodStacker
+from hyperkernels.tasks.validated import Validated
 
 _TOLERANCE = 0.03
 # The noise does not adapt to weights, so a heavier row than this many would bend the kernel.
@@ -113,8 +114,7 @@ class LatentProblem:
             metric = learned.kernel.local_metric(training.rows)
             found = fit_in_parts(training, machine, self.coded, stacker_of, metric, budget)
         scores = stacker_of(found.validation).with_optimism(found.held_out, learned.optimism)
-        repeated = repeated_rows(found.sample.weights)[found.holdout.rows]
-        fit = Validated(found.function, found.holdout, found.validation, scores, repeated)
+        fit = replace(Validated.of(found), scores=scores)
         coded = self.coded(found.sample)
         observed = coded.observed
 
