@@ -12,6 +12,8 @@ import pandas as pd
 from benchmarks import page
 from benchmarks.data import Split, geometric_mean
 from benchmarks.measuring import COVERAGE, ranking_error, timed
+from hyperkernels.tables.parsing import infer_columns
+from hyperkernels.tables.table import Table
 
 MOST_ROWS = 40_000
 PREDICTED_ROWS = 100_000
@@ -46,12 +48,12 @@ def onnx_difference(small: Any, x: pd.DataFrame, path: Path) -> float:
         column = x[each.name]
         if each.type == "tensor(string)":
             feed[each.name] = column.astype(object).fillna("").astype(str).to_numpy(object)
-        elif each.type == "tensor(float)":
-            feed[each.name] = x[each.name] = column.to_numpy(np.float32)
-        elif pd.api.types.is_numeric_dtype(column):
-            feed[each.name] = column.to_numpy(np.float64)
         else:
-            feed[each.name] = (pd.to_datetime(column) - pd.Timestamp(0)).dt.total_seconds()
+            # The graph parses nothing, so it gets a date or a duration such as "2h" in seconds.
+            numbers = infer_columns(Table.of(x[[each.name]]))[0].values
+            feed[each.name] = numbers.astype(np.float32 if "float" in each.type else np.float64)
+            if pd.api.types.is_numeric_dtype(column):
+                x[each.name] = feed[each.name] = column.to_numpy(feed[each.name].dtype)
     found = session.run(None, {name: np.asarray(each)[:, None] for name, each in feed.items()})[-1]
     expected = answers(small, x).reshape(found.shape)
     return float(np.abs(found - expected).max() / expected.std())
