@@ -85,34 +85,36 @@ MECHANISMS = {
     "the recall of recurring rows": Mechanism(
         "model.recall.row_keys", constants={"tasks.classification.recall._LEAST_NATS": np.inf}
     ),
-    "linear and screened kernels": Mechanism("learning.judging._simpler", lambda *given: []),
-    "the screening of texts": Mechanism("learning.text.idle_texts", lambda *given: []),
-    "the raised noise of texts": Mechanism(
+    "the simpler kernels for wide tables": Mechanism(
+        "learning.judging._simpler", lambda *given: []
+    ),
+    "dropping texts that tell nothing": Mechanism("learning.text.idle_texts", lambda *given: []),
+    "a larger ridge for texts": Mechanism(
         "learning.text.raised_noise", lambda _, kernel, noise, sample: noise
     ),
-    "the rotation of the metric": Mechanism("learning.prior._directions", lambda *given: None),
+    "the linear map M": Mechanism("learning.prior._directions", lambda *given: None),
     "the transform of the target": Mechanism(
         "tasks.regression.transform_choice.fit_transforms",
         lambda original, sample, powers: original(sample, [1.0] * len(powers)),
     ),
-    "the screen for outlying targets": Mechanism(
+    "leaving out mistyped targets": Mechanism(
         "tasks.regression.outliers.find_outliers", lambda *given: Outliers(*np.empty((3, 0), int))
     ),
     "least squares in local experts": Mechanism(
         "tasks.stacked_fit._select_padding", lambda _, *given: (None, given[-1])
     ),
     "the logistic kernel": Mechanism("tasks.classification.kernels.learn_kernels", _one_kernel),
-    "Gaussians of other widths": _gaussians(lambda each: each.kernel.rate != 0.5),
-    "Gaussians on the learned metric": _gaussians(lambda each: "learned" in each.name),
-    "Gaussians on normal scores": _gaussians(lambda each: "normal" in each.name),
+    "RBF kernels of other widths": _gaussians(lambda each: each.kernel.rate != 0.5),
+    "RBF kernels with learned weights": _gaussians(lambda each: "learned" in each.name),
+    "RBF kernels on normal scores": _gaussians(lambda each: "normal" in each.name),
     "the squared hinge": _gaussians(lambda each: each.likelihood is SQUARED_HINGE),
-    "Gaussians in local experts": Mechanism(
+    "RBF kernels in local experts": Mechanism(
         "tasks.classification.solving.MachineFitter._local_gaussians", lambda *given: []
     ),
-    "pairwise machines in local experts": Mechanism(
+    "one-vs-one predictors in local experts": Mechanism(
         "tasks.classification.solving._select_local", lambda *given: []
     ),
-    "the penalty for roughness": Mechanism(
+    "favouring smooth candidates for rare classes": Mechanism(
         "tasks.stacking.LabelStacker.judge", constants={"tasks.stacking._ROUGHNESS_PENALTY": 0.0}
     ),
 }
