@@ -62,6 +62,8 @@ def table_of(rows):
 
 def answers_of(subject, rows):
     """Everything that an estimator, or a part of one, says about the rows; ready for JSON."""
+    if isinstance(subject, dict):
+        return {name: answers_of(each, rows) for name, each in subject.items()}
     if isinstance(subject, BaseEstimator):
         return plain(_of_estimator(subject, rows))
     if isinstance(subject, Hyperkernel):

@@ -1,8 +1,4 @@
-"""What is kept of each format: a small case of every estimator, path and public part."""
-
-import datetime
-from decimal import Decimal
-from functools import partial
+"""What is kept of the current format: few small cases, which hold every stored class."""
 
 import numpy as np
 import pandas as pd
@@ -64,7 +60,6 @@ _COLUMNS["aligned"] = {
     "size": X[:, 0],
 }
 _USED_WORDS = _random.integers(300, size=(2400, 2))
-_COLUMNS["prose"] = {"note": [f"{first} {second}" for first, second in _USED_WORDS]}
 _KNOWN = np.random.default_rng(1).integers(500, size=1100)
 _COLUMNS["recurring"] = {
     "size": np.exp(2 * X[_KNOWN, 0]),
@@ -107,7 +102,6 @@ _TYPES = {"raw": {"grade": _GRADES, "stamp": "datetime64[ns]", "blank": "float64
 _ARRAYS = {
     "array": X,
     "items": np.arange(1100)[:, None] % 20,
-    "long": _random.normal(size=(1600, 2)),
     "strings": np.array(_COLUMNS["aligned"]["gene"], dtype=object)[:, None],
 }
 
@@ -133,8 +127,8 @@ def new_rows():
     return tables
 
 
-def fitted(model, table, y, n_rows, **options):
-    return model.fit(table_of(rows_of(table, np.arange(n_rows))), y[:n_rows], **options)
+def fitted(model, table, y, n_rows):
+    return model.fit(table_of(rows_of(table, np.arange(n_rows))), y[:n_rows])
 
 
 def _views():
@@ -143,24 +137,13 @@ def _views():
 
 def default_models():
     """Each by name: the estimator, its table, its targets and its number of rows."""
-    several = pd.DataFrame({"yield": ROUGH, "cost": SMOOTH})
-    dates = np.array([datetime.date(2024, 1, 1), datetime.date(2025, 1, 1)])[1 * (SMOOTH > 0)]
-    decimals = np.array([Decimal("1.5"), Decimal("2.5")])[1 * (SMOOTH > 0)]
-    bands = np.argsort(np.argsort(X[:90, 0])) // 2
-    checks = (np.floor(2 * X).sum(axis=1) % 3).astype(int)
-    low, k, long = {"memory_limit": "1MB"}, np.arange(1100), _ARRAYS["long"]
-    every_column = SMOOTH + ROUGH + NOISE + k % 2 + k % 3 + k % 4 + k % 8 / 2
+    low, k = {"memory_limit": "1MB"}, np.arange(1100)
     limits, gaps = (
         np.where(SMOOTH > 1, ">1", SMOOTH.round(3)),
         np.where(k % 3, ROUGH.round(3), None),
     )
     return {
-        "regressor-series": (Regressor(**low), "long", np.sin(2 * long.prod(axis=1)), 1600),
-        "regressor-aligned": (Regressor(text=["gene"]), "aligned", k % 4 + SMOOTH / 4, 60),
-        "regressor-n-grams": (
-            Regressor(text=["note"], memory_limit="52MB"),
-            *("prose", NOISE[_USED_WORDS].sum(axis=1) + np.resize(NOISE[::-1], 2400), 2400),
-        ),
+        "regressor-raw": (Regressor(categorical=["zone"]), "raw", SMOOTH, 60),
         "regressor-offsets": (
             Regressor(group="who", **low),
             *("subjects", SMOOTH + 3 * NOISE[k % 400], 1010),
@@ -170,62 +153,33 @@ def default_models():
             *("ratings", NOISE[_USED_WORDS[:, 0] % 50] * SMOOTH[_USED_WORDS[:, 1] % 50], 1400),
         ),
         "regressor-recall": (Regressor(), "grid", NOISE[k % 12], 48),
-        "regressor-noises": (Regressor(), "numbers", np.column_stack([X[:, 0] ** 2, NOISE]), 30),
-        "classifier-recall": (Classifier(), "recurring", (NOISE[_KNOWN] > 0) ^ (k % 19 == 0), 400),
-        "regressor-exposure-known": (
+        "regressor-exposure": (
             Regressor(exposure="years", monotonic_cst={"size": 1}, periodic={"speed": 4}),
             *("policies", np.round(ROUGH * _YEARS), 40),
         ),
-        "regressor-counts-known": (Regressor(), "numbers", np.round(np.exp(SMOOTH)), 40),
-        "regressor-errors-known": (Regressor(noise_std="years"), "policies", SMOOTH, 30),
-        "regressor-limits-known": (Regressor(), "numbers", np.column_stack([limits, gaps]), 50),
-        "classifier-monotone-known": (Classifier(monotonic_cst=[1, 0]), "numbers", SMOOTH > 0, 30),
-        "regressor-doubtful": (Regressor(text=["letter"]), "doubtful", every_column, 60),
-        "detector-doubtful": (Detector(text=["letter"]), "doubtful", ROUGH, 40),
-        "regressor": (Regressor(), "table", ROUGH, 30),
-        "regressor-array": (Regressor(), "array", SMOOTH, 30),
-        "regressor-root": (Regressor(), "numbers", (SMOOTH + 2.6) ** 2, 60),
-        "regressor-logarithm": (Regressor(), "numbers", np.exp(1.5 * SMOOTH), 40),
-        "regressor-several": (Regressor(), "table", several, 30),
-        "regressor-constant": (Regressor(), "numbers", np.full(1100, 4.0), 12),
-        "regressor-raw": (Regressor(categorical=["zone"]), "raw", SMOOTH, 60),
-        "regressor-extremes-raw": (
+        "regressor-counts": (Regressor(), "numbers", np.round(np.exp(SMOOTH)), 40),
+        "regressor-errors": (Regressor(noise_std="years"), "policies", SMOOTH, 30),
+        "regressor-limits": (Regressor(), "numbers", np.column_stack([limits, gaps]), 50),
+        "regressor-extremes": (
             Regressor(),
             *("constant", np.select([k == 3, k == 8], [-999, 450], SMOOTH + NOISE), 110),
         ),
-        "regressor-text": (
-            Regressor(text=["note", "gene"]),
-            "text",
-            np.arange(1100) % 4 + np.arange(1100) % 3 + SMOOTH / 4,
-            60,
-        ),
-        "regressor-groups": (Regressor(group="kind"), "table", ROUGH, 30),
-        "classifier-groups": (Classifier(group="kind"), "raw", SMOOTH > 0, 30),
-        "regressor-landmarks": (Regressor(**low), "numbers", SMOOTH, 1010),
-        "regressor-cells": (Regressor(**low), "numbers", np.sin(3 * X.prod(axis=1)), 1010),
-        "classifier": (Classifier(), "table", LABELS, 30),
-        "classifier-two": (Classifier(), "array", SMOOTH > 0, 30),
         "classifier-raw": (Classifier(categorical=["zone"]), "raw", LABELS, 40),
-        "classifier-balanced": (Classifier(class_weight="balanced"), "numbers", SMOOTH > 0.5, 24),
-        "classifier-weights": (Classifier(class_weight={"a": 3, "c": 0}), "numbers", LABELS, 24),
-        "classifier-dates": (Classifier(), "numbers", dates, 16),
-        "classifier-decimals": (Classifier(), "numbers", decimals, 16),
-        "classifier-one": (Classifier(), "numbers", np.full(1100, "only"), 12),
-        "classifier-45": (Classifier(), "numbers", bands, 90),
+        "classifier-recall": (Classifier(), "recurring", (NOISE[_KNOWN] > 0) ^ (k % 19 == 0), 400),
         "classifier-landmarks": (Classifier(**low), "numbers", SMOOTH + NOISE > 0, 1010),
-        "classifier-cells": (Classifier(**low), "numbers", checks, 1010),
-        "large-classifier": (Classifier(**low), "numbers", ROUGH > 1, 1100),
-        "detector": (Detector(), "table", ROUGH, 30),
         "detector-raw": (Detector(contamination=0.2), "raw", ROUGH, 40),
-        "detector-constant": (Detector(), "constant", ROUGH, 30),
-        "detector-cells": (Detector(**low), "numbers", ROUGH, 1010),
+        "detector-doubtful": (Detector(text=["letter"]), "doubtful", ROUGH, 40),
     }
 
 
 def compact_models():
     """As `default_models`, for the full models that are compacted on their training rows."""
-    names = "regressor-raw", "regressor-aligned", "classifier-groups", "regressor-exposure-known"
-    return {f"compact-{name}": default_models()[name] for name in names}
+    by_position = np.arange(1100) % 4 + SMOOTH / 4
+    return {
+        "compact-regressor": (Regressor(text=["gene"]), "aligned", by_position, 60),
+        "compact-exposure": default_models()["regressor-exposure"],
+        "compact-classifier": (Classifier(group="kind"), "raw", SMOOTH > 0, 30),
+    }
 
 
 def compacted(model, table, y, n_rows):
@@ -233,150 +187,60 @@ def compacted(model, table, y, n_rows):
     return fitted(model, table, y, n_rows).compact(rows, verbose=False)
 
 
-def learners():
-    learner = partial(KernelLearner, n_components=4)
-    ard = partial(learner, hyperkernel=families.ARD(), max_terms=4)
-    return {
-        "learner": (learner(), "table", ROUGH, 30),
-        "family": (learner(hyperkernel=families.Harmonic()), "table", ROUGH, 30),
-        "learner-text": (ard(text=["note"]), "text", SMOOTH, 20),
-        "learner-classes": (learner(), "raw", LABELS, 30),
-        "learner-alignment": (learner(quality="centred_alignment"), "table", LABELS, 20),
-        "learner-numbers": (ard(standardise=False, quality="leave_one_out"), "array", SMOOTH, 20),
-        "learner-pivots": (
-            ard(quality="inverse_alignment", expansion="pivots"),
-            "table",
-            ROUGH,
-            20,
-        ),
-        "learner-c-svm": (ard(quality=quality.CSVM(C=10)), "table", LABELS, 20),
-        "learner-nu-svm": (ard(quality=quality.NuSVM(nu=0.2)), "array", SMOOTH > 0, 20),
-        "learner-lagrangian": (learner(quality=quality.LagrangianSVM()), "array", LABELS, 20),
-        "learner-nu-svr": (ard(quality=quality.NuSVR(C=2)), "array", SMOOTH, 20),
-        "learner-one-class": (ard(quality=quality.OneClassSVM(nu=0.2)), "array", SMOOTH, 20),
-    }
+def _svc(listed, expansion="series"):
+    return svm.HyperSVC(hyperkernel=families.Explicit(listed), expansion=expansion, max_terms=4)
 
 
-def machines():
-    series = {"expansion": "series", "max_terms": 4}
-    invariant, power = families.TranslationInvariant, families.PowerSeries
+def paper_models():
+    learner = KernelLearner(hyperkernel=families.ARD(), max_terms=4, n_components=4, text=["note"])
+    one_class = svm.HyperOneClassSVM(hyperkernel=families.PowerSeries("exp"))
+    designed = design.DesignedKernelRegressor(design.Rectangles(), ridge=0.01)
     grams = [kernels.Gaussian(width)(X[:20]) for width in (0.5, 2)]
-    each_family = {
-        "ard": families.ARD(lambda_h=0.4, sigma=[0.5, 0.2]),
-        "harmonic": families.Harmonic(base=kernels.Gaussian(2) * kernels.Polynomial(scale=0.01)),
-        "coefficients": power([1, 0, 0.5], base=kernels.Gaussian() + kernels.Gaussian(3)),
-        "explicit": families.Explicit(_views(), coefficients=[0.9, 0.1]),
-        "designed-base": invariant(design.design_kernel(design.Ramps()).as_base(), scales=[1, 2]),
-    }
-    profiles = ["exponential", "linear_bspline", "cubic_bspline", "damped_oscillator"]
-    in_series = {name: power(name) for name in ["sinh", "cosh", "arctanh", "log"]}
-    in_series |= {name.replace("_", "-"): invariant(name) for name in profiles}
-    models = {
-        "svc": (svm.HyperSVC(), "numbers", LABELS, 30),
-        "nu-svc": (
-            svm.HyperNuSVC(hyperkernel=families.Explicit(_views()), **series),
-            *("numbers", ROUGH > 1, 30),
-        ),
-        "lagrangian": (svm.HyperLagrangianSVC(**series), "numbers", LABELS, 30),
-        "svr": (svm.HyperNuSVR(hyperkernel=invariant()), "numbers", ROUGH, 30),
-        "one-class": (svm.HyperOneClassSVM(hyperkernel=power("exp")), "numbers", ROUGH, 30),
-        "nu-svc-pivots": (svm.HyperNuSVC(max_terms=4), "array", SMOOTH > 0, 16),
-        "lagrangian-pivots": (svm.HyperLagrangianSVC(max_terms=4), "array", SMOOTH > 0, 16),
-        "svr-series": (svm.HyperNuSVR(**series), "array", ROUGH, 16),
-        "one-class-series": (svm.HyperOneClassSVM(**series), "array", ROUGH, 16),
-        "svc-strings": (
-            svm.HyperSVC(hyperkernel=families.Explicit([kernels.NGrams(2)]), **series),
-            *("strings", SMOOTH > 0, 16),
-        ),
-        "svc-precomputed": (
-            svm.HyperSVC(hyperkernel=families.Explicit(grams), **series),
-            *("items", LABELS, 16),
-        ),
-    }
-    for expansion, chosen in {"pivots": each_family, "series": each_family | in_series}.items():
-        for name, family in chosen.items():
-            model = svm.HyperSVC(hyperkernel=family, expansion=expansion, max_terms=4)
-            models[f"svc-{name}-{expansion}"] = model, "array", SMOOTH > 0, 16
-    return models
-
-
-def priors():
-    recording = np.repeat(3 + NOISE[:12], 5 + np.arange(12))
     return {
-        "rectangles": design.Rectangles(),
-        "ramps": design.Ramps(),
-        "bumps": design.Bumps(),
-        "sampler": design.Sampler(user_code.step, n_draws=200),
-        "correlation": design.Correlation(user_code.overlap),
-        "signals": design.ExampleSignals(recording, tolerance=0.01),
+        "learner": (learner, "text", SMOOTH, 20),
+        "svc": (_svc(_views(), "pivots"), "array", SMOOTH > 0, 16),
+        "svc-precomputed": (_svc(grams), "items", LABELS, 16),
+        "one-class": (one_class, "numbers", ROUGH, 30),
+        "designed-regressor": (designed, "array", ROUGH, 16),
     }
-
-
-def designed_models():
-    regressor, classifier = design.DesignedKernelRegressor, design.DesignedKernelClassifier
-    shapes = priors() | {"gaussian": design.Gaussian(), "polynomial": kernels.Polynomial()}
-    del shapes["ramps"]
-    return {
-        "designed-regressor": (regressor(design.Ramps()), "numbers", ROUGH, 30),
-        "designed-classifier": (classifier(), "numbers", LABELS, 30),
-        "designed-two": (classifier(width=3.0, ridge=0.1), "array", SMOOTH > 0, 16),
-    } | {f"designed-{k}": (regressor(v, ridge=0.01), "array", ROUGH, 16) for k, v in shapes.items()}
 
 
 def models_with_code():
     """These have no model file."""
-    own = {
-        "function": families.Explicit([user_code.laplacian, kernels.Gaussian()]),
-        "profile": families.TranslationInvariant(user_code.cauchy, scales=[1, 2]),
-        "kernel": families.Harmonic(base=user_code.Laplacian(0.5)),
-        "hyperkernel": user_code.Geometric(0.5),
-    }
-    svc = partial(svm.HyperSVC, expansion="series", max_terms=4)
-    learner = partial(KernelLearner, hyperkernel=families.ARD(), max_terms=4, n_components=4)
-    models = {name: svc(hyperkernel=family) for name, family in own.items()} | {
-        "hyperkernel-pivots": svc(hyperkernel=own["hyperkernel"], expansion="pivots"),
-        "quality": learner(quality=user_code.DistanceFromIdeal),
-        "quality-partial": learner(quality=partial(quality.InverseAlignment, ridge=1)),
-        "designed": design.DesignedKernelClassifier(user_code.Laplacian(0.5)),
-    }
-    on_strings = svc(hyperkernel=families.Explicit([kernels.OnObjects(user_code.same_start)]))
-    return {f"own-{name}": (model, "array", SMOOTH > 0, 16) for name, model in models.items()} | {
-        "own-objects": (on_strings, "strings", SMOOTH > 0, 16)
-    }
+    on_strings = _svc([kernels.OnObjects(user_code.same_start), kernels.NGrams(2)])
+    return {"own-objects": (on_strings, "strings", SMOOTH > 0, 16)}
+
+
+# Only these models of earlier formats, by version and name, hold some of the stored classes.
+MIGRATED = {
+    1: ["regressor", "large-classifier", "detector"],
+    2: ["regressor-n-grams"],
+}
 
 
 def parts():
-    """Public objects that are not fitted, by name. They are asked about the table "array"."""
-    estimators = [
-        *(Regressor(memory_limit="1GB"), Classifier(class_weight="balanced")),
-        *(Detector(contamination=0.1), KernelLearner(hyperkernel=families.ARD(), max_terms=4)),
-        *(svm.HyperSVC(C=3.0), svm.HyperNuSVC(nu=0.2), svm.HyperLagrangianSVC()),
-        *(svm.HyperNuSVR(hyperkernel=families.Harmonic()), svm.HyperOneClassSVM()),
-        *(design.DesignedKernelRegressor(design.Bumps()), design.DesignedKernelClassifier()),
-    ]
-    gaussian, targets = kernels.Gaussian(1.5), SIGNS[:, None]
-    others = [
-        *(gaussian, kernels.Polynomial(3, scale=0.5), kernels.OnColumns(gaussian, [1])),
-        *(gaussian + 1, gaussian * kernels.Polynomial(), design.PrincipalComponentKernel(2.0)),
-        design.design_kernel(design.Bumps(), width=3.0),
-        families.ARD(lambda_h=0.3, sigma=[1, 2]),
-        families.Harmonic(lambda_h=0.4, base=gaussian),
-        families.PowerSeries("cosh", base=gaussian),
+    """Small objects that share one pickle, by name. They are asked about the table "array"."""
+    recording, targets = np.repeat(3 + NOISE[:12], 5 + np.arange(12)), SIGNS[:, None]
+    designed = design.DesignedKernelClassifier(width=3.0, ridge=0.1)
+    risk = quality.RegularisedRisk.of_targets(quality.CSVM(), SIGNS)
+    found = [
+        *(svm.HyperNuSVC(nu=0.2), svm.HyperLagrangianSVC()),
+        svm.HyperNuSVR(hyperkernel=families.Harmonic()),
+        fitted(_svc([user_code.laplacian, kernels.Gaussian()]), "array", SMOOTH > 0, 16),
+        fitted(designed, "array", SMOOTH > 0, 16),
         families.TranslationInvariant("exponential", scales=[1, 2], rates=[1, 3]),
-        families.Explicit(_views()),
-        *priors().values(),
+        *(design.Rectangles(), design.Ramps(), design.Bumps()),
+        *(design.Sampler(user_code.step, n_draws=200), design.Correlation(user_code.overlap)),
+        design.ExampleSignals(recording, tolerance=0.01),
         *(quality.Alignment(targets), quality.CentredAlignment(targets)),
         *(quality.Evidence(targets), quality.LeaveOneOut(targets)),
-        quality.LogisticEvidence(SIGNS),
-        quality.InverseAlignment(targets, ridge=0.5),
+        *(quality.LogisticEvidence(SIGNS), quality.InverseAlignment(targets, ridge=0.5)),
         quality.RegularisedRisk.of_classes(quality.CSVM(C=2), np.arange(6) % 3),
-        *(quality.CSVM(C=2), quality.NuSVM(), quality.LagrangianSVM(C=3)),
-        *(quality.NuSVR(nu=0.5), quality.OneClassSVM(nu=0.4), quality.Score(1.5, np.eye(2))),
+        *(quality.NuSVM(), quality.LagrangianSVM(C=3)),
+        *(quality.NuSVR(nu=0.5), quality.OneClassSVM(nu=0.4)),
+        risk(np.eye(6), np.empty(0)),
     ]
-    named = {f"unfitted-{type(each).__name__}": each for each in estimators}
-    risk = quality.RegularisedRisk.of_targets(quality.CSVM(), SIGNS)
-    named["part-solved"] = risk(np.eye(6), np.empty(0))
-    return named | {f"part-{type(each).__name__}": each for each in others}
+    return {type(each).__name__: each for each in found}
 
 
 def sales(positions):

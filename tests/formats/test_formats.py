@@ -102,7 +102,13 @@ def test_retuning_the_constants_changes_no_saved_models_answers(folder, monkeypa
         assert_same(answers, case["answers"], name)
 
 
-def test_every_stored_class_is_in_some_kept_file(monkeypatch):
+@pytest.mark.parametrize(
+    ("folders", "absent"),
+    # A layout was stored only as a cache, in the pickles of models that had been used.
+    [(list(KEPT), set()), (list(KEPT)[-1:], {"Layout"})],
+    ids=["all formats", "the current one"],
+)
+def test_every_stored_class_is_in_some_kept_file(folders, absent, monkeypatch):
     found = set()
 
     def recording(name, fields, version):
@@ -112,13 +118,14 @@ def test_every_stored_class_is_in_some_kept_file(monkeypatch):
 
     for module in (codec, registry):
         monkeypatch.setattr(module, "migrate", recording)
-    for folder, kept in KEPT.items():
-        for case in kept["cases"].values():
+    for folder in folders:
+        for case in KEPT[folder]["cases"].values():
             opened(folder / case["files"][-1])
     with pytest.raises(InputError):  # by which time every module with a stored class is loaded
         registry.class_named("no such class")
     names = registry.stored_names.items()
-    assert {name for kind, name in names if kind.__module__.startswith("hyperkernels")} <= found
+    ours = {name for kind, name in names if kind.__module__.startswith("hyperkernels")}
+    assert ours - found == absent
 
 
 class Doubled(HyperkernelRegressor):
@@ -192,8 +199,8 @@ def test_a_classifier_of_version_1_is_fitted_again_but_not_with_a_fixed_kernel()
 
 
 def test_a_regressor_of_version_1_knows_its_rows_and_can_keep_its_kernel():
-    _, table, y, n_rows = subjects.default_models()["regressor-several"]
-    x, y = table_of(subjects.rows_of(table, np.arange(n_rows))), y[:n_rows]
+    x = table_of(subjects.rows_of("table", np.arange(30)))
+    y = pd.DataFrame({"yield": subjects.ROUGH, "cost": subjects.SMOOTH})[:30]
     model = load(HERE / "version-1" / "regressor-several.npz")
     assert model.predict_leave_one_out(x, y).shape == y.shape
     with pytest.raises(InputError, match="another order"):

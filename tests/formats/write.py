@@ -1,18 +1,15 @@
 """Write small model files and pickles in the current format, and their answers.
 
-Files and answers that are there already are never touched. With `--few`, it writes only the default
-estimators on raw tables, which is enough until the version is released.
+Files and answers that are there already are never touched.
 """
 
 import gzip
 import io
 import json
 import pickle
-import sys
 import tempfile
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
 import subjects
@@ -26,6 +23,7 @@ COMMANDS = {
     "command-regressor": (["--target", "price", "--drop", "band"], ["--interval", "0.8"]),
     "command-classifier": (["--target", "band", "--drop", "price"], ["--proba"]),
 }
+PICKLED_TOO = ("regressor-raw", "classifier-raw")
 
 
 class Folder:
@@ -65,7 +63,7 @@ class Folder:
         self.kept["commands"][name] = command
         cells = pd.read_csv(io.StringIO(text), sep=";", dtype=str)[["area", "kind", "sold"]]
         self.kept["tables"].setdefault("sales", {"columns": cells.to_dict("list"), "types": {}})
-        self.keep(name, opened(model), "sales", ".npz", ".pkl.gz")
+        self.keep(name, opened(model), "sales", ".npz")
 
 
 def _write(subject, path):
@@ -73,48 +71,32 @@ def _write(subject, path):
         return
     if path.suffix == ".npz":
         subject.save(path)
-    elif path.suffix == ".gz":
-        path.write_bytes(gzip.compress(pickle.dumps(subject), mtime=0))
     else:
-        joblib.dump(subject, path)
+        path.write_bytes(gzip.compress(pickle.dumps(subject), mtime=0))
 
 
-def write_few(folder):
-    models = {
-        name: each
-        for name, each in subjects.default_models().items()
-        if name.endswith(("-raw", "-text", "-groups", "-doubtful", "-noises", "-recall", "-known"))
-    }
-    folder.keep_fitted(models, ".npz", ".pkl.gz")
-    name = "regressor-embedding"  # which is large, so it is kept once
-    folder.keep_fitted({name: subjects.default_models()[name]}, ".npz")
+def write_all(folder):
+    models = subjects.default_models()
+    folder.keep_fitted({name: models[name] for name in PICKLED_TOO}, ".npz", ".pkl.gz")
+    folder.keep_fitted(models | subjects.paper_models(), ".npz")
     folder.keep_fitted(subjects.compact_models(), ".npz", fit=subjects.compacted)
-    for name in "regressor", "classifier", "detector":  # these hold the package `legacy`
-        first = opened(folder.path.with_name("version-1") / f"{name}.npz")
-        folder.keep(f"{name}-of-version-1", first, "table", ".npz")
+    folder.keep_fitted(subjects.models_with_code(), ".pkl.gz")
+    folder.keep("parts", subjects.parts(), "array", ".pkl.gz")
+    for version, names in subjects.MIGRATED.items():
+        earlier = Folder(folder.path.with_name(f"version-{version}"))
+        for name in names:
+            model, table = (
+                opened(earlier.path / f"{name}.npz"),
+                earlier.kept["cases"][name]["table"],
+            )
+            folder.kept["tables"].setdefault(table, earlier.kept["tables"][table])
+            folder.keep(f"{name}-of-version-{version}", model, table, ".pkl.gz")
     with tempfile.TemporaryDirectory() as scratch:
         for name, options in COMMANDS.items():
             folder.keep_command(name, *options, Path(scratch))
 
 
-def write_the_rest(folder):
-    models = subjects.default_models() | subjects.learners() | subjects.machines()
-    folder.keep_fitted(models | subjects.designed_models(), ".npz", ".pkl.gz")
-    folder.keep_fitted(subjects.models_with_code(), ".pkl.gz")
-    for name in "regressor-raw", "classifier-raw", "detector-raw", "learner-classes", "svc":
-        model, table = subjects.fitted(*models[name]), models[name][1]
-        folder.keep(f"{name}-kernel", model.kernel_, table, ".pkl.gz")
-        answers_of(model, table_of(folder.kept["tables"][table]))
-        folder.keep(f"{name}-used", model, table, ".pkl.gz")
-    weighted = subjects.fitted(*models["regressor"], sample_weight=1 + np.arange(30) % 3)
-    folder.keep("regressor-weighted", weighted, "table", ".npz", ".pkl.gz", ".joblib")
-    for name, part in subjects.parts().items():
-        folder.keep(name, part, "array", ".pkl.gz")
-
-
 if __name__ == "__main__":
     folder = Folder(Path(__file__).parent / f"version-{FORMAT_VERSION}")
-    write_few(folder)
-    if "--few" not in sys.argv:
-        write_the_rest(folder)
+    write_all(folder)
     folder.record.write_text(json.dumps(folder.kept, separators=(",", ":")) + "\n")
