@@ -44,4 +44,4 @@ class NamedDefaults(griffe.Extension):
     def on_function(self, *, func: griffe.Function, **_) -> None:
         for parameter in func.parameters:
             if isinstance(name := parameter.default, griffe.ExprName) and name.name.isupper():
-                parameter.default = repr(griffe.dynamic_import(name.canonical_path))
+                parameter.default = repr(griffe.dynamic_import(f"{func.module.path}.{name.name}"))
