@@ -61,7 +61,7 @@ def by_table(rows: pd.Series, errors: pd.Series, ours: pd.Series, seconds: pd.Da
             name,
             f"{rows[name]:,.0f}",
             f"{errors[name]:.4g}",
-            f"**{ratio:.3f}**" if ratio > 1 else f"{ratio:.3f}",
+            f"**{ratio:.3f}**" if round(ratio, 3) > 1 else f"{ratio:.3f}",
             *(f"{seconds[model][name]:.1f}" for model in (OURS, CATBOOST)),
         ]
         for name, ratio in ours.sort_values().items()
@@ -74,11 +74,12 @@ def by_table(rows: pd.Series, errors: pd.Series, ours: pd.Series, seconds: pd.Da
 
 def times(seconds: pd.DataFrame, columns: pd.Series) -> str:
     total, each = seconds[OURS].sum() / seconds[CATBOOST].sum(), seconds[OURS] / seconds[CATBOOST]
+    worst, narrow = each.max(), each[columns <= NARROW_COLUMNS].max()
+    if_narrow = f", or {narrow:.1f} on up to {NARROW_COLUMNS} columns" if narrow < worst else ""
     return (
-        f"Our total fit time is {total:.2f} of CatBoost's, which is slow on categories. Table by "
-        f"table the geometric\nmean is {geometric_mean(each):.2f}. We are slower on "
-        f"{(each > 1).sum()} of {len(each)}: by up to {each.max():.1f} times, or "
-        f"{each[columns <= NARROW_COLUMNS].max():.1f} on up to {NARROW_COLUMNS} columns."
+        f"All the fits take {total:.2f} of CatBoost's time, largely because CatBoost is slow on "
+        f"categories. The geometric mean of\nthe tables' ratios is {geometric_mean(each):.2f}. We "
+        f"are slower on {(each > 1).sum()} of {len(each)}, by up to {worst:.1f} times{if_narrow}."
     )
 
 

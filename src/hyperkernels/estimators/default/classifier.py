@@ -55,9 +55,9 @@ class HyperkernelClassifier(ClassifierMixin, DefaultEstimator[ClassificationMode
         Whether a further `fit` keeps the last one's kernel as it is, which is quicker still. The
         first `fit` learns it in any case.
     effort : {"fast", "default", "best"}, default="default"
-        How much time to spend on a table of over 1,000 rows. "fast" takes about a third of the
-        default's, for a few percent more error. "best" takes several times as long, for about one
-        percent less.
+        How much time to spend on a table of over 1,000 rows. "fast" takes under half of the
+        default's, for a few percent more error. "best" takes two or three times as long, for
+        slightly less error on average.
     memory_limit : int or str, default="2GB"
         What a fit may use, in bytes or as text.
     n_jobs : int, default=None
