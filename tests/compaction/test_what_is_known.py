@@ -102,7 +102,7 @@ def test_targets_with_gaps():
     full, small = copied(HyperkernelRegressor(), x, y)
     new = table(300, 9)[0]
     assert rms(small.predict(new) - full.predict(new)) < 0.03
-    assert small.agreement_["difference"] < 0.05
+    assert small.agreement_["rms_difference"] < 0.05
 
 
 @pytest.mark.parametrize("classifies", [False, True])
